@@ -1,0 +1,168 @@
+"""Every column of format version 1. Tables may hold further columns of the user's."""
+
+from typing import NamedTuple
+
+FORMAT_VERSION = 1
+TRIAL_KEY = ["participant", "task", "trial"]
+DTYPE_OF_TYPE = {"string": "str", "integer": "Int64", "number": "float64", "boolean": "boolean"}
+
+
+class Column(NamedTuple):
+    """A column's Frictionless type and its meaning."""
+
+    type: str
+    description: str
+
+
+def _text(description: str) -> Column:
+    return Column("string", description)
+
+
+def _integer(description: str) -> Column:
+    return Column("integer", description)
+
+
+def _number(description: str) -> Column:
+    return Column("number", description)
+
+
+def _flag(description: str) -> Column:
+    return Column("boolean", description)
+
+
+_PARTICIPANT = {"participant": _text("The participant's ID, as it was typed")}
+_IMAGE = {"image": _text("The image's ID")}
+_KEY = {
+    **_PARTICIPANT,
+    "task": _text("free_viewing, search, or any other name"),
+    "trial": _integer("Counts from 1 within the task, practice and checks included"),
+}
+_PHASE = {"phase": _text("fixation, cue, stimulus or rating")}
+_EVENT = {
+    **_KEY,
+    **_PHASE,
+    "eye": _text("left or right; empty where the source does not say"),
+    "start_ms": _number("Start, from stimulus onset"),
+    "duration_ms": _number("Duration within the phase"),
+}
+_EVENT_END = {
+    "tracker_start_ms": _number("Start on the tracker's clock"),
+    "clipped": _flag("The event crosses an edge of the phase, and was cut there"),
+}
+
+TABLES: dict[str, dict[str, Column]] = {
+    "participants": {
+        **_PARTICIPANT,
+        "source": _text("eyelink, mouse, mock or imported"),
+        "block": _integer("The block of attributes, from 1"),
+        "expert": _flag("Privacy expert by their own account"),
+        "complete": _flag("The session ran to its end"),
+        "attention_failed": _integer("Attention checks answered wrongly"),
+        "excluded": _flag("Excluded during the session"),
+        "exclusion_reason": _text("Why"),
+    },
+    "trials": {
+        **_KEY,
+        "kind": _text("practice, main or attention"),
+        "stimulus": _text("What was on the screen; see placements"),
+        "target_image": _text("The image that was rated"),
+        "attribute": _text("The target's private attribute or safe category"),
+        "is_private": _flag("The catalogue's label of the target, not the participant's"),
+        "cue": _text("The search cue as it was shown"),
+        "correct": _flag("The click hit the target, or the attention check was passed"),
+        "rating": _integer("From 1 (very private) to the top of the scale (very safe)"),
+        "rating_rt_ms": _number("From the rating screen's onset to the answer"),
+        "search_rt_ms": _number("From the collage's onset to the click"),
+        "click_x_px": _number("Search click, from the left of the screen"),
+        "click_y_px": _number("Search click, from the top of the screen"),
+        "clicked_image": _text("The image under the search click"),
+        "timed_out": _flag("The search ended without a click"),
+        "stimulus_duration_ms": _number("How long the stimulus was really shown"),
+        "dropped_frames": _integer("Frames missed while the stimulus was shown"),
+        "drift_deg": _number("Gaze error in the check before the trial"),
+        "data_loss": _number("Share of the stimulus phase without gaze, mean of the eyes"),
+        "rate_hz": _number("The tracker's nominal sampling rate"),
+        "tracker_onset_ms": _number("Stimulus onset on the tracker's clock"),
+        "recording": _text("The file that the gaze comes from"),
+        "times_shown": _integer("More than 1 if the stimulus was shown before an interruption"),
+    },
+    "images": {
+        **_IMAGE,
+        "file": _text("Path of the image, relative to this dataset"),
+        "width_px": _integer("Width of that file"),
+        "height_px": _integer("Height of that file"),
+        "attribute": _text("Dominant private attribute, or safe category"),
+        "is_private": _flag("The catalogue's label"),
+        "luminance": _number("Mean relative luminance, from 0 to 1"),
+    },
+    "image_attributes": {**_IMAGE, "attribute": _text("One label of the image")},
+    "aois": {
+        **_IMAGE,
+        "aoi": _text("The area's name, unique within the image"),
+        "shape": _text("rectangle, ellipse or polygon"),
+        "x_px": _number("Left edge of the bounding box, in the image"),
+        "y_px": _number("Top edge of the bounding box, in the image"),
+        "width_px": _number("Width of the bounding box"),
+        "height_px": _number("Height of the bounding box"),
+        "points_px": _text("A polygon's corners in the image: x y x y ..."),
+        "is_private": _flag("The area holds the private content"),
+    },
+    "placements": {
+        "stimulus": _text("One arrangement of images"),
+        **_IMAGE,
+        "x_px": _number("Left edge on the screen"),
+        "y_px": _number("Top edge on the screen"),
+        "width_px": _number("Width on the screen"),
+        "height_px": _number("Height on the screen"),
+        "is_target": _flag("The image to find and rate"),
+    },
+    "fixations": {
+        **_EVENT,
+        "x_px": _number("Mean position, from the left of the screen"),
+        "y_px": _number("Mean position, from the top of the screen"),
+        "pupil": _number("Mean pupil size, in the tracker's arbitrary units"),
+        **_EVENT_END,
+    },
+    "saccades": {
+        **_EVENT,
+        "x_px": _number("Start, from the left of the screen"),
+        "y_px": _number("Start, from the top of the screen"),
+        "end_x_px": _number("End, from the left of the screen"),
+        "end_y_px": _number("End, from the top of the screen"),
+        "amplitude_deg": _number("Distance from start to end"),
+        "peak_velocity_deg_s": _number("Highest speed"),
+        **_EVENT_END,
+    },
+    "blinks": {**_EVENT, **_EVENT_END},
+    "calibrations": {
+        **_PARTICIPANT,
+        "recording": _text("The file during which it was measured"),
+        "validation": _integer("Counts the participant's validations from 1"),
+        "decision": _text("passed, repeated, overridden, excluded, or the tracker's own verdict"),
+        "tracker_ms": _number("When, on the tracker's clock"),
+        "point": _integer("Counts the targets from 1"),
+        "eye": _text("left or right"),
+        "target_x_px": _number("Target, from the left of the screen"),
+        "target_y_px": _number("Target, from the top of the screen"),
+        "error_deg": _number("Accuracy: distance from gaze to target"),
+        "rms_s2s_deg": _number("Precision: RMS distance between successive samples"),
+        "std_deg": _number("Precision: standard deviation of the position"),
+        "data_loss": _number("Share of samples without gaze"),
+    },
+}
+
+SAMPLES: dict[str, Column] = {
+    **_KEY,
+    **_PHASE,
+    "time_ms": _number("From stimulus onset"),
+    "tracker_ms": _number("On the tracker's clock"),
+    **{
+        f"{eye}_{name}": _number(f"{eye.capitalize()} eye, if recorded: {meaning}; NaN when lost")
+        for eye in ("left", "right")
+        for name, meaning in {
+            "x_px": "gaze from the left of the screen",
+            "y_px": "gaze from the top of the screen",
+            "pupil": "pupil size in the tracker's arbitrary units",
+        }.items()
+    },
+}

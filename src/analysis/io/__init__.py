@@ -1,0 +1,1 @@
+"""Recordings and tables from trackers and other software."""

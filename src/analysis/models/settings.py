@@ -1,0 +1,7 @@
+"""Settings of `analysis.models`."""
+
+from stimuli_tools.common.settings import Settings
+
+
+class PredictionSettings(Settings):
+    """Predicting from gaze."""

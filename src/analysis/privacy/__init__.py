@@ -1,0 +1,1 @@
+"""Personalised differential privacy."""

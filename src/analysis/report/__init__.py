@@ -1,0 +1,1 @@
+"""The report, which draws the tables that the analyses return."""

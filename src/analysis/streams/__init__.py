@@ -1,0 +1,1 @@
+"""Privatised gaze and body streams."""

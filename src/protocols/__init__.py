@@ -1,0 +1,3 @@
+"""What a participant goes through."""
+
+__all__: list[str] = []

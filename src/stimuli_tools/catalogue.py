@@ -1,0 +1,89 @@
+"""A study's prepared images, and which of them make up each trial: ``stimuli/catalogue.json``."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel
+
+from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.stored import load_json
+
+CATALOGUE_FILE = "catalogue.json"
+FORMAT_VERSION = 1
+
+Kind = Literal["practice", "main", "attention"]
+
+
+class Area(BaseModel, frozen=True):
+    """An area of interest, in pixels of the prepared image. The rectangle bounds the shape."""
+
+    name: str
+    shape: Literal["rectangle", "ellipse", "polygon"] = "rectangle"
+    x_px: float
+    y_px: float
+    width_px: float
+    height_px: float
+    points_px: tuple[tuple[float, float], ...] = ()
+    """The corners of a polygon."""
+    is_private: bool = True
+
+
+class Picture(BaseModel, frozen=True):
+    """One prepared image: upright, RGB and no larger than it is shown."""
+
+    id: str
+    file: str
+    """Relative to the stimuli folder, with forward slashes."""
+    width_px: int
+    height_px: int
+    attribute: str
+    """Its dominant private attribute, or its safe category."""
+    labels: tuple[str, ...]
+    is_private: bool
+    luminance: float
+    """Mean relative luminance, from 0 to 1."""
+    sha256: str
+    areas: tuple[Area, ...] = ()
+    original: str = ""
+    """The file that it was made from, relative to the user's folder."""
+
+
+class Item(BaseModel, frozen=True):
+    """The images of one trial. Only the target carries the target's attribute."""
+
+    id: str
+    task: str
+    kind: Kind
+    block: int | None
+    """Counts from 1. Practice and attention items serve every block, and have none."""
+    target: str
+    distractors: tuple[str, ...] = ()
+
+
+class Catalogue(BaseModel, frozen=True):
+    """All pictures and items of a study."""
+
+    format_version: int = FORMAT_VERSION
+    synthetic: bool
+    seed: int
+    pictures: dict[str, Picture]
+    items: tuple[Item, ...]
+
+    def items_of(self, task: str, kind: Kind, block: int) -> list[Item]:
+        return [
+            item
+            for item in self.items
+            if (item.task, item.kind) == (task, kind) and item.block in (None, block)
+        ]
+
+    def save(self, folder: Path) -> None:
+        (folder / CATALOGUE_FILE).write_text(self.model_dump_json(indent=1), encoding="utf-8")
+
+
+def load_catalogue(folder: Path) -> Catalogue:
+    if not (folder / CATALOGUE_FILE).exists():
+        raise InputError(
+            f"{folder}: the study has no stimuli yet. "
+            "Run `gazelab stimuli` with --from or --synthetic."
+        )
+    return load_json(folder / CATALOGUE_FILE, Catalogue, FORMAT_VERSION)

@@ -1,0 +1,44 @@
+"""The errors that reach a user as one message, without a traceback."""
+
+from importlib.util import find_spec
+
+EXTRA_OF_MODULE = {
+    "psychopy": "lab",
+    "pylink": "eyelink",
+    "eyelinkio": "edf",
+    "torch": "deep",
+    "transformers": "deep",
+    "opacus": "deep",
+    "distributed": "cluster",
+}
+
+
+class GazelabError(Exception):
+    """A problem that the user can mend. The message names the place, the cause and the remedy."""
+
+
+class InputError(GazelabError, ValueError):
+    """A file, setting or argument that cannot be used."""
+
+
+class MissingExtraError(GazelabError, ImportError):
+    """An optional part of gazelab is not installed."""
+
+
+class GazelabWarning(UserWarning):
+    """The work went on, but the user should know something about the result."""
+
+
+def is_installed(module: str) -> bool:
+    """Tell whether an optional module is there, without importing it."""
+    return find_spec(module) is not None
+
+
+def require(module: str, purpose: str) -> None:
+    """Raise an error that names the extra to install, unless `module` is there."""
+    if not is_installed(module):
+        extra = EXTRA_OF_MODULE[module]
+        raise MissingExtraError(
+            f"{purpose} needs the '{extra}' extra. "
+            f'In your copy of gazelab, run: pip install ".[{extra}]"'
+        )

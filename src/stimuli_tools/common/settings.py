@@ -1,0 +1,72 @@
+"""The base of all settings, and reading them from TOML."""
+
+import difflib
+import tomllib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from stimuli_tools.common.errors import InputError
+
+M = TypeVar("M", bound=BaseModel)
+
+
+class Settings(BaseModel):
+    """A group of settings. The docstring under each field becomes its comment in the file."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, values: Any) -> Any:
+        for key in values if isinstance(values, dict) else ():
+            if key not in cls.model_fields:
+                raise ValueError(f"unknown key '{key}'. {suggest(key, cls.model_fields)}")
+        return values
+
+
+def suggest(found: str, valid: Iterable[str]) -> str:
+    """Return a sentence that offers the nearest valid name, or lists them if none is near."""
+    names = {name.casefold(): name for name in valid}
+    nearest = difflib.get_close_matches(found.casefold(), names, n=1, cutoff=0.5)
+    if nearest:
+        return f"Did you mean '{names[nearest[0]]}'?"
+    return f"Choose from: {', '.join(names.values())}."
+
+
+def load_toml(path: Path, model: type[M]) -> M:
+    """Read and check a settings file."""
+    try:
+        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except FileNotFoundError:
+        raise InputError(f"{path}: no such file. `gazelab init` writes one.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: the file is not UTF-8 text. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(
+            f"{path}: {error}. Put text in quotes, and write decimals with a point."
+        ) from None
+    return validate(model, values, path)
+
+
+def validate(model: type[M], values: Any, source: Path | str) -> M:
+    """Build `model` from `values`, or raise one message that names `source` and each fault."""
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        faults = [_describe(fault) for fault in error.errors()]
+        raise InputError(f"{source}: " + "\n  ".join(faults)) from None
+
+
+def _describe(fault: Any) -> str:
+    place = ".".join(str(part) for part in fault["loc"])
+    if fault["type"] == "missing":
+        return f"{place} is missing. Add it."
+    if fault["type"] == "value_error":
+        cause = fault["msg"].removeprefix("Value error, ")
+        return f"in {place}: {cause}" if place else cause
+    return f"{place} is {fault['input']!r}. {fault['msg']}."

@@ -1,0 +1,59 @@
+"""Independent pieces of work, on this machine's cores or on a Dask cluster."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TypeVar
+
+import joblib
+from rich.console import Console
+from rich.markup import escape
+from rich.progress import track
+
+from stimuli_tools.common.errors import InputError, require
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+@dataclass(frozen=True)
+class Workers:
+    """Where work runs. Each piece carries its own seed, so the choice never changes a result."""
+
+    jobs: int = 1
+    """Number of processes; -1 means one per core."""
+    scheduler: str | None = None
+    """Address of a Dask scheduler whose workers see the same files."""
+    show_progress: bool = False
+
+    def map(self, work: Callable[[T], R], pieces: Iterable[T], description: str) -> list[R]:
+        """Return `work(piece)` for each piece, in order."""
+        pieces = list(pieces)
+        with self._backend(len(pieces)):
+            results = joblib.Parallel(return_as="generator")(
+                joblib.delayed(work)(piece) for piece in pieces
+            )
+            console = Console(stderr=True)
+            quiet = not (self.show_progress and pieces)
+            label = escape(description)
+            return list(track(results, label, len(pieces), console=console, disable=quiet))
+
+    @contextmanager
+    def _backend(self, n_pieces: int) -> Iterator[None]:
+        if self.scheduler is None:
+            jobs = self.jobs if n_pieces > 1 else 1
+            with joblib.parallel_config("loky", n_jobs=jobs, inner_max_num_threads=1):
+                yield
+            return
+        require("distributed", "--scheduler")
+        from distributed import Client
+
+        try:
+            client = Client(self.scheduler, timeout="10s")
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"No Dask scheduler answers at {self.scheduler}: {error}. "
+                "Start one, or leave out --scheduler."
+            ) from None
+        with client, joblib.parallel_config("dask", n_jobs=-1):
+            yield

@@ -1,0 +1,56 @@
+"""The ``gazelab`` command: its list of commands, and how errors reach the user."""
+
+import sys
+import warnings
+from importlib import import_module
+from importlib.util import find_spec
+
+import typer
+
+from stimuli_tools.common.errors import GazelabError, GazelabWarning
+from study.cli.console import err, warn
+
+# Each is a module of this package with a `command`: a function, or a Typer of subcommands.
+COMMANDS = {
+    "Set up": ["demo", "init", "stimuli", "power", "check"],
+    "Record": ["run", "simulate", "status", "withdraw"],
+    "Analyse": ["export", "import_", "analyze", "predict"],
+    "Protect": ["release", "validation", "streams"],
+}
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        help="Run an eye-tracking study of perceived privacy, from session to private result.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+    )
+    app.callback()(lambda: None)
+    for panel, modules in COMMANDS.items():
+        for module in modules:
+            if find_spec(f"study.cli.{module}") is None:
+                continue
+            command, name = import_module(f"study.cli.{module}").command, module.rstrip("_")
+            if isinstance(command, typer.Typer):
+                app.add_typer(command, name=name, rich_help_panel=panel)
+            else:
+                app.command(name, rich_help_panel=panel)(command)
+    return app
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command. Bad input exits 2 with one message."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("default", GazelabWarning)
+            warnings.showwarning = lambda message, *_, **__: warn(str(message))
+            build_app()(arguments, prog_name="gazelab")
+    except GazelabError as error:
+        err.print(f"Error: {error}", style="red")
+        sys.exit(2)
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        remedy = "Check the path, its permissions and the free space, and close the file elsewhere."
+        err.print(f"Error: {place}{error.strerror or error}. {remedy}", style="red")
+        sys.exit(2)

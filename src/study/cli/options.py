@@ -1,0 +1,27 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from stimuli_tools.common.workers import Workers
+
+StudyPath = Annotated[Path, typer.Argument(metavar="STUDY", help="The study folder.")]
+DataPath = Annotated[Path, typer.Argument(metavar="DATA", help="A dataset, or a study folder.")]
+SettingsFile = Annotated[
+    Path | None,
+    typer.Option("--settings", help="A study.toml to take the analysis settings from."),
+]
+Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="One seed gives the same result.")]
+Jobs = Annotated[
+    int | None, typer.Option(min=1, help="Processes to use.", show_default="all cores")
+]
+Scheduler = Annotated[str | None, typer.Option(help="Address of a Dask scheduler to work on.")]
+
+
+def workers(jobs: int | None, scheduler: str | None = None) -> "Workers":
+    from stimuli_tools.common.workers import Workers
+
+    return Workers(jobs or -1, scheduler, show_progress=True)

@@ -1,0 +1,67 @@
+"""Where everything lies in a study folder, or beside a dataset that has no study."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from analysis.settings import AnalysisSettings
+from stimuli_tools.common.cache import Cache
+from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.settings import load_toml
+from study.settings import Rig, StudySettings
+
+STUDY_FILE = "study.toml"
+RIG_FILE = "rig.toml"
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """The places that the commands on a dataset use."""
+
+    data: Path
+    results: Path
+    cache: Cache
+    ledger: Path
+    """The privacy ledger, which cannot be made again and so lies outside data and results."""
+    settings: AnalysisSettings
+
+
+class Study:
+    """An existing study folder. Its settings are read when first needed."""
+
+    def __init__(self, root: Path) -> None:
+        if not (root / STUDY_FILE).is_file():
+            raise InputError(
+                f"{root} is not a study: it has no {STUDY_FILE}. Make one with `gazelab init`."
+            )
+        self.root = root
+        self.stimuli = root / "stimuli"
+        self.sessions = root / "sessions"
+        self.validation = root / "validation"
+        self.data = root / "data"
+        self.results = root / "results"
+        self.ledger = root / "ledger"
+        self.cache = Cache(root / "cache")
+
+    @cached_property
+    def settings(self) -> StudySettings:
+        return load_toml(self.root / STUDY_FILE, StudySettings)
+
+    @cached_property
+    def rig(self) -> Rig:
+        return load_toml(self.root / RIG_FILE, Rig)
+
+
+def find_workspace(path: Path, settings_file: Path | None = None) -> Workspace:
+    """Resolve a DATA argument: a study, a study's data folder, or a dataset by itself."""
+    chosen = load_toml(settings_file, StudySettings).analysis if settings_file else None
+    whole = path.resolve()
+    if whole.name == "data" and (whole.parent / STUDY_FILE).is_file():
+        path = whole.parent
+    if (path / STUDY_FILE).is_file():
+        study = Study(path)
+        settings = chosen or study.settings.analysis
+        return Workspace(study.data, study.results, study.cache, study.ledger, settings)
+    ledger = whole.with_name(f"{whole.name}-ledger")
+    cache = Cache(path / "cache")
+    return Workspace(path, path / "results", cache, ledger, chosen or AnalysisSettings())

@@ -1,0 +1,40 @@
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+from hypothesis import settings
+
+from study.cli.app import main
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+SHARED_DATA = Path(os.environ.get("GAZELAB_TEST_DATA", Path(__file__).parents[2] / "shared/data"))
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """The folder of public recordings and reference values, which is not part of the project."""
+    if not SHARED_DATA.is_dir():
+        pytest.skip(f"needs the public recordings in {SHARED_DATA}, or in GAZELAB_TEST_DATA")
+    return SHARED_DATA
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def gazelab(capsys):
+    """Run a command in this process: gazelab("init", folder)."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        return Outcome(stop.value.code or 0, *capsys.readouterr())
+
+    return run

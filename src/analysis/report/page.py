@@ -1,0 +1,199 @@
+"""The one writer of HTML: a page that needs no other file, no network and no script."""
+
+import base64
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from pydantic import BaseModel
+
+from analysis.report import cells
+from analysis.report.blocks import Block, Heading, Paragraph, Plot, Table
+from analysis.report.style import finish
+from stimuli_tools.common.csv_text import write_csv
+from stimuli_tools.common.files import safe_name
+
+REPORT_FILE = "report.html"
+MAX_ROWS = 150
+_PX_PER_IN = 104
+
+
+@dataclass(frozen=True)
+class Page:
+    """One of many alike, such as a participant's, which shows when its link is followed."""
+
+    title: str
+    blocks: Sequence[Block]
+
+
+@dataclass(frozen=True)
+class Part:
+    """One section of the report."""
+
+    title: str
+    blocks: Sequence[Block] = ()
+    notes: Sequence[str] = ()
+    skipped: str | None = None
+    """Why there are no results."""
+    pages: Sequence[Page] = ()
+    failed: bool = False
+    """The reason is a fault of the program, not a limit of the data."""
+
+
+class RenderedPart(BaseModel, frozen=True):
+    """A part as HTML, with what the navigation needs."""
+
+    title: str
+    anchor: str
+    headings: list[str]
+    skipped: str | None
+    failed: bool
+    html: str
+
+
+def write_report(
+    folder: Path,
+    *,
+    title: str,
+    summary: list[str],
+    parts: list[Part],
+    simulated: bool,
+    record: dict[str, Any],
+) -> Path:
+    """Write report.html, each figure as SVG, and each table that has no CSV file in `folder` yet.
+
+    `summary` holds the findings that open the page, and `record` the settings, seed and versions.
+    To replace earlier results, take `folder` from `analysis.report.results.replacing_results`.
+    """
+    rendered = [render_part(part, folder, simulated=simulated) for part in parts]
+    findings = {"": summary}
+    return write_page(
+        folder, title=title, findings=findings, parts=rendered, simulated=simulated, record=record
+    )
+
+
+def render_part(part: Part, folder: Path, *, simulated: bool) -> RenderedPart:
+    """Turn a part into HTML, and write its figures and its unsaved tables into `folder`."""
+    folder.mkdir(parents=True, exist_ok=True)
+    anchor = safe_name(part.title.lower().replace(" ", "-"))
+    html = (
+        _templates()
+        .get_template("part.html")
+        .render(
+            part=part,
+            anchor=anchor,
+            blocks=[_prepare(block, folder, simulated) for block in part.blocks],
+            pages=[
+                (page.title, [_prepare(block, folder, simulated) for block in page.blocks])
+                for page in part.pages
+            ],
+        )
+    )
+    return RenderedPart(
+        title=part.title,
+        anchor=anchor,
+        headings=[block.text for block in part.blocks if isinstance(block, Heading)],
+        skipped=part.skipped,
+        failed=part.failed,
+        html=html,
+    )
+
+
+def write_page(
+    folder: Path,
+    *,
+    title: str,
+    findings: Mapping[str, Sequence[str]],
+    parts: Sequence[RenderedPart],
+    simulated: bool,
+    record: Mapping[str, Any],
+) -> Path:
+    """Write report.html. `findings` holds sentences by the title of the part that they sum up."""
+    folder.mkdir(parents=True, exist_ok=True)
+    html = (
+        _templates()
+        .get_template("report.html")
+        .render(
+            title=title,
+            findings={name: lines for name, lines in findings.items() if lines},
+            anchors={part.title: part.anchor for part in parts},
+            parts=parts,
+            simulated=simulated,
+            facts=_flatten({k: v for k, v in record.items() if not isinstance(v, Mapping)}),
+            groups={k: _flatten(v) for k, v in record.items() if isinstance(v, Mapping)},
+            files=sorted(path.name for path in folder.glob("*.csv")),
+        )
+    )
+    (folder / REPORT_FILE).write_text(html, encoding="utf-8")
+    return folder / REPORT_FILE
+
+
+def table_file(name: str) -> str:
+    return f"{safe_name(name)}.csv"
+
+
+def _prepare(block: Block, folder: Path, simulated: bool) -> dict[str, Any]:
+    match block:
+        case Heading(text):
+            return {"kind": "heading", "text": text}
+        case Paragraph(text):
+            return {"kind": "paragraph", "text": text}
+        case Table():
+            return _prepare_table(block, folder, simulated)
+        case Plot():
+            return _prepare_plot(block, folder, simulated)
+
+
+def _prepare_table(table: Table, folder: Path, simulated: bool) -> dict[str, Any]:
+    file = table_file(table.name)
+    if not (folder / file).exists():
+        write_csv(table.rows.assign(simulated=True) if simulated else table.rows, folder / file)
+    return {
+        "kind": "table",
+        "file": file,
+        "caption": table.caption,
+        "folded": table.folded,
+        "columns": cells.columns(table.rows.head(MAX_ROWS)),
+        "shown": min(len(table.rows), MAX_ROWS),
+        "total": len(table.rows),
+    }
+
+
+def _prepare_plot(plot: Plot, folder: Path, simulated: bool) -> dict[str, Any]:
+    picture = finish(plot.figure, simulated=simulated)
+    file = f"figures/{safe_name(plot.name)}.svg"
+    (folder / "figures").mkdir(exist_ok=True)
+    (folder / file).write_bytes(picture.svg)
+    return {
+        "kind": "plot",
+        "file": file,
+        "caption": plot.caption,
+        "source": f"data:{picture.media_type};base64,{base64.b64encode(picture.embedded).decode()}",
+        "size_px": [round(side_in * _PX_PER_IN) for side_in in picture.size_in],
+    }
+
+
+def _flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
+    flat = {}
+    for key, value in values.items():
+        if isinstance(value, Mapping):
+            flat |= _flatten(value, f"{prefix}{key}.")
+        elif isinstance(value, list | tuple):
+            flat[f"{prefix}{key}"] = ", ".join(map(str, value)) or cells.MISSING
+        else:
+            flat[f"{prefix}{key}"] = cells.MISSING if value is None else str(value)
+    return flat
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    return jinja2.Environment(
+        loader=jinja2.PackageLoader("analysis.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )

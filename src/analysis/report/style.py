@@ -1,0 +1,127 @@
+"""How figures look, and how they become files. Nothing here changes matplotlib's global state."""
+
+import io
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import matplotlib as mpl
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+from matplotlib.ticker import FormatStrFormatter, LogFormatterMathtext, NullFormatter
+
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#555555", "#F0E442")
+"""Okabe and Ito's palette, which all common kinds of colour blindness tell apart."""
+SAFE, PRIVATE = COLOURS[:2]
+INK, GREY, FAINT = "#1f2933", "#6b7682", "#e3e7eb"
+
+MAX_LABEL_CHARS = 28
+_MAX_EMBEDDED_SVG_BYTES = 120_000
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]")
+_STYLE: dict[Any, Any] = {
+    "axes.axisbelow": True,
+    "axes.edgecolor": GREY,
+    "axes.labelcolor": INK,
+    "axes.linewidth": 0.6,
+    "axes.prop_cycle": mpl.cycler(color=COLOURS),
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlelocation": "left",
+    "axes.titlesize": 9,
+    "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
+    "font.size": 8.5,
+    "grid.color": FAINT,
+    "image.cmap": "cividis",
+    "legend.frameon": False,
+    "lines.linewidth": 1.4,
+    "svg.fonttype": "none",  # Text stays editable, and any script gets the reader's own fonts.
+    "svg.hashsalt": "gazelab",
+    "text.color": INK,
+    "text.parse_math": False,
+    "xtick.color": GREY,
+    "xtick.labelcolor": INK,
+    "ytick.color": GREY,
+    "ytick.labelcolor": INK,
+}
+
+
+class Picture(NamedTuple):
+    """A finished figure."""
+
+    svg: bytes
+    embedded: bytes
+    """What the page shows: the SVG, or a bitmap where that is much smaller."""
+    media_type: str
+    size_in: tuple[float, float]
+
+
+@contextmanager
+def report_style() -> Iterator[None]:
+    """Draw in the report's style, whatever the user's own matplotlib settings are."""
+    from matplotlib import style
+
+    with style.context(["default", _STYLE]):
+        yield
+
+
+def new_figure(
+    width_in: float, height_in: float, rows: int = 1, columns: int = 1, **options: Any
+) -> tuple[Figure, Any]:
+    """Return a figure and its axes. `options` go to ``Figure.subplots``. The page is 9 in wide."""
+    with report_style():
+        figure = Figure((width_in, height_in), layout="constrained")
+        return figure, figure.subplots(rows, columns, **options)
+
+
+def short(text: object, max_chars: int = MAX_LABEL_CHARS) -> str:
+    """Fit a user's text on one line of a figure."""
+    line = " ".join(str(text).split())
+    return line if len(line) <= max_chars else f"{line[: max_chars - 1]}…"
+
+
+def finish(figure: Figure, *, simulated: bool) -> Picture:
+    """Render a figure, with all of its text taken literally."""
+    # matplotlib warns of glyphs that its own font lacks, and of layouts that it finds too tight.
+    with report_style(), warnings.catch_warnings(action="ignore", category=UserWarning):
+        if simulated:
+            _stamp(figure)
+        _make_text_literal(figure)
+        svg = _save(figure, "svg", metadata={"Date": None})
+        svg = _NOT_IN_XML.sub(" ", svg.decode()).encode()
+        size_in = figure.get_figwidth(), figure.get_figheight()
+        if len(svg) <= _MAX_EMBEDDED_SVG_BYTES:
+            return Picture(svg, svg, "image/svg+xml", size_in)
+        figure.set_layout_engine("none")
+        return Picture(
+            svg, _save(figure, "webp", pil_kwargs={"quality": 80}), "image/webp", size_in
+        )
+
+
+def _stamp(figure: Figure) -> None:
+    height_in = figure.get_figheight() + 0.18
+    figure.set_figheight(height_in)
+    engine: Any = figure.get_layout_engine()
+    if engine is not None:
+        engine.set(rect=(0, 0, 1, 1 - 0.18 / height_in))
+    top = 1 - 0.02 / height_in
+    figure.text(0.995, top, "SIMULATED DATA", ha="right", va="top", size=7, color="#9a5b00")
+
+
+def _make_text_literal(figure: Figure) -> None:
+    for axes in figure.axes:
+        for axis in (axes.xaxis, axes.yaxis):
+            # The default labels of a logarithmic axis are formulas.
+            if isinstance(axis.get_major_formatter(), LogFormatterMathtext):
+                axis.set_major_formatter(FormatStrFormatter("%g"))
+            if isinstance(axis.get_minor_formatter(), LogFormatterMathtext):
+                axis.set_minor_formatter(NullFormatter())
+    for text in figure.findobj(Text):
+        text.set_parse_math(False)
+
+
+def _save(figure: Figure, kind: str, **options: Any) -> bytes:
+    file = io.BytesIO()
+    figure.savefig(file, format=kind, dpi=130, **options)
+    return file.getvalue()

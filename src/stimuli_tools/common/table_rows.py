@@ -1,0 +1,206 @@
+"""The rows of a CSV, TSV or xlsx file, and which of them is the header."""
+
+import csv
+import io
+import re
+import statistics
+import unicodedata
+import warnings
+import zipfile
+from collections.abc import Collection, Iterable, Iterator
+from datetime import datetime, time
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from stimuli_tools.common.errors import GazelabWarning, InputError
+
+MAX_BYTES = 400_000_000
+HEAD_ROWS = 60
+"""The header is looked for among this many filled rows."""
+SEPARATORS = "\t;,|"
+_NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?")
+
+Row = tuple[int, list[str]]
+"""The line on which a row starts, and its cells."""
+
+
+class Rows(NamedTuple):
+    """A file's header and the rows below it."""
+
+    header: list[str]
+    body: Iterator[Row]
+    separator: str | None
+    """None for a workbook."""
+
+
+def name_key(name: str) -> str:
+    """What is left of a column's name without letter case, blanks, hyphens and underscores."""
+    return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", name)).casefold()
+
+
+def read_rows(path: Path, expect: Iterable[str]) -> Rows:
+    """Open a table, whatever its file name ends in: Data Viewer calls tab-separated text .xls."""
+    if not path.is_file():
+        cause = "this is a folder" if path.is_dir() else "no such file"
+        raise InputError(f"{path}: {cause}. Name a CSV, TSV or xlsx file.")
+    _check_size(path, path.stat().st_size)
+    expected = {name_key(name) for name in expect}
+    if zipfile.is_zipfile(path):
+        return _workbook_rows(path, expected)
+    return _text_rows(path, expected)
+
+
+def _check_size(path: Path, n_bytes: int) -> None:
+    if n_bytes > MAX_BYTES:
+        raise InputError(
+            f"{path}: it holds {n_bytes / 1e6:.0f} MB, and a table may hold {MAX_BYTES / 1e6:.0f}. "
+            "Save one file for each participant, or leave out columns that you do not need."
+        )
+
+
+def _text_rows(path: Path, expected: Collection[str]) -> Rows:
+    data = _decode(path).encode()
+
+    def head(separator: str) -> list[Row]:
+        return list(islice(_split(path, data[:500_000], separator), HEAD_ROWS))
+
+    heads = {separator: head(separator) for separator in SEPARATORS}
+    separator = max(heads, key=lambda separator: _fit(heads[separator], expected))
+    if _fit(heads[separator], expected) == (0, 0):
+        separator = "\t"  # One column, whose cells may hold commas.
+    line, header = _find_header(path, heads[separator], expected)
+    body = (row for row in _split(path, data, separator, len(header)) if row[0] > line)
+    return Rows(header, body, separator)
+
+
+def _decode(path: Path) -> str:
+    from bs4.dammit import UnicodeDammit
+
+    decoded = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"])
+    text = decoded.unicode_markup or ""
+    if text[:1000].count("\0") > 10:
+        raise InputError(f"{path}: this is not a table that gazelab reads. Save it as CSV or xlsx.")
+    if text and not str(decoded.original_encoding).startswith("utf"):
+        warnings.warn(
+            f"{path} is not Unicode, and was read as {decoded.original_encoding}. If letters such "
+            "as ä come out wrong, save it as 'CSV UTF-8' or xlsx.",
+            GazelabWarning,
+            stacklevel=2,
+        )
+    return text
+
+
+def _split(path: Path, data: bytes, separator: str, width: int | None = None) -> Iterator[Row]:
+    """Yield the filled rows. Once the `width` is known, quotes that do not pair up are refused."""
+    lines = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", newline="")
+    # Data Viewer quotes nothing, so a label such as "Hello would swallow the rows below it.
+    bare = separator == "\t" and re.search(rb'\t"[^"\t\r\n]*\t[^"\r\n]*[\r\n]', data) is not None
+    quoting = csv.QUOTE_NONE if bare else csv.QUOTE_MINIMAL
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, quoting=quoting)
+    line = 1
+    try:
+        for cells in reader:
+            if width and reader.line_num > line and _holds_rows(cells, separator, width):
+                raise csv.Error
+            if any(map(str.strip, cells)):
+                yield line, cells
+            line = reader.line_num + 1
+    except csv.Error:
+        if width:
+            raise InputError(
+                f'{path}, line {line}: a quote (") opens here and is not closed. '
+                "Close or remove it."
+            ) from None
+
+
+def _holds_rows(cells: list[str], separator: str, width: int) -> bool:
+    """Tell whether a cell of several lines has taken in whole rows."""
+    swallowed = any(cell.count(separator) >= width - 1 > 0 for cell in cells if "\n" in cell)
+    return swallowed and (len(cells) != width or width > 3)
+
+
+def _fit(head: list[Row], expected: Collection[str]) -> tuple[int, int]:
+    """How well a separator splits the first rows: names found, then rows as wide as a header."""
+    widths = [len(cells) for _, cells in head]
+    names = {len(cells) for _, cells in head if len(cells) > 1 and not _has_number(cells)}
+    names |= {width for width in widths[:1] if width > 1}
+    found = max((_count_expected(cells, expected) for _, cells in head), default=0)
+    return found, max(map(widths.count, names), default=0)
+
+
+def _count_expected(cells: list[str], expected: Collection[str]) -> int:
+    return len({name_key(cell) for cell in cells if len(cell) < 200}.intersection(expected))
+
+
+def _has_number(cells: list[str]) -> bool:
+    return any(_NUMBER.fullmatch(cell.strip()) for cell in cells)
+
+
+def _filled(cells: list[str]) -> list[int]:
+    return [place for place, cell in enumerate(cells, start=1) if cell.strip()]
+
+
+def _find_header(path: Path, head: list[Row], expected: Collection[str]) -> Row:
+    """The row with the most expected names, or else the first that is as wide as the table."""
+    if not head:
+        raise InputError(f"{path}: the file is empty. Save or export it again.")
+    best = max(head, key=lambda row: (_count_expected(row[1], expected), len(_filled(row[1]))))
+    if _count_expected(best[1], expected):
+        return best
+    width = statistics.median_high(_filled(cells)[-1] for _, cells in head[len(head) // 2 :])
+    for number, (line, cells) in enumerate(head):
+        filled = _filled(cells)
+        if filled[-1] >= width and len(filled) >= width / 2:
+            if number and _has_number(cells):  # Data, wider than the names above it.
+                return max(head[:number], key=lambda row: len(_filled(row[1])))
+            return line, cells
+    return head[0]
+
+
+def _workbook_rows(path: Path, expected: Collection[str]) -> Rows:
+    sheets = _read_sheets(path)
+    found = {name: _fit(rows[:HEAD_ROWS], expected)[0] for name, rows in sheets.items()}
+    fitting = [name for name in sheets if found[name] == max(found.values())]
+    if len(fitting) > 1:
+        warnings.warn(
+            f"{path}: only the sheet '{fitting[0]}' was read, not '{fitting[1]}'.",
+            GazelabWarning,
+            stacklevel=2,
+        )
+    rows = sheets[fitting[0]] if fitting else []
+    line, header = _find_header(path, rows[:HEAD_ROWS], expected)
+    return Rows(header, (row for row in rows if row[0] > line), None)
+
+
+def _read_sheets(path: Path) -> dict[str, list[Row]]:
+    import openpyxl
+
+    sheets = {}
+    try:
+        with zipfile.ZipFile(path) as archive:
+            _check_size(path, sum(member.file_size for member in archive.infolist()))
+        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):  # About styles.
+            for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
+                sheet.reset_dimensions()  # Some writers state them wrongly.
+                rows = enumerate(([*map(_cell_text, row)] for row in sheet.rows), start=1)
+                if sheet.sheet_state == "visible":
+                    sheets[sheet.title] = [row for row in rows if _filled(row[1])]
+    except (InputError, PermissionError):
+        raise
+    except Exception as error:  # openpyxl lets the errors of zip, XML and its own checks through.
+        raise InputError(
+            f"{path}: it cannot be read as a workbook ({error}). Save it as xlsx or CSV."
+        ) from None
+    return {name: rows for name, rows in sheets.items() if rows}
+
+
+def _cell_text(cell: Any) -> str:
+    value = cell.value
+    if isinstance(value, datetime) and value.time() == time():
+        return value.date().isoformat()
+    if type(value) in (int, float) and value % 1 == 0:
+        # The format 000 shows the number 7 as the ID 007.
+        digits = len(cell.number_format) if set(cell.number_format) == {"0"} else 0
+        return str(int(value)).zfill(digits)
+    return "" if value is None else str(value)

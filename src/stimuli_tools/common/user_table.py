@@ -1,0 +1,214 @@
+"""The one reader of the tables that users save: CSV, TSV or xlsx, from any spreadsheet."""
+
+import re
+import unicodedata
+import warnings
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+
+from stimuli_tools.common.csv_text import unguard
+from stimuli_tools.common.errors import GazelabWarning, InputError
+from stimuli_tools.common.settings import suggest
+from stimuli_tools.common.table_numbers import NotANumberError, decimal_marks, parse_numbers
+from stimuli_tools.common.table_rows import Row, name_key, read_rows
+
+MAX_COLUMNS = 5000
+MAX_CELLS = 100_000_000
+BLANK = ("", ".")
+MISSING = (*BLANK, "NA", "N/A", "n/a", "NaN", "nan", "#N/A", "#NV", "UNDEFINED", "UNDEFINEDnull")
+_TRUTH = {"true": True, "false": False, "wahr": True, "falsch": False}
+_FLAGS = _TRUTH | dict.fromkeys(["1", "1.0", "1,0", "yes", "y", "ja"], True)
+_FLAGS |= dict.fromkeys(["0", "0.0", "0,0", "no", "n", "nein"], False)
+_TOTAL = re.compile(r"(grand )?totals?:?|sum(me)?:?|gesamt(ergebnis)?:?|mittelwert:?", re.I)
+
+
+@dataclass(frozen=True)
+class UserTable:
+    """A table as text, which becomes numbers or flags when the caller knows what a column is."""
+
+    path: Path
+    text: pd.DataFrame
+    """Cells without surrounding blanks, NaN where missing. The index is the line in the file."""
+    separator: str | None = None
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.text.columns)
+
+    def find(self, name: str) -> str | None:
+        """The column with this name, whatever its letter case, blanks and underscores."""
+        for key in (str, str.casefold, name_key):
+            found = [column for column in self.columns if key(column) == key(name)]
+            if len(found) > 1:
+                raise InputError(
+                    f"{self.path}: both '{found[0]}' and '{found[1]}' could be the column "
+                    f"'{name}'. Rename one."
+                )
+            if found:
+                return found[0]
+        return None
+
+    def require(self, name: str) -> str:
+        """Like `find`, for a column that must be there."""
+        column = self.find(name)
+        if column is None:
+            raise InputError(
+                f"{self.path}: it has no column '{name}'. {suggest(name, self.columns)}"
+            )
+        return column
+
+    def rows(self, which: pd.Series) -> "UserTable":
+        """The table with only the rows where `which` is true."""
+        return UserTable(self.path, self.text[which], self.separator)
+
+    def fault(self, column: str, where: pd.Series, cause: str) -> InputError:
+        """The error for the first cell of `column` at which `where` is true."""
+        line = where.idxmax()
+        cell = self.text.at[line, column]
+        shown = "the empty cell" if pd.isna(cell) else repr(cell[:80])
+        return InputError(f"{self.path}, line {line}: {shown} in the column '{column}' {cause}")
+
+    def numbers(self, column: str) -> pd.Series:
+        """A column as floats, NaN where missing. A cell that is no number is refused."""
+        column = self.require(column)
+        try:
+            return parse_numbers(self.text[column], self._is_decimal)
+        except NotANumberError as error:
+            raise self.fault(column, self.text[column] == error.text, str(error)) from None
+
+    def flags(self, column: str) -> pd.Series:
+        """A column of true and false, yes and no, or 1 and 0, as nullable booleans."""
+        column = self.require(column)
+        flags = self.text[column].str.lower().map(_FLAGS).astype("boolean")
+        if (unknown := flags.isna() & self.text[column].notna()).any():
+            raise self.fault(column, unknown, "is neither true nor false. Write one of those.")
+        return flags
+
+    def typed(self, text_columns: Iterable[str] = ()) -> pd.DataFrame:
+        """The table with numbers and flags wherever a whole column is such.
+
+        `text_columns`, and IDs with leading zeros or too many digits for a number, stay text.
+        """
+        kept = {self.find(name) for name in text_columns}
+        columns = {c: self.text[c] if c in kept else self._typed(c) for c in self.columns}
+        return pd.DataFrame(columns, index=self.text.index)
+
+    def _typed(self, column: str) -> pd.Series:
+        distinct = pd.Series(self.text[column].dropna().unique(), dtype="str")
+        if distinct.empty or distinct.str.fullmatch(r"0\d+|\d{16,}").any():
+            return self.text[column]
+        if distinct.str.lower().isin(_TRUTH).all():
+            return self.flags(column)
+        try:
+            numbers = self.numbers(column)
+        except InputError as error:
+            if distinct.str.fullmatch(r"-?\d+([.,]\d+)?").mean() > 0.8:
+                warnings.warn(f"{error} The column stays text.", GazelabWarning, stacklevel=3)
+            return self.text[column]
+        is_whole = (numbers.dropna() % 1 == 0).all() and numbers.abs().max() < 2**53
+        return numbers.astype("Int64") if is_whole else numbers
+
+    def _is_decimal(self, mark: str) -> bool:
+        if mark == "." and self.separator in (",", None):
+            return True
+        return self._decimal_marks == {mark} or (
+            not self._decimal_marks and mark == ("," if self.separator == ";" else ".")
+        )
+
+    @cached_property
+    def _decimal_marks(self) -> set[str]:
+        return {mark for name in self.columns for mark in decimal_marks(self.text[name][:5000])}
+
+
+def read_table(
+    path: Path, *, expect: Iterable[str] = (), text_columns: Iterable[str] = ()
+) -> UserTable:
+    """Read a table that a user saved.
+
+    Parameters
+    ----------
+    path
+        Text separated by commas, semicolons, tabs or bars, or an xlsx workbook. Titles above the
+        header, empty rows, repeats of the header and a last row of totals are left out.
+    expect
+        Names that the header is likely to hold, which tell it from a title.
+    text_columns
+        Columns of IDs, in which ``NA`` is text. Elsewhere it means a missing value, as an empty
+        cell and ``.`` do everywhere.
+    """
+    path, ids = Path(path), {name_key(name) for name in text_columns}
+    header, body, separator = read_rows(path, [*expect, *ids])
+    names = list(_clean(pd.Series(header, dtype="str")))
+    if len(names) > MAX_COLUMNS:
+        raise InputError(f"{path}: it has over {MAX_COLUMNS} columns. Leave some out.")
+    lines, cells = _collect(path, body, header)
+    columns: dict[str, pd.Series] = {}
+    for place, name in enumerate(names):
+        text = _clean(pd.Series(cells.pop(0), index=lines, dtype="str"))
+        text = text.mask(text.isin(BLANK if name_key(name) in ids else MISSING))
+        if name in columns and not columns[name].equals(text):
+            raise InputError(f"{path}: two columns are named '{name}'. Rename one.")
+        if name or text.notna().any():
+            columns[name or f"column_{place + 1}"] = text
+    table = pd.DataFrame(columns, index=lines).dropna(how="all")
+    return UserTable(path, _without_totals(path, table), separator)
+
+
+def _collect(
+    path: Path, body: Iterator[Row], header: list[str]
+) -> tuple[pd.Index, list[pa.ChunkedArray]]:
+    """Turn rows into columns, a batch at a time: Python's strings take ten times the memory."""
+    width = len(header)
+    lines: list[int] = []
+    chunks: list[list[pa.Array]] = [[] for _ in header]
+    rows = (row for row in body if row[1] != header)
+    while batch := list(islice(rows, 200_000 // width + 1)):
+        flat: list[str] = []
+        for line, cells in batch:
+            lines.append(line)
+            flat += cells if len(cells) == width else _fit_width(path, line, cells, width)
+        if len(lines) * width > MAX_CELLS:
+            raise InputError(f"{path}: it has over {MAX_CELLS:,} cells. Split it by participant.")
+        for place, column in enumerate(chunks):
+            column.append(pa.array(flat[place::width], pa.string()))
+    index = pd.Index(lines, dtype="int64", name="line")
+    return index, [pa.chunked_array(column, pa.string()) for column in chunks]
+
+
+def _fit_width(path: Path, line: int, cells: list[str], width: int) -> list[str]:
+    if any(map(str.strip, cells[width:])):
+        raise InputError(
+            f"{path}, line {line}: it has {len(cells)} cells, and the header names {width}. "
+            "Put quotes around cells that hold the separator, such as decimal commas."
+        )
+    return cells[:width] + [""] * (width - len(cells))
+
+
+def _clean(cells: pd.Series) -> pd.Series:
+    cells = cells.str.strip()
+    # Accents have two spellings, and gazelab's own files guard text that looks like a formula.
+    unusual = cells[cells.str.contains(r"^'|[^ -~]")].unique()
+    if len(unusual) == 0:
+        return cells
+    cleaned = {
+        text: unguard(unicodedata.normalize("NFC", text.strip("\0\ufeff"))) for text in unusual
+    }
+    return cells.map(cleaned).fillna(cells).astype("str")
+
+
+def _without_totals(path: Path, table: pd.DataFrame) -> pd.DataFrame:
+    if len(table) < 2:
+        return table
+    last = table.iloc[-1].dropna()
+    is_total = _TOTAL.fullmatch(last.iloc[0]) and last.iloc[1:].str.fullmatch(r"[\d.,eE+-]+").all()
+    if not is_total or len(last) < 2 or (table[last.index[0]] == last.iloc[0]).sum() > 1:
+        return table
+    message = f"{path}, line {table.index[-1]}: this row holds totals, and was left out."
+    warnings.warn(message, GazelabWarning, stacklevel=3)
+    return table.iloc[:-1]

@@ -1,1 +1,15 @@
 """Measures of each trial."""
+
+import lazy_loader
+
+__all__ = ["FEATURES", "clean_pupil", "gaze_map", "scanpath_similarity", "trial_features"]
+
+__getattr__, __dir__, _ = lazy_loader.attach(
+    __name__,
+    submod_attrs={
+        "maps": ["gaze_map"],
+        "pupil": ["clean_pupil"],
+        "scanpaths": ["scanpath_similarity"],
+        "table": ["FEATURES", "trial_features"],
+    },
+)

@@ -1,0 +1,163 @@
+"""What every section of an analysis starts from: the trials, measured and screened once."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from analysis.dataset.schema import TABLES
+from analysis.dataset.tables import Dataset
+from analysis.features import measures
+from analysis.features.accuracy import trial_accuracy
+from analysis.features.areas import area_measures
+from analysis.features.exclusion import Rule, exclusion_rules, first_reason, is_main
+from analysis.features.gaze import Gaze
+from analysis.features.table import FEATURES, measure_trials
+from analysis.settings import AnalysisSettings
+from stimuli_tools.common.cache import Cache
+from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.workers import Workers
+
+SAMPLE_QUALITY = ("eye_data_loss", "effective_rate_hz", "rms_s2s_deg", "std_deg")
+_ADDED = (*FEATURES, *SAMPLE_QUALITY, "eye", "has_gaze", "accuracy_deg", "luminance")
+
+
+@dataclass
+class Context:
+    """A dataset with the choices of one analysis. Each table is computed on first use."""
+
+    dataset: Dataset
+    settings: AnalysisSettings = field(default_factory=AnalysisSettings)
+    label: str = "rating"
+    """The column to test and predict. If it is the user's and had to be renamed, the new name."""
+    seed: int = 0
+    full: bool = False
+    workers: Workers = field(default_factory=Workers)
+    cache: Cache | None = None
+
+    def __post_init__(self) -> None:
+        of_trials, of_people = self._renamed
+        is_filled = (
+            self.label in self.dataset.trials and self.dataset.trials[self.label].notna().any()
+        )
+        if is_filled or self.label not in self.dataset.participants:
+            self.label = of_trials.get(self.label, self.label)
+        else:
+            self.label = of_people.get(self.label, self.label)
+
+    @cached_property
+    def all_trials(self) -> pd.DataFrame:
+        """Every trial, with its participant's columns, its features, quality and exclusion.
+
+        A column of the user's that has one of our names gets the prefix ``var_``.
+        """
+        reasons = first_reason(self.exclusion_rules)
+        return self._measured.assign(excluded=reasons.notna(), exclusion_reason=reasons)
+
+    @cached_property
+    def exclusion_rules(self) -> list[Rule]:
+        return exclusion_rules(self._measured, self.settings.exclusion)
+
+    @cached_property
+    def viewing(self) -> pd.DataFrame:
+        """The included main trials of free viewing, or of all tasks where there is no such task."""
+        if (self.dataset.trials["task"] == "free_viewing").any():
+            return self._included_in("free_viewing")
+        return self._included
+
+    @cached_property
+    def search(self) -> pd.DataFrame:
+        """The included main trials of the search task."""
+        return self._included_in("search")
+
+    @cached_property
+    def feature_names(self) -> list[str]:
+        """The features that rest on one trial's gaze alone, and that vary in `viewing`."""
+        return [name for name in self.measure_names if FEATURES[name].gaze_only]
+
+    @cached_property
+    def measure_names(self) -> list[str]:
+        """All features that vary in `viewing`: to be tested, but not all fit to predict from.
+
+        One in pixels is left out where its twin in degrees is there.
+        """
+        varying = [name for name in FEATURES if self.viewing[name].nunique() > 1]
+        twins = {name.removesuffix("_deg") + "_px" for name in varying if name.endswith("_deg")}
+        return [name for name in varying if name not in twins and name != self.label]
+
+    @cached_property
+    def fixations(self) -> pd.DataFrame:
+        """The stimulus phase's fixations of every trial, of one eye, with what they fell on."""
+        place = ["image", "is_target", "image_x", "image_y", "aoi", "aoi_is_private"]
+        return self.gaze.located[[*TABLES["fixations"], *place]].reset_index(drop=True)
+
+    @cached_property
+    def areas(self) -> pd.DataFrame:
+        """Dwell, count, time to first fixation and revisits, for each trial and area."""
+        return area_measures(self.gaze.on_images, self.gaze.hits, self.dataset)
+
+    @cached_property
+    def highest_private(self) -> int:
+        """Ratings up to this one count as private."""
+        scale, chosen = self.dataset.info.scale, self.settings.highest_private_rating
+        if chosen is not None and chosen >= scale.levels:
+            raise InputError(
+                f"highest_private_rating is {chosen}, so on a scale of {scale.levels} levels no "
+                "rating would be safe. Lower it in study.toml."
+            )
+        return chosen or scale.highest_private
+
+    @cached_property
+    def gaze(self) -> Gaze:
+        """The events and the pupil's course, by the trial's row in `all_trials`."""
+        return Gaze(self.dataset, self.settings.features)
+
+    @cached_property
+    def _measured(self) -> pd.DataFrame:
+        dataset, gaze = self.dataset, self.gaze
+        of_trials, of_people = self._renamed
+        people = dataset.participants.rename(columns=of_people).drop_duplicates("participant")
+        trials = dataset.trials.rename(columns=of_trials).merge(people, "left", on="participant")
+        about = pd.DataFrame(
+            {
+                "eye": gaze.eye,
+                "has_gaze": gaze.observed,
+                "accuracy_deg": trial_accuracy(dataset.trials, gaze.eye, dataset.calibrations),
+                "luminance": measures.luminance(gaze),
+                **dict.fromkeys(SAMPLE_QUALITY, np.nan),
+            }
+        )
+        return pd.concat([trials, about, measure_trials(gaze)], axis=1)
+
+    @cached_property
+    def _renamed(self) -> tuple[dict[str, str], dict[str, str]]:
+        """New names for the user's columns of the trials, and for those of the participants."""
+        trials, people = self.dataset.trials.columns, self.dataset.participants.columns
+        ours = {*_ADDED, *TABLES["trials"], *TABLES["participants"]}
+        of_trials = _free_names(trials.difference(list(TABLES["trials"])), ours, people)
+        taken = {*ours, *trials, *of_trials.values()}
+        return of_trials, _free_names(people.difference(list(TABLES["participants"])), taken, ())
+
+    @cached_property
+    def _included(self) -> pd.DataFrame:
+        trials = self.all_trials
+        return trials[is_main(trials) & ~trials["excluded"]].reset_index(drop=True)
+
+    def _included_in(self, task: str) -> pd.DataFrame:
+        return self._included[self._included["task"] == task].reset_index(drop=True)
+
+
+def _free_names(
+    names: Collection[str], taken: Collection[str], avoided: Collection[str]
+) -> dict[str, str]:
+    """Prefix the `names` that are `taken`, until they collide with nothing."""
+    renamed: dict[str, str] = {}
+    for name in names:
+        if name in taken:
+            new = f"var_{name}"
+            while new in {*names, *taken, *avoided, *renamed.values()}:
+                new = f"var_{new}"
+            renamed[name] = new
+    return renamed

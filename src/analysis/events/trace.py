@@ -1,0 +1,128 @@
+"""One eye's samples, made ready for a detector."""
+
+from typing import NamedTuple
+
+import numba
+import numpy as np
+
+from stimuli_tools.common.errors import InputError
+
+LABELS = ("fixation", "saccade", "pso", "lost")
+FIXATION, SACCADE, PSO, LOST = range(len(LABELS))
+
+
+class Trace(NamedTuple):
+    """Gaze in degrees. Dropouts are bridged, so NaN marks only a blink or a longer loss."""
+
+    time_ms: np.ndarray
+    x: np.ndarray
+    y: np.ndarray
+    missing: np.ndarray
+    """Where the tracker gave no position, bridged or not."""
+    step_ms: float
+    """The usual time between samples."""
+    pauses: np.ndarray
+    """The given samples before which a lost one was put in, to stand for rows that are absent."""
+
+    def samples_in(self, duration_ms: float) -> int:
+        return round(duration_ms / self.step_ms)
+
+    def padded(self, values: np.ndarray) -> np.ndarray:
+        """Line up a further column of the given samples with this trace."""
+        return np.insert(values, self.pauses, np.nan) if len(self.pauses) else values
+
+    def unpadded(self, values: np.ndarray) -> np.ndarray:
+        """Undo `padded`."""
+        return np.delete(values, self.pauses + np.arange(len(self.pauses)))
+
+
+def make_trace(time_ms: np.ndarray, x: np.ndarray, y: np.ndarray, max_dropout_ms: float) -> Trace:
+    """Check the times, and bridge losses that are shorter than `max_dropout_ms`."""
+    steps_ms = np.diff(time_ms)
+    if not (steps_ms >= 0).all():
+        place = int(np.argmin(steps_ms >= 0))
+        raise InputError(
+            f"time_ms goes from {time_ms[place]:g} to {time_ms[place + 1]:g} at sample {place + 1}. "
+            "Give one recording at a time, sorted by time and with no time missing."
+        )
+    step_ms = usual_step_ms(time_ms)
+    pauses = np.flatnonzero(steps_ms > step_ms + max(max_dropout_ms, step_ms)) + 1
+    if len(pauses):
+        time_ms = np.insert(time_ms, pauses, time_ms[pauses - 1] + step_ms)
+        x, y = np.insert(x, pauses, np.nan), np.insert(y, pauses, np.nan)
+    missing = ~(np.isfinite(x) & np.isfinite(y))
+    if missing.any():
+        x, y = (bridge(time_ms, values, missing, max_dropout_ms) for values in (x, y))
+    return Trace(time_ms, x, y, missing, step_ms, pauses)
+
+
+def usual_step_ms(time_ms: np.ndarray) -> float:
+    """The median step, taken over four samples at a time since coarse clocks repeat a stamp."""
+    lag = min(4, len(time_ms) - 1)
+    stride = max(1, len(time_ms) // 200)
+    spans_ms = time_ms[lag::stride] - time_ms[: -lag or None : stride]
+    spans_ms = np.sort(spans_ms[spans_ms > 0])
+    return float(spans_ms[(len(spans_ms) - 1) // 2] / lag) if len(spans_ms) else 1.0
+
+
+def runs(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Start and end (exclusive) of each stretch of equal values."""
+    changes = np.flatnonzero(values[1:] != values[:-1]) + 1
+    edges = np.concatenate(([0], changes, [len(values)])) if len(values) else changes
+    return edges[:-1], edges[1:]
+
+
+@numba.njit(cache=True)
+def bridge(
+    time_ms: np.ndarray, values: np.ndarray, missing: np.ndarray, max_gap_ms: float
+) -> np.ndarray:
+    """Draw a line over each inner gap shorter than `max_gap_ms`, and fill the others with NaN."""
+    bridged = values.copy()
+    last = -1
+    for i in range(len(values)):
+        if missing[i]:
+            bridged[i] = np.nan
+            continue
+        if 0 <= last < i - 1 and time_ms[i] - time_ms[last + 1] < max_gap_ms:
+            slope = (values[i] - values[last]) / max(time_ms[i] - time_ms[last], 1e-9)
+            for j in range(last + 1, i):
+                bridged[j] = values[last] + slope * (time_ms[j] - time_ms[last])
+        last = i
+    return bridged
+
+
+@numba.njit(cache=True, error_model="numpy")
+def velocity(
+    time_ms: np.ndarray, x: np.ndarray, y: np.ndarray, reach: int, step_ms: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Velocity along x and y, and speed, per second, from each sample to the next.
+
+    It is the move from the mean of `reach` samples to the mean of the next `reach`. Near a gap
+    the window narrows; across one, and after the last sample, the velocity is NaN.
+    """
+    n = len(x)
+    vx, vy, speed = np.full(n, np.nan), np.full(n, np.nan), np.full(n, np.nan)
+    start = 0
+    while start < n:
+        end = start
+        while end < n and not np.isnan(x[end]):
+            end += 1
+        dt = dx = dy = 0.0
+        for i in range(start, end - 1):
+            width = min(reach, i + 1 - start, end - 1 - i)
+            if width == reach and i - reach >= start:
+                dt += time_ms[i + reach] - 2 * time_ms[i] + time_ms[i - reach]
+                dx += x[i + reach] - 2 * x[i] + x[i - reach]
+                dy += y[i + reach] - 2 * y[i] + y[i - reach]
+            else:
+                dt = dx = dy = 0.0
+                for k in range(width):
+                    dt += time_ms[i + 1 + k] - time_ms[i - k]
+                    dx += x[i + 1 + k] - x[i - k]
+                    dy += y[i + 1 + k] - y[i - k]
+            # Samples that reach a computer in bursts were still taken at the usual pace.
+            per_s = 1000 / max(dt, 0.75 * step_ms * width * width)
+            vx[i], vy[i] = dx * per_s, dy * per_s
+            speed[i] = np.sqrt(dx * dx + dy * dy) * per_s
+        start = end + 1
+    return vx, vy, speed

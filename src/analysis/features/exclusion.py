@@ -1,0 +1,64 @@
+"""The rules by which trials and participants are left out."""
+
+from typing import NamedTuple
+
+import pandas as pd
+
+from analysis.features.settings import ExclusionSettings
+
+
+class Rule(NamedTuple):
+    """A reason to leave trials out."""
+
+    level: str
+    """participant or trial."""
+    reason: str
+    applies: pd.Series
+    """For each trial. Where it is missing, the rule could not be checked and the trial stays."""
+
+
+def exclusion_rules(trials: pd.DataFrame, limits: ExclusionSettings) -> list[Rule]:
+    """The rules, in the order in which they apply to trials with their participants' columns."""
+    loss = trials["eye_data_loss"].fillna(trials["data_loss"]).astype("Float64")
+    mean_loss = loss.where(is_main(trials)).groupby(trials["participant"]).transform("mean")
+    return [
+        Rule("participant", "excluded during the session", trials["excluded"]),
+        Rule(
+            "participant",
+            f"failed attention checks above {limits.max_attention_failed}",
+            trials["attention_failed"] > limits.max_attention_failed,
+        ),
+        Rule(
+            "participant",
+            f"mean data loss above {100 * limits.max_participant_data_loss:g}%",
+            mean_loss > limits.max_participant_data_loss,
+        ),
+        Rule(
+            "trial",
+            f"validation error above {limits.max_error_deg:g}°",
+            trials["accuracy_deg"].astype("Float64") > limits.max_error_deg,
+        ),
+        Rule(
+            "trial",
+            f"data loss above {100 * limits.max_trial_data_loss:g}%",
+            loss > limits.max_trial_data_loss,
+        ),
+        Rule("trial", "no fixations or saccades", ~trials["has_gaze"] & trials["has_gaze"].any()),
+        *(
+            []
+            if limits.keep_repeated_trials
+            else [Rule("trial", "shown again after an interruption", trials["times_shown"] > 1)]
+        ),
+    ]
+
+
+def first_reason(rules: list[Rule]) -> pd.Series:
+    """Why each trial is left out; missing for those that stay."""
+    reasons = pd.Series(index=rules[0].applies.index, dtype="str")
+    for rule in reversed(rules):
+        reasons = reasons.mask(rule.applies.fillna(False), rule.reason)
+    return reasons
+
+
+def is_main(trials: pd.DataFrame) -> pd.Series:
+    return trials["kind"].fillna("main") == "main"

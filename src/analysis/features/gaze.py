@@ -1,0 +1,155 @@
+"""What features are computed from: each trial's stimulus phase, seen through one eye."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from pandas.api.typing import DataFrameGroupBy
+
+from analysis.dataset.schema import TABLES, TRIAL_KEY
+from analysis.dataset.tables import Dataset
+from analysis.features.areas import area_hits, locate_in_areas, locate_in_images
+from analysis.features.settings import FeatureSettings
+
+EVENT_TABLES = ("fixations", "saccades", "blinks")
+OTHER_EYE_MARGIN = 1.2
+"""The other eye is taken when its fixations last this many times as long as the preferred eye's."""
+
+
+@dataclass(frozen=True)
+class Gaze:
+    """The events of all trials. Each table's index is the trial's row in ``dataset.trials``."""
+
+    dataset: Dataset
+    settings: FeatureSettings
+    pupil_course: pd.DataFrame | None = None
+    """Cleaned pupil size over time, where there are samples."""
+
+    @cached_property
+    def rows(self) -> pd.Index:
+        return pd.RangeIndex(len(self.dataset.trials))
+
+    @cached_property
+    def eye(self) -> pd.Series:
+        """The eye that stands for each trial; missing where the source names none."""
+        eye = pd.Series(index=self.rows, dtype="str")
+        for events in self._both_eyes.values():
+            tracked_ms = events["duration_ms"].fillna(1)
+            tracked_ms *= np.where(
+                events["eye"] == self.settings.preferred_eye, OTHER_EYE_MARGIN, 1
+            )
+            totals = (
+                tracked_ms.groupby([events.index, events["eye"]]).sum().sort_values(kind="stable")
+            )
+            eye = eye.fillna(totals.reset_index("eye")["eye"].groupby(level=0).last())
+        return eye
+
+    @cached_property
+    def fixations(self) -> pd.DataFrame:
+        """With positions in degrees, grid cell, and the step from the fixation before."""
+        table = self._one_eye("fixations")
+        screen = self.dataset.info.screen
+        degrees = screen.to_deg(table["x_px"], table["y_px"]) if screen else (np.nan, np.nan)
+        table["x_deg"], table["y_deg"] = degrees
+        for unit in ("px", "deg"):
+            steps = table.groupby(level=0)[[f"x_{unit}", f"y_{unit}"]].diff()
+            table[f"step_{unit}"] = np.hypot(*steps.to_numpy().T)
+        cells = table[["x_px", "y_px"]] // self.settings.grid_cell_px
+        table["cell"] = cells.groupby(["x_px", "y_px"]).ngroup().to_numpy(dtype=float)
+        return table
+
+    @cached_property
+    def saccades(self) -> pd.DataFrame:
+        table = self._one_eye("saccades")
+        table["dx_px"] = table["end_x_px"] - table["x_px"]
+        table["dy_px"] = table["end_y_px"] - table["y_px"]
+        table["amplitude_px"] = np.hypot(table["dx_px"], table["dy_px"])
+        if screen := self.dataset.info.screen:
+            start = screen.to_deg(table["x_px"], table["y_px"])
+            end = screen.to_deg(table["end_x_px"], table["end_y_px"])
+            given = table["amplitude_deg"]
+            table["amplitude_deg"] = given.where(given.notna(), np.hypot(*np.subtract(end, start)))
+        return table
+
+    @cached_property
+    def blinks(self) -> pd.DataFrame:
+        return self._one_eye("blinks")
+
+    @cached_property
+    def pupil(self) -> pd.DataFrame:
+        """Pupil size from stimulus onset on, with its change from the baseline."""
+        if self.pupil_course is None:
+            return pd.DataFrame(columns=["time_ms", "pupil", "baseline", "change"], dtype=float)
+        course = self.pupil_course[self.pupil_course["time_ms"] >= 0]
+        return course.assign(change=100 * (course["pupil"] / course["baseline"] - 1))
+
+    @cached_property
+    def on_images(self) -> pd.DataFrame:
+        """The fixations, with the image under each and the place in it."""
+        return locate_in_images(self.fixations, self.dataset)
+
+    @cached_property
+    def hits(self) -> pd.DataFrame:
+        return area_hits(self.on_images, self.dataset)
+
+    @cached_property
+    def located(self) -> pd.DataFrame:
+        """The fixations, with the image and the area under each."""
+        return locate_in_areas(self.on_images, self.hits, self.dataset)
+
+    @cached_property
+    def observed(self) -> pd.Series:
+        """Whether anything is known of a trial's gaze."""
+        return pd.Series(self.rows.isin(self.fixations.index.append(self.saccades.index)))
+
+    @cached_property
+    def duration_s(self) -> pd.Series:
+        """How long the stimulus was shown; failing that, from the first event to the last."""
+        events = pd.concat([self.fixations, self.saccades, self.blinks])
+        ends = (events["start_ms"] + events["duration_ms"]).groupby(level=0).max()
+        span_ms = ends - events["start_ms"].groupby(level=0).min()
+        duration_ms = self.dataset.trials["stimulus_duration_ms"].fillna(span_ms)
+        return duration_ms.where(duration_ms > 0) / 1000
+
+    def each(self, table: str) -> DataFrameGroupBy:
+        """One of the tables above, grouped by trial."""
+        return getattr(self, table).groupby(level=0)
+
+    def count(self, table: str) -> pd.Series:
+        """Events in each trial: 0 where they were looked for, and NaN where that is unknown."""
+        everyone = getattr(self.dataset, table)["participant"].unique()
+        looked_for = self.dataset.trials["participant"].isin(
+            [*everyone, *self.dataset.sample_files]
+        )
+        if table == "blinks" and len(everyone):
+            looked_for[:] = True  # Some people do not blink for a whole short session.
+        counts = self.each(table).size().reindex(self.rows, fill_value=0)
+        return counts.where(looked_for & self.observed)
+
+    @cached_property
+    def _both_eyes(self) -> dict[str, pd.DataFrame]:
+        keys = self.dataset.trials[TRIAL_KEY].assign(row=self.rows)
+        tables = {}
+        for name in EVENT_TABLES:
+            events = getattr(self.dataset, name)[list(TABLES[name])]
+            events = events[events["phase"].fillna("stimulus") == "stimulus"]
+            # The sort is stable, so events without times keep the order of their table.
+            events = events.merge(keys, on=TRIAL_KEY).sort_values(["row", "start_ms"])
+            tables[name] = events.set_index("row").rename_axis(None)
+        return tables
+
+    def _one_eye(self, name: str) -> pd.DataFrame:
+        events = self._both_eyes[name]
+        chosen = self.eye.reindex(events.index)
+        events = events[events["eye"].isna() | (events["eye"] == chosen)]
+        return events.assign(late=_in_second_half(events))
+
+
+def _in_second_half(events: pd.DataFrame) -> pd.Series:
+    """Whether an event's middle is past the middle of its trial's events."""
+    duration_ms = events["duration_ms"].fillna(1)
+    end_ms = events["start_ms"] + duration_ms
+    end_ms = end_ms.where(end_ms.notna(), duration_ms.groupby(level=0).cumsum())
+    first_ms = (end_ms - duration_ms).groupby(level=0).transform("min")
+    return end_ms - duration_ms / 2 > (first_ms + end_ms.groupby(level=0).transform("max")) / 2

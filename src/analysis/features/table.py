@@ -1,0 +1,185 @@
+"""Every feature of a trial. To add one, add its entry to `FEATURES`."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from analysis.dataset.schema import TRIAL_KEY
+from analysis.dataset.tables import Dataset
+from analysis.features import measures, scanpaths
+from analysis.features.gaze import Gaze
+from analysis.features.settings import FeatureSettings
+
+
+class Feature(NamedTuple):
+    """One measure of a trial."""
+
+    unit: str
+    description: str
+    measure: Callable[[Gaze], pd.Series]
+    """Returns values by the trial's row. A trial that it leaves out gets NaN."""
+    gaze_only: bool = True
+    """It rests on this trial's gaze alone. Others know of images or of other trials, and would
+    leak across the splits of a prediction."""
+
+
+def _of(table: str, column: str, statistic: str) -> Callable[[Gaze], pd.Series]:
+    """The measure that takes a pandas statistic of one column in each trial."""
+
+    def measure(gaze: Gaze) -> pd.Series:
+        values = gaze.each(table)[column]
+        return values.agg(statistic).where(values.count() > 0)
+
+    return measure
+
+
+# fmt: off
+FEATURES: dict[str, Feature] = {
+    "fixation_count": Feature(
+        "count", "Number of fixations", lambda gaze: gaze.count("fixations")),
+    "fixation_rate_hz": Feature(
+        "1/s", "Fixations per second", lambda gaze: gaze.count("fixations") / gaze.duration_s),
+    "fixation_duration_mean_ms": Feature(
+        "ms", "Mean fixation duration", _of("fixations", "duration_ms", "mean")),
+    "fixation_duration_median_ms": Feature(
+        "ms", "Median fixation duration", _of("fixations", "duration_ms", "median")),
+    "fixation_duration_sd_ms": Feature(
+        "ms", "SD of fixation duration", _of("fixations", "duration_ms", "std")),
+    "fixation_duration_max_ms": Feature(
+        "ms", "Longest fixation", _of("fixations", "duration_ms", "max")),
+    "fixation_duration_early_ms": Feature(
+        "ms", "Mean fixation duration in the first half",
+        lambda gaze: measures.half_mean(gaze.fixations, "duration_ms", late=False)),
+    "fixation_duration_late_ms": Feature(
+        "ms", "Mean fixation duration in the second half",
+        lambda gaze: measures.half_mean(gaze.fixations, "duration_ms", late=True)),
+
+    "saccade_count": Feature(
+        "count", "Number of saccades", lambda gaze: gaze.count("saccades")),
+    "saccade_duration_mean_ms": Feature(
+        "ms", "Mean saccade duration", _of("saccades", "duration_ms", "mean")),
+    "saccade_amplitude_mean_deg": Feature(
+        "deg", "Mean saccade amplitude", _of("saccades", "amplitude_deg", "mean")),
+    "saccade_amplitude_mean_px": Feature(
+        "px", "Mean saccade amplitude in pixels", _of("saccades", "amplitude_px", "mean")),
+    "saccade_amplitude_sd_deg": Feature(
+        "deg", "SD of saccade amplitude", _of("saccades", "amplitude_deg", "std")),
+    "saccade_amplitude_max_deg": Feature(
+        "deg", "Largest saccade amplitude", _of("saccades", "amplitude_deg", "max")),
+    "saccade_peak_velocity_mean_deg_s": Feature(
+        "deg/s", "Mean peak velocity of saccades", _of("saccades", "peak_velocity_deg_s", "mean")),
+    "saccade_horizontal_share": Feature(
+        "share", "Share of saccades that are more horizontal than vertical",
+        measures.horizontal_share),
+
+    "blink_count": Feature(
+        "count", "Number of blinks", lambda gaze: gaze.count("blinks")),
+    "blink_rate_hz": Feature(
+        "1/s", "Blinks per second", lambda gaze: gaze.count("blinks") / gaze.duration_s),
+    "blink_duration_mean_ms": Feature(
+        "ms", "Mean blink duration", _of("blinks", "duration_ms", "mean")),
+
+    "dispersion_deg": Feature(
+        "deg", "RMS distance of fixations from their centre",
+        lambda gaze: measures.dispersion(gaze, "deg")),
+    "dispersion_px": Feature(
+        "px", "RMS distance of fixations from their centre in pixels",
+        lambda gaze: measures.dispersion(gaze, "px")),
+    "spread_x_px": Feature(
+        "px", "SD of horizontal fixation position", _of("fixations", "x_px", "std")),
+    "spread_y_px": Feature(
+        "px", "SD of vertical fixation position", _of("fixations", "y_px", "std")),
+    "scanpath_length_deg": Feature(
+        "deg", "Scanpath length", _of("fixations", "step_deg", "sum")),
+    "scanpath_length_px": Feature(
+        "px", "Scanpath length in pixels", _of("fixations", "step_px", "sum")),
+    "step_mean_deg": Feature(
+        "deg", "Mean distance between successive fixations", _of("fixations", "step_deg", "mean")),
+    "step_mean_px": Feature(
+        "px", "Mean distance between successive fixations in pixels",
+        _of("fixations", "step_px", "mean")),
+    "step_median_px": Feature(
+        "px", "Median distance between successive fixations",
+        _of("fixations", "step_px", "median")),
+    "step_sd_px": Feature(
+        "px", "SD of the distance between successive fixations",
+        _of("fixations", "step_px", "std")),
+    "step_late_minus_early_px": Feature(
+        "px", "Mean distance between fixations, second half minus first",
+        lambda gaze: measures.late_minus_early(gaze.fixations, "step_px")),
+    "stationary_entropy_bits": Feature(
+        "bits", "Entropy of fixations over grid cells",
+        lambda gaze: scanpaths.stationary_entropy(gaze.fixations["cell"])),
+    "transition_entropy_bits": Feature(
+        "bits", "Entropy of the next grid cell given the present one",
+        lambda gaze: scanpaths.transition_entropy(gaze.fixations["cell"])),
+
+    "pupil_mean": Feature(
+        "tracker units", "Mean pupil size of fixations",
+        lambda gaze: measures.fixation_pupil(gaze).groupby(level=0).mean()),
+    "pupil_sd": Feature(
+        "tracker units", "SD of pupil size between fixations",
+        lambda gaze: measures.fixation_pupil(gaze).groupby(level=0).std()),
+    "pupil_change_mean_percent": Feature(
+        "%", "Mean pupil change from baseline", _of("pupil", "change", "mean")),
+    "pupil_change_peak_percent": Feature(
+        "%", "Peak pupil change from baseline", _of("pupil", "change", "max")),
+    "pupil_peak_time_ms": Feature(
+        "ms", "Time to peak pupil size", measures.pupil_peak_time),
+    "pupil_slope_percent_s": Feature(
+        "%/s", "Linear trend of pupil change",
+        lambda gaze: measures.slope(gaze.pupil["time_ms"] / 1000, gaze.pupil["change"])),
+
+    "pupil_change_adjusted_percent": Feature(
+        "%", "Mean pupil change adjusted for luminance",
+        measures.pupil_change_beyond_luminance, gaze_only=False),
+    "scanpath_similarity": Feature(
+        "0 to 1", "Scanpath similarity to other viewers of the stimulus",
+        lambda gaze: scanpaths.similarity_to_others(gaze.fixations["cell"], gaze.dataset.trials),
+        gaze_only=False),
+    "target_dwell_share": Feature(
+        "share", "Share of fixation time on the target image",
+        lambda gaze: measures.dwell_share(gaze, measures.on_target(gaze)), gaze_only=False),
+    "target_first_fixation_ms": Feature(
+        "ms", "Time to the first fixation on the target image",
+        lambda gaze: measures.first_fixation_time(gaze, measures.on_target(gaze)), gaze_only=False),
+    "private_dwell_share": Feature(
+        "share", "Share of fixation time on private areas",
+        lambda gaze: measures.dwell_share(gaze, measures.on_private(gaze)), gaze_only=False),
+    "private_first_fixation_ms": Feature(
+        "ms", "Time to the first fixation on a private area",
+        lambda gaze: measures.first_fixation_time(gaze, measures.on_private(gaze)),
+        gaze_only=False),
+}
+# fmt: on
+
+
+def trial_features(
+    dataset: Dataset, settings: FeatureSettings | None = None, *, use_samples: bool = True
+) -> pd.DataFrame:
+    """Measure the stimulus phase of every trial, on one eye.
+
+    Parameters
+    ----------
+    dataset
+        Any of its tables but ``trials`` may be empty.
+    settings
+        The defaults, if None.
+    use_samples
+        Whether to read the samples, which only the pupil's change from baseline needs.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The trial key and one column for each of `FEATURES`, in the order of ``dataset.trials``.
+        A measure that is undefined, or that the data do not give, is NaN.
+    """
+    gaze = Gaze(dataset, settings or FeatureSettings())
+    return dataset.trials[TRIAL_KEY].join(measure_trials(gaze))
+
+
+def measure_trials(gaze: Gaze) -> pd.DataFrame:
+    columns = {name: feature.measure(gaze).reindex(gaze.rows) for name, feature in FEATURES.items()}
+    return pd.DataFrame(columns, dtype=float).replace([np.inf, -np.inf], np.nan)

@@ -1,0 +1,124 @@
+"""Individualised DP-SGD (Boenisch et al. 2023) on a softmax model.
+
+Sample gives stricter groups a lower chance to be in a batch. Scale clips their gradients harder.
+"""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import brentq
+
+from analysis.privacy.accounting import largest_rate, smallest_noise
+from analysis.privacy.lesson import Fit, Groups, Lesson
+from analysis.privacy.linear import LinearModel, softmax, with_intercept
+from analysis.privacy.settings import LearningSettings
+
+
+class Plan(NamedTuple):
+    """How each group is treated, and the one noise that is added to every sum of gradients."""
+
+    sample_rates: np.ndarray
+    clip_norms: np.ndarray
+    noise_sd: float
+
+
+def fit_sample(lesson: Lesson, unit_budgets: np.ndarray, rng: np.random.Generator) -> Fit:
+    groups = Groups.of(unit_budgets)
+    plan = _sample_plan(
+        tuple(groups.table["budget"]), tuple(groups.table["units"]), lesson.settings
+    )
+    return _fit(lesson, groups, plan, rng)
+
+
+def fit_scale(lesson: Lesson, unit_budgets: np.ndarray, rng: np.random.Generator) -> Fit:
+    groups, settings = Groups.of(unit_budgets), lesson.settings
+    needed = _needed_noise(tuple(groups.table["budget"]), settings)
+    # This common noise leaves the average clip norm as it is set.
+    noise_sd = settings.clip_norm / np.average(1 / needed, weights=groups.table["units"])
+    plan = Plan(np.full(len(needed), settings.sample_rate), noise_sd / needed, noise_sd)
+    return _fit(lesson, groups, plan, rng)
+
+
+def fit_plain(lesson: Lesson, rng: np.random.Generator) -> LinearModel:
+    """The same batches, clipping and steps, without noise."""
+    plan = Plan(np.array([lesson.settings.sample_rate]), np.array([lesson.settings.clip_norm]), 0.0)
+    return descend(lesson, np.zeros(lesson.n_units, int), plan, rng)
+
+
+def descend(
+    lesson: Lesson, group_of_unit: np.ndarray, plan: Plan, rng: np.random.Generator
+) -> LinearModel:
+    """Take the noisy steps. An empty batch gets its noise like any other."""
+    settings = lesson.settings
+    order = np.argsort(lesson.units, kind="stable")
+    x, labels, units = (
+        with_intercept(lesson.features)[order],
+        lesson.labels[order],
+        lesson.units[order],
+    )
+    rates, clip_norms = plan.sample_rates[group_of_unit], plan.clip_norms[group_of_unit]
+    # The real size of a batch is secret, so the sum is divided by the expected one.
+    step_size = settings.learning_rate / (settings.sample_rate * lesson.n_units)
+    weights = np.zeros((x.shape[1], lesson.n_classes))
+    for _ in range(settings.steps):
+        batch = np.flatnonzero((rng.random(len(rates)) < rates)[units])
+        errors = softmax(x[batch] @ weights)
+        errors[np.arange(len(batch)), labels[batch]] -= 1
+        total = clipped_sum(x[batch], errors, units[batch], clip_norms)
+        weights -= step_size * (total + plan.noise_sd * rng.standard_normal(weights.shape))
+    return LinearModel(weights)
+
+
+def clipped_sum(
+    x: np.ndarray, errors: np.ndarray, units: np.ndarray, clip_norms: np.ndarray
+) -> np.ndarray:
+    """Add up the gradients of sorted units, each cut to its own norm.
+
+    A record's gradient is the outer product of its input and its errors.
+    """
+    starts = np.flatnonzero(np.diff(units, prepend=-1))
+    if len(starts) == len(units):
+        norms = np.sqrt(np.einsum("ij,ij->i", x, x) * np.einsum("ij,ij->i", errors, errors))
+    else:
+        pieces = zip(np.split(x, starts[1:]), np.split(errors, starts[1:]), strict=True)
+        of_units = [np.linalg.norm(inputs.T @ wrong) for inputs, wrong in pieces]
+        norms = np.repeat(of_units, np.diff(starts, append=len(units)))
+    limits = clip_norms[units]
+    return x.T @ (errors * (limits / np.maximum(norms, limits))[:, None])
+
+
+def _fit(lesson: Lesson, groups: Groups, plan: Plan, rng: np.random.Generator) -> Fit:
+    table = groups.table.assign(
+        clip_norm=plan.clip_norms,
+        sample_rate=plan.sample_rates,
+        noise_multiplier=plan.noise_sd / plan.clip_norms,
+        steps=lesson.settings.steps,
+    )
+    return Fit(descend(lesson, groups.of_unit, plan, rng), Groups(table, groups.of_unit))
+
+
+def _needed_noise(budgets: tuple[float, ...], settings: LearningSettings) -> np.ndarray:
+    rate, steps, delta = settings.sample_rate, settings.steps, settings.delta
+    return np.array([smallest_noise(budget, rate, steps, delta) for budget in budgets])
+
+
+@lru_cache(maxsize=256)
+def _sample_plan(
+    budgets: tuple[float, ...], sizes: tuple[int, ...], settings: LearningSettings
+) -> Plan:
+    """Find the common noise at which the groups' rates average to the one that is set."""
+
+    def rates(noise: float) -> np.ndarray:
+        return np.array([largest_rate(b, noise, settings.steps, settings.delta) for b in budgets])
+
+    def surplus(log_noise: float) -> float:
+        return float(np.average(rates(np.exp(log_noise)), weights=sizes)) - settings.sample_rate
+
+    needed = _needed_noise(budgets, settings)
+    low, high = np.log([needed.min(), needed.max()])
+    noise = needed.max()
+    if surplus(low) < 0 < surplus(high):
+        noise = np.exp(brentq(surplus, low, high, xtol=1e-4))
+    clip_norms = np.full(len(budgets), settings.clip_norm)
+    return Plan(rates(noise), clip_norms, noise * settings.clip_norm)

@@ -1,0 +1,144 @@
+"""Table 4 of Gaze3P and the privacy-utility curves: which cells there are, and their summaries."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.stats import t as student
+
+from analysis.context import Context
+from analysis.findings import UnsupportedError
+from analysis.privacy import runs
+from analysis.privacy.accounting import smallest_budget
+from analysis.privacy.guarantee import Guarantee
+from analysis.privacy.learners import LEARNERS, certified
+from analysis.privacy.queries import MECHANISMS
+from analysis.privacy.runs import LearnerCell, QueryCell
+from analysis.privacy.schemes import COMMON, Scheme
+from analysis.privacy.search_intent import SearchIntent, available_learners
+
+QUERY_RUNS_PER_REPEAT = 10
+_FULL_FACTOR = 5
+# Under one common budget, Minimum and Threshold do what Sample does.
+_CURVE_MECHANISMS = ("sample", "exponential")
+_PUBLIC_FOLD, _TEST_FOLD = 0, 1
+
+Cells = Sequence[QueryCell | LearnerCell]
+
+
+def query_cells(context: Context, schemes: Sequence[Scheme]) -> tuple[Cells, list[str]]:
+    """Count, median and minimum under every mechanism, and notes on what they are of."""
+    trials, settings = context.search, context.settings.privacy
+    counted, what = trials["attribute"].isin(settings.counted_attributes), "documents"
+    if counted.any():
+        what = ", ".join(sorted(trials.loc[counted, "attribute"].unique()))
+    else:
+        counted, what = trials["is_private"].fillna(False), "an image labelled private"
+    columns, notes = {"count": counted.to_numpy(float)}, [f"The count is of searches for {what}."]
+    if trials["fixation_count"].notna().any():
+        fixations = trials["fixation_count"].fillna(0).to_numpy(float)
+        columns |= dict.fromkeys(("median", "min"), fixations.clip(max=settings.max_fixations))
+        if over := np.count_nonzero(fixations > settings.max_fixations):
+            notes.append(
+                f"{over} trials had more than max_fixations, and count as having that many."
+            )
+    else:
+        notes.append("The median and the minimum were left out: the search trials have no gaze.")
+    owners, repeats = (
+        pd.factorize(trials["participant"])[0],
+        QUERY_RUNS_PER_REPEAT * _repeats(context),
+    )
+    return [
+        QueryCell(query, mechanism, scheme, settings, repeats, context.seed, values, owners)
+        for query, values in columns.items()
+        for mechanism in MECHANISMS
+        for scheme in (None, *schemes)
+        if not (scheme and scheme.name == COMMON and mechanism not in _CURVE_MECHANISMS)
+    ], notes
+
+
+def learner_cells(context: Context, schemes: Sequence[Scheme]) -> tuple[Cells, list[str]]:
+    """The five learners on search intent, and notes on the split or on what could not run."""
+    settings = context.settings.privacy
+    try:
+        task = SearchIntent.of(context)
+        training = task.training(settings, public=_PUBLIC_FOLD, test=_TEST_FOLD)
+    except UnsupportedError as error:
+        return [], [f"The five learners were left out. {error}"]
+    names, notes = available_learners()
+    floor = smallest_budget(settings.learning.delta)
+    if min(scheme.smallest for scheme in schemes) <= floor:
+        names = [name for name in names if not LEARNERS[name].needs_accountant]
+        notes.append(
+            f"DP-SGD and PATE were left out: at this δ, no ε below {floor:.2g} is certified."
+        )
+    tested = task.folds == _TEST_FOLD
+    test = training.components.features(task.pictures[tested]), task.labels[tested]
+    trained, public, held_out = (
+        len(set(task.participants[rows]))
+        for rows in (training.rows, task.folds == _PUBLIC_FOLD, tested)
+    )
+    notes.append(
+        f"The learners tell {len(task.classes)} search targets apart. They train on {trained} "
+        f"participants ({len(training.rows)} trials) and are scored on {held_out} others, who saw "
+        f"the same images. {public} more stand in for public data. Only those in training are "
+        "protected."
+    )
+    shared = settings, _repeats(context), context.seed, training, *test
+    return [
+        LearnerCell(name, LEARNERS[name].mechanism, scheme, *shared)
+        for name in names
+        for scheme in (None, *schemes)
+    ], notes
+
+
+def evaluate(context: Context, cells: Cells) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Run the cells. Returns a row for each cell and metric, and one for each learner's group."""
+    rows, accounts = [], []
+    results = context.workers.map(runs.run, cells, "Private queries and learners")
+    for cell, result in zip(cells, results, strict=True):
+        key = {"benchmark": cell.benchmark, "mechanism": cell.mechanism, "budgets": cell.budgets}
+        delta = cell.settings.learning.delta
+        models = [certified(fit, protected, delta) for fit, protected in result.fits]
+        if models and cell.budgets != COMMON:
+            accounts += [key | group for group in models[0].groups.to_dict("records")]
+        terms = _describe(cell) | weakest(result.guarantees or [m.guarantee for m in models])
+        rows += [
+            key | {"metric": metric} | _interval(values, metric) | terms
+            for metric, values in result.metrics.items()
+        ]
+    return pd.DataFrame(rows), pd.DataFrame(accounts)
+
+
+def weakest(guarantees: Sequence[Guarantee]) -> dict[str, Any]:
+    """The terms that hold for all of these runs, as columns."""
+    if not guarantees:
+        return {}
+    table = pd.DataFrame([vars(guarantee) for guarantee in guarantees])
+    return table.max().to_dict()
+
+
+def _describe(cell: QueryCell | LearnerCell) -> dict[str, float]:
+    about = {"mean_budget": cell.scheme.budgets.mean() if cell.scheme else np.nan}
+    if isinstance(cell, LearnerCell):
+        commonest = np.bincount(cell.training.lesson.labels).argmax()
+        about["majority"] = np.mean(cell.test_labels == commonest)
+    return about
+
+
+def _interval(values: np.ndarray, metric: str) -> dict[str, float]:
+    """The mean over the runs, with Student's 95% interval."""
+    mean, n = values.mean(), len(values)
+    half = student.ppf(0.975, n - 1) * values.std(ddof=1) / np.sqrt(n) if np.ptp(values) else 0.0
+    top = 1.0 if metric.endswith("accuracy") else np.inf
+    return {
+        "mean": mean,
+        "ci_low": max(0, mean - half),
+        "ci_high": min(top, mean + half),
+        "runs": n,
+    }
+
+
+def _repeats(context: Context) -> int:
+    return context.settings.privacy.repeats * (_FULL_FACTOR if context.full else 1)

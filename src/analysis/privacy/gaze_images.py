@@ -1,0 +1,108 @@
+"""What the search-intent models see: one small picture of what a trial's gaze fell on."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from PIL import Image, ImageOps
+
+from analysis.context import Context
+from analysis.dataset.schema import TRIAL_KEY
+from analysis.features.maps import gaze_map
+from analysis.findings import UnsupportedError
+from stimuli_tools.common.errors import InputError
+
+GREY = 0.5
+FEATURE_SD = 0.5
+_FOVEA_BLUR = 0.2
+"""As a share of one image's width, which is about 13 degrees in a collage."""
+_PERIPHERY = 0.5
+"""How much of a part of an image shows when only another part of it was looked at."""
+_FILES_A_PIECE = 100
+
+
+def gaze_weighted_images(context: Context, trials: pd.DataFrame) -> np.ndarray:
+    """Blend each trial's images by their share of the dwell time, fading where gaze never went.
+
+    The images are laid over each other, so where the target stood in the collage does not matter.
+    Neither the cue nor the click is used. A trial without a fixation on any image is plain grey.
+
+    Returns
+    -------
+    numpy.ndarray
+        Trials by height by width by RGB, from 0 to 1.
+    """
+    side = context.settings.privacy.learning.image_px
+    numbered = trials[TRIAL_KEY].assign(row=np.arange(len(trials)))
+    fixations = context.fixations.dropna(subset="image").merge(numbered, on=TRIAL_KEY)
+    fixations = fixations[fixations["duration_ms"] > 0]
+    if fixations.empty:
+        raise UnsupportedError("No fixation of a search trial lies on an image.")
+    small = thumbnails(context, fixations["image"].unique())
+    x, y, duration_ms = fixations[["image_x", "image_y", "duration_ms"]].to_numpy(float).T
+    dwell_ms = np.bincount(fixations["row"], duration_ms)
+    blends = np.full((len(trials), side, side, 3), GREY)
+    for (row, image), at in fixations.groupby(["row", "image"]).indices.items():
+        density = gaze_map(x[at], y[at], duration_ms[at], (side, side), _FOVEA_BLUR)
+        focus = _PERIPHERY + (1 - _PERIPHERY) * density / density.max()
+        share = duration_ms[at].sum() / dwell_ms[row]
+        blends[row] += share * focus[..., None] * (small[image] - GREY)
+    return blends
+
+
+def thumbnails(context: Context, images: Iterable[str]) -> dict[str, np.ndarray]:
+    """Each image as a square of the models' size, from 0 to 1."""
+    files, images = context.dataset.image_files(), list(images)
+    if missing := [image for image in images if image not in files]:
+        raise UnsupportedError(
+            f"{len(missing)} of the search task's image files are not on this machine, such as "
+            f"'{missing[0]}'. Keep the dataset beside its stimuli."
+        )
+    paths = [files[image] for image in images]
+    pieces = [paths[at : at + _FILES_A_PIECE] for at in range(0, len(paths), _FILES_A_PIECE)]
+    shrink = partial(_shrink, side_px=context.settings.privacy.learning.image_px)
+    shrunk = context.workers.map(shrink, pieces, "Reading the search images")
+    return dict(zip(images, (each for piece in shrunk for each in piece), strict=True))
+
+
+def open_image(path: Path) -> Image.Image:
+    try:
+        with Image.open(path) as image:
+            return ImageOps.exif_transpose(image).convert("RGB")
+    except OSError as error:
+        raise InputError(f"{path}: the image cannot be read ({error}). Restore it.") from None
+
+
+def _shrink(paths: list[Path], side_px: int) -> list[np.ndarray]:
+    size = (side_px, side_px)
+    return [np.asarray(open_image(path).resize(size, Image.Resampling.BOX)) / 255 for path in paths]
+
+
+@dataclass(frozen=True)
+class Components:
+    """Principal components of public pictures, scaled so that most features lie in [-1, 1]."""
+
+    mean: np.ndarray
+    """The average picture."""
+    directions: np.ndarray
+    """One flattened picture of length 1 a row."""
+    scales: np.ndarray
+
+    @classmethod
+    def fit(cls, public: np.ndarray, count: int) -> "Components":
+        mean = public.mean(axis=0)
+        _, sizes, directions = np.linalg.svd((public - mean).reshape(len(public), -1), False)
+        kept = np.flatnonzero(sizes[:count] > 1e-8)
+        if not len(kept):
+            raise UnsupportedError("The public participants' gaze-weighted images are all alike.")
+        return cls(mean, directions[kept], sizes[kept] / np.sqrt(len(public)) / FEATURE_SD)
+
+    def features(self, pictures: np.ndarray) -> np.ndarray:
+        return (pictures - self.mean).reshape(len(pictures), -1) @ self.directions.T / self.scales
+
+    def pictures(self, features: np.ndarray) -> np.ndarray:
+        offsets = (features * self.scales) @ self.directions
+        return (self.mean + offsets.reshape(-1, *self.mean.shape)).clip(0, 1)

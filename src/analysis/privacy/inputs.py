@@ -1,0 +1,47 @@
+"""Checks of what callers hand in. A silent NaN would void a guarantee, so none gets past."""
+
+from collections.abc import Mapping
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.settings import suggest
+
+T = TypeVar("T")
+
+
+def look_up(table: Mapping[str, T], name: str, kind: str) -> T:
+    if name not in table:
+        raise InputError(f"There is no {kind} '{name}'. {suggest(str(name), table)}")
+    return table[name]
+
+
+def finite(values: ArrayLike, name: str, ndim: int | None = 1) -> np.ndarray:
+    """Return `values` as floats, none of them missing. With `ndim` None, any shape will do."""
+    try:
+        array = np.asarray(values, dtype=float)
+    except (TypeError, ValueError):
+        raise InputError(f"The {name} must be numbers, with none missing.") from None
+    if ndim is not None and array.ndim != ndim:
+        raise InputError(f"The {name} must have {ndim} dimension(s), not {array.ndim}.")
+    if not np.isfinite(array).all():
+        count = np.count_nonzero(~np.isfinite(array))
+        raise InputError(f"{count} of the {name} are missing or infinite. Fill or drop them first.")
+    return array
+
+
+def positive(values: ArrayLike, name: str, ndim: int | None = 0) -> np.ndarray:
+    array = finite(values, name, ndim)
+    if (array <= 0).any():
+        raise InputError(f"The {name} must be above 0, but there is {array.min():g}.")
+    return array
+
+
+def one_budget_each(budgets: ArrayLike, n_records: int) -> np.ndarray:
+    """Return a positive budget for each record. A single number serves all."""
+    array = positive(budgets, "budgets", ndim=None)
+    if array.shape not in ((), (n_records,)):
+        raise InputError(f"There are {array.size} budgets for {n_records} records. Give one each.")
+    return np.broadcast_to(array, n_records)

@@ -1,0 +1,150 @@
+"""The five private classifiers of Gaze3P's Table 4, behind one call."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from analysis.privacy import dp_sgd, pate
+from analysis.privacy.accounting import spent_epsilon
+from analysis.privacy.guarantee import Protected
+from analysis.privacy.inputs import finite, look_up
+from analysis.privacy.lesson import Fit, Lesson
+from analysis.privacy.linear import LinearModel, PrivateModel
+from analysis.privacy.regression import plain_regression, private_regression
+from analysis.privacy.settings import LearningSettings, Unit
+from stimuli_tools.common.errors import InputError, require
+from stimuli_tools.common.settings import validate
+
+
+class Learner(NamedTuple):
+    """A private way to train, and the same pipeline without noise."""
+
+    mechanism: str
+    fit: Callable[[Lesson, Protected, float | None, np.random.Generator], Fit | PrivateModel]
+    """Takes the records, their budgets, Sample's threshold and a generator."""
+    plain: Callable[[Lesson, np.random.Generator], LinearModel]
+    needs_accountant: bool = True
+
+
+def _by_units(
+    fit: Callable[[Lesson, np.ndarray, np.random.Generator], Fit],
+    lesson: Lesson,
+    protected: Protected,
+    _: float | None,
+    rng: np.random.Generator,
+) -> Fit:
+    return fit(lesson, protected.unit_budgets, rng)
+
+
+def _one_against_the_rest(lesson: Lesson) -> tuple[np.ndarray, np.ndarray]:
+    features = lesson.features[:, : lesson.settings.regression_components]
+    return features, np.eye(lesson.n_classes)[lesson.labels]
+
+
+def _on_all_features(model: LinearModel, lesson: Lesson) -> LinearModel:
+    unused = lesson.features.shape[1] + 1 - len(model.weights)
+    return LinearModel(
+        np.insert(model.weights, [-1] * unused, 0.0, axis=0) if unused else model.weights
+    )
+
+
+def _regression(
+    lesson: Lesson, protected: Protected, threshold: float | None, rng: np.random.Generator
+) -> PrivateModel:
+    private = private_regression(
+        *_one_against_the_rest(lesson),
+        protected.budgets,
+        threshold=threshold,
+        participants=protected.owners,
+        unit=protected.unit,
+        rng=rng,
+    )
+    return replace(private, model=_on_all_features(private.model, lesson))
+
+
+def _plain_regression(lesson: Lesson, _: np.random.Generator) -> LinearModel:
+    return _on_all_features(plain_regression(*_one_against_the_rest(lesson)), lesson)
+
+
+# In the order of Table 4.
+LEARNERS = {
+    "linear_regression": Learner("sample", _regression, _plain_regression, needs_accountant=False),
+    "pate_weighting": Learner("weighting", partial(_by_units, pate.fit_weighting), pate.fit_plain),
+    "dp_sgd_scale": Learner("scale", partial(_by_units, dp_sgd.fit_scale), dp_sgd.fit_plain),
+    "pate_upsampling": Learner(
+        "upsampling", partial(_by_units, pate.fit_upsampling), pate.fit_plain
+    ),
+    "dp_sgd_sample": Learner("sample", partial(_by_units, dp_sgd.fit_sample), dp_sgd.fit_plain),
+}
+
+
+def train_private(
+    learner: str,
+    features: ArrayLike,
+    labels: ArrayLike,
+    budgets: ArrayLike,
+    *,
+    n_classes: int,
+    public: ArrayLike | None = None,
+    participants: ArrayLike | None = None,
+    unit: Unit = "trial",
+    rng: np.random.Generator | None = None,
+    **settings: float,
+) -> PrivateModel:
+    """Train a linear classifier so that each record loses at most its own budget.
+
+    The noise is NumPy's floating-point noise, which suits evaluation rather than publication.
+
+    Parameters
+    ----------
+    learner
+        ``dp_sgd_sample``, ``dp_sgd_scale``, ``pate_upsampling``, ``pate_weighting`` (these need
+        the ``deep`` extra), or ``linear_regression`` on the first few features.
+    features
+        Records by features, scaled to about [-1, 1] by public knowledge; none may be missing.
+    labels, n_classes
+        Numbers of classes from 0, and how many classes there could be.
+    budgets
+        One ε a record. Which budgets occur, and how often, counts as public. DP-SGD and PATE round
+        more than twelve distinct ones down.
+    public
+        Unlabelled inputs that need no protection; PATE needs them.
+    participants, unit
+        Whose each record is. With ``unit="participant"``, a person's records are sampled,
+        clipped and given to teachers together, at their smallest budget.
+    settings
+        Any of ``[analysis.privacy.learning]`` in study.toml, such as ``delta`` or ``steps``.
+    """
+    chosen = look_up(LEARNERS, learner, "learner")
+    if chosen.needs_accountant:
+        require("opacus", f"Accounting for {learner}")
+    features, labels = finite(features, "features", ndim=2), finite(labels, "labels")
+    if not features.size or len(labels) != len(features):
+        raise InputError(f"There are {len(labels)} labels for {len(features)} records.")
+    if not np.isin(labels, np.arange(n_classes)).all():
+        raise InputError(f"The labels must be whole numbers from 0 to {n_classes - 1}.")
+    public = features[:0] if public is None else finite(public, "public inputs", ndim=2)
+    if chosen.plain is pate.fit_plain and (not len(public) or public.shape[1] != features.shape[1]):
+        raise InputError(f"PATE needs public inputs, each with {features.shape[1]} features.")
+    protected = Protected.of(len(features), budgets, participants, unit)
+    checked = validate(LearningSettings, settings, "train_private")
+    lesson = Lesson(features, labels.astype(int), n_classes, protected.units, public, checked)
+    fit = chosen.fit(lesson, protected, None, np.random.default_rng(rng))
+    return certified(fit, protected, checked.delta)
+
+
+def certified(fit: Fit | PrivateModel, protected: Protected, delta: float) -> PrivateModel:
+    """Have the accountant work out what each group spent, and withhold a model that overspent."""
+    if isinstance(fit, PrivateModel):
+        return fit
+    table = fit.groups.table
+    exposures = table[["sample_rate", "noise_multiplier", "steps"]].to_dict("records")
+    spent = np.array([spent_epsilon(**exposure, delta=delta) for exposure in exposures])
+    if (spent > table["budget"]).any():
+        raise RuntimeError(f"The budgets were {table['budget'].tolist()}, but {spent} was spent.")
+    guarantee = protected.approximate_guarantee(spent[fit.groups.of_unit], delta)
+    return PrivateModel(fit.model, table.assign(spent=spent), guarantee)

@@ -1,0 +1,63 @@
+"""The privacy level of each trial of a study, as stated or as predicted from gaze."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from analysis.context import Context
+from analysis.features.table import FEATURES
+from analysis.findings import UnsupportedError
+from analysis.privacy.budgets import quantile_level
+from analysis.privacy.settings import BudgetSource
+
+SOURCE_IN_WORDS: dict[BudgetSource, str] = {
+    "gaze": "ratings predicted from gaze",
+    "cautious_gaze": "ratings cautiously predicted from gaze",
+    "ratings": "stated ratings",
+}
+SENSITIVITY_CAVEAT = (
+    "The budgets come from {source}, so they tell how sensitive each item is. An item's "
+    "sensitivity itself is protected only at the largest ε, {eps_max:g}."
+)
+PREDICTOR_CAVEAT = (
+    "Each participant's ratings were predicted by a model that learnt from the other participants "
+    "without differential privacy; the guarantee takes that model as given."
+)
+
+
+@dataclass
+class Levels:
+    """The levels of some of a study's trials."""
+
+    context: Context
+    trials: pd.DataFrame
+
+    def of(self, source: BudgetSource) -> np.ndarray:
+        """One level a trial. Without a rating or without gaze, a trial counts as most private."""
+        if source == "ratings":
+            return self.trials["rating"].fillna(1).to_numpy(int)
+        cautious = self.context.settings.privacy.cautious_quantile
+        levels = quantile_level(self._probabilities, cautious if source == "cautious_gaze" else 0.5)
+        return np.where(self.trials["has_gaze"].to_numpy(bool), levels, 1)
+
+    @cached_property
+    def _probabilities(self) -> np.ndarray:
+        from analysis.models.out_of_fold import level_probabilities
+
+        trials = self.trials
+        names = [
+            n for n, feature in FEATURES.items() if feature.gaze_only and trials[n].nunique() > 1
+        ]
+        if not names:
+            raise UnsupportedError("These trials have no gaze to predict a rating from.")
+        return level_probabilities(
+            trials, names, self.context.dataset.info.scale.levels, self.context.seed
+        )
+
+
+def caveats(source: BudgetSource, eps_max: float) -> list[str]:
+    """What must be said beside any result whose budgets come from `source`."""
+    said = [SENSITIVITY_CAVEAT.format(source=SOURCE_IN_WORDS[source], eps_max=eps_max)]
+    return said if source == "ratings" else [*said, PREDICTOR_CAVEAT]

@@ -1,0 +1,167 @@
+"""From a rating to an ε (Gaze3P, section 6.1), and what an ε means for an adversary.
+
+A mapping interpolates the adversary's advantage, not ε. Each one here says how far a level lies
+along the way from the smallest advantage to the largest.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from analysis.privacy.inputs import finite, look_up, positive
+from stimuli_tools.common.errors import InputError
+
+UsersMapping = Sequence[float] | Mapping[int, float] | Callable[[int], float]
+
+
+class Span(NamedTuple):
+    """What a mapping may depend on, besides the level."""
+
+    n_levels: int
+    k: float
+    advantage_ratio: float
+    """The largest advantage over the smallest."""
+
+    def position(self, levels: np.ndarray) -> np.ndarray:
+        return (levels - 1) / (self.n_levels - 1)
+
+
+def _linear(levels: np.ndarray, span: Span) -> np.ndarray:
+    return span.position(levels)
+
+
+def _exponential(levels: np.ndarray, span: Span) -> np.ndarray:
+    growth = np.log(span.advantage_ratio)
+    if growth == 0:
+        return span.position(levels)
+    return np.expm1(growth * span.position(levels)) / np.expm1(growth)
+
+
+def _sequential(levels: np.ndarray, span: Span) -> np.ndarray:
+    if span.n_levels < 4:
+        raise InputError(
+            f"The sequential mapping needs 4 levels or more, and the scale has {span.n_levels}. "
+            "Choose another mapping."
+        )
+    return np.select([levels <= 2, levels >= span.n_levels - 1], [0.0, 1.0], 0.5)
+
+
+def _sigmoid(levels: np.ndarray, span: Span) -> np.ndarray:
+    position = span.position(levels)
+    # The formula's limits at the ends of the scale come out of the infinities.
+    with np.errstate(divide="ignore", over="ignore"):
+        return 1 / (1 + ((1 - position) / position) ** span.k)
+
+
+MAPPINGS: dict[str, Callable[[np.ndarray, Span], np.ndarray]] = {
+    "linear": _linear,
+    "exponential": _exponential,
+    "sequential": _sequential,
+    "sigmoid": _sigmoid,
+}
+
+
+def level_to_epsilon(
+    levels: ArrayLike,
+    mapping: str | UsersMapping,
+    *,
+    eps_min: float,
+    eps_max: float,
+    k: float = 1.5,
+    n_levels: int = 7,
+) -> np.ndarray:
+    """Give each rating its privacy budget.
+
+    Parameters
+    ----------
+    levels
+        Ratings from 1 (very private) to `n_levels` (very safe). Missing ones are refused. The
+        named mappings also take fractions, such as a mean rating.
+    mapping
+        ``linear``, ``exponential``, ``sequential`` or ``sigmoid``. Or your own: a sequence with
+        one ε a level, a dict from level to ε, or a function of one level. Its values must not
+        fall as the level rises, and must lie from `eps_min` to `eps_max`.
+    eps_min, eps_max
+        The named mappings give exactly these to the first and the last level.
+    k
+        Steepness of the sigmoid; the default is the paper's.
+
+    Returns
+    -------
+    numpy.ndarray
+        One ε for each of `levels`, in the same shape.
+    """
+    positive([eps_min, eps_max, k], "values of eps_min, eps_max and k", ndim=1)
+    if eps_min > eps_max:
+        raise InputError(f"eps_min ({eps_min}) exceeds eps_max ({eps_max}). Swap them.")
+    if n_levels < 2 or n_levels % 1:
+        raise InputError(f"A scale has a whole number of levels, 2 or more, not {n_levels}.")
+    levels = finite(levels, "levels", ndim=None)
+    if (outside := levels[(levels < 1) | (levels > n_levels)]).size:
+        raise InputError(f"Level {outside[0]:g} is not on the scale from 1 to {n_levels}.")
+    if not isinstance(mapping, str):
+        if (levels % 1).any():
+            raise InputError("Your own mapping takes whole levels only. Round them down.")
+        return _users_table(mapping, eps_min, eps_max, int(n_levels))[levels.astype(int) - 1]
+    span = Span(n_levels, k, float(advantage(eps_max) / advantage(eps_min)))
+    return _epsilon_at(look_up(MAPPINGS, mapping, "mapping")(levels, span), eps_min, eps_max)
+
+
+def advantage(epsilon: ArrayLike) -> np.ndarray:
+    """The most by which one result lets an adversary beat a coin, from 0 to 1: tanh(ε/2).
+
+    The adversary knows all other records, and chooses between two equally likely versions of
+    this one. They are right with probability (1 + advantage)/2 at most, if δ = 0.
+    """
+    return np.tanh(np.asarray(epsilon, dtype=float) / 2)
+
+
+def in_plain_words(epsilon: float) -> str:
+    """Say what an ε allows. The chance is rounded up, so that it never promises too much."""
+    if not epsilon >= 0:
+        raise InputError(f"An ε is 0 or more, not {epsilon}.")
+    per_mille = np.ceil(500 * (1 + advantage(epsilon)))
+    if per_mille >= 1000:
+        return "no meaningful protection: a guess between two versions may be almost always right"
+    return (
+        f"a guess between two versions is right at most {per_mille / 10:g}% of the time, "
+        "against 50% by chance"
+    )
+
+
+def _epsilon_at(share: np.ndarray, eps_min: float, eps_max: float) -> np.ndarray:
+    low, high = advantage([eps_min, eps_max])
+    # 1 - advantage is interpolated by itself, since it would round to 0 from about ε = 40.
+    log_rest_low, log_rest_high = np.log(2) - np.logaddexp(0, [eps_min, eps_max])
+    with np.errstate(divide="ignore"):
+        log_rest = np.logaddexp(np.log1p(-share) + log_rest_low, np.log(share) + log_rest_high)
+    epsilon = np.clip(np.log1p(low + share * (high - low)) - log_rest, eps_min, eps_max)
+    return np.select([share <= 0, share >= 1], [eps_min, eps_max], epsilon)[()]
+
+
+def _users_table(
+    mapping: UsersMapping, eps_min: float, eps_max: float, n_levels: int
+) -> np.ndarray:
+    levels = range(1, n_levels + 1)
+    if callable(mapping):
+        mapping = [mapping(level) for level in levels]
+    elif hasattr(mapping, "keys"):
+        given = dict(mapping)  # type: ignore[arg-type]
+        if set(given) != set(levels):
+            raise InputError(
+                f"Your mapping must name each level from 1 to {n_levels}, and no other."
+            )
+        mapping = [given[level] for level in levels]
+    table = finite(mapping, "values of your mapping")  # type: ignore[arg-type]
+    if len(table) != n_levels:
+        raise InputError(
+            f"Your mapping has {len(table)} values for {n_levels} levels. Give one each."
+        )
+    if (np.diff([eps_min, *table, eps_max]) < 0).any():
+        raise InputError(
+            f"Your mapping must rise from level 1 (very private), and stay from {eps_min} to "
+            f"{eps_max}, but it is {table.tolist()}."
+        )
+    return table

@@ -1,0 +1,164 @@
+"""Individualised PATE (Boenisch et al. 2022), with Confident-GNMax and data-independent bounds.
+
+Teachers learn from parts of the private records, and vote on public inputs. Only the student of
+their noisy votes is released. Upsampling gives a laxer record to more teachers. Weighting gives
+each teacher one budget group, and a laxer group heavier votes.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from analysis.privacy.accounting import smallest_noise
+from analysis.privacy.lesson import Fit, Groups, Lesson
+from analysis.privacy.linear import LinearModel
+from analysis.privacy.settings import LearningSettings
+
+QUERIES_PER_ANSWER = 2
+CHECK_NOISE_RATIO = 150 / 40
+"""The noise of the consensus check over that of the answer, as in the authors' MNIST setting."""
+MIN_TEACHERS = 10
+_TEACHERS_AT_ONCE = 64
+_TIE_BREAK_SD = 1e-9
+
+
+class Faculty(NamedTuple):
+    """Who teaches what. Each unit is placed by a draw of its own, whoever else is there."""
+
+    units: np.ndarray
+    teachers: np.ndarray
+    """With `units`, one entry for each copy of a unit: the teacher that gets it."""
+    vote_weights: np.ndarray
+    """One for each teacher."""
+
+
+def fit_upsampling(lesson: Lesson, unit_budgets: np.ndarray, rng: np.random.Generator) -> Fit:
+    groups = Groups.of(unit_budgets)
+    needed = _needed_noise(groups, lesson.settings)
+    copies = np.minimum(np.round(needed.max() / needed), lesson.settings.max_copies).astype(int)
+    return _fit(lesson, groups, upsampled(lesson, copies[groups.of_unit], rng), copies, rng)
+
+
+def fit_weighting(lesson: Lesson, unit_budgets: np.ndarray, rng: np.random.Generator) -> Fit:
+    units_per_teacher = lesson.n_units / _n_teachers(lesson)
+    groups = Groups.of(unit_budgets, min_units=units_per_teacher)
+    sizes = np.maximum(1, np.round(groups.table["units"].to_numpy() / units_per_teacher)).astype(
+        int
+    )
+    # With these weights, which grow about as ε does, every group uses its whole budget.
+    weights = 1 / _needed_noise(groups, lesson.settings)
+    weights /= np.average(weights, weights=sizes)
+    ends = sizes.cumsum()
+    teachers = rng.integers((ends - sizes)[groups.of_unit], ends[groups.of_unit])
+    faculty = Faculty(np.arange(lesson.n_units), teachers, weights.repeat(sizes))
+    return _fit(lesson, groups, faculty, weights, rng)
+
+
+def fit_plain(lesson: Lesson, rng: np.random.Generator) -> LinearModel:
+    """The same teachers, consensus check and student, without noise."""
+    return _teach(lesson, upsampled(lesson, np.ones(lesson.n_units, int), rng), 0.0, rng)
+
+
+def upsampled(lesson: Lesson, copies: np.ndarray, rng: np.random.Generator) -> Faculty:
+    """Give each unit to as many different teachers as it has copies: one from each stretch."""
+    n_teachers = max(copies.max(), round(_n_teachers(lesson) * copies.mean()))
+    units = np.arange(len(copies)).repeat(copies)
+    stretch = _counting_up(copies)
+    first, after = (n_teachers * (stretch + end) // copies[units] for end in (0, 1))
+    return Faculty(units, rng.integers(first, after), np.ones(n_teachers))
+
+
+def votes(lesson: Lesson, faculty: Faculty, inputs: np.ndarray) -> np.ndarray:
+    """Tally each teacher's vote for its nearest class mean. One without records casts none."""
+    by_unit, sizes = np.argsort(lesson.units, kind="stable"), np.bincount(lesson.units)
+    taken = sizes[faculty.units]
+    records = by_unit[(sizes.cumsum() - sizes)[faculty.units].repeat(taken) + _counting_up(taken)]
+    teachers, n_classes = faculty.teachers.repeat(taken), lesson.n_classes
+    tally = np.zeros((len(inputs), n_classes))
+    for first in range(0, len(faculty.vote_weights), _TEACHERS_AT_ONCE):
+        weights = faculty.vote_weights[first : first + _TEACHERS_AT_ONCE]
+        ours = (teachers >= first) & (teachers < first + len(weights))
+        cells = (teachers[ours] - first) * n_classes + lesson.labels[records[ours]]
+        means, known = _means(lesson.features[records[ours]], cells, len(weights) * n_classes)
+        nearness = inputs @ means.T + np.where(known, -0.5 * (means**2).sum(axis=1), -np.inf)
+        choices = nearness.reshape(len(inputs), -1, n_classes).argmax(axis=2)
+        voting = known.reshape(-1, n_classes).any(axis=1)
+        np.add.at(tally, (np.arange(len(inputs))[:, None], choices), weights * voting)
+    return tally
+
+
+def confident_gnmax(
+    tally: np.ndarray, consensus: float, noise_sd: float, max_answers: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return which inputs are answered, and their labels."""
+    noise_sd = max(noise_sd, _TIE_BREAK_SD)
+    checked = tally.max(axis=1) + CHECK_NOISE_RATIO * noise_sd * rng.standard_normal(len(tally))
+    labels = (tally + noise_sd * rng.standard_normal(tally.shape)).argmax(axis=1)
+    answered = np.flatnonzero(checked >= consensus)[:max_answers]
+    return answered, labels[answered]
+
+
+def _fit(
+    lesson: Lesson,
+    groups: Groups,
+    faculty: Faculty,
+    votes_moved: np.ndarray,
+    rng: np.random.Generator,
+) -> Fit:
+    """Teach with the least noise that covers the votes which a unit of each group can move."""
+    # All checks and answers together cost what one Gaussian step of this sensitivity does.
+    max_queries, max_answers = _limits(lesson)
+    sensitivity = votes_moved * np.sqrt(max_queries / CHECK_NOISE_RATIO**2 + 2 * max_answers)
+    noise_sd = float((sensitivity * _needed_noise(groups, lesson.settings)).max())
+    table = groups.table.assign(
+        votes=votes_moved, sample_rate=1.0, noise_multiplier=noise_sd / sensitivity, steps=1
+    )
+    return Fit(_teach(lesson, faculty, noise_sd, rng), Groups(table, groups.of_unit))
+
+
+def _teach(
+    lesson: Lesson, faculty: Faculty, noise_sd: float, rng: np.random.Generator
+) -> LinearModel:
+    max_queries, max_answers = _limits(lesson)
+    asked = rng.permutation(lesson.public)[:max_queries]
+    # A consensus is twice an even share of the votes, or a clear majority among few classes.
+    consensus = faculty.vote_weights.sum() * min(2 / lesson.n_classes, 0.6)
+    tally = votes(lesson, faculty, asked)
+    answered, labels = confident_gnmax(tally, consensus, noise_sd, max_answers, rng)
+    return _student(asked[answered], labels, lesson)
+
+
+def _student(inputs: np.ndarray, labels: np.ndarray, lesson: Lesson) -> LinearModel:
+    """Class means with a common spread, which a handful of labels a class is enough for."""
+    means, _ = _means(inputs, labels, lesson.n_classes)
+    spread = max(lesson.public.var(axis=0).mean(), 1e-12)
+    # A class without any label is all but ruled out.
+    prior = np.log(np.bincount(labels, minlength=lesson.n_classes) + 1e-6)
+    return LinearModel(np.vstack([means.T / spread, prior - (means**2).sum(axis=1) / (2 * spread)]))
+
+
+def _means(features: np.ndarray, cells: np.ndarray, n_cells: int) -> tuple[np.ndarray, np.ndarray]:
+    """The mean of the rows in each cell, and which cells have any."""
+    counts = np.bincount(cells, minlength=n_cells)
+    sums = np.column_stack([np.bincount(cells, column, n_cells) for column in features.T])
+    return sums / np.maximum(counts, 1)[:, None], counts > 0
+
+
+def _limits(lesson: Lesson) -> tuple[int, int]:
+    """The most queries and answers, which are paid for whether or not they are reached."""
+    queries = min(QUERIES_PER_ANSWER * lesson.settings.answers, len(lesson.public))
+    return queries, min(lesson.settings.answers, queries)
+
+
+def _n_teachers(lesson: Lesson) -> int:
+    wanted = max(MIN_TEACHERS, len(lesson.labels) // lesson.settings.records_per_teacher)
+    return min(wanted, lesson.n_units)
+
+
+def _needed_noise(groups: Groups, settings: LearningSettings) -> np.ndarray:
+    return np.array([smallest_noise(b, 1.0, 1, settings.delta) for b in groups.table["budget"]])
+
+
+def _counting_up(lengths: np.ndarray) -> np.ndarray:
+    """0, 1, ... for each of the lengths in turn."""
+    return np.arange(lengths.sum()) - (lengths.cumsum() - lengths).repeat(lengths)

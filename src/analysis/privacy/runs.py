@@ -1,0 +1,114 @@
+"""One cell of Table 4: a benchmark under a mechanism and a scheme, run again and again."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from analysis.privacy.guarantee import Guarantee, Protected
+from analysis.privacy.learners import LEARNERS
+from analysis.privacy.lesson import Fit
+from analysis.privacy.linear import LinearModel, PrivateModel
+from analysis.privacy.queries import private_query
+from analysis.privacy.schemes import PLAIN, Scheme
+from analysis.privacy.search_intent import Training
+from analysis.privacy.settings import PrivacySettings
+from analysis.privacy.statistics import QUERIES
+from stimuli_tools.common.seeds import generator
+
+
+@dataclass
+class Runs:
+    """What the runs of one cell gave."""
+
+    metrics: dict[str, np.ndarray]
+    """One value a run."""
+    guarantees: list[Guarantee] = field(default_factory=list)
+    fits: list[tuple[Fit | PrivateModel, Protected]] = field(default_factory=list)
+    """A learner's runs that differ in their accounts. They are certified in the main process,
+    which spares each worker the seconds and the memory that loading Opacus takes."""
+
+
+@dataclass(frozen=True)
+class Cell:
+    """What all cells have."""
+
+    benchmark: str
+    mechanism: str
+    scheme: Scheme | None
+    """None is the plain computation."""
+    settings: PrivacySettings
+    repeats: int
+    seed: int
+
+    @property
+    def budgets(self) -> str:
+        return self.scheme.name if self.scheme else PLAIN
+
+    def generator(self) -> np.random.Generator:
+        threshold = self.scheme.threshold if self.scheme else None
+        return generator(self.seed, self.benchmark, self.mechanism, self.budgets, threshold)
+
+
+@dataclass(frozen=True)
+class QueryCell(Cell):
+    """A query on the search trials."""
+
+    values: np.ndarray
+    owners: np.ndarray
+
+    def run(self) -> Runs:
+        truth = float(QUERIES[self.benchmark].plain(self.values))
+        if self.scheme is None:
+            return Runs({"absolute_error": np.zeros(1), "answer": np.array([truth])})
+        rng, scheme = self.generator(), self.scheme
+        answers = [
+            private_query(
+                self.benchmark,
+                self.values,
+                scheme.draw(rng),
+                mechanism=self.mechanism,
+                bounds=(0, self.settings.max_fixations),
+                threshold=scheme.smallest if self.mechanism == "minimum" else scheme.threshold,
+                participants=self.owners,
+                unit=self.settings.unit,
+                rng=rng,
+            )
+            for _ in range(self.repeats)
+        ]
+        values = np.array([answer.value for answer in answers])
+        metrics = {"absolute_error": np.abs(values - truth), "answer": values}
+        return Runs(metrics, [answer.guarantee for answer in answers])
+
+
+@dataclass(frozen=True)
+class LearnerCell(Cell):
+    """A learner, scored on participants whom it never saw."""
+
+    training: Training
+    test_features: np.ndarray
+    test_labels: np.ndarray
+
+    def run(self) -> Runs:
+        rng, learner, lesson = self.generator(), LEARNERS[self.benchmark], self.training.lesson
+        if self.scheme is None:
+            return Runs(self._scores([learner.plain(lesson, rng) for _ in range(self.repeats)]))
+        scheme, models, fits = self.scheme.of_rows(self.training.rows), [], []
+        for _ in range(self.repeats):
+            protected = self.training.protected(scheme.draw(rng), self.settings)
+            fit = learner.fit(lesson, protected, scheme.threshold, rng)
+            models.append(fit.model)
+            if scheme.reshuffled or not fits:
+                fits.append((fit, protected))
+        return Runs(self._scores(models), fits=fits)
+
+    def _scores(self, models: list[LinearModel]) -> dict[str, np.ndarray]:
+        hits = pd.DataFrame([m.predict(self.test_features) == self.test_labels for m in models]).T
+        return {
+            "accuracy": hits.mean().to_numpy(float),
+            "balanced_accuracy": hits.groupby(self.test_labels).mean().mean().to_numpy(float),
+        }
+
+
+def run(cell: QueryCell | LearnerCell) -> Runs:
+    return cell.run()

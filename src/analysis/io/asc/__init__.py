@@ -1,0 +1,1 @@
+"""EyeLink ASC files: the text that edf2asc makes of a recording."""

@@ -1,0 +1,45 @@
+"""The one way into a tracker's file."""
+
+import os
+from pathlib import Path
+
+from analysis.io.asc.file import read_asc
+from analysis.io.edf import read_edf
+from analysis.io.recording import Recording
+from stimuli_tools.common.errors import InputError
+
+_EDF_SIGNATURE = b"SR_RESEARCH"
+_GZIP_SIGNATURE = b"\x1f\x8b"
+
+
+def read_recording(path: str | os.PathLike[str]) -> Recording:
+    """Read an EyeLink recording: ASC, gzipped ASC or EDF, told apart by content, not by name.
+
+    Times are in ms on the tracker's clock, and rise strictly within a segment. Lost gaze and
+    pupil values are NaN. EDF needs the ``edf`` extra.
+
+    Raises
+    ------
+    InputError
+        If the file is missing, empty, of another kind or damaged. The message gives the line.
+
+    Warns
+    -----
+    GazelabWarning
+        If the file is cut off. What is whole is returned.
+    """
+    path = Path(path)
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name a recording in it.")
+    try:
+        with path.open("rb") as file:
+            start = file.read(len(_EDF_SIGNATURE))
+        if not start:
+            raise InputError(f"{path}: the file is empty. Copy it from the tracker again.")
+        if start == _EDF_SIGNATURE:
+            return read_edf(path)
+        return read_asc(path, gzipped=start.startswith(_GZIP_SIGNATURE))
+    except FileNotFoundError:
+        raise InputError(f"{path}: no such file. Check the path.") from None
+    except OSError as error:
+        raise InputError(f"{path}: it cannot be read ({error.strerror or error}).") from None

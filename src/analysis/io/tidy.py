@@ -1,0 +1,137 @@
+"""From a recording and its trials to the tables of the tidy dataset."""
+
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from analysis.dataset.schema import DTYPE_OF_TYPE, TABLES
+from analysis.events.settings import EventSettings
+from analysis.io.recording import Recording
+from analysis.io.spans import TrialSpan
+from analysis.io.tidy_events import gather_events, rows_in_phases, tidy_events
+from analysis.io.tidy_samples import Windows, tidy_samples, to_pixels
+from stimuli_tools.common.errors import GazelabWarning
+from stimuli_tools.geometry import Screen
+
+
+def tidy_recording(
+    recording: Recording,
+    spans: Mapping[tuple[str, int], TrialSpan],
+    participant: str,
+    screen: Screen | None,
+    settings: EventSettings,
+) -> dict[str, pd.DataFrame]:
+    """Return the trials, samples, fixations, saccades, blinks and calibrations of a recording.
+
+    Events are detected over whole segments, and then clipped to the phases. The tracker's own
+    events stand in for a segment that has no samples on the screen.
+
+    Parameters
+    ----------
+    spans
+        The trials to keep, by task and trial number.
+    screen
+        Without it, detected saccades have no measures in degrees.
+    """
+    _warn_of_other_coordinates(recording, spans)
+    windows = Windows.of(recording, spans)
+    samples, seen = tidy_samples(recording, windows, participant)
+    events = gather_events(recording, spans.values(), screen, settings)
+    clipped = rows_in_phases(events, windows)
+    tables = {
+        "trials": _trials(recording, windows, participant, seen, clipped),
+        **tidy_events(clipped, windows, participant),
+        "calibrations": _calibrations(recording, participant),
+    }
+    return {name: _typed(name, table) for name, table in tables.items()} | {"samples": samples}
+
+
+def write_samples(samples: pd.DataFrame, path: Path) -> None:
+    """Write tidy samples as Parquet."""
+    floats = [name for name, dtype in samples.dtypes.items() if dtype.kind == "f"]
+    table = pa.Table.from_pandas(samples, preserve_index=False, nthreads=1)
+    pq.write_table(
+        table,
+        path,
+        compression="zstd",
+        compression_level=1,
+        use_dictionary=[name for name in samples if name not in floats],
+        use_byte_stream_split=floats,
+        write_statistics=False,
+    )
+
+
+def _warn_of_other_coordinates(
+    recording: Recording, spans: Mapping[tuple[str, int], TrialSpan]
+) -> None:
+    used = {number for span in spans.values() for number in span.segments}
+    kinds = {s.coordinates for s in recording.segments if s.number in used} - {"gaze"}
+    for kind in sorted(kinds):
+        warnings.warn(
+            f"{recording.name}: its positions are {kind.upper()} coordinates, not screen pixels. "
+            f"They are kept in the samples' *_{kind} columns, and the events are the tracker's "
+            "own. For pixels throughout, import the EDF, or convert it with edf2asc -sg.",
+            GazelabWarning,
+            stacklevel=3,
+        )
+
+
+def _trials(
+    recording: Recording, windows: Windows, participant: str, seen: np.ndarray, events: pd.DataFrame
+) -> pd.DataFrame:
+    """`seen` is the share of each trial's stimulus samples that have gaze; NaN if it has none."""
+    segments = {segment.number: segment for segment in recording.segments}
+    blinks = events[(events["kind"] == "blink") & (events["phase"] == "stimulus")]
+    blink_ms = np.bincount(blinks["span"], blinks["duration_ms"], minlength=len(windows.spans))
+    rows = []
+    for index, ((task, trial), span) in enumerate(windows.spans.items()):
+        onset_ms, offset_ms = span.phases.get("stimulus", (np.nan, np.nan))
+        held_by = [segments[number] for number in span.segments]
+        segment = next((s for s in held_by if s.end_ms > onset_ms), held_by[-1])
+        data_loss = 1 - seen[index]
+        if np.isnan(data_loss) and offset_ms > onset_ms:
+            # With events alone, blinks are all that is known of lost gaze.
+            lost = blink_ms[index] / (offset_ms - onset_ms) / max(len(segment.eyes), 1)
+            data_loss = lost if recording.samples.empty and len(recording.events) else 1.0
+        rows.append(
+            (participant, task, trial, offset_ms - onset_ms, data_loss, segment.rate_hz, onset_ms)
+        )
+    measures = ["stimulus_duration_ms", "data_loss", "rate_hz", "tracker_onset_ms"]
+    return pd.DataFrame(rows, columns=["participant", "task", "trial", *measures])
+
+
+def _calibrations(recording: Recording, participant: str) -> pd.DataFrame:
+    """One row for each point and eye of a validation, or for its mean if no point was logged."""
+    results, key = recording.calibrations, ["number", "eye"]
+    validations = results[results["kind"] == "validation"].drop_duplicates(key)
+    points = results[results["kind"] == "point"].drop(columns="verdict")
+    rows = points.merge(validations[[*key, "verdict"]], on=key, how="left")
+    pointless = ~validations.set_index(key).index.isin(points.set_index(key).index)
+    rows = pd.concat([rows, validations[pointless]]).sort_values("number", kind="stable")
+    x_px, y_px = to_pixels(recording, rows["target_x"].to_numpy(), rows["target_y"].to_numpy())
+    return pd.DataFrame(
+        {
+            "participant": participant,
+            "recording": recording.path.name if recording.path else None,
+            "validation": rows["number"].to_numpy(),
+            "decision": rows["verdict"].to_numpy(),
+            "tracker_ms": rows["time_ms"].to_numpy(),
+            "point": rows["point"].array,
+            "eye": rows["eye"].to_numpy(),
+            "target_x_px": x_px,
+            "target_y_px": y_px,
+            "error_deg": rows["error_deg"].to_numpy(),
+        }
+    )
+
+
+def _typed(name: str, table: pd.DataFrame) -> pd.DataFrame:
+    """Use the schema's order and types. Trials keep to the columns that a recording can fill."""
+    columns = [column for column in TABLES[name] if name != "trials" or column in table]
+    dtypes = {column: DTYPE_OF_TYPE[TABLES[name][column].type] for column in columns}
+    return table.reindex(columns=columns).astype(dtypes)

@@ -1,0 +1,149 @@
+"""The events of a recording's trials: detected or the tracker's own, then clipped to phases."""
+
+import warnings
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import pandas as pd
+
+from analysis.events.detect import detect_events
+from analysis.events.settings import EventSettings
+from analysis.io.recording import Recording
+from analysis.io.segments import Segment, rows_of_segments, split_at_pauses
+from analysis.io.spans import TrialSpan
+from analysis.io.tidy_samples import NO_PHASE, Windows, to_pixels
+from stimuli_tools.common.errors import GazelabWarning
+from stimuli_tools.common.messages import PHASES
+from stimuli_tools.geometry import Screen
+
+TABLE_OF_KIND = {"fixation": "fixations", "saccade": "saccades", "blink": "blinks"}
+_SACCADE_MEASURES = ["amplitude_deg", "peak_velocity_deg_s"]
+
+
+def gather_events(
+    recording: Recording, spans: Iterable[TrialSpan], screen: Screen | None, settings: EventSettings
+) -> pd.DataFrame:
+    """Return the events of the trials' segments as `detect_events` does, with eye and segment."""
+    used = {number for span in spans for number in span.segments}
+    rows_of = rows_of_segments(recording.samples)
+    segments = [segment for segment in recording.segments if segment.number in used]
+    detectable = [s for s in segments if s.number in rows_of and s.coordinates == "gaze"]
+    if settings.detector == "tracker" and len(recording.events):
+        detectable = []
+    elif settings.detector == "tracker" and detectable:
+        warnings.warn(
+            f"{recording.name}: it holds no events of the tracker's, so the adaptive detector "
+            "was used for it.",
+            GazelabWarning,
+            stacklevel=3,
+        )
+    detected = list(_detect(recording, detectable, rows_of, screen, settings))
+    others = used - {segment.number for segment in detectable}
+    if not others and detected:
+        return _joined(detected)
+    own = _trackers_events(recording, [s for s in segments if s.number in others])
+    return pd.concat([own, _joined(detected)], ignore_index=True) if detected else own
+
+
+def rows_in_phases(events: pd.DataFrame, windows: Windows) -> pd.DataFrame:
+    """Return one row for each event and phase that it touches, cut at the phase's edges."""
+    start_ms, end_ms = events["start_ms"].to_numpy(float), events["end_ms"].to_numpy(float)
+    order = np.argsort(start_ms, kind="stable")
+    sorted_start_ms, ended_by_ms = start_ms[order], np.maximum.accumulate(end_ms[order])
+    segments = events["segment"].to_numpy()
+    phased = [window for window in windows.all if window.phase != NO_PHASE]
+    picks = []
+    for window in phased:
+        first = ended_by_ms.searchsorted(window.start_ms, "right")
+        near = order[first : sorted_start_ms.searchsorted(window.end_ms)]
+        picks.append(
+            near[(end_ms[near] > window.start_ms) & (segments[near] == window.segment.number)]
+        )
+    rows = np.concatenate([order[:0], *picks])
+    facts = np.array([(w.span, w.phase, w.start_ms, w.end_ms) for w in phased]).reshape(-1, 4)
+    span, phase, from_ms, until_ms = np.repeat(facts, [len(pick) for pick in picks], axis=0).T
+    first_ms, last_ms = np.maximum(start_ms[rows], from_ms), np.minimum(end_ms[rows], until_ms)
+    return events.take(rows).assign(
+        span=span.astype(int),
+        phase=np.array(PHASES, object)[phase.astype(int)],
+        tracker_start_ms=first_ms,
+        duration_ms=last_ms - first_ms,
+        clipped=(start_ms[rows] < from_ms) | (end_ms[rows] > until_ms),
+    )
+
+
+def tidy_events(
+    events: pd.DataFrame, windows: Windows, participant: str
+) -> dict[str, pd.DataFrame]:
+    """Give the result of `rows_in_phases` its trial keys, and split it by kind."""
+    span = events["span"].to_numpy()
+    events = events.assign(
+        participant=participant,
+        task=np.array([task for task, _ in windows.spans], object)[span],
+        trial=np.array([trial for _, trial in windows.spans], int)[span],
+        start_ms=events["tracker_start_ms"].to_numpy() - windows.onsets_ms[span],
+    )
+    return {
+        table: events[events["kind"] == kind].reset_index(drop=True)
+        for kind, table in TABLE_OF_KIND.items()
+    }
+
+
+def _detect(
+    recording: Recording,
+    segments: list[Segment],
+    rows_of: dict[int, slice],
+    screen: Screen | None,
+    settings: EventSettings,
+) -> Iterator[tuple[int, str, pd.DataFrame]]:
+    samples = recording.samples
+    time_ms = samples["time_ms"].to_numpy()
+    for eye in recording.eyes:
+        if f"{eye}_x" not in samples:
+            continue
+        x, y, pupil = (samples[f"{eye}_{name}"].to_numpy() for name in ("x", "y", "pupil"))
+        x_px, y_px = to_pixels(recording, x, y)
+        for segment in (segment for segment in segments if eye in segment.eyes):
+            own = rows_of[segment.number]
+            for stretch in split_at_pauses(time_ms[own]):
+                gaze = (values[own][stretch] for values in (time_ms, x_px, y_px, pupil))
+                yield segment.number, eye, detect_events(*gaze, screen, settings)
+
+
+def _joined(detected: list[tuple[int, str, pd.DataFrame]]) -> pd.DataFrame:
+    segments, eyes, tables = zip(*detected, strict=True)
+    counts = [len(table) for table in tables]
+    return pd.concat(tables, ignore_index=True).assign(
+        segment=np.repeat(segments, counts), eye=np.repeat(np.array(eyes, object), counts)
+    )
+
+
+def _trackers_events(recording: Recording, segments: list[Segment]) -> pd.DataFrame:
+    events = recording.events
+    events = events[events["segment"].isin([s.number for s in segments])].dropna(subset="start_ms")
+    on_screen = events["segment"].isin(
+        [s.number for s in segments if s.event_coordinates == "gaze"]
+    )
+    table = events[["kind", "eye", "segment", "start_ms", "pupil", *_SACCADE_MEASURES]].assign(
+        end_ms=events["start_ms"] + events["duration_ms"]
+    )
+    for end in ("", "end_"):
+        x, y = (
+            events[name].where(on_screen, events.get(f"gaze_{name}", np.nan)).to_numpy()
+            for name in (f"{end}x", f"{end}y")
+        )
+        table[f"{end}x_px"], table[f"{end}y_px"] = to_pixels(recording, x, y)
+    # The tracker wraps each blink in a saccade, whose measures are those of the eyelid.
+    unmeasured = _holds_blink(events) | events[["x", "end_x"]].isna().any(axis=1).to_numpy()
+    table.loc[unmeasured, _SACCADE_MEASURES] = np.nan
+    return table
+
+
+def _holds_blink(events: pd.DataFrame) -> np.ndarray:
+    holds = np.zeros(len(events), bool)
+    for rows in events.groupby("eye").indices.values():
+        own = events.iloc[rows]
+        blinks_ms = np.sort(own.loc[own["kind"] == "blink", "start_ms"].to_numpy())
+        before = blinks_ms.searchsorted(own["start_ms"])
+        holds[rows] = blinks_ms.searchsorted(own["end_ms"], "right") > before
+    return holds

@@ -4,7 +4,6 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
 
-import numpy as np
 import pandas as pd
 
 from analysis.dataset.schema import TABLES
@@ -14,14 +13,14 @@ from analysis.features.accuracy import trial_accuracy
 from analysis.features.areas import area_measures
 from analysis.features.exclusion import Rule, exclusion_rules, first_reason, is_main
 from analysis.features.gaze import Gaze
+from analysis.features.samples import QUALITY_COLUMNS
 from analysis.features.table import FEATURES, measure_trials
 from analysis.settings import AnalysisSettings
 from stimuli_tools.common.cache import Cache
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.workers import Workers
 
-SAMPLE_QUALITY = ("eye_data_loss", "effective_rate_hz", "rms_s2s_deg", "std_deg")
-_ADDED = (*FEATURES, *SAMPLE_QUALITY, "eye", "has_gaze", "accuracy_deg", "luminance")
+_ADDED = (*FEATURES, *QUALITY_COLUMNS, "eye", "has_gaze", "accuracy_deg", "luminance")
 
 
 @dataclass
@@ -111,8 +110,8 @@ class Context:
 
     @cached_property
     def gaze(self) -> Gaze:
-        """The events and the pupil's course, by the trial's row in `all_trials`."""
-        return Gaze(self.dataset, self.settings.features)
+        """The events of one eye, by the trial's row in `all_trials`."""
+        return Gaze(self.dataset, self.settings.features, self.workers, self.cache)
 
     @cached_property
     def _measured(self) -> pd.DataFrame:
@@ -126,10 +125,9 @@ class Context:
                 "has_gaze": gaze.observed,
                 "accuracy_deg": trial_accuracy(dataset.trials, gaze.eye, dataset.calibrations),
                 "luminance": measures.luminance(gaze),
-                **dict.fromkeys(SAMPLE_QUALITY, np.nan),
             }
         )
-        return pd.concat([trials, about, measure_trials(gaze)], axis=1)
+        return pd.concat([trials, about, gaze.samples.quality, measure_trials(gaze)], axis=1)
 
     @cached_property
     def _renamed(self) -> tuple[dict[str, str], dict[str, str]]:

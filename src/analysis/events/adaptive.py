@@ -1,4 +1,8 @@
-"""The adaptive detector. Its smoothing and its thresholds follow the noise of the recording."""
+"""The adaptive detector. Its smoothing and its thresholds follow the noise of the recording.
+
+"Noise" is the median speed: most samples belong to fixations, where speed is all noise and drift.
+A "step" is the move from one sample to the next, and has the index of the first.
+"""
 
 from typing import NamedTuple
 
@@ -7,168 +11,212 @@ import numpy as np
 
 from analysis.events.trace import FIXATION, LOST, PSO, SACCADE, Trace, velocity
 
+# Velocity is smoothed no more than is needed to bring the noise down to the target.
+MIN_REACH_MS, MAX_REACH_MS = 4.0, 16.0
+TARGET_NOISE_DEG_S = 12.0
+NOISE_WINDOW_MS = 200.0
 
-class Thresholds(NamedTuple):
-    """All that the detector knows. "Noise" is the median speed, which is that of fixations."""
+# The two speed thresholds, each a multiple of the noise plus a floor.
+FAST_NOISES, FAST_FLOOR_DEG_S = 2.5, 20.0
+SLOW_NOISES, SLOW_FLOOR_DEG_S = 1.5, 8.0
 
-    min_reach_ms: float = 3.0
-    max_reach_ms: float = 16.0
-    target_noise_deg_s: float = 8.0
-    peak_noise: float = 5.0
-    peak_deg_s: float = 30.0
-    edge_noise: float = 2.5
-    edge_deg_s: float = 15.0
-    edge_peak: float = 0.05
-    end_noise: float = 1.0
-    end_deg_s: float = 10.0
-    curve_peak: float = 0.3
-    min_saccade_ms: float = 8.0
-    min_amp: float = 0.2
-    pso_noise: float = 3.0
-    pso_deg_s: float = 15.0
-    pso_calm_ms: float = 10.0
-    pso_max_ms: float = 50.0
-    lid_noise: float = 3.0
-    lid_deg_s: float = 15.0
-    lid_calm_ms: float = 20.0
-    lid_max_ms: float = 300.0
-    local_ms: float = 200.0
-    blur: float = 0.0
-    lead: float = 0.0
-    despike: float = 6.0
+CALM_MS = 20.0
+"""A pause of this length ends a movement. Half of it ends an oscillation."""
+MIN_AMPLITUDE_DEG = 0.3
+MAX_SACCADE_MS = 150.0
+MAX_PSO_MS = 80.0
+MIN_FIXATION_MS = 40.0
+MAX_LID_MS = 300.0
+MIN_DETOUR_DEG = 3.0
 
 
 class Motion(NamedTuple):
-    time_ms: np.ndarray
-    x: np.ndarray
-    y: np.ndarray
+    """A trace's velocity, in degrees per second."""
+
     vx: np.ndarray
     vy: np.ndarray
     speed: np.ndarray
     noise: float
     step_ms: float
-    reach: int
 
 
-def label_adaptive(trace: Trace, limits: Thresholds = Thresholds()) -> np.ndarray:
-    motion = _motion(trace, limits)
+def label_adaptive(trace: Trace) -> np.ndarray:
+    """Give each sample one of the label codes."""
+    if trace.step_ms < MIN_REACH_MS:
+        trace = trace._replace(x=_despike(trace.x), y=_despike(trace.y))
+    reach = max(1, trace.samples_in(MIN_REACH_MS))
+    motion = _motion(trace, reach)
+    # White noise in this velocity falls with the reach to the power of 3/2.
+    needed = reach * (motion.noise / TARGET_NOISE_DEG_S) ** (2 / 3)
+    if (wider := round(min(needed, MAX_REACH_MS / trace.step_ms))) > reach:
+        motion = _motion(trace, wider)
     labels = np.where(np.isnan(trace.x), np.int8(LOST), np.int8(FIXATION))
-    _widen_blinks(labels, motion, limits)
-    _mark_saccades(labels, motion, limits)
+    _mark_artefacts(labels, trace, motion)
+    _widen_losses(labels, motion)
+    _mark_saccades(labels, trace, motion)
     return labels
 
 
-def _motion(trace: Trace, limits: Thresholds) -> Motion:
-    x, y = trace.x, trace.y
-    if trace.step_ms <= limits.despike:
-        x, y = _despike(x), _despike(y)
-    reach = max(1, trace.samples_in(limits.min_reach_ms))
-    moves = velocity(trace.time_ms, x, y, reach, trace.step_ms)
-    noise = _median(moves[2], 1000)
-    wanted = round(reach * (noise / limits.target_noise_deg_s) ** (2 / 3))
-    if (wider := min(wanted, trace.samples_in(limits.max_reach_ms))) > reach:
-        reach = wider
-        moves = velocity(trace.time_ms, x, y, wider, trace.step_ms)
-        noise = _median(moves[2], 1000)
-    return Motion(trace.time_ms, x, y, *moves, noise, trace.step_ms, reach)
+def _motion(trace: Trace, reach: int) -> Motion:
+    vx, vy, speed = velocity(trace.time_ms, trace.x, trace.y, reach, trace.step_ms)
+    return Motion(vx, vy, speed, _median(speed, 1000), trace.step_ms)
 
 
 @numba.njit(cache=True)
 def _despike(values: np.ndarray) -> np.ndarray:
+    """Median of three. At low rates it would flatten real movements too."""
     smooth = values.copy()
     for i in range(1, len(values) - 1):
         a, b, c = values[i - 1], values[i], values[i + 1]
-        median = max(min(a, b), min(max(a, b), c))
-        smooth[i] = b if np.isnan(a + b + c) else median
+        smooth[i] = b if np.isnan(a + b + c) else max(min(a, b), min(max(a, b), c))
     return smooth
 
 
 @numba.njit(cache=True)
-def _median(speed: np.ndarray, at_most: int) -> float:
-    some = speed[:: len(speed) // at_most + 1]
-    some = some[~np.isnan(some)]
-    return np.median(some) if len(some) else 0.0
+def _mark_artefacts(labels: np.ndarray, trace: Trace, motion: Motion) -> None:
+    """Mark as lost what no eye does, but a lid does that never quite hides the pupil.
+
+    That is a rush far away and back, or a movement with dropouts that outlasts any saccade.
+    """
+    fast = _fast(motion.noise)
+    start = 0
+    while start < len(labels):
+        if motion.speed[start] > fast:
+            end = _last_above(motion, start, 1, fast, CALM_MS, np.inf) + 1
+            detour, has_dropout = 0.0, False
+            for i in range(start, end):
+                detour = max(detour, min(_distance(trace, start, i), _distance(trace, i, end)))
+                has_dropout |= trace.missing[i]
+            too_long = (end - start) * motion.step_ms > MAX_SACCADE_MS
+            # The middle of a path with a right angle is 0.71 of the whole distance from each end.
+            returns = detour > max(MIN_DETOUR_DEG, 0.75 * _distance(trace, start, end))
+            if returns or (too_long and has_dropout):
+                labels[start + 1 : end] = LOST
+            start = end
+        start += 1
 
 
 @numba.njit(cache=True)
-def _last_fast(
-    motion: Motion, start: int, way: int, fast: float, calm_ms: float, max_ms: float
+def _widen_losses(labels: np.ndarray, motion: Motion) -> None:
+    """The movement into and out of a loss is the lid's."""
+    slow = _slow(motion.noise)
+    before = labels.copy()
+    for i in range(1, len(labels)):
+        if before[i] == LOST and before[i - 1] != LOST:
+            labels[_last_above(motion, i - 2, -1, slow, CALM_MS, MAX_LID_MS) + 1 : i] = LOST
+        elif before[i] != LOST and before[i - 1] == LOST:
+            labels[i : _last_above(motion, i, 1, slow, CALM_MS, MAX_LID_MS) + 1] = LOST
+
+
+@numba.njit(cache=True)
+def _mark_saccades(labels: np.ndarray, trace: Trace, motion: Motion) -> None:
+    speed, step_ms = motion.speed, motion.step_ms
+    fast, window = _fast(motion.noise), int(NOISE_WINDOW_MS / step_ms)
+    previous_end, previous_top = 0, 0.0
+    i = 0
+    while i < len(labels):
+        if not (speed[i] > fast and labels[i] == FIXATION):
+            i += 1
+            continue
+        burst_end = _last_above(motion, i, 1, fast, CALM_MS, MAX_SACCADE_MS) + 1
+        peak = i
+        for j in range(i, burst_end):
+            if speed[j] > speed[peak] and labels[j] == FIXATION:
+                peak = j
+        # Noise varies within a trial, most of all with where on the screen the eye looks.
+        noise = max(motion.noise, _median(speed[max(0, peak - window) : peak + window + 1], 50))
+        if speed[peak] <= _fast(noise):
+            i = burst_end
+            continue
+        first, last = _onset(labels, motion, peak, noise), _offset(labels, motion, peak, noise)
+        settled = _last_above(motion, last + 1, 1, _slow(noise), CALM_MS / 2, MAX_PSO_MS)
+        i = settled + 1
+        start, end = _samples_of(first, last, step_ms)
+        _, still = _samples_of(first, settled, step_ms)
+        amplitude = min(_distance(trace, first, last + 1), _distance(trace, first, settled + 1))
+        if (first - previous_end) * step_ms < MIN_FIXATION_MS and speed[peak] < previous_top / 2:
+            _claim(labels, previous_end, still, PSO)
+        elif amplitude >= MIN_AMPLITUDE_DEG:
+            _claim(labels, start, end, SACCADE)
+            _claim(labels, end, still, PSO)
+            previous_end, previous_top = end, speed[peak]
+
+
+@numba.njit(cache=True)
+def _onset(labels: np.ndarray, motion: Motion, peak: int, noise: float) -> int:
+    """The first step of a saccade. Saccades start abruptly, so speed alone tells."""
+    threshold = (_fast(noise) + _slow(noise)) / 2
+    while peak > 0 and labels[peak - 1] == FIXATION and motion.speed[peak - 1] > threshold:
+        peak -= 1
+    return peak
+
+
+@numba.njit(cache=True)
+def _offset(labels: np.ndarray, motion: Motion, peak: int, noise: float) -> int:
+    """The last step of a saccade: speed stays high as the eye swings back, but progress ends."""
+    vx, vy, speed = motion.vx, motion.vy, motion.speed
+    i = peak + 1
+    while i < len(labels) and labels[i] == FIXATION:
+        progress = (vx[i] * vx[peak] + vy[i] * vy[peak]) / speed[peak]
+        curves = speed[i] > max(speed[peak] / 5, _fast(noise)) and progress > -speed[i] / 2
+        if not (progress > _slow(noise) / 2 or curves):
+            break
+        i += 1
+    return i - 1
+
+
+@numba.njit(cache=True)
+def _samples_of(first: int, last: int, step_ms: float) -> tuple[int, int]:
+    """Start and end (exclusive) of the samples in a movement over these steps.
+
+    When steps are long, the samples at either side are more likely to be still than moving.
+    One sample always remains, to part two fixations.
+    """
+    start = first if step_ms < CALM_MS / 2 else first + 1
+    end = last + 2 if step_ms < CALM_MS else last + 1
+    return start, max(end, start + 1)
+
+
+@numba.njit(cache=True)
+def _last_above(
+    motion: Motion, start: int, way: int, threshold: float, calm_ms: float, max_ms: float
 ) -> int:
-    last = start - way
-    i = start
+    """Walk forward or back to the last step above `threshold`, before a calm or a gap."""
+    last, i = start - way, start
     while 0 <= i < len(motion.speed) and abs(i - start) * motion.step_ms < max_ms:
-        if motion.speed[i] > fast:
+        if motion.speed[i] > threshold:
             last = i
-        elif abs(i - last) * motion.step_ms >= calm_ms:
+        elif abs(i - last) * motion.step_ms >= calm_ms or np.isnan(motion.speed[i]):
             break
         i += way
     return last
 
 
 @numba.njit(cache=True)
-def _widen_blinks(labels: np.ndarray, motion: Motion, limits: Thresholds) -> None:
-    fast = max(limits.lid_noise * motion.noise, limits.lid_deg_s)
-    for i in range(len(labels) - 1):
-        here, after = np.isnan(motion.x[i]), np.isnan(motion.x[i + 1])
-        if after and not here:
-            first = _last_fast(motion, i - 1, -1, fast, limits.lid_calm_ms, limits.lid_max_ms)
-            labels[first + 1 : i + 1] = LOST
-        elif here and not after:
-            last = _last_fast(motion, i + 1, 1, fast, limits.lid_calm_ms, limits.lid_max_ms)
-            labels[i + 1 : last + 1] = LOST
+def _claim(labels: np.ndarray, start: int, end: int, label: int) -> None:
+    for i in range(start, min(end, len(labels))):
+        if labels[i] == FIXATION:
+            labels[i] = label
 
 
 @numba.njit(cache=True)
-def _follow(labels, motion, peak, way, slow, curved):
-    ux, uy = motion.vx[peak] / motion.speed[peak], motion.vy[peak] / motion.speed[peak]
-    i = peak + way
-    while 0 <= i < len(labels) and labels[i] == FIXATION:
-        along = motion.vx[i] * ux + motion.vy[i] * uy
-        if not (along > slow or (motion.speed[i] > curved and along > -0.5 * motion.speed[i])):
-            break
-        i += way
-    return i - way
+def _median(speed: np.ndarray, at_most: int) -> float:
+    """Median of at most so many evenly spaced values, or 0 if all are NaN."""
+    some = speed[:: len(speed) // at_most + 1]
+    some = some[~np.isnan(some)]
+    return np.median(some) if len(some) else 0.0
 
 
 @numba.njit(cache=True)
-def _mark_saccades(labels: np.ndarray, motion: Motion, limits: Thresholds) -> None:
-    speed, n = motion.speed, len(labels)
-    fast = max(limits.peak_noise * motion.noise, limits.peak_deg_s)
-    around = int(limits.local_ms / motion.step_ms)
-    i = 0
-    while i < n:
-        if not (speed[i] > fast and labels[i] == FIXATION):
-            i += 1
-            continue
-        peak = i
-        while i < n and speed[i] > fast and labels[i] == FIXATION:
-            peak = i if speed[i] > speed[peak] else peak
-            i += 1
-        noise = max(motion.noise, _median(speed[max(0, peak - around) : peak + around + 1], 50))
-        top = speed[peak]
-        if top < limits.peak_noise * noise * 0.8:
-            continue
-        blur = min(0.3, limits.blur * motion.reach * motion.step_ms) * top
-        slow = max(limits.edge_noise * noise, limits.edge_deg_s, limits.edge_peak * top, blur)
-        curved = max(limits.curve_peak * top, fast)
-        first = _follow(labels, motion, peak, -1, slow, curved)
-        last = _follow(
-            labels, motion, peak, 1, max(limits.end_noise * noise, limits.end_deg_s, blur), curved
-        )
-        i = max(last + 1, peak + 1)
-        if (last + 1 - first) * motion.step_ms < limits.min_saccade_ms:
-            continue
-        if (
-            np.hypot(motion.x[last + 1] - motion.x[first], motion.y[last + 1] - motion.y[first])
-            < limits.min_amp
-        ):
-            continue
-        wobble = max(limits.pso_noise * noise, limits.pso_deg_s)
-        end = _last_fast(motion, last + 1, 1, wobble, limits.pso_calm_ms, limits.pso_max_ms)
-        stop = last + 2 if motion.step_ms < 8 else max(last + 1, first + 2)
-        for j in range(
-            first + 1 - int(limits.lead), min(n, max(stop, end + 2 if end > last else 0))
-        ):
-            if labels[j] == FIXATION:
-                labels[j] = SACCADE if j < stop else PSO
-        i = max(i, end + 1)
+def _distance(trace: Trace, i: int, j: int) -> float:
+    return np.sqrt((trace.x[j] - trace.x[i]) ** 2 + (trace.y[j] - trace.y[i]) ** 2)
+
+
+@numba.njit(cache=True)
+def _fast(noise: float) -> float:
+    return FAST_NOISES * noise + FAST_FLOOR_DEG_S
+
+
+@numba.njit(cache=True)
+def _slow(noise: float) -> float:
+    return SLOW_NOISES * noise + SLOW_FLOOR_DEG_S

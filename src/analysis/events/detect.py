@@ -15,7 +15,6 @@ from analysis.events.trace import (
     FIXATION,
     LABELS,
     LOST,
-    PSO,
     SACCADE,
     Trace,
     make_trace,
@@ -145,25 +144,20 @@ def detect_events(
 
     starts, ends = runs(labels)
     kinds = labels[starts]
-    measures = _measure(
+    measures, seen = _measure(
         trace, starts, ends, kinds, trace.padded(x_px), trace.padded(y_px), trace.padded(pupil)
     )
     if screen is None:
         measures[:, -2:] = np.nan
     duration_ms = measures[:, 1] - measures[:, 0]
-    cut_off = (starts == 0) | (ends == len(labels))
-    is_blink = (_lost_ms(trace, starts, ends, kinds) <= settings.max_blink_ms) & ~cut_off
-    keep = (kinds == SACCADE) | (kinds == LOST) & is_blink
-    keep |= (
-        (kinds == FIXATION) & (duration_ms >= settings.min_fixation_ms) & ~np.isnan(measures[:, 2])
-    )
+    is_fixation = (duration_ms >= settings.min_fixation_ms) & ~np.isnan(measures[:, 2])
+    # The length of a loss at either end is unknown, and the lid's movement does not count to it.
+    is_blink = (starts > 0) & (ends < len(labels)) & (duration_ms >= settings.min_blink_ms)
+    is_blink &= duration_ms - seen * trace.step_ms <= settings.max_blink_ms
+    keep = (kinds == FIXATION) & is_fixation | (kinds == SACCADE) | (kinds == LOST) & is_blink
     events = pd.DataFrame(measures[keep], columns=_MEASURES)
     events.insert(0, "kind", _KIND_OF_LABEL.take(kinds[keep]))
     return events
-
-
-def _lost_ms(trace, starts, ends, kinds):
-    return trace.time_ms[np.minimum(ends, len(trace.time_ms) - 1)] - trace.time_ms[starts]
 
 
 def _detector(settings: EventSettings) -> Detector:
@@ -189,24 +183,35 @@ def _measure(
     x_px: np.ndarray,
     y_px: np.ndarray,
     pupil: np.ndarray,
-) -> np.ndarray:
-    """One row of `_MEASURES` for each run of labels."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each run of labels, a row of `_MEASURES` and the number of samples with a position."""
     time_ms, x, y, n = trace.time_ms, trace.x, trace.y, len(trace.x)
     reach = max(1, round(PEAK_REACH_MS / trace.step_ms))
-    rows = np.full((len(starts), 9), np.nan)
-    for row, start, end, kind in zip(rows, starts, ends, kinds):  # noqa: B905
+    rows, seen = np.full((len(starts), 9), np.nan), np.zeros(len(starts))
+    for run in range(len(starts)):
+        row, start, end = rows[run], starts[run], ends[run]
         row[0] = time_ms[start]
         row[1] = time_ms[end] if end < n else time_ms[-1] + trace.step_ms
-        if kind == FIXATION:
-            row[2], row[3] = np.nanmean(x_px[start:end]), np.nanmean(y_px[start:end])
-            row[6] = np.nanmean(pupil[start:end])
-        elif kind == SACCADE:
+        x_sum = y_sum = pupil_sum = 0.0
+        count = pupil_count = 0
+        for i in range(start, end):
+            if not trace.missing[i]:
+                x_sum, y_sum, count = x_sum + x_px[i], y_sum + y_px[i], count + 1
+                if pupil[i] > 0:
+                    pupil_sum, pupil_count = pupil_sum + pupil[i], pupil_count + 1
+        seen[run] = count
+        if kinds[run] == FIXATION:
+            row[2], row[3], row[6] = x_sum / count, y_sum / count, pupil_sum / pupil_count
+        elif kinds[run] == SACCADE:
             a, b = _nearest_known(trace, start, -1), _nearest_known(trace, end - 1, 1)
             row[2], row[3], row[4], row[5] = x_px[a], y_px[a], x_px[b], y_px[b]
             row[7] = np.hypot(x[b] - x[a], y[b] - y[a])
-            span = slice(a, b + 1)
-            row[8] = np.nanmax(velocity(time_ms[span], x[span], y[span], reach, trace.step_ms)[2])
-    return rows
+            # A wider span keeps the smoothing whole at the saccade's edges.
+            lo, hi = max(0, a - reach), b + reach + 1
+            speed = velocity(time_ms[lo:hi], x[lo:hi], y[lo:hi], reach, trace.step_ms)[2]
+            for i in range(a - lo, b - lo):
+                row[8] = np.fmax(row[8], speed[i])
+    return rows, seen
 
 
 @numba.njit(cache=True)

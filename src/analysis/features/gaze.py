@@ -1,6 +1,6 @@
 """What features are computed from: each trial's stimulus phase, seen through one eye."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +10,10 @@ from pandas.api.typing import DataFrameGroupBy
 from analysis.dataset.schema import TABLES, TRIAL_KEY
 from analysis.dataset.tables import Dataset
 from analysis.features.areas import area_hits, locate_in_areas, locate_in_images
+from analysis.features.samples import SampleMeasures, measure_samples
 from analysis.features.settings import FeatureSettings
+from stimuli_tools.common.cache import Cache
+from stimuli_tools.common.workers import Workers
 
 EVENT_TABLES = ("fixations", "saccades", "blinks")
 OTHER_EYE_MARGIN = 1.2
@@ -23,8 +26,9 @@ class Gaze:
 
     dataset: Dataset
     settings: FeatureSettings
-    pupil_course: pd.DataFrame | None = None
-    """Cleaned pupil size over time, where there are samples."""
+    workers: Workers | None = None
+    """Who reads the samples. With None they are not read."""
+    cache: Cache | None = None
 
     @cached_property
     def rows(self) -> pd.Index:
@@ -77,12 +81,19 @@ class Gaze:
         return self._one_eye("blinks")
 
     @cached_property
+    def samples(self) -> SampleMeasures:
+        """Quality and the course of the pupil, for the trials that have samples."""
+        dataset = self.dataset if self.workers else replace(self.dataset, sample_files={})
+        workers = self.workers or Workers()
+        return measure_samples(
+            dataset, self.eye, self.fixations, self.settings, workers, self.cache
+        )
+
+    @cached_property
     def pupil(self) -> pd.DataFrame:
-        """Pupil size from stimulus onset on, with its change from the baseline."""
-        if self.pupil_course is None:
-            return pd.DataFrame(columns=["time_ms", "pupil", "baseline", "change"], dtype=float)
-        course = self.pupil_course[self.pupil_course["time_ms"] >= 0]
-        return course.assign(change=100 * (course["pupil"] / course["baseline"] - 1))
+        """The pupil's ``change`` from its baseline in percent, from stimulus onset on."""
+        course = self.samples.pupil_course
+        return course[course["time_ms"] >= 0]
 
     @cached_property
     def on_images(self) -> pd.DataFrame:

@@ -11,6 +11,7 @@ from analysis.dataset.tables import Dataset
 from analysis.features import measures, scanpaths
 from analysis.features.gaze import Gaze
 from analysis.features.settings import FeatureSettings
+from stimuli_tools.common.workers import Workers
 
 
 class Feature(NamedTuple):
@@ -176,7 +177,7 @@ def trial_features(
         The trial key and one column for each of `FEATURES`, in the order of ``dataset.trials``.
         A measure that is undefined, or that the data do not give, is NaN.
     """
-    gaze = Gaze(dataset, settings or FeatureSettings())
+    gaze = Gaze(dataset, settings or FeatureSettings(), Workers() if use_samples else None)
     return dataset.trials[TRIAL_KEY].join(measure_trials(gaze))
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+import pandas as pd
 from pydantic import BaseModel
 
 from analysis.report import cells
@@ -131,6 +132,11 @@ def write_page(
     return folder / REPORT_FILE
 
 
+def save_table(table: pd.DataFrame, name: str, folder: Path, *, simulated: bool) -> None:
+    """Write ``<name>.csv``. One of simulated data says so in a column, as it may travel alone."""
+    write_csv(table.assign(simulated=True) if simulated else table, folder / table_file(name))
+
+
 def table_file(name: str) -> str:
     return f"{safe_name(name)}.csv"
 
@@ -150,7 +156,7 @@ def _prepare(block: Block, folder: Path, simulated: bool) -> dict[str, Any]:
 def _prepare_table(table: Table, folder: Path, simulated: bool) -> dict[str, Any]:
     file = table_file(table.name)
     if not (folder / file).exists():
-        write_csv(table.rows.assign(simulated=True) if simulated else table.rows, folder / file)
+        save_table(table.rows, table.name, folder, simulated=simulated)
     return {
         "kind": "table",
         "file": file,

@@ -1,5 +1,6 @@
 """How figures look, and how they become files. Nothing here changes matplotlib's global state."""
 
+import base64
 import io
 import re
 import warnings
@@ -8,9 +9,11 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import matplotlib as mpl
+from matplotlib import style
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 from matplotlib.ticker import FormatStrFormatter, LogFormatterMathtext, NullFormatter
+from PIL import Image
 
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#555555", "#F0E442")
 """Okabe and Ito's palette, which all common kinds of colour blindness tell apart."""
@@ -18,7 +21,8 @@ SAFE, PRIVATE = COLOURS[:2]
 INK, GREY, FAINT = "#1f2933", "#6b7682", "#e3e7eb"
 
 MAX_LABEL_CHARS = 28
-_MAX_EMBEDDED_SVG_BYTES = 120_000
+_MAX_EMBEDDED_SVG_BYTES = 500_000
+_EMBEDDED_PNG = re.compile(r"image/png;base64,([\w+/=\s]{8000,})")
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]")
 _STYLE: dict[Any, Any] = {
     "axes.axisbelow": True,
@@ -60,8 +64,6 @@ class Picture(NamedTuple):
 @contextmanager
 def report_style() -> Iterator[None]:
     """Draw in the report's style, whatever the user's own matplotlib settings are."""
-    from matplotlib import style
-
     with style.context(["default", _STYLE]):
         yield
 
@@ -89,7 +91,7 @@ def finish(figure: Figure, *, simulated: bool) -> Picture:
             _stamp(figure)
         _make_text_literal(figure)
         svg = _save(figure, "svg", metadata={"Date": None})
-        svg = _NOT_IN_XML.sub(" ", svg.decode()).encode()
+        svg = _EMBEDDED_PNG.sub(_compressed, _NOT_IN_XML.sub(" ", svg.decode())).encode()
         size_in = figure.get_figwidth(), figure.get_figheight()
         if len(svg) <= _MAX_EMBEDDED_SVG_BYTES:
             return Picture(svg, svg, "image/svg+xml", size_in)
@@ -119,6 +121,15 @@ def _make_text_literal(figure: Figure) -> None:
                 axis.set_minor_formatter(NullFormatter())
     for text in figure.findobj(Text):
         text.set_parse_math(False)
+
+
+def _compressed(png: re.Match[str]) -> str:
+    """Store a photograph as JPEG; matplotlib embeds all bitmaps as PNG, at ten times the size."""
+    image, jpeg = Image.open(io.BytesIO(base64.b64decode(png[1]))).convert("RGBA"), io.BytesIO()
+    image.convert("RGB").save(jpeg, "JPEG", quality=82)
+    text = base64.b64encode(jpeg.getvalue()).decode()
+    is_opaque = image.getchannel("A").getextrema() == (255, 255)
+    return f"image/jpeg;base64,{text}" if is_opaque and len(text) < len(png[1]) / 2 else png[0]
 
 
 def _save(figure: Figure, kind: str, **options: Any) -> bytes:

@@ -1,0 +1,148 @@
+"""Draws the participants section: the counterpart of the paper's Figure 9, and a page for each."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from analysis.context import Context
+from analysis.features.exclusion import is_main
+from analysis.findings import Findings
+from analysis.report.blocks import Block, Heading, Paragraph, Plot, Table
+from analysis.report.gaze import SCANPATH_KEY, trial_title
+from analysis.report.page import Page
+from analysis.report.scenes import PANEL_COLUMNS, Scenes, panels
+from analysis.report.style import COLOURS, FAINT, GREY, new_figure, short
+from analysis.stats.participants_section import MAX_PAGES
+
+MAX_BARS = 30
+_PER_TRIAL = {"fixation_duration_mean_ms": "Mean fixation (ms)", "data_loss": "Data loss (share)"}
+
+
+def draw(findings: Findings, context: Context) -> list[Block | Page]:
+    people = findings.tables["participant_summary"]
+    blocks: list[Block | Page] = []
+    if "demographics" in findings.tables:
+        counts = findings.tables["demographics"]
+        caption = "Included participants. Counterpart of Figure 9 of the Gaze3P paper."
+        blocks += [
+            Heading("Who took part"),
+            Plot("demographics", _demographics(counts), caption),
+            Table("demographics", counts, "Participants by background and gender", folded=True),
+        ]
+    shown = people.drop(columns="exclusion_reasons").dropna(axis=1, how="all")
+    blocks += [
+        Heading("Each participant"),
+        Table("participant_summary", shown, "One row for each participant", folded=True),
+        Paragraph("Choose a participant to open their page."),
+    ]
+    scenes, trials = Scenes(context), context.all_trials[is_main(context.all_trials)]
+    for number, (_, person) in enumerate(people.head(MAX_PAGES).iterrows(), start=1):
+        name, page = person["participant"], [Paragraph(_introduction(person))]
+        own = trials[trials["participant"] == name]
+        if own.empty:
+            blocks.append(Page(name, page))
+            continue
+        caption = f"Main trials of {name}; excluded ones are crosses. {SCANPATH_KEY}"
+        plot = Plot(f"participant_{number:03}_{name}", _portrait(own, context, scenes), caption)
+        blocks.append(Page(name, [*page, plot]))
+    return blocks
+
+
+def _demographics(counts: pd.DataFrame) -> Figure:
+    tables = {
+        question: rows.pivot_table("n", "answer", "gender", "sum", fill_value=0)
+        for question, rows in counts.groupby("question", sort=False)
+    }
+    genders = counts.groupby("gender")["n"].sum().nlargest(len(COLOURS) - 1).index
+    height_in = 1.2 + 0.17 * min(MAX_BARS, max(len(table) for table in tables.values()))
+    figure, grid = new_figure(min(9, 3 * len(tables)), height_in, 1, len(tables), squeeze=False)
+    tallest = min(MAX_BARS, max(len(table) for table in tables.values()))
+    for axes, (question, table) in zip(grid[0], tables.items(), strict=True):
+        table = table.loc[table.sum(axis=1).nlargest(MAX_BARS).index]
+        if question == "age":
+            table = table.sort_index(key=lambda ages: pd.to_numeric(ages, errors="coerce"))
+        others = table.drop(columns=genders, errors="ignore").sum(axis=1)
+        table = table.reindex(columns=genders, fill_value=0)
+        table = table.assign(**{"other answers": others}) if others.any() else table
+        places, left = np.arange(len(table)), np.zeros(len(table))
+        for colour, (_, values) in zip(COLOURS, table.items(), strict=False):
+            axes.barh(places, values, 0.75, left, color=colour)
+            left = left + values.to_numpy()
+        axes.set_yticks(places, [short(answer, 18) for answer in table.index])
+        axes.set(
+            title=str(question).capitalize(), xlabel="Participants", ylim=(tallest - 0.4, -0.6)
+        )
+        axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
+    if len(genders) > 1:
+        names = [short(gender, 18) for gender in table]
+        figure.legend(axes.containers, names, loc="outside lower center", ncols=len(names))
+    return figure
+
+
+def _introduction(person: pd.Series) -> str:
+    facts = [f"{person['trials']} main trials"]
+    if person["trials_excluded"]:
+        facts[0] += (
+            f", of which {person['trials_excluded']} excluded ({person['exclusion_reasons']})"
+        )
+    templates = {
+        "block": "block {}",
+        "source": "source: {}",
+        "data_loss": "{:.1%} data loss",
+        "rating_mean": "mean rating {:.2f}",
+        "fixation_count": "{:.1f} fixations a trial",
+        "fixation_duration_mean_ms": "{:.0f} ms a fixation",
+    }
+    facts += [
+        text.format(person[name]) for name, text in templates.items() if pd.notna(person[name])
+    ]
+    return "; ".join(facts) + "."
+
+
+def _portrait(own: pd.DataFrame, context: Context, scenes: Scenes) -> Figure:
+    painters = [partial(_course, trials=own, column=c) for c in _PER_TRIAL if own[c].count()]
+    if own["rating"].count():
+        painters.insert(0, partial(_ratings, own=own, context=context))
+    if own["fixation_count"].sum():
+        painters.append(partial(scenes.heat_map, trials=own, title="All fixations"))
+        seen = own[own["fixation_count"] > 0]
+        count = min(len(seen), 2 * PANEL_COLUMNS - len(painters))
+        for row in np.linspace(0, len(seen) - 1, count).round().astype(int):
+            trial = seen.iloc[[row]]
+            painters.append(partial(scenes.scanpath, trial=trial, title=trial_title(trial)))
+    figure, grid = panels(max(len(painters), 1))
+    for axes, paint in zip(grid, painters, strict=False):
+        paint(axes)
+    if len(painters) == 2 * PANEL_COLUMNS:
+        # Fixed margins fit this grid, and halve the time that a hundred pages take.
+        figure.set_layout_engine("none")
+        figure.subplots_adjust(0.045, 0.01, 0.995, 0.9, wspace=0.22, hspace=0.5)
+    return figure
+
+
+def _ratings(axes: Axes, own: pd.DataFrame, context: Context) -> None:
+    levels = range(1, context.dataset.info.scale.levels + 1)
+    everyone = context.all_trials[is_main(context.all_trials)]
+    for trials, colour, width in ((everyone, FAINT, 0.9), (own, COLOURS[0], 0.45)):
+        shares = trials["rating"].value_counts(normalize=True).reindex(levels, fill_value=0)
+        axes.bar(levels, shares.astype(float), width, color=colour)
+    axes.set(title="Ratings (everyone in grey)", xlabel="1 = very private", xticks=levels)
+    axes.yaxis.set_major_locator(MaxNLocator(3))
+
+
+def _course(axes: Axes, trials: pd.DataFrame, column: str) -> None:
+    for colour, (task, rows) in zip(COLOURS, trials.groupby("task"), strict=False):
+        kept, left_out = rows[~rows["excluded"]], rows[rows["excluded"]]
+        axes.plot(kept["trial"], kept[column], ".", ms=3.5, color=colour)
+        axes.plot(left_out["trial"], left_out[column], "x", ms=4, color=GREY)
+        if trials["task"].nunique() > 1:
+            top = 1 - 0.1 * COLOURS.index(colour)
+            place = {"ha": "right", "va": "top", "transform": axes.transAxes}
+            axes.text(1, top, short(task, 14), size=7, color=colour, **place)
+    axes.set(title=_PER_TRIAL[column], xlabel="Trial", ylim=(0, 1.3 * trials[column].max() or 1))
+    axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
+    axes.yaxis.set_major_locator(MaxNLocator(3))

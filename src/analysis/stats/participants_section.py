@@ -1,0 +1,55 @@
+"""The participants section: who took part, and a summary of each."""
+
+import pandas as pd
+
+from analysis.context import Context
+from analysis.features.exclusion import is_main
+from analysis.findings import Findings
+from analysis.stats.designs import demographics
+
+MAX_PAGES = 200
+NOT_GIVEN = "not given"
+
+
+def run(context: Context) -> Findings:
+    """Sum up everyone, excluded or not, and count the included by background and gender."""
+    trials = context.all_trials.astype({"rating": float})
+    people = trials.drop_duplicates("participant").set_index("participant")
+    main = trials[is_main(trials)]
+    each = main.groupby("participant")
+    viewing = context.viewing.astype({"rating": float}).groupby("participant")
+    measures = {
+        "trials": each.size().reindex(people.index, fill_value=0),
+        "trials_excluded": each["excluded"].sum().reindex(people.index, fill_value=0),
+        "data_loss": each["data_loss"].mean(),
+        "rating_mean": viewing["rating"].mean(),
+        "fixation_count": viewing["fixation_count"].mean(),
+        "fixation_duration_mean_ms": viewing["fixation_duration_mean_ms"].mean(),
+        "exclusion_reasons": each["exclusion_reason"].agg(lambda r: "; ".join(r.dropna().unique())),
+    }
+    answers = demographics(people)
+    summary = people[["source", "block"]].join(answers).assign(**measures)
+    findings = Findings({"participant_summary": summary.reset_index()})
+    included = answers[summary["trials"] > summary["trials_excluded"]]
+    if included.empty:
+        findings.notes.append("No included participant's background is known.")
+    else:
+        findings.tables["demographics"] = _counts(included)
+    if len(summary) > MAX_PAGES:
+        findings.notes.append(f"Only the first {MAX_PAGES} participants have a page.")
+    return findings
+
+
+def _counts(answers: pd.DataFrame) -> pd.DataFrame:
+    texts = answers.apply(_as_text)
+    gender = texts.get("gender", pd.Series(NOT_GIVEN, texts.index)).rename("gender")
+    counts = {name: texts.groupby([texts[name].rename("answer"), gender]).size() for name in texts}
+    return pd.concat(counts, names=["question"]).reset_index(name="n")
+
+
+def _as_text(answers: pd.Series) -> pd.Series:
+    if pd.api.types.is_bool_dtype(answers):
+        answers = answers.map({True: "yes", False: "no"})
+    elif pd.api.types.is_numeric_dtype(answers):
+        answers = answers.map("{:g}".format, na_action="ignore")
+    return answers.astype("str").fillna(NOT_GIVEN)

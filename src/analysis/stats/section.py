@@ -1,0 +1,165 @@
+"""The statistics section: every comparison, by the default test and by the paper's."""
+
+from collections import defaultdict
+from contextlib import suppress
+
+import pandas as pd
+from statsmodels.stats.multitest import multipletests
+
+from analysis.context import Context
+from analysis.features.table import FEATURES
+from analysis.findings import Findings, UnsupportedError
+from analysis.stats import answers, apa, designs
+from analysis.stats.crossed import crossed_pairs
+from analysis.stats.questions import COMPARISONS, Question, primary_feature
+from analysis.stats.rows import UntestableError
+from stimuli_tools.common.seeds import generator
+
+MAX_PAIRED_GROUPS = 12
+_FEW_DF = 4
+
+
+def run(context: Context) -> Findings:
+    """Test gaze against the label, regions, expertise and repetition. See docs/statistics.md."""
+    primary = primary_feature(context)
+    if context.viewing.empty:
+        raise UnsupportedError("No main trial is left to test.")
+    findings, pieces = Findings(), defaultdict(list)
+    for name, (title, ask) in COMPARISONS.items():
+        try:
+            questions = ask(context)
+        except UnsupportedError as reason:
+            findings.notes.append(f"{title} was not tested: {reason}")
+            continue
+        tables, refusals = _compare(name, questions, context)
+        for stem, table in tables.items():
+            pieces[stem].append(table)
+        findings.notes += [_refusal(title, *item) for item in refusals.items()]
+    if not pieces.keys() & {"statistics", "kruskal_wallis", "mann_whitney"}:
+        raise UnsupportedError(next(iter(findings.notes), "No feature varies between the trials."))
+    findings.tables = {stem: pd.concat(parts, ignore_index=True) for stem, parts in pieces.items()}
+    if "statistics" in findings.tables:
+        findings.summary = _summary(findings.tables["statistics"], primary, context)
+        findings.notes += _cautions(findings.tables["statistics"], context)
+    if primary != (chosen := context.settings.statistics.primary_feature):
+        findings.notes.append(f"{chosen} is missing or constant, so {primary} leads instead.")
+    if constant := _constant_features(context):
+        findings.notes.append(f"Not tested, as they never vary: {', '.join(constant)}.")
+    return findings
+
+
+def _compare(
+    name: str, questions: list[Question], context: Context
+) -> tuple[dict[str, pd.DataFrame], answers.Refusals]:
+    settings = context.settings.statistics
+    pieces, refusals = defaultdict(list), defaultdict(list)
+    for question in questions:
+        default, refused = answers.default_tests(question, settings.alpha)
+        for reason, features in refused.items():
+            refusals[f"against {question.subject}, because {reason}"] += features
+        tables = answers.paper_tests(question, settings, generator(context.seed, "bootstrap", name))
+        tables |= {"statistics": default} | _details(name, question, context)
+        for stem, table in tables.items():
+            if not table.empty:
+                pieces[stem].append(table)
+    tables = {stem: pd.concat(parts, ignore_index=True) for stem, parts in pieces.items()}
+    for stem, table in tables.items():
+        if "finding" in table:
+            tables[stem] = _concluded(table, name, context)
+        tables[stem].insert(0, "comparison", name)
+    return tables, refusals
+
+
+def _details(name: str, question: Question, context: Context) -> dict[str, pd.DataFrame]:
+    """What a question has beyond its tests."""
+    data, tables = question.data, {}
+    if question.paper or (name == "habituation" and not question.covariate):
+        tables["descriptives"] = answers.descriptives(question)
+    if name == "label" and 2 < data[question.predictor].nunique() <= MAX_PAIRED_GROUPS:
+        feature, alpha = primary_feature(context), context.settings.statistics.alpha
+        with suppress(UntestableError):  # The default test's own note gives the reason.
+            pairs = crossed_pairs(data, feature, question.predictor, image="image", alpha=alpha)
+            pairs.insert(0, "feature", feature)
+            tables["statistics_pairs"] = pairs
+    if name == "demographics" and question.predictor != "age":
+        private = data[data["is_private"].fillna(True)]
+        each = private.groupby(["attribute", private[question.predictor].rename("group")])
+        means = each.agg(
+            mean_rating=("rating", "mean"),
+            n=("rating", "count"),
+            n_participants=("participant", "nunique"),
+        ).reset_index()
+        means.insert(0, "predictor", question.predictor)
+        tables["ratings_by_group"] = means.astype({"group": "str", "mean_rating": float})
+    return tables
+
+
+def _concluded(table: pd.DataFrame, comparison: str, context: Context) -> pd.DataFrame:
+    """Correct across the comparison's tests, and put each result into words."""
+    settings = context.settings.statistics
+    adjusted = multipletests(table["p"], method=settings.correction)[1]
+    table.insert(list(table).index("p") + 1, "p_adjusted", adjusted)
+    planned = table["feature"] == settings.primary_feature
+    table["planned"] = planned & (comparison in ("label", "regions", "experts"))
+    table["significant"] = table["p"].where(table["planned"], adjusted) < settings.alpha
+    sentences = [answers.sentence(row) for row in table.itertuples()]
+    return table.drop(columns=["finding", "otherwise", "apa"]).assign(apa=sentences)
+
+
+def _summary(tests: pd.DataFrame, primary: str, context: Context) -> list[str]:
+    sentences = []
+    of = dict(list(tests.groupby("comparison")))
+    if "label" in of:
+        lead = of["label"].sort_values("feature", key=lambda names: names != primary).iloc[0]
+        found = (of["label"]["p_adjusted"] < context.settings.statistics.alpha).sum()
+        sentences += [
+            lead.apa.rpartition(", adjusted p")[0] + "." if lead.planned else lead.apa,
+            f"After correction, {found} of {len(of['label'])} features went with {context.label}.",
+        ]
+    leads = tests[tests["feature"] == primary].drop_duplicates("comparison").set_index("comparison")
+    groups = {
+        "regions": ("on private regions", "elsewhere"),
+        "experts": ("in experts", "in non-experts"),
+    }
+    for row in leads[leads.index.isin(groups)].itertuples():
+        these, those = groups[row.Index]
+        claim = f"was {'higher' if row.estimate > 0 else 'lower'} {these} than {those}"
+        if not row.significant:
+            claim = f"did not differ significantly {these} and {those}"
+        sentences.append(f"{designs.describe(primary)} {claim} ({apa.p_value(row.p)}).")
+    if "habituation" in of:
+        rows = of["habituation"].query("significant and covariate.isna()")
+        changes = [
+            f"{designs.describe(row.feature).lower()} {'rose' if row.estimate > 0 else 'fell'}"
+            for row in rows.itertuples()
+        ]
+        changed = ", ".join(changes) or "nothing changed significantly"
+        sentences.append(f"As attributes repeated, {changed}.")
+    return sentences
+
+
+def _cautions(tests: pd.DataFrame, context: Context) -> list[str]:
+    trials, notes = designs.trial_table(context), []
+    if trials["participant"].nunique() == 1:
+        notes.append("There is one participant, so the results say nothing about other people.")
+    if trials["image"].isna().all():
+        notes.append(
+            "The trials name no stimulus, so the default test allows for participants only. If "
+            "stimuli were shared, import again with --column stimulus=YOUR_COLUMN."
+        )
+    for name, df in tests.groupby("comparison", sort=False)["df"].median().items():
+        if df < _FEW_DF:
+            notes.append(
+                f"{COMPARISONS[name][0]} rests on few participants or images ({df:.1f} degrees of "
+                "freedom), so only a very large effect can show."
+            )
+    return notes
+
+
+def _constant_features(context: Context) -> list[str]:
+    return [name for name in FEATURES if context.viewing[name].nunique() == 1]
+
+
+def _refusal(title: str, reason: str, features: list[str]) -> str:
+    names = ", ".join(features) if len(features) <= 6 else f"{len(features)} features"
+    return f"{title}: no default test of {names} {reason}"

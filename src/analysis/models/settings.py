@@ -31,7 +31,7 @@ class PredictionSettings(Settings):
     of groups is tested once. 3 takes 9 fits on 44% of the trials; 5 takes 25 fits on 64%."""
     components: int = Field(16, ge=2, le=512)
     """Image features and gaze maps are reduced to this many principal components."""
-    transformer_epochs: int = Field(8, ge=1, le=1000)
+    transformer_epochs: int = Field(5, ge=1, le=1000)
     """Passes of the transformer over its training trials."""
     transformer_layers: int = Field(1, ge=1, le=12)
     """Its number of encoder layers."""

@@ -1,0 +1,90 @@
+"""Image encoders. Each gives a grid of feature vectors that covers the whole image."""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from analysis.models.descriptor import GRID, describe
+from analysis.models.settings import BUILT_IN
+from stimuli_tools.common.errors import InputError, require
+
+Encoder = Callable[[Image.Image], np.ndarray]
+_USUAL_SIDE_PX = 224
+
+
+def load_encoder(name: str) -> Encoder:
+    """Return the function from an RGB image to its GRID × GRID × channels features.
+
+    Parameters
+    ----------
+    name
+        "builtin", a model's name on Hugging Face, or a model's folder. Convolutional networks,
+        vision transformers and the vision half of models such as CLIP all serve.
+    """
+    if name == BUILT_IN:
+        return describe
+    for module in ("torch", "transformers"):
+        require(module, f"The encoder '{name}'")
+    import torch
+
+    processor, model = _load_pretrained(name)
+    side_px = _input_side_px(processor)
+
+    def encode(image: Image.Image) -> np.ndarray:
+        # The usual centre crop would drop the margins, where gaze may have been.
+        square = image.resize((side_px, side_px), Image.Resampling.BICUBIC)
+        pixels = processor(square, do_resize=False, do_center_crop=False, return_tensors="pt")
+        with torch.inference_mode():
+            states = model(pixel_values=pixels["pixel_values"]).last_hidden_state[0].float()
+            if states.ndim == 2:
+                side = math.isqrt(len(states))  # Class and register tokens come before the patches.
+                states = states[-side * side :].T.reshape(-1, side, side)
+            return torch.nn.functional.adaptive_avg_pool2d(states, GRID).permute(1, 2, 0).numpy()
+
+    return encode
+
+
+def _load_pretrained(name: str) -> tuple[Any, Any]:
+    from transformers import AutoImageProcessor, AutoModel
+
+    try:
+        with _quiet_libraries():
+            processor = AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
+            model = AutoModel.from_pretrained(name, trust_remote_code=False)
+    except (OSError, ValueError, ImportError) as error:
+        cause = str(error).strip().partition("\n")[0].partition(". ")[0]
+        raise InputError(
+            f"The encoder '{name}' cannot be loaded ({cause}). Check that it names a vision model "
+            f'and that the network is up, or set analysis.prediction.encoder to "{BUILT_IN}".'
+        ) from None
+    return processor, getattr(model, "vision_model", model).eval()
+
+
+def _input_side_px(processor: Any) -> int:
+    crop = processor.crop_size if getattr(processor, "do_center_crop", False) else None
+    size = crop or processor.size
+    return size.get("height") or size.get("shortest_edge") or _USUAL_SIDE_PX
+
+
+@contextmanager
+def _quiet_libraries() -> Iterator[None]:
+    """Loading a model without its classifier head is reported at length, and is what we want."""
+    from huggingface_hub.utils import logging as hub_logging
+    from transformers.utils import logging
+
+    levels = {library: library.get_verbosity() for library in (logging, hub_logging)}
+    had_bars = logging.is_progress_bar_enabled()
+    for library in levels:
+        library.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        for library, level in levels.items():
+            library.set_verbosity(level)
+        if had_bars:
+            logging.enable_progress_bar()

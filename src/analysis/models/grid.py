@@ -1,0 +1,185 @@
+"""Which targets, inputs and splits are combined, and the held-out predictions of each."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from analysis.findings import UnsupportedError
+from analysis.models.classifiers import MODELS
+from analysis.models.fitting import fit_seed, repeatable
+from analysis.models.inputs import Inputs, prepare
+from analysis.models.settings import PredictionSettings
+from analysis.models.splits import SPLITS, Fold, make_folds
+from analysis.models.targets import UNKNOWN, Target
+from analysis.models.variants import VARIANTS, demographics
+from analysis.models.viewing import Viewing
+from stimuli_tools.common.errors import InputError, MissingExtraError, require
+from stimuli_tools.common.settings import suggest
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One target, from one input variant, under one split."""
+
+    target: Target
+    split: str
+    variant: str
+    inputs: Inputs
+    folds: list[Fold]
+    models: tuple[str, ...]
+
+    @property
+    def key(self) -> dict[str, str]:
+        return {"target": self.target.name, "split": self.split, "inputs": self.variant}
+
+    @property
+    def tested(self) -> np.ndarray:
+        """The rows that are predicted, in the order of the predictions."""
+        return np.concatenate([fold.test for fold in self.folds])
+
+    @property
+    def work(self) -> tuple[str, str, str]:
+        """Equal for cells with equal results: demographics are constant within one person."""
+        twin = self.target.adds_context_to if self.split == "person_specific" else None
+        return twin or self.target.name, self.split, self.variant
+
+
+class _Piece(NamedTuple):
+    inputs: Inputs
+    truth: np.ndarray
+    fold: Fold
+    models: tuple[str, ...]
+    settings: PredictionSettings
+    seed: int
+
+
+def plan_cells(viewing: Viewing, targets: list[Target]) -> list[Cell]:
+    """The cells that the data support. The others are named in the notes."""
+    _check_skipped(viewing.settings)
+    models, variants = _available_models(viewing), _available_variants(viewing, targets)
+    cells = []
+    reasons: dict[tuple[str, str], dict[str, None]] = {}
+    for target in targets:
+        design = viewing.design.assign(truth=target.truth)
+        context = demographics(viewing) if target.adds_context_to else None
+        for variant, split in _combinations(viewing, target, variants):
+            inputs = variants[variant].plus(context) if context else variants[variant]
+            usable = inputs.usable & (target.truth != UNKNOWN)
+            try:
+                folds = make_folds(split, design, usable, viewing.settings, viewing.context.seed)
+                _check_learnable(design[usable], split)
+            except UnsupportedError as reason:
+                name = target.name if variant == "gaze" else f"{target.name} from {variant}"
+                if target.name not in reasons.get((split, str(reason)), ()):
+                    reasons.setdefault((split, str(reason)), {})[name] = None
+                continue
+            slow = target.about_people or (split == "person_specific" and not viewing.context.full)
+            chosen = tuple(name for name in models if not (slow and name == "transformer"))
+            if chosen:
+                cells.append(Cell(target, split, variant, inputs, folds, chosen))
+    for (split, why), names in reasons.items():
+        viewing.notes.append(f"The split {split} is left out for {', '.join(names)}: {why}.")
+    return cells
+
+
+def predict_cells(viewing: Viewing, cells: list[Cell]) -> list[dict[str, np.ndarray]]:
+    """For each cell and model, the class predicted for each of the cell's `tested` rows."""
+    seed, settings = viewing.context.seed, viewing.settings
+    distinct = {cell.work: cell for cell in reversed(cells)}
+    pieces = [
+        _Piece(c.inputs, c.target.truth, fold, c.models, settings, fit_seed(seed, *c.work, number))
+        for c in distinct.values()
+        for number, fold in enumerate(c.folds)
+    ]
+    results = iter(viewing.context.workers.map(_fit_fold, pieces, "Training and testing models"))
+    predictions = {}
+    for work, cell in distinct.items():
+        of_folds = [next(results) for _ in cell.folds]
+        predictions[work] = {
+            name: np.concatenate([of_fold[name] for of_fold in of_folds]) for name in cell.models
+        }
+    return [predictions[cell.work] for cell in cells]
+
+
+def _fit_fold(piece: _Piece) -> dict[str, np.ndarray]:
+    truth = piece.truth[piece.fold.train]
+    if len(np.unique(truth)) == 1:
+        return dict.fromkeys(piece.models, np.full(len(piece.fold.test), truth[0]))
+    with repeatable():
+        train, test = prepare(piece.inputs, piece.fold, piece.settings.components)
+        return {
+            name: MODELS[name].fit_and_predict(train, truth, test, piece.settings, piece.seed)
+            for name in piece.models
+        }
+
+
+def _combinations(
+    viewing: Viewing, target: Target, variants: dict[str, Inputs]
+) -> Iterator[tuple[str, str]]:
+    for variant in variants:
+        if not _suits(variant, target):
+            continue
+        for split in target.splits:
+            by_default = variant == "gaze" or SPLITS[split].sound
+            if (by_default or viewing.context.full) and split not in viewing.settings.skip:
+                yield variant, split
+
+
+def _suits(variant: str, target: Target) -> bool:
+    if target.about_people:
+        return variant == "gaze"
+    return len(target.classes) == 2 or not VARIANTS[variant].binary_only
+
+
+def _check_learnable(design: pd.DataFrame, split: str) -> None:
+    """A class that only one participant or image has is never both learnt and tested."""
+    groups = {"unseen_participants": ["participant"], "unseen_both": ["participant", "image"]}
+    for group in groups.get(split, ()):
+        if (design.groupby("truth")[group].nunique() > 1).sum() < 2:
+            raise UnsupportedError(f"it needs two classes that each occur with two {group}s")
+    if (design["truth"].value_counts() > 1).sum() < 2:
+        raise UnsupportedError("it needs two classes that each occur in two trials")
+
+
+def _check_skipped(settings: PredictionSettings) -> None:
+    known = [*MODELS, *VARIANTS, *SPLITS]
+    for name in settings.skip:
+        if name not in known:
+            raise InputError(
+                f"study.toml: analysis.prediction.skip has '{name}', which is no model, input "
+                f"or split. {suggest(name, known)}"
+            )
+
+
+def _available_models(viewing: Viewing) -> list[str]:
+    names = []
+    for name, model in MODELS.items():
+        if name in viewing.settings.skip:
+            continue
+        try:
+            if model.needs:
+                require(model.needs, f"The {name} is left out: it")
+            names.append(name)
+        except MissingExtraError as reason:
+            viewing.notes.append(str(reason))
+    return names
+
+
+def _available_variants(viewing: Viewing, targets: list[Target]) -> dict[str, Inputs]:
+    variants = {}
+    reasons: dict[str, list[str]] = {}
+    for name, variant in VARIANTS.items():
+        if name in viewing.settings.skip or not any(_suits(name, target) for target in targets):
+            continue
+        try:
+            variants[name] = variant.make(viewing)
+        except UnsupportedError as reason:
+            reasons.setdefault(str(reason), []).append(name)
+            continue
+        if lacking := np.count_nonzero(~variants[name].usable):
+            viewing.notes.append(f"Trials left out of {name}, for lack of that input: {lacking}.")
+    viewing.notes += [f"Inputs left out: {', '.join(v)}; {why}." for why, v in reasons.items()]
+    return variants

@@ -1,0 +1,151 @@
+"""What is computed from the images alone: encoder features, cached per image, and saliency."""
+
+import hashlib
+import warnings
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from PIL import Image, ImageOps
+
+from analysis.context import Context
+from analysis.findings import UnsupportedError
+from analysis.models.encoders import load_encoder
+from analysis.models.settings import BUILT_IN
+from stimuli_tools.common.errors import GazelabError, GazelabWarning, InputError
+from stimuli_tools.common.files import file_sha256, replacing_file, safe_name
+from stimuli_tools.saliency import saliency_map
+
+FEATURE_VERSION = 1
+"""Part of each cached file's name. Raise it when the encoders' output changes."""
+_MAP_SUFFIXES = {".npy", ".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp"}
+
+
+class SceneFeatures(NamedTuple):
+    """The encoder's view of the trials' images."""
+
+    of_images: np.ndarray
+    """One row an image: the mean over its grid."""
+    row_of_trial: np.ndarray
+    """-1 where a trial's image is not there."""
+    under_gaze: np.ndarray | None
+    """One row a trial: the mean over the grid, weighted by the trial's gaze map."""
+
+
+def image_files(context: Context, images: Iterable[str]) -> dict[str, Path]:
+    """The files of those of the `images` that are there."""
+    files = context.dataset.image_files()
+    if found := {image: files[image] for image in sorted(set(images) & set(files))}:
+        return found
+    raise UnsupportedError("the dataset has no image files")
+
+
+def scene_features(
+    context: Context, images: pd.Series, gaze_maps: np.ndarray | None = None
+) -> SceneFeatures:
+    """Encode each trial's image. `gaze_maps` has the encoder's grid, for each trial."""
+    files = image_files(context, images.dropna())
+    row_of_trial = pd.Index(list(files)).get_indexer(images)
+    encode = _CachedEncoder(context)
+    means, pooled = [], {}
+    for row, path in enumerate(files.values()):
+        grid = encode(path)
+        means.append(grid.mean(axis=(0, 1)))
+        if gaze_maps is not None:
+            pooled[row] = np.tensordot(gaze_maps[row_of_trial == row], grid, axes=2)
+    under_gaze = np.zeros((len(images), len(means[0])), np.float32) if pooled else None
+    if under_gaze is not None:
+        for row, values in pooled.items():
+            under_gaze[row_of_trial == row] = values
+    return SceneFeatures(np.array(means), row_of_trial, under_gaze)
+
+
+class _CachedEncoder:
+    """Loads the encoder only if some image is not in the cache."""
+
+    def __init__(self, context: Context) -> None:
+        name = context.settings.prediction.encoder
+        folder = beside_dataset(context, name)
+        self.name = str(folder) if name != BUILT_IN and folder.is_dir() else name
+        stamps = sorted((f.name, f.stat().st_mtime_ns) for f in Path(self.name).glob("*"))
+        version = hashlib.sha256(f"{FEATURE_VERSION}{stamps}".encode()).hexdigest()[:8]
+        self.folder = context.cache and context.cache.of_images(f"encoder-{version}-{name}")
+        self.load = lru_cache(1)(load_encoder)
+
+    def __call__(self, path: Path) -> np.ndarray:
+        stored = self.folder and self.folder / f"{file_sha256(path)[:32]}.npy"
+        if stored and stored.exists():
+            return np.load(stored)
+        try:
+            encode = self.load(self.name)
+        except GazelabError as error:
+            warnings.warn(str(error), GazelabWarning, stacklevel=2)
+            raise UnsupportedError(f"there are no image features. {error}".rstrip(".")) from None
+        grid = encode(open_image(path)).astype(np.float32)
+        if stored:
+            with replacing_file(stored) as draft:
+                np.save(draft, grid)
+        return grid
+
+
+def beside_dataset(context: Context, name: str) -> Path:
+    """A path from the settings. A relative one starts at the study, or beside a lone dataset."""
+    return context.dataset.folder.resolve().parent / Path(name).expanduser()
+
+
+def open_image(path: Path) -> Image.Image:
+    try:
+        with Image.open(path) as image:
+            return ImageOps.exif_transpose(image).convert("RGB")
+    except OSError:
+        raise UnsupportedError(f"{path} cannot be read as an image; restore it") from None
+
+
+def saliency_maps(
+    context: Context, images: Iterable[str], size: tuple[int, int]
+) -> Mapping[str, np.ndarray]:
+    """The map of each image that has one: height × width, summing to 1."""
+    if (name := context.settings.prediction.saliency_folder) is None:
+        files = image_files(context, images)
+        return {image: saliency_map(open_image(path), size) for image, path in files.items()}
+    folder = beside_dataset(context, name)
+    if not folder.is_dir():
+        raise InputError(f"{folder}: no such folder. Mend analysis.prediction.saliency_folder.")
+    stored = {
+        path.stem.casefold(): path
+        for path in sorted(folder.iterdir(), reverse=True)
+        if path.suffix.lower() in _MAP_SUFFIXES
+    }
+    files, maps = context.dataset.image_files(), {}
+    for image in set(images):
+        stems = [image, safe_name(image), Path(image).stem, files.get(image, Path(image)).stem]
+        if paths := [stored[stem.casefold()] for stem in stems if stem.casefold() in stored]:
+            maps[image] = read_saliency(paths[0], size)
+    if not maps:
+        raise UnsupportedError(f"no file in {folder} is named as one of the images is")
+    return maps
+
+
+def read_saliency(path: Path, size: tuple[int, int]) -> np.ndarray:
+    """Read a grey picture, or an array of densities or of log densities as DeepGaze gives."""
+    try:
+        if path.suffix.lower() == ".npy":
+            values = np.load(path).squeeze().astype(float)
+        else:
+            with Image.open(path) as picture:
+                values = np.asarray(picture.convert("F"), float)
+    except (OSError, ValueError, EOFError) as error:
+        raise InputError(f"{path}: it cannot be read ({error}). Save the map again.") from None
+    if values.ndim == 2 and (values < 0).all():
+        values = np.exp(values - values.max())
+    if values.ndim != 2 or not np.isfinite(values).all() or values.min() < 0 or not values.any():
+        raise InputError(
+            f"{path}: this is no saliency map. Save one 2-D array of densities (none negative, "
+            "not all zero) or of log densities (all negative)."
+        )
+    picture = Image.fromarray((values / values.max()).astype(np.float32))
+    small = np.asarray(picture.resize(size, Image.Resampling.BILINEAR), float)
+    return small / small.sum()

@@ -1,0 +1,78 @@
+"""Which gaze features carry a prediction, judged on participants that the model has not seen."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.impute import SimpleImputer
+from sklearn.naive_bayes import GaussianNB
+
+from analysis.models.calibrated import feature_matrix
+from analysis.models.fitting import fit_seed, repeatable
+from analysis.models.grid import Cell
+from analysis.models.scores import Tally, interval
+from analysis.models.splits import Fold
+from analysis.models.viewing import Viewing
+
+SHUFFLES = 5
+
+
+def feature_importance(viewing: Viewing, cell: Cell) -> pd.DataFrame:
+    """Two views of each feature, because features that repeat each other cover for one another.
+
+    ``importance`` is the balanced accuracy that a random forest loses when the feature is
+    shuffled among the test trials. ``alone`` is the balanced accuracy of that feature by itself.
+    """
+    names, seed = viewing.context.feature_names, viewing.context.seed
+    work = partial(_of_fold, feature_matrix(viewing.trials, names), cell.target.truth, seed)
+    of_folds = viewing.context.workers.map(work, cell.folds, "Weighing the features")
+    whole, shuffled, alone = (np.concatenate(part, axis=-1) for part in zip(*of_folds, strict=True))
+    people, truth = viewing.trials["participant"].iloc[cell.tested], cell.target.truth[cell.tested]
+    intact, rows = Tally.of(people, truth, whole, seed), []
+    for number, name in enumerate(names):
+        without = Tally.of(people, truth, shuffled[number], seed)
+        low, high = interval(intact.balanced_draws - without.balanced_draws, intact.n_units)
+        rows.append(
+            {
+                "target": cell.target.name,
+                "feature": name,
+                "importance": intact.balanced_accuracy - without.balanced_accuracy,
+                "ci_low": low,
+                "ci_high": high,
+                "alone": Tally.of(people, truth, alone[number], seed).balanced_accuracy,
+                "chance": 1 / len(np.unique(truth)),
+            }
+        )
+    return pd.DataFrame(rows).sort_values(
+        ["importance", "alone"], ascending=False, ignore_index=True
+    )
+
+
+def _of_fold(
+    features: np.ndarray, truth: np.ndarray, seed: int, fold: Fold
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """How often each test trial is right: as it is, with each feature shuffled, and by each."""
+    seed = fit_seed(seed, "importance", fold.test[0])
+    rng, known, wanted = np.random.default_rng(seed), truth[fold.train], truth[fold.test]
+    with repeatable():
+        imputer = SimpleImputer(strategy="median", keep_empty_features=True)
+        train, test = (
+            imputer.fit_transform(features[fold.train]),
+            imputer.transform(features[fold.test]),
+        )
+        forest = RandomForestClassifier(random_state=seed).fit(train, known)
+        shuffled, alone = [], []
+        for column in range(features.shape[1]):
+            copies = np.tile(test, (SHUFFLES, 1))
+            copies[:, column] = rng.permutation(copies[:, column])
+            shuffled.append((forest.predict(copies).reshape(SHUFFLES, -1) == wanted).mean(axis=0))
+            alone.append(_by_one_feature(train[:, [column]], known, test[:, [column]]) == wanted)
+        return forest.predict(test) == wanted, np.array(shuffled), np.array(alone)
+
+
+def _by_one_feature(train: np.ndarray, truth: np.ndarray, test: np.ndarray) -> np.ndarray:
+    if not np.ptp(train):
+        return np.full(len(test), truth[0])
+    n_classes = len(np.unique(truth))
+    return GaussianNB(priors=np.full(n_classes, 1 / n_classes)).fit(train, truth).predict(test)

@@ -1,0 +1,96 @@
+"""A small transformer encoder that classifies a trial from its sequence of fixations."""
+
+import math
+import threading
+
+import numpy as np
+import torch
+from torch import nn
+
+from analysis.models.inputs import Prepared
+from analysis.models.settings import PredictionSettings
+
+BATCH_SIZE = 128
+MIN_STEPS = 30
+"""A small training set gets more epochs, so that the network has time to learn at all."""
+PEAK_LEARNING_RATE = 0.01
+WEIGHT_DECAY = 0.05
+HEAD_WIDTH = 16
+
+_GLOBAL_GENERATOR = threading.Lock()
+
+
+class SequenceClassifier(nn.Module):
+    """Self-attention over the fixations and one leading token for all else that is known."""
+
+    def __init__(self, example: Prepared, n_classes: int, width: int, layers: int) -> None:
+        super().__init__()
+        _, steps, numbers = example.tokens.shape
+        self.embed_side = nn.Linear(example.side.shape[1], width)
+        self.embed_token = nn.Linear(numbers, width)
+        self.position = nn.Parameter(0.02 * torch.randn(steps, width))
+        self.layers = nn.ModuleList(
+            nn.TransformerEncoderLayer(
+                width, width // HEAD_WIDTH, 2 * width, dropout=0, batch_first=True, norm_first=True
+            )
+            for _ in range(layers)
+        )
+        self.classify = nn.Linear(2 * width, n_classes)
+
+    def forward(
+        self, side: torch.Tensor, tokens: torch.Tensor, padding: torch.Tensor
+    ) -> torch.Tensor:
+        steps = int((~padding).any(dim=0).sum())
+        fixations = self.embed_token(tokens[:, :steps]) + self.position[:steps]
+        states = torch.cat([self.embed_side(side)[:, None], fixations], dim=1)
+        padding = nn.functional.pad(padding[:, :steps], (1, 0))
+        for layer in self.layers:
+            states = layer(states, src_key_padding_mask=padding)
+        present = (~padding)[..., None].float()
+        mean = (states * present).sum(dim=1) / present.sum(dim=1)
+        return self.classify(torch.cat([states[:, 0], mean], dim=1))
+
+
+def fit_and_predict(
+    train: Prepared, truth: np.ndarray, test: Prepared, settings: PredictionSettings, seed: int
+) -> np.ndarray:
+    """Train a new network, and return the class that it gives each test trial."""
+    classes, targets = np.unique(truth, return_inverse=True)
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with _GLOBAL_GENERATOR, torch.random.fork_rng(devices=[]):
+            torch.manual_seed(seed)
+            network = SequenceClassifier(
+                train, len(classes), settings.transformer_width, settings.transformer_layers
+            )
+        _train(network, train, torch.tensor(targets), settings.transformer_epochs, seed)
+        with torch.no_grad():
+            batches = zip(*(tensor.split(1024) for tensor in _tensors(test)), strict=True)
+            scores = torch.cat([network.eval()(*batch) for batch in batches])
+    finally:
+        torch.set_num_threads(threads)
+    return classes[scores.argmax(dim=1).numpy()]
+
+
+def _train(
+    network: SequenceClassifier, train: Prepared, targets: torch.Tensor, epochs: int, seed: int
+) -> None:
+    tensors, rng = _tensors(train), np.random.default_rng(seed)
+    n_batches = math.ceil(len(targets) / BATCH_SIZE)
+    epochs = max(epochs, math.ceil(MIN_STEPS / n_batches))
+    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=WEIGHT_DECAY, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(
+        optimiser, PEAK_LEARNING_RATE, total_steps=epochs * n_batches, pct_start=0.2
+    )
+    for _ in range(epochs):
+        for rows in torch.from_numpy(rng.permutation(len(targets))).tensor_split(n_batches):
+            scores = network(*(tensor[rows] for tensor in tensors))
+            optimiser.zero_grad()
+            nn.functional.cross_entropy(scores, targets[rows]).backward()
+            optimiser.step()
+            schedule.step()
+
+
+def _tensors(trials: Prepared) -> list[torch.Tensor]:
+    return [torch.tensor(array) for array in (trials.side, trials.tokens, trials.padding)]

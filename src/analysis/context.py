@@ -37,7 +37,7 @@ class Context:
     cache: Cache | None = None
 
     def __post_init__(self) -> None:
-        of_trials, of_people = self._renamed
+        of_trials, of_people = self.renamed
         is_filled = (
             self.label in self.dataset.trials and self.dataset.trials[self.label].notna().any()
         )
@@ -116,7 +116,7 @@ class Context:
     @cached_property
     def _measured(self) -> pd.DataFrame:
         dataset, gaze = self.dataset, self.gaze
-        of_trials, of_people = self._renamed
+        of_trials, of_people = self.renamed
         people = dataset.participants.rename(columns=of_people).drop_duplicates("participant")
         trials = dataset.trials.rename(columns=of_trials).merge(people, "left", on="participant")
         about = pd.DataFrame(
@@ -130,7 +130,7 @@ class Context:
         return pd.concat([trials, about, gaze.samples.quality, measure_trials(gaze)], axis=1)
 
     @cached_property
-    def _renamed(self) -> tuple[dict[str, str], dict[str, str]]:
+    def renamed(self) -> tuple[dict[str, str], dict[str, str]]:
         """New names for the user's columns of the trials, and for those of the participants."""
         trials, people = self.dataset.trials.columns, self.dataset.participants.columns
         ours = {*_ADDED, *TABLES["trials"], *TABLES["participants"]}

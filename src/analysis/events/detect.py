@@ -38,7 +38,7 @@ DETECTORS = {
     "adaptive": Detector(
         lambda trace, _: label_adaptive(trace),
         needs_degrees=False,
-        description="gazelab's adaptive velocity detector, whose thresholds follow each trial's noise",
+        description="gazelab's adaptive detector, whose velocity thresholds follow the noise",
     ),
     "ivt": Detector(
         classic.label_ivt,
@@ -48,7 +48,8 @@ DETECTORS = {
     "idt": Detector(
         classic.label_idt,
         needs_degrees=True,
-        description="a dispersion threshold (I-DT) of {idt_dispersion_deg:g}° over {idt_window_ms:g} ms",
+        description="a dispersion threshold (I-DT) of {idt_dispersion_deg:g}° "
+        "over {idt_window_ms:g} ms",
     ),
     "microsaccades": Detector(
         classic.label_microsaccades,

@@ -42,8 +42,8 @@ def make_trace(time_ms: np.ndarray, x: np.ndarray, y: np.ndarray, max_dropout_ms
     if not (steps_ms >= 0).all():
         place = int(np.argmin(steps_ms >= 0))
         raise InputError(
-            f"time_ms goes from {time_ms[place]:g} to {time_ms[place + 1]:g} at sample {place + 1}. "
-            "Give one recording at a time, sorted by time and with no time missing."
+            f"time_ms goes from {time_ms[place]:g} to {time_ms[place + 1]:g} at sample "
+            f"{place + 1}. Give one recording at a time, sorted by time and with no time missing."
         )
     step_ms = usual_step_ms(time_ms)
     pauses = np.flatnonzero(steps_ms > step_ms + max(max_dropout_ms, step_ms)) + 1

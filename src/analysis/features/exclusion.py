@@ -6,6 +6,8 @@ import pandas as pd
 
 from analysis.features.settings import ExclusionSettings
 
+SESSION_REASON = "excluded during the session"
+
 
 class Rule(NamedTuple):
     """A reason to leave trials out."""
@@ -19,10 +21,10 @@ class Rule(NamedTuple):
 
 def exclusion_rules(trials: pd.DataFrame, limits: ExclusionSettings) -> list[Rule]:
     """The rules, in the order in which they apply to trials with their participants' columns."""
-    loss = trials["eye_data_loss"].fillna(trials["data_loss"]).astype("Float64")
+    loss = loss_of_eye(trials).astype("Float64")
     mean_loss = loss.where(is_main(trials)).groupby(trials["participant"]).transform("mean")
     return [
-        Rule("participant", "excluded during the session", trials["excluded"]),
+        Rule("participant", SESSION_REASON, trials["excluded"]),
         Rule(
             "participant",
             f"failed attention checks above {limits.max_attention_failed}",
@@ -58,6 +60,11 @@ def first_reason(rules: list[Rule]) -> pd.Series:
     for rule in reversed(rules):
         reasons = reasons.mask(rule.applies.fillna(False), rule.reason)
     return reasons
+
+
+def loss_of_eye(trials: pd.DataFrame) -> pd.Series:
+    """Data loss of the eye that is analysed; without samples, the mean of the eyes."""
+    return trials["eye_data_loss"].fillna(trials["data_loss"])
 
 
 def is_main(trials: pd.DataFrame) -> pd.Series:

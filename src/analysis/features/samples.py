@@ -34,7 +34,7 @@ class SampleMeasures(NamedTuple):
 
 
 class _Piece(NamedTuple):
-    """One participant's work. Trials are numbered from 0, so that the cache outlasts a re-export."""
+    """One participant's work. Trials are numbered from 0, so others do not affect the cache."""
 
     path: Path
     trials: pd.DataFrame

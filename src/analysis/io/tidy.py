@@ -1,7 +1,7 @@
 """From a recording and its trials to the tables of the tidy dataset."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -51,16 +51,18 @@ def tidy_recording(
     return {name: _typed(name, table) for name, table in tables.items()} | {"samples": samples}
 
 
-def write_samples(samples: pd.DataFrame, path: Path) -> None:
-    """Write tidy samples as Parquet."""
-    floats = [name for name, dtype in samples.dtypes.items() if dtype.kind == "f"]
-    table = pa.Table.from_pandas(samples, preserve_index=False, nthreads=1)
+def write_samples(samples: pd.DataFrame | Sequence[pd.DataFrame], path: Path) -> None:
+    """Write tidy samples as Parquet: one table, or those of several recordings in a row."""
+    parts = [samples] if isinstance(samples, pd.DataFrame) else samples
+    tables = [pa.Table.from_pandas(part, preserve_index=False, nthreads=1) for part in parts]
+    table = pa.concat_tables(tables, promote_options="permissive").replace_schema_metadata()
+    floats = [field.name for field in table.schema if pa.types.is_floating(field.type)]
     pq.write_table(
         table,
         path,
         compression="zstd",
         compression_level=1,
-        use_dictionary=[name for name in samples if name not in floats],
+        use_dictionary=[name for name in table.column_names if name not in floats],
         use_byte_stream_split=floats,
         write_statistics=False,
     )

@@ -9,6 +9,7 @@ from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.stored import load_json
 
 CATALOGUE_FILE = "catalogue.json"
+IMAGE_FOLDER = "prepared"
 FORMAT_VERSION = 1
 
 Kind = Literal["practice", "main", "attention"]

@@ -35,13 +35,19 @@ class Design(Settings):
     """Attributes that everyone finds private, for attention checks."""
     attention_safe: tuple[Label, ...] = ("colours",)
     """Categories that everyone finds safe. Without such images, any safe image serves."""
-    leave_out: tuple[Label, ...] = ("a12_semi_nudity", "a13_full_nudity", "nudity")
+    leave_out: tuple[Label, ...] = ("a12_semi_nudity", "a13_full_nudity", "nudity", "nude")
     """Images never to show: labels, or image names from the contact sheet."""
     names: dict[Label, Label] = NAMES
     """What participants read as a search cue, for each attribute and safe category."""
 
     def name_of(self, attribute: str) -> str:
         return self.names.get(attribute, attribute)
+
+    def is_plainly_private(self, label: str) -> bool:
+        """Whether the label, by its id or its name, is one for attention checks."""
+        return plain(self.name_of(label)) in {
+            plain(self.name_of(each)) for each in self.attention_private
+        }
 
     @property
     def attributes(self) -> tuple[str, ...]:

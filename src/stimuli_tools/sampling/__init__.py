@@ -1,0 +1,1 @@
+"""Choosing which image goes into which trial."""

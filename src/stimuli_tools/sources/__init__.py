@@ -1,0 +1,1 @@
+"""Reading users' own images, their labels and their areas."""

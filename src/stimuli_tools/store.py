@@ -1,0 +1,111 @@
+"""Writing the stimuli folder: images, saliency maps, catalogue and contact sheet."""
+
+import filecmp
+import shutil
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from PIL import Image
+
+from stimuli_tools.catalogue import (
+    CATALOGUE_FILE,
+    IMAGE_FOLDER,
+    Area,
+    Catalogue,
+    Picture,
+    load_catalogue,
+)
+from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.files import file_sha256, replacing_folder, safe_name
+from stimuli_tools.common.workers import Workers
+from stimuli_tools.contact_sheet import SHEET_FILE, write_contact_sheet
+from stimuli_tools.design import Design
+from stimuli_tools.geometry import Rect
+from stimuli_tools.layout import cells
+from stimuli_tools.luminance import mean_luminance
+from stimuli_tools.saliency import SALIENCY_FOLDER, saliency_file, save_saliency
+from stimuli_tools.sampling.plan import Plan
+from stimuli_tools.sampling.pool import Candidate
+
+Render = Callable[[Candidate, Rect], tuple[Image.Image, tuple[Area, ...]]]
+"""Makes a candidate's RGB image, no larger than the cell, and its areas."""
+
+_OURS = (CATALOGUE_FILE, SHEET_FILE, IMAGE_FOLDER, SALIENCY_FOLDER)
+
+
+def store_stimuli(
+    folder: Path,
+    plan: Plan,
+    render: Render,
+    design: Design,
+    area: Rect,
+    seed: int,
+    workers: Workers,
+    *,
+    synthetic: bool = False,
+    skipped: Mapping[str, Sequence[str]] | None = None,
+) -> Catalogue:
+    """Replace `folder` whole or not at all, and keep the user's own files in it."""
+    jobs = [
+        (slot.image, slot.label_of(slot.image), cells(area, item.size)[0])
+        for item in plan.items
+        for slot in item.slots
+        if slot.image
+    ]
+    with replacing_folder(folder, lambda path: path.name in _OURS) as draft:
+        (draft / IMAGE_FOLDER).mkdir()
+        pictures = workers.map(partial(_store_picture, render, draft), jobs, "Preparing images")
+        catalogue = Catalogue(
+            synthetic=synthetic,
+            seed=seed,
+            pictures={picture.id: picture for picture in pictures},
+            items=tuple(item.as_item() for item in plan.items),
+        )
+        catalogue.save(draft)
+        write_contact_sheet(draft, catalogue, design, area, skipped or {})
+        _keep_users_files(folder, draft)
+    return catalogue
+
+
+def _store_picture(render: Render, folder: Path, job: tuple[Candidate, str, Rect]) -> Picture:
+    candidate, attribute, cell = job
+    image, areas = render(candidate, cell)
+    file = f"{IMAGE_FOLDER}/{safe_name(candidate.id)}.jpg"
+    # Full colour resolution keeps small print sharp.
+    image.save(folder / file, quality=92, subsampling=0)
+    save_saliency(image, folder, candidate.id)
+    return Picture(
+        id=candidate.id,
+        file=file,
+        width_px=image.width,
+        height_px=image.height,
+        attribute=attribute,
+        labels=candidate.labels,
+        is_private=candidate.is_private,
+        luminance=round(mean_luminance(image), 4),
+        sha256=file_sha256(folder / file),
+        areas=areas,
+        original=candidate.file,
+    )
+
+
+def _keep_users_files(folder: Path, draft: Path) -> None:
+    """Carry over whatever lies in our two subfolders without being in the old catalogue."""
+    ours = set()
+    with suppress(InputError):
+        for picture in load_catalogue(folder).pictures.values():
+            ours |= {folder / picture.file, folder / saliency_file(picture.id)}
+    for subfolder in (IMAGE_FOLDER, SALIENCY_FOLDER):
+        for path in (folder / subfolder).rglob("*"):
+            copy = draft / path.relative_to(folder)
+            if path in ours or not path.is_file():
+                continue
+            if copy.exists() and not filecmp.cmp(path, copy, shallow=False):
+                raise InputError(
+                    f"{path} would be overwritten, and no catalogue says that gazelab made it. "
+                    f"Move or delete {folder / subfolder}."
+                )
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(path, copy)

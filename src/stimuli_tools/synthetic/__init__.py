@@ -1,0 +1,1 @@
+"""Drawn, plainly fake images for pilots, simulations and the demo."""

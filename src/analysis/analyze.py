@@ -241,7 +241,7 @@ def _explain(error: Exception, section: Section, draft: Path) -> str:
         return str(error)
     file = f"{section.name}-error.txt"
     (draft / file).write_text("".join(traceback.format_exception(error)), encoding="utf-8")
-    return f"{type(error).__name__}: {error}. The details are in {file}."
+    return f"It stopped with {error!r}. The details are in {file}."
 
 
 def _write_report(

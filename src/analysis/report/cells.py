@@ -50,7 +50,7 @@ def _cells(name: str, values: pd.Series) -> list[str]:
 
 
 def _p_value(p: float) -> str:
-    return "< .001" if p < 0.001 else f"{p:.3f}".removeprefix("0")
+    return "< .001" if p < 0.001 else "> .999" if p > 0.999 else f"{p:.3f}".removeprefix("0")
 
 
 def _cell(value: object) -> str:

@@ -21,13 +21,15 @@ def draw(findings: Findings, context: Context) -> list[Block]:
     pictured = dict(list(findings.tables["gaze_pictured"].groupby("figure")))
     blocks: list[Block] = [Heading("Heat maps")]
     captions = {
-        "heat_maps": "Fixation time on stimuli that were viewed most, from blue (little) to yellow "
-        "(most). Where there are ratings, the stimuli span their range.",
+        "heat_maps": "Fixation time on stimuli that were viewed most, from violet (little) to "
+        "yellow (most). Where there are ratings, the stimuli span their range.",
         "search_heat_maps": "Fixation time on collages of the search task.",
     }
     for name in (name for name in captions if name in pictured):
         groups = pictured[name].groupby("stimulus", sort=False)
-        figure = _gallery(scenes.heat_map, [(rows, _stimulus_title(rows)) for _, rows in groups])
+        figure = _gallery(
+            scenes, scenes.heat_map, [(rows, _stimulus_title(rows)) for _, rows in groups]
+        )
         blocks.append(Plot(f"gaze_{name}", figure, captions[name]))
     if not context.viewing.empty:
         blocks.append(_pooled(scenes, context))
@@ -54,7 +56,9 @@ def draw(findings: Findings, context: Context) -> list[Block]:
 
 def scanpaths(scenes: Scenes, trials: pd.DataFrame, columns: int = PANEL_COLUMNS) -> Figure:
     each = [trials.iloc[[row]] for row in range(len(trials))]
-    return _gallery(scenes.scanpath, [(trial, trial_title(trial)) for trial in each], columns)
+    return _gallery(
+        scenes, scenes.scanpath, [(trial, trial_title(trial)) for trial in each], columns
+    )
 
 
 def trial_title(trial: pd.DataFrame) -> str:
@@ -71,15 +75,16 @@ def _pooled(scenes: Scenes, context: Context) -> Plot:
         groups = [(f"{short(label, 16)} {short(v, 14)}", rows) for v, rows in trials.groupby(label)]
         caption = f"Fixation time on the screen for each value of {label}, each on its own scale."
     titled = [(rows, f"{name}\n{_count(rows)}") for name, rows in groups]
-    return Plot("gaze_pooled", _gallery(scenes.heat_map, titled), caption)
+    return Plot("gaze_pooled", _gallery(scenes, scenes.heat_map, titled), caption)
 
 
 def _gallery(
+    scenes: Scenes,
     draw_one: Callable[[Axes, pd.DataFrame, str], None],
     titled: list[tuple[pd.DataFrame, str]],
     columns: int = PANEL_COLUMNS,
 ) -> Figure:
-    figure, grid = panels(len(titled), columns)
+    figure, grid = panels(len(titled), columns, max(scenes.aspect(rows) for rows, _ in titled))
     for axes, (trials, title) in zip(grid, titled, strict=True):
         draw_one(axes, trials, title)
     return figure

@@ -13,7 +13,7 @@ from pydantic import BaseModel
 
 from analysis.report import cells
 from analysis.report.blocks import Block, Heading, Paragraph, Plot, Table
-from analysis.report.style import finish
+from analysis.report.style import Picture, finish
 from stimuli_tools.common.csv_text import write_csv
 from stimuli_tools.common.files import safe_name
 
@@ -23,11 +23,20 @@ _PX_PER_IN = 104
 
 
 @dataclass(frozen=True)
+class FinishedPlot:
+    """A `Plot` that is already rendered, and so takes little memory."""
+
+    name: str
+    picture: Picture
+    caption: str
+
+
+@dataclass(frozen=True)
 class Page:
     """One of many alike, such as a participant's, which shows when its link is followed."""
 
     title: str
-    blocks: Sequence[Block]
+    blocks: Sequence[Block | FinishedPlot]
 
 
 @dataclass(frozen=True)
@@ -141,7 +150,7 @@ def table_file(name: str) -> str:
     return f"{safe_name(name)}.csv"
 
 
-def _prepare(block: Block, folder: Path, simulated: bool) -> dict[str, Any]:
+def _prepare(block: Block | FinishedPlot, folder: Path, simulated: bool) -> dict[str, Any]:
     match block:
         case Heading(text):
             return {"kind": "heading", "text": text}
@@ -149,8 +158,10 @@ def _prepare(block: Block, folder: Path, simulated: bool) -> dict[str, Any]:
             return {"kind": "paragraph", "text": text}
         case Table():
             return _prepare_table(block, folder, simulated)
-        case Plot():
-            return _prepare_plot(block, folder, simulated)
+        case Plot(name, figure, caption):
+            return _prepare_plot(name, finish(figure, simulated=simulated), caption, folder)
+        case FinishedPlot(name, picture, caption):
+            return _prepare_plot(name, picture, caption, folder)
 
 
 def _prepare_table(table: Table, folder: Path, simulated: bool) -> dict[str, Any]:
@@ -168,15 +179,14 @@ def _prepare_table(table: Table, folder: Path, simulated: bool) -> dict[str, Any
     }
 
 
-def _prepare_plot(plot: Plot, folder: Path, simulated: bool) -> dict[str, Any]:
-    picture = finish(plot.figure, simulated=simulated)
-    file = f"figures/{safe_name(plot.name)}.svg"
+def _prepare_plot(name: str, picture: Picture, caption: str, folder: Path) -> dict[str, Any]:
+    file = f"figures/{safe_name(name)}.svg"
     (folder / "figures").mkdir(exist_ok=True)
     (folder / file).write_bytes(picture.svg)
     return {
         "kind": "plot",
         "file": file,
-        "caption": plot.caption,
+        "caption": caption,
         "source": f"data:{picture.media_type};base64,{base64.b64encode(picture.embedded).decode()}",
         "size_px": [round(side_in * _PX_PER_IN) for side_in in picture.size_in],
     }

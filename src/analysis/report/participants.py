@@ -13,9 +13,18 @@ from analysis.features.exclusion import is_main
 from analysis.findings import Findings
 from analysis.report.blocks import Block, Heading, Paragraph, Plot, Table
 from analysis.report.gaze import SCANPATH_KEY, trial_title
-from analysis.report.page import Page
+from analysis.report.page import FinishedPlot, Page
 from analysis.report.scenes import PANEL_COLUMNS, Scenes, panels
-from analysis.report.style import COLOURS, FAINT, GREY, new_figure, short
+from analysis.report.style import (
+    COLOURS,
+    FAINT,
+    GREY,
+    Picture,
+    finish,
+    new_figure,
+    report_style,
+    short,
+)
 from analysis.stats.participants_section import MAX_PAGES
 
 MAX_BARS = 30
@@ -39,17 +48,27 @@ def draw(findings: Findings, context: Context) -> list[Block | Page]:
         Table("participant_summary", shown, "One row for each participant", folded=True),
         Paragraph("Choose a participant to open their page."),
     ]
+    return blocks + _pages(people.head(MAX_PAGES), context)
+
+
+def _pages(people: pd.DataFrame, context: Context) -> list[Page]:
     scenes, trials = Scenes(context), context.all_trials[is_main(context.all_trials)]
-    for number, (_, person) in enumerate(people.head(MAX_PAGES).iterrows(), start=1):
-        name, page = person["participant"], [Paragraph(_introduction(person))]
-        own = trials[trials["participant"] == name]
-        if own.empty:
-            blocks.append(Page(name, page))
-            continue
-        caption = f"Main trials of {name}; excluded ones are crosses. {SCANPATH_KEY}"
-        plot = Plot(f"participant_{number:03}_{name}", _portrait(own, context, scenes), caption)
-        blocks.append(Page(name, [*page, plot]))
-    return blocks
+    trials = trials.assign(stimulus=trials["stimulus"].fillna(trials["target_image"]))
+    own = dict(list(trials.groupby("participant")))
+    names = [name for name in people["participant"] if name in own]
+    info = context.dataset.info
+    paint = partial(_portrait, usual=_shares(trials, info.scale.levels), simulated=info.simulated)
+    pieces = [(own[name], scenes.of_participant(name)) for name in names]
+    pictures = dict(zip(names, context.workers.map(paint, pieces, "Pages"), strict=True))
+    pages = []
+    for number, (_, person) in enumerate(people.iterrows(), start=1):
+        name = person["participant"]
+        page: list[Block | FinishedPlot] = [Paragraph(_introduction(person))]
+        if name in pictures:
+            caption = f"Main trials of {name}; excluded ones are crosses. {SCANPATH_KEY}"
+            page.append(FinishedPlot(f"participant_{number:03}_{name}", pictures[name], caption))
+        pages.append(Page(name, page))
+    return pages
 
 
 def _demographics(counts: pd.DataFrame) -> Figure:
@@ -58,9 +77,9 @@ def _demographics(counts: pd.DataFrame) -> Figure:
         for question, rows in counts.groupby("question", sort=False)
     }
     genders = counts.groupby("gender")["n"].sum().nlargest(len(COLOURS) - 1).index
-    height_in = 1.2 + 0.17 * min(MAX_BARS, max(len(table) for table in tables.values()))
-    figure, grid = new_figure(min(9, 3 * len(tables)), height_in, 1, len(tables), squeeze=False)
     tallest = min(MAX_BARS, max(len(table) for table in tables.values()))
+    size_in = min(9, 3 * len(tables)), 1.2 + 0.17 * tallest
+    figure, grid = new_figure(*size_in, 1, len(tables), squeeze=False)
     for axes, (question, table) in zip(grid[0], tables.items(), strict=True):
         table = table.loc[table.sum(axis=1).nlargest(MAX_BARS).index]
         if question == "age":
@@ -103,34 +122,38 @@ def _introduction(person: pd.Series) -> str:
     return "; ".join(facts) + "."
 
 
-def _portrait(own: pd.DataFrame, context: Context, scenes: Scenes) -> Figure:
+def _portrait(piece: tuple[pd.DataFrame, Scenes], usual: pd.Series, simulated: bool) -> Picture:
+    """One participant's figure. `usual` holds everyone's share of each rating."""
+    own, scenes = piece
     painters = [partial(_course, trials=own, column=c) for c in _PER_TRIAL if own[c].count()]
     if own["rating"].count():
-        painters.insert(0, partial(_ratings, own=own, context=context))
-    if own["fixation_count"].sum():
+        painters.insert(0, partial(_ratings, own=_shares(own, len(usual)), usual=usual))
+    if len(seen := own[own["fixation_count"] > 0]):
         painters.append(partial(scenes.heat_map, trials=own, title="All fixations"))
-        seen = own[own["fixation_count"] > 0]
         count = min(len(seen), 2 * PANEL_COLUMNS - len(painters))
         for row in np.linspace(0, len(seen) - 1, count).round().astype(int):
             trial = seen.iloc[[row]]
             painters.append(partial(scenes.scanpath, trial=trial, title=trial_title(trial)))
-    figure, grid = panels(max(len(painters), 1))
-    for axes, paint in zip(grid, painters, strict=False):
-        paint(axes)
+    with report_style():
+        figure, grid = panels(max(len(painters), 1))
+        for axes, paint in zip(grid, painters, strict=False):
+            paint(axes)
     if len(painters) == 2 * PANEL_COLUMNS:
         # Fixed margins fit this grid, and halve the time that a hundred pages take.
-        figure.set_layout_engine("none")
-        figure.subplots_adjust(0.045, 0.01, 0.995, 0.9, wspace=0.22, hspace=0.5)
-    return figure
+        figure.set_layout_engine(None)
+        figure.subplots_adjust(0.045, 0.01, 0.995, 0.9, wspace=0.22, hspace=0.55)
+    return finish(figure, simulated=simulated)
 
 
-def _ratings(axes: Axes, own: pd.DataFrame, context: Context) -> None:
-    levels = range(1, context.dataset.info.scale.levels + 1)
-    everyone = context.all_trials[is_main(context.all_trials)]
-    for trials, colour, width in ((everyone, FAINT, 0.9), (own, COLOURS[0], 0.45)):
-        shares = trials["rating"].value_counts(normalize=True).reindex(levels, fill_value=0)
-        axes.bar(levels, shares.astype(float), width, color=colour)
-    axes.set(title="Ratings (everyone in grey)", xlabel="1 = very private", xticks=levels)
+def _shares(trials: pd.DataFrame, levels: int) -> pd.Series:
+    shares = trials["rating"].value_counts(normalize=True).astype(float)
+    return shares.reindex(range(1, levels + 1), fill_value=0)
+
+
+def _ratings(axes: Axes, own: pd.Series, usual: pd.Series) -> None:
+    axes.bar(usual.index, usual, 0.9, color=FAINT)
+    axes.bar(own.index, own, 0.45, color=COLOURS[0])
+    axes.set(title="Ratings (everyone in grey)", xlabel="1 = very private", xticks=list(own.index))
     axes.yaxis.set_major_locator(MaxNLocator(3))
 
 

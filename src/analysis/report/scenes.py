@@ -2,6 +2,7 @@
 
 import math
 from contextlib import suppress
+from copy import copy
 from typing import Any
 
 import matplotlib as mpl
@@ -20,14 +21,19 @@ from stimuli_tools.geometry import Rect
 PANEL_WIDTH_PX = 330
 PANEL_COLUMNS = 4
 MAX_FIXATIONS_DRAWN = 150
+_DRAWN = ["x_px", "y_px", "duration_ms"]
 _BLANK, _MISSING_IMAGE = (238, 240, 243), (205, 210, 216)
 
 
-def panels(count: int, columns: int = PANEL_COLUMNS) -> tuple[Figure, list[Axes]]:
-    """A figure with `count` panels of the size that suits a scene."""
+def panels(
+    count: int, columns: int = PANEL_COLUMNS, aspect: float = 0.75
+) -> tuple[Figure, list[Axes]]:
+    """A figure with `count` panels for scenes that are `aspect` times as high as wide."""
     rows, columns = math.ceil(count / columns), min(count, columns)
     width_in = 9 if columns > 2 else 3 * columns
-    figure, grid = new_figure(width_in, rows * (0.75 * width_in / columns + 0.35), rows, columns)
+    figure, grid = new_figure(
+        width_in, rows * (min(aspect, 1.3) * width_in / columns + 0.35), rows, columns
+    )
     axes = list(np.ravel(grid))
     for unused in axes[count:]:
         unused.remove()
@@ -39,7 +45,7 @@ class Scenes:
 
     def __init__(self, context: Context) -> None:
         dataset = context.dataset
-        self._fixations = context.fixations.dropna(subset=["x_px", "y_px"])
+        self._fixations = context.fixations[[*TRIAL_KEY, *_DRAWN]].dropna(subset=["x_px", "y_px"])
         self._rows = self._fixations.groupby(TRIAL_KEY).indices
         self._placements = dataset.placements.dropna(subset=list(Rect._fields))
         self._files = dataset.image_files()
@@ -48,14 +54,26 @@ class Scenes:
         size_px = (screen.width_px, screen.height_px) if screen else dataset.info.resolution_px
         self._screen = Rect(0, 0, *size_px) if size_px else _around(self._fixations)
 
+    def of_participant(self, participant: str) -> "Scenes":
+        """The same scenes with one participant's fixations, small enough to send to a worker."""
+        own = copy(self)
+        own._fixations = self._fixations[self._fixations["participant"] == participant]
+        own._rows, own._backdrops = own._fixations.groupby(TRIAL_KEY).indices, {}
+        return own
+
+    def aspect(self, trials: pd.DataFrame) -> float:
+        """Height over width of the scene of `trials`."""
+        view = self._backdrop(trials)[1]
+        return view.height_px / view.width_px
+
     def heat_map(self, axes: Axes, trials: pd.DataFrame, title: str) -> None:
         """Fixation time of all `trials`, over their stimulus if they have the same one."""
-        stimuli = trials["stimulus"].unique()
-        picture, view = self._backdrop(stimuli[0] if len(stimuli) == 1 else None)
+        picture, view = self._backdrop(trials)
         x_px, y_px, duration_ms = self._of(trials)
         x, y = (x_px - view.x_px) / view.width_px, (y_px - view.y_px) / view.height_px
         density = gaze_map(x, y, duration_ms, picture.shape[1::-1], blur=0.025)
         if np.ptp(density) > 0:
+            picture = 70 + 0.72 * (picture + 2 * picture.mean(axis=2, keepdims=True)) / 3  # Pale.
             heat = (density / density.max()) ** 0.7
             cover = np.minimum(1.6 * heat, 0.72)[..., None]
             picture = picture * (1 - cover) + 255 * mpl.colormaps["plasma"](heat)[..., :3] * cover
@@ -63,7 +81,7 @@ class Scenes:
 
     def scanpath(self, axes: Axes, trial: pd.DataFrame, title: str) -> None:
         """One trial's fixations in order. A circle's area is its duration."""
-        picture, view = self._backdrop(trial["stimulus"].iloc[0])
+        picture, view = self._backdrop(trial)
         _show(axes, picture, view, title)
         x_px, y_px, duration_ms = self._of(trial)[:, :MAX_FIXATIONS_DRAWN]
         axes.plot(x_px, y_px, color="white", linewidth=1.5, alpha=0.7)
@@ -76,11 +94,11 @@ class Scenes:
         """x_px, y_px and duration_ms. A fixation of unknown duration is drawn as a usual one."""
         keys = trials[TRIAL_KEY].itertuples(index=False, name=None)
         rows = np.concatenate([np.empty(0, int), *(self._rows[k] for k in keys if k in self._rows)])
-        found = self._fixations[["x_px", "y_px", "duration_ms"]].iloc[rows]
-        return found.fillna(250).to_numpy(dtype=float).T
+        return self._fixations[_DRAWN].iloc[rows].fillna(250).to_numpy(dtype=float).T
 
-    def _backdrop(self, stimulus: Any) -> tuple[np.ndarray, Rect]:
-        stimulus = None if pd.isna(stimulus) else stimulus
+    def _backdrop(self, trials: pd.DataFrame) -> tuple[np.ndarray, Rect]:
+        stimuli = trials["stimulus"].unique()
+        stimulus = stimuli[0] if len(stimuli) == 1 and pd.notna(stimuli[0]) else None
         if stimulus not in self._backdrops:
             self._backdrops[stimulus] = self._compose(stimulus)
         return self._backdrops[stimulus]

@@ -11,6 +11,7 @@ from analysis.report import charts
 from analysis.report.blocks import Block, Heading, Paragraph, Plot, Table
 from analysis.report.gaze import SCANPATH_KEY, scanpaths
 from analysis.report.scenes import Scenes
+from analysis.stats.corrections import CORRECTIONS
 from analysis.stats.designs import exposure_table
 from analysis.stats.questions import COMPARISONS, primary_feature
 from stimuli_tools.common.seeds import generator
@@ -48,12 +49,12 @@ class _Comparison:
 
 def draw(findings: Findings, context: Context) -> list[Block]:
     settings = context.settings.statistics
-    correction = {"holm": "Holm", "bonferroni": "Bonferroni", "fdr_bh": "Benjamini-Hochberg"}
+    correction = CORRECTIONS[settings.correction][0]
     blocks: list[Block] = [
         Paragraph(
             "Conclusions rest on the default test: a regression whose standard errors allow for "
             "trials that share a participant or an image. The Gaze3P paper's rank tests stand "
-            f"beside it. Adjusted p values have the {correction[settings.correction]} correction "
+            f"beside it. Adjusted p values have the {correction} correction "
             f"within each comparison, and the level is {settings.alpha:g}. Only "
             f"{settings.primary_feature}, which the settings name as the hypothesis, is judged by "
             "its own p value. The CSV files give each result as a sentence."
@@ -97,7 +98,10 @@ def _forest(name: str, tests: pd.DataFrame) -> Plot:
         scale = f"Standardised slope on {tests['predictor'].iloc[0]}"
     elif tests["contrast"].nunique() > 1:
         scale = "The clearest group minus the rest, in standard deviations"
-    caption = "The default test of each feature, with its interval. Filled dots are significant."
+    caption = (
+        "The default test of each feature. Filled dots are significant after the correction "
+        "across features, which the intervals do not have."
+    )
     return Plot(f"statistics_{name}_effects", charts.forest(tests, scale), caption)
 
 
@@ -142,7 +146,7 @@ def _blocks(comparison: _Comparison) -> list[Block]:
 
 def _habituation(comparison: _Comparison) -> list[Block]:
     tests = comparison.rows("statistics")
-    blocks: list[Block] = [Paragraph(" ".join(tests[tests["covariate"].isna()]["apa"]))]
+    blocks: list[Block] = [Paragraph(text) for text in tests[tests["covariate"].isna()]["apa"]]
     caption = (
         "Means and middle halves as a private attribute is shown again. With the pictures below, "
         "the counterpart of Figure 5 of the Gaze3P paper."
@@ -169,7 +173,11 @@ def _first_and_last(context: Context) -> pd.DataFrame:
 
 
 def _demographics(comparison: _Comparison) -> list[Block]:
-    blocks: list[Block] = [Paragraph(" ".join(comparison.rows("statistics")["apa"]))]
+    tests = comparison.rows("statistics")
+    sentences = list(tests[tests["significant"]]["apa"]) or [
+        f"The rating did not go significantly with any of: {', '.join(tests['predictor'])}."
+    ]
+    blocks: list[Block] = [Paragraph(text) for text in sentences]
     if len(means := comparison.rows("ratings_by_group")):
         caption = (
             "Mean rating of each private attribute, from red (very private) to blue (very safe). "

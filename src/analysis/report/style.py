@@ -10,7 +10,10 @@ from typing import Any, NamedTuple
 
 import matplotlib as mpl
 from matplotlib import style
+from matplotlib.artist import Artist
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.text import Text
 from matplotlib.ticker import FormatStrFormatter, LogFormatterMathtext, NullFormatter
 from PIL import Image
@@ -95,7 +98,7 @@ def finish(figure: Figure, *, simulated: bool) -> Picture:
         size_in = figure.get_figwidth(), figure.get_figheight()
         if len(svg) <= _MAX_EMBEDDED_SVG_BYTES:
             return Picture(svg, svg, "image/svg+xml", size_in)
-        figure.set_layout_engine("none")
+        figure.set_layout_engine(None)
         return Picture(
             svg, _save(figure, "webp", pil_kwargs={"quality": 80}), "image/webp", size_in
         )
@@ -104,8 +107,8 @@ def finish(figure: Figure, *, simulated: bool) -> Picture:
 def _stamp(figure: Figure) -> None:
     height_in = figure.get_figheight() + 0.18
     figure.set_figheight(height_in)
-    engine: Any = figure.get_layout_engine()
-    if engine is not None:
+    engine = figure.get_layout_engine()
+    if isinstance(engine, ConstrainedLayoutEngine):
         engine.set(rect=(0, 0, 1, 1 - 0.18 / height_in))
     top = 1 - 0.02 / height_in
     figure.text(0.995, top, "SIMULATED DATA", ha="right", va="top", size=7, color="#9a5b00")
@@ -119,8 +122,14 @@ def _make_text_literal(figure: Figure) -> None:
                 axis.set_major_formatter(FormatStrFormatter("%g"))
             if isinstance(axis.get_minor_formatter(), LogFormatterMathtext):
                 axis.set_minor_formatter(NullFormatter())
-    for text in figure.findobj(Text):
-        text.set_parse_math(False)
+    pending: list[Artist] = [figure]
+    while pending:
+        artist = pending.pop()
+        if isinstance(artist, Text):
+            artist.set_parse_math(False)
+        # Asking a hidden axis for its children would make its ticks, which is slow.
+        if not isinstance(artist, Axis) or artist.axes.axison:
+            pending += artist.get_children()
 
 
 def _compressed(png: re.Match[str]) -> str:

@@ -32,7 +32,8 @@ def default_tests(question: Question, alpha: float) -> tuple[pd.DataFrame, Refus
         return table, refusals
     if is_quantity(data[predictor]):
         verbs = np.where(table["estimate"] > 0, "rose", "fell")
-        findings = [f"{verb} with {question.subject}" for verb in verbs]
+        link = f"with {question.subject}".replace("with the rating", "as images were rated safer")
+        findings = [f"{verb} {link}" for verb in verbs]
         otherwise = f"did not change significantly with {question.subject}"
     else:
         findings = [f"differed by {question.subject} ({pair})" for pair in table["contrast"]]

@@ -4,6 +4,8 @@ import math
 
 
 def p_value(p: float, name: str = "p") -> str:
+    if p > 0.999:
+        return f"{name} > .999"
     return f"{name} < .001" if p < 0.001 else f"{name} = {bounded(p, 3)}"
 
 

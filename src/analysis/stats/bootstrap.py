@@ -58,8 +58,10 @@ def r_intervals(
         drawn = np.empty((resamples, len(values)))
         for group in (first, ~first):
             drawn[:, group] = rng.choice(values[group], (resamples, group.sum()))
-        direction = np.sign(_signed_r(values[None], first)[0]) or 1
-        sizes[feature] = direction * _signed_r(drawn, first)
+        direction = np.sign(_rank_excess(values[None], first)[0]) or 1
+        # The ties that resampling makes are not the data's, so the scale stays as observed.
+        scale = np.sqrt(stats.rankdata(values).var(ddof=1) * first.sum() * (~first).sum())
+        sizes[feature] = direction * _rank_excess(drawn, first) / scale
     return _limits(pd.DataFrame(sizes), alpha)
 
 
@@ -83,11 +85,9 @@ def _explained(ranks: np.ndarray, groups: np.ndarray, weights: np.ndarray) -> np
     return np.where(total > 1e-6, share, np.nan)
 
 
-def _signed_r(values: np.ndarray, first: np.ndarray) -> np.ndarray:
-    n, n1 = len(first), first.sum()
-    ranks = stats.rankdata(values, axis=1) - (n + 1) / 2
-    scale = np.sqrt(ranks.var(axis=1, ddof=1) * n1 * (n - n1))
-    return np.divide(ranks[:, first].sum(axis=1), scale, out=np.zeros(len(scale)), where=scale > 0)
+def _rank_excess(values: np.ndarray, first: np.ndarray) -> np.ndarray:
+    """How far the first group's U lies above its expectation, for each row of values."""
+    return (stats.rankdata(values, axis=1)[:, first] - (len(first) + 1) / 2).sum(axis=1)
 
 
 def _limits(sizes: pd.DataFrame, alpha: float) -> pd.DataFrame:

@@ -9,6 +9,7 @@ from scipy import stats
 
 from analysis.stats import apa
 from analysis.stats.clustered import clustered_slope
+from analysis.stats.corrections import bonferroni
 from analysis.stats.rows import (
     UntestableError,
     groups_of,
@@ -103,7 +104,7 @@ def crossed_pairs(
         ]
     )
     table = pd.DataFrame([_completed(row, alpha) for row in rows])
-    table.insert(list(table).index("p") + 1, "p_adjusted", np.minimum(1, table["p"] * len(table)))
+    table.insert(list(table).index("p") + 1, "p_adjusted", bonferroni(table["p"].to_numpy()))
     return table
 
 

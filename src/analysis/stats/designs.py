@@ -77,6 +77,8 @@ def demographics(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _tidied(answers: pd.Series) -> pd.Series:
+    if pd.api.types.is_bool_dtype(answers):
+        return answers.map({True: "yes", False: "no"}).astype("str")
     if not pd.api.types.is_string_dtype(answers):
         return answers
     as_numbers = pd.to_numeric(answers, errors="coerce")

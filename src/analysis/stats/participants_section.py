@@ -48,8 +48,6 @@ def _counts(answers: pd.DataFrame) -> pd.DataFrame:
 
 
 def _as_text(answers: pd.Series) -> pd.Series:
-    if pd.api.types.is_bool_dtype(answers):
-        answers = answers.map({True: "yes", False: "no"})
-    elif pd.api.types.is_numeric_dtype(answers):
+    if pd.api.types.is_numeric_dtype(answers):
         answers = answers.map("{:g}".format, na_action="ignore")
     return answers.astype("str").fillna(NOT_GIVEN)

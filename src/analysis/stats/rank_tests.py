@@ -7,6 +7,7 @@ import pandas as pd
 from scipy import stats
 
 from analysis.stats import apa
+from analysis.stats.corrections import bonferroni
 from analysis.stats.rows import UntestableError, groups_of, numbers, usable_rows
 
 
@@ -45,7 +46,7 @@ def dunn(data: pd.DataFrame, dv: str, between: str) -> pd.DataFrame:
     se = np.sqrt(ranks.var(ddof=1) * (1 / sizes[first] + 1 / sizes[second]))
     z = (means[second] - means[first]) / se
     p = 2 * stats.norm.sf(np.abs(z))
-    adjusted = np.minimum(1, p * len(p))
+    adjusted = bonferroni(p)
     return pd.DataFrame(
         {"group1": [groups[i] for i in first], "group2": [groups[i] for i in second]}
         | {"z": z, "p": p, "p_adjusted": adjusted, "n1": sizes[first], "n2": sizes[second]}

@@ -4,12 +4,12 @@ from collections import defaultdict
 from contextlib import suppress
 
 import pandas as pd
-from statsmodels.stats.multitest import multipletests
 
 from analysis.context import Context
 from analysis.features.table import FEATURES
 from analysis.findings import Findings, UnsupportedError
 from analysis.stats import answers, apa, designs
+from analysis.stats.corrections import CORRECTIONS
 from analysis.stats.crossed import crossed_pairs
 from analysis.stats.questions import COMPARISONS, Question, primary_feature
 from analysis.stats.rows import UntestableError
@@ -97,7 +97,7 @@ def _details(name: str, question: Question, context: Context) -> dict[str, pd.Da
 def _concluded(table: pd.DataFrame, comparison: str, context: Context) -> pd.DataFrame:
     """Correct across the comparison's tests, and put each result into words."""
     settings = context.settings.statistics
-    adjusted = multipletests(table["p"], method=settings.correction)[1]
+    adjusted = CORRECTIONS[settings.correction][1](table["p"].to_numpy())
     table.insert(list(table).index("p") + 1, "p_adjusted", adjusted)
     planned = table["feature"] == settings.primary_feature
     table["planned"] = planned & (comparison in ("label", "regions", "experts"))

@@ -97,7 +97,8 @@ def _stop_if_failed(outcome: "Outcome") -> None:
     """Exit 2 if bad input is all that made sections fail, and 1 otherwise."""
     bugs = {name for name, error in outcome.failed.items() if not isinstance(error, GazelabError)}
     for name, error in outcome.failed.items():
-        details = f" (see {outcome.report.parent / name}-error.txt)" if name in bugs else ""
-        console.err.print(f"Error: the {name} section failed: {error}{details}", style="red")
+        details = outcome.report.with_name(f"{name}-error.txt")
+        cause = f"{error!r}. The details are in {details}." if name in bugs else error
+        console.err.print(f"Error: the {name} section failed: {cause}", style="red")
     if outcome.failed:
         raise typer.Exit(1 if bugs else 2)

@@ -38,6 +38,7 @@ class Study:
         self.stimuli = root / "stimuli"
         self.sessions = root / "sessions"
         self.validation = root / "validation"
+        self.validation_sessions = root / "validation-sessions"
         self.data = root / "data"
         self.results = root / "results"
         self.ledger = root / "ledger"

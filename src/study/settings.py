@@ -2,36 +2,54 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from analysis.settings import AnalysisSettings
-from stimuli_tools.common.scale import Scale
+from protocols.display.settings import Monitor
+from protocols.settings import ProtocolSettings
+from protocols.tracker.settings import TrackerSettings
+from protocols.validation_study import ValidationSettings
 from stimuli_tools.common.settings import Settings
-from stimuli_tools.design import Design, TaskNeeds
-from stimuli_tools.geometry import GAZE3P_SCREEN, Rect, Screen
+from stimuli_tools.design import TaskNeeds
+from stimuli_tools.geometry import Rect, Screen
 
 
-class StudySettings(Settings):
-    """The study."""
+class StudySettings(ProtocolSettings):
+    """The study: what participants go through, and how it is analysed.
+
+    These are the design of Gaze3P (Elfares et al.). A line that you delete keeps its value here.
+    """
 
     format_version: Literal[1] = 1
     title: str = "Perceived privacy"
-    seed: int = 1
-    design: Design = Design()
-    scale: Scale = Scale()
     analysis: AnalysisSettings = AnalysisSettings()
+    validation: ValidationSettings = ValidationSettings()
 
     def task_needs(self) -> dict[str, TaskNeeds]:
-        return {"free_viewing": TaskNeeds(50, 3, 4, 1), "search": TaskNeeds(50, 3, 4, 4)}
+        return {name: task.needs for name, task in self.tasks.active.items()}
+
+
+class Lab(Settings):
+    """What no tracker can tell, for the methods paragraph."""
+
+    model: str | None = Field(None, examples=["SR Research EyeLink 1000 Plus, desktop mount"])
+    head_restraint: str | None = Field(None, examples=["chin rest"])
+    lighting: str | None = Field(None, examples=["constant ceiling light, no daylight"])
+    latency: str | None = Field(None, examples=["12 ms from flip to light, by photodiode"])
 
 
 class Rig(Settings):
-    """The lab."""
+    """The lab's equipment. Run `gazelab check` after any change."""
 
     format_version: Literal[1] = 1
-    screen: Screen = GAZE3P_SCREEN
+    screen: Screen
+    monitor: Monitor = Monitor()
+    tracker: TrackerSettings = TrackerSettings()
+    lab: Lab = Lab()
 
     @property
     def calibrated_area(self) -> Rect:
-        return self.screen.central_area(0.63, 0.88)
+        return self.screen.central_area(*self.tracker.calibration_area)
 
     def equipment(self) -> dict[str, str]:
-        return {}
+        return self.lab.model_dump(exclude_none=True)

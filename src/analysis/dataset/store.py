@@ -71,6 +71,13 @@ def save_dataset(dataset: Dataset, folder: Path) -> None:
         (draft / PACKAGE_FILE).write_text(json.dumps(package, indent=1), encoding="utf-8")
 
 
+def remove_dataset(folder: Path) -> None:
+    """Remove a dataset's own files, and leave any others."""
+    if (folder / PACKAGE_FILE).exists():
+        with replacing_folder(folder, is_ours=lambda path: path.name in _OUR_FILES):
+            pass
+
+
 def _read_table(folder: Path, resource: dict[str, Any]) -> pd.DataFrame:
     path = folder / f"{resource['name']}.csv"
     fields = resource["schema"]["fields"]

@@ -26,3 +26,11 @@ def command_line(*arguments: str | Path) -> str:
     """A gazelab command, quoted so that it can be pasted into this system's shell."""
     words = ["gazelab", *map(str, arguments)]
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+
+
+def fail_with(problems: list[str]) -> None:
+    """If part of the work failed, say which, and exit as for bad input."""
+    for problem in problems:
+        err.print(f"Error: {problem}", style="red")
+    if problems:
+        raise SystemExit(2)

@@ -1,7 +1,7 @@
 """Arguments and options that several commands share."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -19,6 +19,13 @@ Jobs = Annotated[
     int | None, typer.Option(min=1, help="Processes to use.", show_default="all cores")
 ]
 Scheduler = Annotated[str | None, typer.Option(help="Address of a Dask scheduler to work on.")]
+TrackerName = Literal["eyelink", "mock", "mouse"]
+Participant = Annotated[
+    str, typer.Option(metavar="ID", help="The participant's code, not their name.")
+]
+Resume = Annotated[bool, typer.Option("--resume", help="Go on where the session broke off.")]
+Autopilot = Annotated[bool, typer.Option("--autopilot", help="Let the simulated observer answer.")]
+Speed = Annotated[float, typer.Option(min=0.1, max=1000, help="Hurry the clock by this factor.")]
 
 
 def workers(jobs: int | None, scheduler: str | None = None) -> "Workers":

@@ -1,0 +1,1 @@
+"""What the participant sees and answers with: a real window, or none."""

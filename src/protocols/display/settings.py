@@ -1,0 +1,33 @@
+"""Settings of the display."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from stimuli_tools.common.settings import Settings
+
+Colour = Annotated[str, Field(pattern=r"^#[0-9a-fA-F]{6}$")]
+
+
+class Monitor(Settings):
+    """The monitor that the participant looks at."""
+
+    index: int = Field(0, ge=0)
+    """0 is the first monitor and 1 the second. `gazelab check` lists them."""
+    refresh_hz: float = Field(60.0, ge=20)
+    """Dropped frames are counted against this rate."""
+    full_screen: bool = True
+    """Turn this off only to pilot on a screen of another size."""
+
+
+class Appearance(Settings):
+    """How the screens look. Pupil size follows brightness, so all screens share one background."""
+
+    background: Colour = "#b4b8bc"
+    ink: Colour = "#1c2126"
+    button: Colour = "#d5d8db"
+    accent: Colour = "#2d6a8f"
+    font: str = ""
+    """The name of an installed font that has your script. Empty means the system's own."""
+    direction: Literal["LTR", "RTL", "Arabic"] = "LTR"
+    """LTR, RTL, or Arabic, which also joins the letters."""

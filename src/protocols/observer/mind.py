@@ -1,0 +1,152 @@
+"""How a simulated participant judges images and looks at them, with every planted effect.
+
+The sizes of the effects are round numbers, chosen to be findable in a cohort of about twenty.
+None is taken from a published result.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from protocols.observer.eye import LATENCY_MS, Look, saccade_ms
+from protocols.observer.traits import draw_traits
+from stimuli_tools.areas import on_screen
+from stimuli_tools.catalogue import Picture
+from stimuli_tools.common.seeds import generator
+from stimuli_tools.geometry import Rect, Screen
+
+# Each is multiplied by `effect`. Concern runs from -1 (rated very safe) to 1 (very private).
+RATING_PER_SENSITIVITY = 0.5
+RATING_PER_REPEAT = 0.02
+LOG_DURATION_PER_CONCERN = 0.12
+AREA_SHARE_PER_CONCERN = 0.12
+PUPIL_PER_CONCERN = 0.04
+LOG_DURATION_OF_EXPERTS = -0.2
+AREA_SHARE_OF_EXPERTS = 0.1
+LOG_DURATION_PER_REPEAT = 0.02
+LOG_RESPONSE_PER_REPEAT = -0.04
+
+_AREA_SHARE = 0.45
+_CANDIDATES = 4
+_MAX_REPEATS = 8
+
+
+class Judgement(NamedTuple):
+    """What an image means to the observer in one trial."""
+
+    rating: int
+    concern: float
+    repeats: int
+    response_ms: float
+
+
+class Mind:
+    """`saliency` gives a picture's map, which draws the looks that go to no area."""
+
+    def __init__(
+        self,
+        participant: str,
+        *,
+        seed: int,
+        effect: float,
+        levels: int,
+        screen: Screen,
+        saliency: Callable[[Picture], np.ndarray],
+    ) -> None:
+        self.traits = draw_traits(seed, participant)
+        self._participant, self._seed, self._effect = participant, seed, effect
+        self._levels, self._screen, self._saliency = levels, screen, saliency
+
+    def rng(self, *purpose: object) -> np.random.Generator:
+        """The same for the same purpose, so that a repeated trial gets the same answers."""
+        return generator(self._seed, self._participant, *purpose)
+
+    def judge(self, picture: Picture, repeats: int, *, is_check: bool = False) -> Judgement:
+        """Rate a picture whose attribute this observer has met `repeats` times before."""
+        rng, traits = self.rng("judge", picture.id), self.traits
+        repeats = min(repeats, _MAX_REPEATS)
+        planted = RATING_PER_REPEAT * repeats - RATING_PER_SENSITIVITY * self._sensitivity(picture)
+        safety = traits.extremity * (traits.leniency + self._effect * planted + rng.normal(0, 0.4))
+        if is_check and rng.random() >= traits.lapse_rate:
+            safety = rng.uniform(0.7, 1) * (-1 if picture.is_private else 1)
+        half = (self._levels - 1) / 2
+        rating = round(1 + half * (1 + float(np.clip(safety, -1, 1))))
+        haste = self._effect * LOG_RESPONSE_PER_REPEAT * repeats
+        response_ms = traits.response_ms * rng.lognormal(haste, 0.3)
+        return Judgement(rating, 1 - (rating - 1) / half, repeats, response_ms)
+
+    def arousal(self, judgement: Judgement) -> float:
+        """The factor by which the pupil's area grows."""
+        return math.exp(self._effect * PUPIL_PER_CONCERN * judgement.concern)
+
+    def view(
+        self, picture: Picture, rect: Rect, judgement: Judgement, duration_ms: float
+    ) -> list[Look]:
+        """Look at a picture freely, from the centre of the screen, for at least this long."""
+        rng, expert = self.rng("view", picture.id), self.traits.expert
+        planted = (
+            LOG_DURATION_PER_CONCERN * judgement.concern
+            + LOG_DURATION_OF_EXPERTS * expert
+            + LOG_DURATION_PER_REPEAT * judgement.repeats
+        )
+        # Pictures hold the eye for longer or shorter whatever their rating, and moods vary.
+        unplanted = generator(self._seed, "pace", picture.id).normal(0, 0.06) + rng.normal(0, 0.08)
+        median_ms = self.traits.fixation_ms * math.exp(self._effect * planted + unplanted)
+        pull = AREA_SHARE_PER_CONCERN * judgement.concern + AREA_SHARE_OF_EXPERTS * expert
+        count = math.ceil(2 * duration_ms / median_ms) + 2
+        spots_deg = self._spots_deg(picture, rect, _AREA_SHARE + self._effect * pull, count, rng)
+        looks, here_deg, elapsed_ms = [], np.zeros(2), float(LATENCY_MS)
+        for candidates_deg in spots_deg:
+            distance_deg = np.hypot(*(candidates_deg - here_deg).T)
+            choice = np.argmin(distance_deg / self.traits.reach_deg - rng.gumbel(size=_CANDIDATES))
+            here_deg = candidates_deg[choice]
+            look = self.look(here_deg, median_ms, rng)
+            looks.append(look)
+            elapsed_ms += look.duration_ms + (
+                look.blink_ms or saccade_ms(distance_deg[choice], self.traits)
+            )
+            if elapsed_ms > duration_ms:
+                break
+        return looks
+
+    def inspect(
+        self, picture: Picture, rect: Rect, count: int, rng: np.random.Generator
+    ) -> list[Look]:
+        """A few short looks at one image of a collage."""
+        spots_deg = self._spots_deg(picture, rect, _AREA_SHARE, count, rng)[:, 0]
+        return [self.look(spot_deg, 0.8 * self.traits.fixation_ms, rng) for spot_deg in spots_deg]
+
+    def look(self, spot_deg: np.ndarray, median_ms: float, rng: np.random.Generator) -> Look:
+        duration_ms = max(60.0, median_ms * rng.lognormal(0, 0.35))
+        blinks = rng.random() < self.traits.blinks_per_s * duration_ms / 1000
+        return Look(spot_deg[0], spot_deg[1], duration_ms, rng.uniform(150, 280) if blinks else 0)
+
+    def _sensitivity(self, picture: Picture) -> float:
+        """About 1 for private and -1 for safe; attributes, pictures and people each differ."""
+        shared = generator(self._seed, "attribute", picture.attribute).normal(0, 0.3)
+        own = self.rng("attribute", picture.attribute).normal(0, 0.35)
+        particular = generator(self._seed, "picture", picture.id).normal(0, 0.2)
+        return (1 if picture.is_private else -1) + shared + own + particular
+
+    def _spots_deg(
+        self, picture: Picture, rect: Rect, area_share: float, count: int, rng: np.random.Generator
+    ) -> np.ndarray:
+        """For each of `count` looks, a few candidates: all in an area, or all salient."""
+        saliency = self._saliency(picture)
+        cells = rng.choice(saliency.size, (count, _CANDIDATES), p=saliency.ravel())
+        rows, columns = np.unravel_index(cells, saliency.shape)
+        shares = (np.stack([columns, rows], -1) + rng.random((*cells.shape, 2))) / saliency.shape[
+            ::-1
+        ]
+        spots_px = rect[:2] + shares * rect[2:]
+        if picture.areas:
+            placed = [
+                on_screen(a, (picture.width_px, picture.height_px), rect) for a in picture.areas
+            ]
+            boxes_px = np.array([(a.x_px, a.y_px, a.width_px, a.height_px) for a in placed])
+            boxes_px = boxes_px[rng.integers(len(placed), size=cells.shape)]
+            inside_px = boxes_px[..., :2] + rng.beta(3, 3, shares.shape) * boxes_px[..., 2:]
+            spots_px = np.where(rng.random((count, 1, 1)) < area_share, inside_px, spots_px)
+        return np.stack(self._screen.to_deg(spots_px[..., 0], spots_px[..., 1]), axis=-1)

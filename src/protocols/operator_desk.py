@@ -1,0 +1,87 @@
+"""The operator's side of a session: what they are told, and the pause menu."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from protocols.display.operator_pages import operator_choice
+from protocols.gaze_checks import mean_errors_deg
+from protocols.journal import Journal
+from protocols.records import SessionHeader, Validated
+from protocols.stage import Pause, Stage, Stop
+
+T = TypeVar("T")
+_RECENT_TRIALS = 10
+
+
+class Operator:
+    """Runs steps so that each can be paused, and begun again afterwards.
+
+    `status` says how the session stands, `tell` prints a line in the terminal, and `recalibrate`,
+    where there is a tracker, asks for a calibration before the next trial.
+    """
+
+    def __init__(
+        self,
+        stage: Stage,
+        paused_text: str,
+        status: Callable[[], str],
+        tell: Callable[[str], None],
+        recalibrate: Callable[[], None] | None = None,
+    ) -> None:
+        self.tell = tell
+        self._stage, self._paused_text = stage, paused_text
+        self._status, self._recalibrate = status, recalibrate
+
+    def attend(self, step: Callable[[], T]) -> T:
+        while True:
+            try:
+                if self._stage.pause_requested:
+                    self._pause()
+                return step()
+            except Pause:
+                self._stage.pause_requested = True
+
+    def report(self) -> None:
+        self.tell(self._status())
+
+    def _pause(self) -> None:
+        options = {
+            "go on": "C: continue",
+            "recalibrate": "R: recalibrate",
+            "stop": "Q: stop for now",
+        }
+        if self._recalibrate is None:
+            del options["recalibrate"]
+        text = self._paused_text
+        if self._stage.display.is_only_monitor:
+            text += "\n\n\n" + self._status().replace(" | ", "\n")
+        self.tell(f"Paused. In the session's window, press {', '.join(options.values())}.")
+        choice = self._stage.choose(operator_choice(self._stage.pages, "pause", text, options))
+        self._stage.pause_requested = False
+        if choice.value == "stop":
+            raise Stop
+        if choice.value == "recalibrate" and self._recalibrate is not None:
+            self._recalibrate()
+
+
+def attention_results(journal: Journal[SessionHeader]) -> list[bool]:
+    """Whether each attention check so far was passed."""
+    finished = journal.finished
+    checks = [trial.key for trial in journal.header.plan.trials if trial.kind == "attention"]
+    return [bool(finished[key].values["correct"]) for key in checks if key in finished]
+
+
+def session_status(journal: Journal[SessionHeader]) -> str:
+    """Progress, the last validation, recent data loss and the attention checks, on one line."""
+    finished = list(journal.finished.values())
+    parts = [f"trial {len(finished)} of {len(journal.header.plan.trials)}"]
+    if validations := journal.all(Validated):
+        errors = mean_errors_deg(validations[-1].points)
+        figures = ", ".join(f"{eye} {error_deg:.2f}°" for eye, error_deg in errors.items())
+        parts.append(f"validation {figures} ({validations[-1].decision})")
+    if losses := [
+        float(trial.values.get("data_loss") or 0) for trial in finished[-_RECENT_TRIALS:]
+    ]:
+        parts.append(f"loss {losses[-1]:.0%}, lately {sum(losses) / len(losses):.0%}")
+    results = attention_results(journal)
+    return " | ".join([*parts, f"attention {sum(results)} of {len(results)} right"])

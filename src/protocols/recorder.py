@@ -1,0 +1,116 @@
+"""The tracker as a session uses it: its files are journalled, and its samples are kept twice."""
+
+import hashlib
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import numpy as np
+
+from protocols.journal import Journal
+from protocols.records import RecordingOpened, RecordingSaved, SessionHeader
+from protocols.tracker.base import NO_SAMPLES, Tracker, TrackerError
+from protocols.tracker.link_log import RECORDING_STARTED, LinkLog
+from stimuli_tools.common import messages
+from stimuli_tools.common.errors import GazelabWarning
+
+
+class Recorder:
+    """Without `link_log`, samples go to the tracker's file only, as suits a simulated cohort."""
+
+    def __init__(
+        self, tracker: Tracker, journal: Journal[SessionHeader], *, link_log: bool = True
+    ) -> None:
+        self.tracker = tracker
+        self.file_name = ""
+        self._journal = journal
+        self._keeps_log = link_log
+        self._log: LinkLog | None = None
+        self._chunks: list[np.ndarray] = []
+
+    @contextmanager
+    def file(self) -> Iterator[None]:
+        """Record into a new tracker file, and fetch it afterwards whatever happens."""
+        self.file_name = self._unused_name()
+        settings, screen = self.tracker.settings, self._journal.header.screen
+        self._journal.add(
+            RecordingOpened(name=self.file_name, rate_hz=settings.rate_hz, eyes=settings.eye_names)
+        )
+        try:
+            self._log = LinkLog(self._journal.folder, self.file_name) if self._keeps_log else None
+            self.tracker.open_file(self.file_name)
+            self.message(messages.SIGNATURE)
+            self.message(f"DISPLAY_COORDS 0 0 {screen.width_px - 1} {screen.height_px - 1}")
+            yield
+        finally:
+            log, self._log = self._log, None
+            with suppress(OSError):  # Finished trials are on disk already.
+                if log is not None:
+                    log.close()
+            self.fetch([self.file_name])
+
+    def fetch(self, names: list[str]) -> None:
+        """Bring these files from the tracker. A failure only warns: the link log remains."""
+        for name in names:
+            try:
+                self.tracker.close_file()
+                path = self.tracker.fetch_file(name)
+                self._journal.add(RecordingSaved(name=name, file=path.name))
+            except (TrackerError, OSError) as error:
+                warnings.warn(
+                    f"The tracker's file {name} was not saved: {error} No finished trial is lost. "
+                    "`gazelab run --resume` tries again.",
+                    GazelabWarning,
+                    stacklevel=1,
+                )
+
+    @contextmanager
+    def recording(self) -> Iterator[None]:
+        """One stretch of samples."""
+        self._chunks = []
+        if self._log is not None:
+            self._log.add_message(self.tracker.now_ms(), RECORDING_STARTED)
+        self.tracker.start_recording()
+        try:
+            yield
+        except TrackerError:
+            raise  # The link may be down, and stopping would only fail again.
+        except BaseException:
+            with suppress(TrackerError, OSError):
+                self.tracker.stop_recording()
+            raise
+        self.tracker.stop_recording()
+
+    def poll(self) -> None:
+        """Take the samples that have arrived. This is all that the recorder does in a frame."""
+        samples = self.tracker.drain()
+        if len(samples):
+            self._chunks.append(samples)
+            if self._log is not None:
+                self._log.add_samples(samples)
+
+    def message(self, text: str) -> float:
+        """Send a message, and return its time on the tracker's clock."""
+        text, time_ms = text[: messages.MAX_CHARS], self.tracker.now_ms()
+        self.tracker.message(text)
+        if self._log is not None:
+            self._log.add_message(time_ms, text)
+        return time_ms
+
+    def sync(self) -> None:
+        if self._log is not None:
+            self._log.sync()
+
+    def samples(self, start_ms: float, end_ms: float = np.inf) -> np.ndarray:
+        """The current recording's samples between two tracker times."""
+        first = len(self._chunks)
+        while first and self._chunks[first - 1][-1, 0] >= start_ms:
+            first -= 1
+        samples = np.concatenate([NO_SAMPLES, *self._chunks[first:]])
+        return samples[(samples[:, 0] >= start_ms) & (samples[:, 0] < end_ms)]
+
+    def _unused_name(self) -> str:
+        """Six characters for the session and two for the file: the Host overwrites a used name."""
+        digest = int.from_bytes(hashlib.sha256(self._journal.header.token.encode()).digest())
+        number = len(self._journal.all(RecordingOpened)) + 1
+        return np.base_repr(digest, 36)[-6:] + np.base_repr(number, 36).zfill(2)

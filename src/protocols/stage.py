@@ -1,0 +1,139 @@
+"""The frame loop: show a scene, drain the tracker, and listen for answers and the operator."""
+
+import math
+import signal
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from protocols.display.base import Display
+from protocols.display.pages import Pages
+from protocols.display.scene import Button, Click, Input, Key, Scene
+
+PAUSE_NOW_KEY = "escape"
+PAUSE_AFTER_TRIAL_KEY = "f2"
+CONFIRMATION_MS = 200
+
+
+class Pause(Exception):  # noqa: N818 - not an error
+    """The operator wants the menu now."""
+
+
+class Stop(Exception):  # noqa: N818
+    """The session ends here, and can be resumed."""
+
+
+class Choice(NamedTuple):
+    """A button's value, and how long after the scene's onset it was chosen."""
+
+    value: str
+    rt_ms: float
+
+
+class Stage:
+    """Runs scenes on a display. Any wait may raise `Pause` or `Stop`."""
+
+    def __init__(self, display: Display, pages: Pages) -> None:
+        self.display = display
+        self.pages = pages
+        self.each_frame: Callable[[], None] = lambda: None
+        self.pause_requested = False
+        self.stop_requested = False
+        self._inputs: deque[Input] = deque()
+
+    @property
+    def lead_ms(self) -> float:
+        """How early a wait ends: one frame for the next scene, and a half for rounding."""
+        return 1.5 * self.display.frame_ms
+
+    def now_ms(self) -> float:
+        return self.display.clock.now_ms()
+
+    def show(self, scene: Scene) -> float:
+        """Put up a scene and return its onset. What was pressed before is no answer to it."""
+        self._listen()
+        self._inputs.clear()
+        return self.display.show(scene)
+
+    def hold(self, until_ms: float) -> None:
+        """Keep the scene up, so that the next one appears at `until_ms`."""
+        for _ in self.inputs_until(until_ms):
+            pass
+
+    def inputs_until(self, until_ms: float = math.inf) -> Iterator[Input]:
+        """Yield the participant's keys and clicks as they come."""
+        until_ms -= self.lead_ms
+        while True:
+            while self._inputs:
+                yield self._inputs.popleft()
+            if self.now_ms() >= until_ms:
+                return
+            self.display.wait(until_ms)
+            self.each_frame()
+            self._listen()
+
+    def next_input(self, scene: Scene, *, keep_earlier: bool) -> Input:
+        """Show a scene until any key or click. Typing keeps what came faster than the frames."""
+        (self.display.show if keep_earlier else self.show)(scene)
+        return next(self.inputs_until())
+
+    def choose(self, scene: Scene) -> Choice:
+        """Show a scene until one of its buttons is chosen."""
+        choice = self.await_choice(scene, self.show(scene))
+        self.confirm(scene, choice)
+        return choice
+
+    def await_choice(self, scene: Scene, onset_ms: float) -> Choice:
+        presses = ((pressed(scene, event), event) for event in self.inputs_until())
+        return next(Choice(button.value, at.time_ms - onset_ms) for button, at in presses if button)
+
+    def confirm(self, scene: Scene, choice: Choice) -> None:
+        """Light the chosen button for a moment. An answer once given is not lost to a pause."""
+        button = next(button for button in scene.buttons if button.value == choice.value)
+        try:
+            self.hold(self.display.show(self.pages.chosen(scene, button)) + CONFIRMATION_MS)
+        except Pause:
+            self.pause_requested = True
+        except Stop:
+            pass  # It is raised again at the next scene.
+
+    def tell(self, text: str, continue_label: str) -> None:
+        self.choose(self.pages.message(text, continue_label))
+
+    @contextmanager
+    def stopping_on_ctrl_c(self) -> Iterator[None]:
+        """Turn Ctrl-C into a `Stop` at the next frame; raised inside pylink, it kills Python."""
+        if threading.current_thread() is not threading.main_thread():
+            yield  # Only the main thread gets signals.
+            return
+
+        def request_stop(*_: object) -> None:
+            self.stop_requested = True
+
+        earlier = {n: signal.signal(n, request_stop) for n in (signal.SIGINT, signal.SIGTERM)}
+        try:
+            yield
+        finally:
+            for number, handler in earlier.items():
+                signal.signal(number, handler)
+
+    def _listen(self) -> None:
+        if self.stop_requested:
+            raise Stop
+        for event in self.display.inputs():
+            name = event.name if isinstance(event, Key) else None
+            if name == PAUSE_NOW_KEY:
+                raise Pause
+            if name == PAUSE_AFTER_TRIAL_KEY:
+                self.pause_requested = True
+            else:
+                self._inputs.append(event)
+
+
+def pressed(scene: Scene, event: Input) -> Button | None:
+    """The button that a key or click chooses, if any."""
+    if isinstance(event, Click):
+        return next((b for b in scene.buttons if b.rect.contains(event.x_px, event.y_px)), None)
+    return next((b for b in scene.buttons if b.key == event.name.lower()), None)

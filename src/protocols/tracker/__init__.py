@@ -1,0 +1,1 @@
+"""Where gaze comes from: the EyeLink, the mock or the mouse."""

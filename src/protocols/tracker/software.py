@@ -1,0 +1,138 @@
+"""The tracker behind the mock and the mouse: it samples a gaze source, and writes ASC."""
+
+import math
+import os
+from pathlib import Path
+from typing import BinaryIO, Protocol
+
+import numpy as np
+
+from protocols.clock import Clock
+from protocols.stage import Stage
+from protocols.tracker import asc_writer
+from protocols.tracker.asc_writer import GazeEvent, TimedLine
+from protocols.tracker.base import NO_SAMPLES, X_COLUMN, TrackerError, check_file_name
+from protocols.tracker.settings import TrackerSettings
+from stimuli_tools.common import messages
+from stimuli_tools.geometry import Screen
+
+UPTIME_MS = 1_000_000
+"""A real tracker's clock is far from zero, and from ours. So is this one."""
+_SETTLING_MS = 100
+# A fixed date keeps a simulated cohort the same, byte for byte, whenever it is made.
+_DATE = "Sat Jan  1 00:00:00 2000"
+
+
+class GazeSource(Protocol):
+    """Where a software tracker's gaze comes from. Times are on the session's clock."""
+
+    model: str
+
+    def gaze(self, time_ms: np.ndarray) -> np.ndarray:
+        """For rising times up to now: x, y and pupil of the left eye, then of the right."""
+
+    def events(self, start_ms: float, end_ms: float) -> list[GazeEvent]: ...
+
+    def calibrate(self, stage: Stage) -> None: ...
+
+
+class SoftwareTracker:
+    """Writes each recording into its file when the recording stops."""
+
+    def __init__(
+        self,
+        source: GazeSource,
+        settings: TrackerSettings,
+        screen: Screen,
+        clock: Clock,
+        folder: Path,
+    ) -> None:
+        self.settings = settings
+        self.equipment = {"model": source.model, "pupil_measure": "area"}
+        self._source, self._screen, self._clock, self._folder = source, screen, clock, folder
+        self._file: BinaryIO | None = None
+        self._next_sample_ms: float | None = None
+        self._samples: list[np.ndarray] = []
+        self._messages: list[TimedLine] = []
+
+    def open_file(self, name: str) -> None:
+        check_file_name(name)
+        self.close_file()
+        self._file = (self._folder / f"{name}.asc").open("xb")
+        self._write(asc_writer.header(self._source.model, _DATE))
+        self.message(messages.SIMULATED)
+
+    def close_file(self) -> None:
+        if self._file is None:
+            return
+        try:
+            self.stop_recording()
+            os.fsync(self._file.fileno())
+        finally:
+            self._file.close()
+            self._file = None
+
+    def fetch_file(self, name: str) -> Path:
+        path = self._folder / f"{name}.asc"
+        if not path.exists():
+            raise TrackerError(f"{path} was never written.")
+        return path
+
+    def calibrate(self, stage: Stage) -> None:
+        self._source.calibrate(stage)
+
+    def start_recording(self) -> None:
+        if self._file is None:
+            raise TrackerError("Recording cannot start before a file is open.")
+        self._next_sample_ms = math.ceil(self.now_ms())
+        self._clock.sleep(_SETTLING_MS)
+
+    def stop_recording(self) -> None:
+        if self._next_sample_ms is None:
+            return
+        self._clock.sleep(_SETTLING_MS)
+        self.drain()
+        samples, lines = np.concatenate(self._samples), self._messages
+        self._next_sample_ms, self._samples, self._messages = None, [], []
+        events = [
+            GazeEvent(kind, start_ms + UPTIME_MS, end_ms + UPTIME_MS)
+            for kind, start_ms, end_ms in self._source.events(*samples[[0, -1], 0] - UPTIME_MS)
+        ]
+        self._write(asc_writer.block(samples, events, lines, self.settings, self._screen))
+
+    def drain(self) -> np.ndarray:
+        if self._next_sample_ms is None:
+            return NO_SAMPLES
+        step_ms = 1000 / self.settings.rate_hz
+        time_ms = np.arange(self._next_sample_ms, self.now_ms(), step_ms, dtype=float)
+        if not len(time_ms):
+            return NO_SAMPLES
+        self._next_sample_ms = time_ms[-1] + step_ms
+        samples = np.column_stack([time_ms, self._source.gaze(time_ms - UPTIME_MS)])
+        for eye, column in X_COLUMN.items():
+            if eye not in self.settings.eye_names:
+                samples[:, column : column + 3] = np.nan
+        self._samples.append(samples)
+        return samples
+
+    def now_ms(self) -> float:
+        return self._clock.now_ms() + UPTIME_MS
+
+    def message(self, text: str) -> None:
+        line = asc_writer.message(self.now_ms(), text)
+        if self._next_sample_ms is None:
+            self._write(f"{line.text}\n".encode("ascii"))
+        else:
+            self._messages.append(line)
+
+    def show_status(self, text: str) -> None:
+        pass
+
+    def close(self) -> None:
+        self.close_file()
+
+    def _write(self, data: bytes) -> None:
+        if self._file is None:
+            raise TrackerError("A message cannot be written before a file is open.")
+        self._file.write(data)
+        self._file.flush()

@@ -1,0 +1,40 @@
+"""``gazelab export``: from sessions to the tidy dataset."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from study.cli import console, options
+
+
+def command(
+    study: options.StudyPath,
+    bids: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Also write the data as BIDS, here.")
+    ] = None,
+    jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
+) -> None:
+    """Turn the sessions into tidy tables in STUDY/data."""
+    from analysis.dataset.store import load_dataset
+    from study.export import export_study
+    from study.folder import Study
+
+    folder, workers = Study(study), options.workers(jobs, scheduler)
+    export = export_study(folder, workers)
+    places = str(folder.data)
+    if bids is not None:
+        from analysis.io.bids import write_bids
+
+        write_bids(load_dataset(folder.data), bids, workers)
+        places += f", and as BIDS to {bids}"
+    dataset = export.dataset
+    kind = "simulated " if dataset.info.simulated else ""
+    console.conclude(
+        f"Wrote {len(dataset.trials)} trials of {len(dataset.participants)} {kind}participant(s) "
+        f"to {places}. {export.made_anew} session(s) were new or changed.",
+        "analyze",
+        study,
+    )
+    console.fail_with(export.problems)

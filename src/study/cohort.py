@@ -1,0 +1,65 @@
+"""Which sessions make up the dataset."""
+
+from typing import NamedTuple
+
+from protocols.journal import Journal
+from protocols.records import SessionHeader, Started
+from stimuli_tools.common.errors import InputError
+from study.enrolment import SessionJournal, is_real, session_folders
+from study.folder import Study
+
+
+class Cohort(NamedTuple):
+    """The chosen sessions, and what is to be said of the others."""
+
+    sessions: list[SessionJournal]
+    newest: SessionJournal
+    notes: list[str]
+    problems: list[str]
+
+
+def choose_cohort(study: Study) -> Cohort:
+    """Take the real sessions or, while there are none, the pilots that fit the newest one."""
+    sessions, notes, problems = [], [], []
+    for folder in session_folders(study):
+        try:
+            sessions.append(Journal(folder, SessionHeader))
+        except InputError as error:
+            problems.append(str(error))
+    if not sessions:
+        remedy = "Record one with `gazelab run`, or use `gazelab simulate`."
+        raise InputError("\n".join(problems) or f"{study.root} has no sessions yet. {remedy}")
+    real = [session for session in sessions if is_real(session)]
+    if 0 < len(real) < len(sessions):
+        notes.append(
+            f"{len(sessions) - len(real)} pilot session(s) are left out, as there are real ones."
+        )
+    sessions = real or sessions
+    newest = max(sessions, key=lambda session: [run.time for run in session.all(Started)[:1]])
+    chosen, seen = [], _what_was_shown(newest.header)
+    for session in sessions:
+        shown = _what_was_shown(session.header)
+        if all(seen.get(name, value) == value for name, value in shown.items()):
+            chosen.append(session)
+            seen |= shown
+        else:
+            (problems if real else notes).append(
+                f"Participant {session.header.participant} is left out: the scale, the resolution, "
+                "the calibrated area or the stimuli differ from those of later sessions."
+            )
+    if len({session.header.screen for session in chosen}) > 1:
+        notes.append(
+            "The screen's size or distance differs between sessions. Saccades use each session's "
+            "own; other measures in degrees use the newest session's."
+        )
+    return Cohort(chosen, newest, notes, problems)
+
+
+def _what_was_shown(header: SessionHeader) -> dict[object, object]:
+    """Things of which a dataset can hold only one version."""
+    return {
+        "scale": header.scale,
+        "resolution": (header.screen.width_px, header.screen.height_px),
+        **{("image", name): picture.sha256 for name, picture in header.plan.pictures.items()},
+        **{("stimulus", trial.stimulus.id): trial.stimulus for trial in header.plan.trials},
+    }

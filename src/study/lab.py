@@ -1,0 +1,154 @@
+"""A session in the real window."""
+
+import secrets
+import shutil
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+
+from protocols.clock import RealClock
+from protocols.display.pages import Pages
+from protocols.display.window import Window
+from protocols.plan import check_catalogue
+from protocols.recorder import Recorder
+from protocols.records import Source
+from protocols.session import Session
+from protocols.stage import Stage
+from protocols.tracker import eyelink
+from protocols.tracker.base import Tracker
+from protocols.tracker.mouse import MouseGaze
+from protocols.tracker.software import GazeSource, SoftwareTracker
+from stimuli_tools.catalogue import load_catalogue
+from stimuli_tools.common.errors import GazelabError, InputError
+from stimuli_tools.common.files import safe_name
+from study.enrolment import SessionJournal, conditions, enrol, find_session, holding
+from study.folder import Study
+from study.mock_lab import seat_observer
+
+MIN_FREE_MB = 500
+"""A session of the paper's design at 2000 Hz takes about 150 MB."""
+
+
+def run_session(
+    study: Study,
+    participant: str,
+    source: Source | None,
+    *,
+    resume: bool,
+    autopilot: bool = False,
+    speed: float = 1.0,
+    tell: Callable[[str], None] = lambda _: None,
+) -> SessionJournal:
+    """Run or resume a session, and return its journal, whether it ended or was stopped."""
+    catalogue = load_catalogue(study.stimuli)
+    with holding(study, participant), ExitStack() as devices:
+        session = _session_to_resume(study, participant, source, resume=resume)
+        source = session.header.source if session else source or "eyelink"
+        if (autopilot or speed != 1) and source != "mock":
+            raise InputError("--autopilot and --speed need the mock. Add --tracker mock.")
+        check_catalogue(study.settings, catalogue)
+        check_disk(study)
+        clock, rig = RealClock(speed), study.rig
+        folder = session.folder if session else study.sessions / safe_name(participant)
+        # The devices come first, so that a fault in them leaves no empty session behind.
+        tracker: Tracker | None = None
+        if source == "eyelink":
+            tracker = devices.enter_context(
+                closing(eyelink.connect(rig.tracker, rig.screen, clock, folder))
+            )
+        window = devices.enter_context(open_window(study, clock, always_pointer=source == "mouse"))
+        session = session or enrol(study, catalogue, {participant: secrets.token_hex(8)}, source)[0]
+        stage = Stage(window, Pages(rig.screen, study.settings.appearance))
+        if tracker is None:
+            gaze: GazeSource = MouseGaze(window)
+            if source == "mock":
+                stage, gaze = seat_observer(study, session, window, autopilot=autopilot)
+            tracker = SoftwareTracker(gaze, rig.tracker, rig.screen, clock, folder)
+        tell(f"Block {session.header.block}. Escape pauses at once, and F2 after the trial.")
+        recorder = Recorder(tracker, session)
+        protocol = Session(
+            study.settings,
+            study.stimuli,
+            session,
+            stage,
+            recorder,
+            enforce_quality=source != "mouse",
+            tell=tell,
+        )
+        try:
+            protocol.run(rig.equipment() if source == "eyelink" else {})
+        except (GazelabError, OSError) as error:
+            raise GazelabError(
+                f"The session broke off: {str(error).rstrip('.')}. Its "
+                f"{len(session.finished)} finished trials are saved. Mend that, and run the same "
+                "command with --resume."
+            ) from error
+        return session
+
+
+def open_window(study: Study, clock: RealClock, *, always_pointer: bool = False) -> Window:
+    """Open the participant's window, if the real screen is the one in rig.toml."""
+    screen = study.rig.screen
+    with ExitStack() as on_failure:
+        window = on_failure.enter_context(
+            Window(
+                screen,
+                study.rig.monitor,
+                study.settings.appearance,
+                clock,
+                always_pointer=always_pointer,
+            )
+        )
+        if window.size_px != (screen.width_px, screen.height_px):
+            raise InputError(
+                f"rig.toml says {screen.width_px}x{screen.height_px} px, but the window got "
+                "{}x{} px. Correct [screen] or monitor.index, or set the system's display scaling "
+                "to 100%.".format(*window.size_px)
+            )
+        on_failure.pop_all()
+    return window
+
+
+def check_disk(study: Study) -> float:
+    """Return the free megabytes, if they are enough for a session."""
+    free_mb = shutil.disk_usage(study.root).free / 1e6
+    if free_mb < MIN_FREE_MB:
+        raise InputError(
+            f"{study.root}: only {free_mb:.0f} MB are free, and a session asks for {MIN_FREE_MB}. "
+            "Free some space; the study's cache folder can go."
+        )
+    return free_mb
+
+
+def _session_to_resume(
+    study: Study, participant: str, source: Source | None, *, resume: bool
+) -> SessionJournal | None:
+    session = find_session(study, participant)
+    if session is None:
+        if resume:
+            raise InputError(
+                f"{study.sessions}: there is no session of '{participant}' to resume. "
+                "`gazelab status` lists the IDs; leave out --resume to begin one."
+            )
+        return None
+    known = f"'{session.header.participant}'"
+    if session.header.participant != participant:
+        raise InputError(
+            f"'{participant}' differs from the existing ID {known} only in letter case. "
+            f"Type {known} if it is the same person, and choose another ID if not."
+        )
+    if session.ended and not (resume and session.unsaved_recordings):
+        raise InputError(
+            f"The session of {known} has ended, and is never overwritten. Choose another ID."
+        )
+    if not resume:
+        raise InputError(
+            f"{known} has an unfinished session, which is never overwritten. "
+            "Add --resume to go on with it, or choose another ID."
+        )
+    if source not in (None, session.header.source):
+        raise InputError(
+            f"{known} began with --tracker {session.header.source}. Resume with the same."
+        )
+    if not session.ended:
+        session.refuse_changes(conditions(study, session.header.plan))
+    return session

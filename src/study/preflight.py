@@ -1,0 +1,95 @@
+"""The checks before a participant arrives."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from typing import NamedTuple
+
+from protocols.clock import RealClock
+from protocols.display.window import list_monitors
+from protocols.plan import check_catalogue
+from protocols.records import Source
+from protocols.tracker import eyelink
+from stimuli_tools.catalogue import load_catalogue
+from stimuli_tools.common.errors import GazelabError, InputError, require
+from study.enrolment import check_images, is_real, read_sessions, refuse_incomparable
+from study.folder import Study
+from study.lab import check_disk, open_window
+
+_REFRESH_TOLERANCE = 0.05
+_ASPECT_TOLERANCE = 0.05
+
+
+class Check(NamedTuple):
+    """What one check found."""
+
+    name: str
+    passed: bool
+    finding: str
+
+
+def preflight(study: Study, source: Source) -> Iterator[Check]:
+    """Run every check; only faulty settings stop the rest."""
+    checks: dict[str, Callable[[], str]] = {
+        "settings": lambda: _settings(study),
+        "images": lambda: _images(study),
+        "disk": lambda: f"{check_disk(study) / 1000:.1f} GB free",
+        "screen": lambda: _screen(study, source),
+        "tracker": lambda: _tracker(study, source),
+    }
+    _ = study.settings, study.rig
+    for name, check in checks.items():
+        try:
+            yield Check(name, True, check())
+        except GazelabError as error:
+            yield Check(name, False, str(error))
+
+
+def _settings(study: Study) -> str:
+    screen, settings = study.rig.screen, study.settings
+    refuse_incomparable(study, [session for session in read_sessions(study) if is_real(session)])
+    squareness = (screen.width_mm / screen.width_px) / (screen.height_mm / screen.height_px)
+    if abs(squareness - 1) > _ASPECT_TOLERANCE:
+        raise InputError(
+            f"rig.toml: {screen.width_mm:g}x{screen.height_mm:g} mm does not have the shape of "
+            f"{screen.width_px}x{screen.height_px} px. Measure the lit area again."
+        )
+    tasks = ", ".join(
+        f"{task.trials} {name} trials" for name, task in settings.tasks.active.items()
+    )
+    return f"{len(settings.design.blocks)} block(s); {tasks}; {screen.px_per_deg:.0f} px a degree"
+
+
+def _images(study: Study) -> str:
+    catalogue = load_catalogue(study.stimuli)
+    check_catalogue(study.settings, catalogue)
+    check_images(study, catalogue.pictures.values())
+    kind = "synthetic images" if catalogue.synthetic else "images"
+    return f"{len(catalogue.pictures)} {kind}, all unchanged"
+
+
+def _screen(study: Study, source: Source) -> str:
+    monitors = "; ".join(f"{n}: {w}x{h}" for n, (w, h) in enumerate(list_monitors()))
+    with open_window(study, RealClock()) as window:
+        measured_hz = window.measure_refresh_hz()
+    wanted_hz = study.rig.monitor.refresh_hz
+    found = f"monitor {study.rig.monitor.index} (of {monitors}) refreshes at {measured_hz:.1f} Hz"
+    if abs(measured_hz / wanted_hz - 1) <= _REFRESH_TOLERANCE:
+        return found
+    if source != "eyelink":
+        return f"{found}, not {wanted_hz:g} Hz, which will do for a pilot"
+    raise InputError(
+        f"{found}, but rig.toml says {wanted_hz:g} Hz. Correct monitor.refresh_hz, or turn on "
+        "vertical sync in the graphics driver."
+    )
+
+
+def _tracker(study: Study, source: Source) -> str:
+    if source != "eyelink":
+        return f"the {source} needs no hardware"
+    rig = study.rig
+    with closing(eyelink.connect(rig.tracker, rig.screen, RealClock(), study.sessions)) as tracker:
+        require("eyelinkio", "Reading the tracker's files")
+        return (
+            f"{tracker.equipment['software']} at {rig.tracker.address} confirms "
+            f"{rig.tracker.rate_hz} Hz, eyes: {rig.tracker.eyes}"
+        )

@@ -1,0 +1,67 @@
+"""A simulated cohort: the lab's protocol on a virtual clock, with no window."""
+
+from functools import partial
+from itertools import count, islice
+from pathlib import Path
+
+from protocols.clock import VirtualClock
+from protocols.display.base import WindowlessDisplay
+from protocols.journal import Journal
+from protocols.recorder import Recorder
+from protocols.records import SessionHeader
+from protocols.session import Session
+from protocols.tracker.settings import TrackerSettings
+from protocols.tracker.software import SoftwareTracker
+from stimuli_tools.catalogue import load_catalogue
+from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.settings import validate
+from stimuli_tools.common.workers import Workers
+from study.enrolment import conditions, enrol, has_real_sessions, holding, read_sessions
+from study.folder import Study
+from study.mock_lab import seat_observer
+
+
+def simulate_cohort(
+    study: Study,
+    participants: int,
+    *,
+    seed: int = 0,
+    effect: float = 1.0,
+    rate_hz: int | None = None,
+    workers: Workers = Workers(),
+) -> list[str]:
+    """Add simulated sessions and return their IDs, first finishing any that were interrupted."""
+    if has_real_sessions(study):
+        raise InputError(
+            f"{study.root} has a real session, and simulated ones never mix with it. "
+            "Simulate in a new folder made with `gazelab init`."
+        )
+    study = Study(study.root.resolve())
+    if rate_hz is not None:
+        values = study.rig.tracker.model_dump() | {"rate_hz": rate_hz}
+        study.rig = study.rig.model_copy(
+            update={"tracker": validate(TrackerSettings, values, "--rate")}
+        )
+    existing = read_sessions(study)
+    sessions = [s for s in existing if s.header.observer and not s.ended][:participants]
+    for session in sessions:
+        session.refuse_changes(conditions(study, session.header.plan))
+    taken = {session.header.participant.casefold() for session in existing}
+    free = (name for number in count(1) if (name := f"sim{number:03}") not in taken)
+    tokens = {name: f"{name} {seed}" for name in islice(free, participants - len(sessions))}
+    observer = {"seed": seed, "effect": effect}
+    sessions += enrol(study, load_catalogue(study.stimuli), tokens, "mock", observer)
+    folders = [session.folder for session in sessions]
+    return workers.map(partial(_simulate, study), folders, "Simulating sessions")
+
+
+def _simulate(study: Study, folder: Path) -> str:
+    session, clock = Journal(folder, SessionHeader), VirtualClock()
+    with holding(study, session.header.participant):
+        stage, gaze = seat_observer(study, session, WindowlessDisplay(clock), autopilot=True)
+        tracker = SoftwareTracker(gaze, study.rig.tracker, study.rig.screen, clock, folder)
+        recorder = Recorder(tracker, session, link_log=False)
+        Session(study.settings, study.stimuli, session, stage, recorder).run({})
+    if not session.ended:
+        raise KeyboardInterrupt  # The session took the Ctrl-C as a request to stop.
+    return session.header.participant

@@ -16,6 +16,9 @@ MIN_REACH_MS, MAX_REACH_MS = 4.0, 16.0
 TARGET_NOISE_DEG_S = 12.0
 NOISE_WINDOW_MS = 200.0
 
+# Noise changes over a long recording, so each piece gets its own. Pieces also fit the CPU's cache.
+PIECE_MS, MARGIN_MS = 20_000.0, 1000.0
+
 # The two speed thresholds, each a multiple of the noise plus a floor.
 FAST_NOISES, FAST_FLOOR_DEG_S = 2.5, 20.0
 SLOW_NOISES, SLOW_FLOOR_DEG_S = 1.5, 8.0
@@ -42,6 +45,19 @@ class Motion(NamedTuple):
 
 def label_adaptive(trace: Trace) -> np.ndarray:
     """Give each sample one of the label codes."""
+    n = len(trace.x)
+    n_pieces = max(1, round(n * trace.step_ms / PIECE_MS))
+    margin = trace.samples_in(MARGIN_MS)
+    labels = np.empty(n, np.int8)
+    for piece in range(n_pieces):
+        start, end = n * piece // n_pieces, n * (piece + 1) // n_pieces
+        lead = min(start, margin)
+        with_margins = _label_piece(trace.part(slice(start - lead, end + margin)))
+        labels[start:end] = with_margins[lead : lead + end - start]
+    return labels
+
+
+def _label_piece(trace: Trace) -> np.ndarray:
     if trace.step_ms < MIN_REACH_MS:
         trace = trace._replace(x=_despike(trace.x), y=_despike(trace.y))
     reach = max(1, trace.samples_in(MIN_REACH_MS))

@@ -62,13 +62,11 @@ DETECTORS = {
 NOMINAL_PX_PER_DEG = 35.0
 """Places the adaptive detector's floors when the screen is unknown. No measure rests on it."""
 PEAK_REACH_MS = 3.0
-_MEASURES = pd.Index(
-    [
-        *("start_ms", "end_ms", "x_px", "y_px", "end_x_px", "end_y_px"),
-        *("pupil", "amplitude_deg", "peak_velocity_deg_s"),
-    ]
+_MEASURES = (
+    *("start_ms", "end_ms", "x_px", "y_px", "end_x_px", "end_y_px"),
+    *("pupil", "amplitude_deg", "peak_velocity_deg_s"),
 )
-_KIND_OF_LABEL = pd.array(["fixation", "saccade", None, "blink"], dtype="str")
+_KIND_OF_LABEL = np.array(["fixation", "saccade", "pso", "blink"], dtype=object)
 
 
 def label_samples(
@@ -126,14 +124,26 @@ def detect_events(
         ``y_px`` (a fixation's mean, a saccade's start), ``end_x_px``, ``end_y_px``, ``pupil``,
         ``amplitude_deg`` and ``peak_velocity_deg_s``. Oscillations belong to no event.
     """
-    settings = settings or EventSettings()
+    pupil = np.full(np.shape(time_ms), np.nan) if pupil is None else pupil
+    columns = event_columns(time_ms, x_px, y_px, pupil, screen, settings or EventSettings())
+    return pd.DataFrame(columns | {"kind": pd.array(columns["kind"], dtype="str")}, copy=False)
+
+
+def event_columns(
+    time_ms: ArrayLike,
+    x_px: ArrayLike,
+    y_px: ArrayLike,
+    pupil: ArrayLike,
+    screen: Screen | None,
+    settings: EventSettings,
+) -> dict[str, np.ndarray]:
+    """The columns of `detect_events`. For one trial, a table costs as much as finding them."""
     detector = _detector(settings)
     if screen is None and detector.needs_degrees:
         raise InputError(
             f"The detector '{settings.detector}' has thresholds in degrees, but the screen's size "
             "and distance are unknown. Give them with --rig, or use the detector 'adaptive'."
         )
-    pupil = np.full(np.shape(time_ms), np.nan) if pupil is None else pupil
     time_ms, x_px, y_px, pupil = _columns(time_ms, x_px, y_px, pupil)
     x, y = (
         screen.to_deg(x_px, y_px)
@@ -154,11 +164,13 @@ def detect_events(
     is_fixation = (duration_ms >= settings.min_fixation_ms) & ~np.isnan(measures[:, 2])
     # The length of a loss at either end is unknown, and the lid's movement does not count to it.
     is_blink = (starts > 0) & (ends < len(labels)) & (duration_ms >= settings.min_blink_ms)
+    is_blink &= seen < ends - starts
     is_blink &= duration_ms - seen * trace.step_ms <= settings.max_blink_ms
     keep = (kinds == FIXATION) & is_fixation | (kinds == SACCADE) | (kinds == LOST) & is_blink
-    events = pd.DataFrame(measures[keep], columns=_MEASURES)
-    events.insert(0, "kind", _KIND_OF_LABEL.take(kinds[keep]))
-    return events
+    return {
+        "kind": _KIND_OF_LABEL[kinds[keep]],
+        **dict(zip(_MEASURES, measures[keep].T, strict=True)),
+    }
 
 
 def _detector(settings: EventSettings) -> Detector:

@@ -27,6 +27,12 @@ class Trace(NamedTuple):
     def samples_in(self, duration_ms: float) -> int:
         return round(duration_ms / self.step_ms)
 
+    def part(self, rows: slice) -> "Trace":
+        """Some of the samples, for a detector to label."""
+        return self._replace(
+            time_ms=self.time_ms[rows], x=self.x[rows], y=self.y[rows], missing=self.missing[rows]
+        )
+
     def padded(self, values: np.ndarray) -> np.ndarray:
         """Line up a further column of the given samples with this trace."""
         return np.insert(values, self.pauses, np.nan) if len(self.pauses) else values
@@ -101,7 +107,8 @@ def velocity(
     the window narrows; across one, and after the last sample, the velocity is NaN.
     """
     n = len(x)
-    vx, vy, speed = np.full(n, np.nan), np.full(n, np.nan), np.full(n, np.nan)
+    moves = np.full((3, n), np.nan, np.float32)  # Fresh memory costs more than the arithmetic.
+    vx, vy, speed = moves[0], moves[1], moves[2]
     start = 0
     while start < n:
         end = start

@@ -89,7 +89,7 @@ def _eyes(context: Context) -> str:
     whom = "" if binocular == everyone else f" in {binocular} of {everyone} participants"
     return (
         f"Both eyes were recorded{whom}; each trial was analysed on the "
-        f"{context.settings.features.preferred_eye} eye unless the other was tracked clearly better."
+        f"{context.settings.features.preferred_eye} eye unless the other was tracked much better."
     )
 
 

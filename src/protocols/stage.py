@@ -74,6 +74,11 @@ class Stage:
             self.each_frame()
             self._listen()
 
+    def take_inputs(self) -> list[Input]:
+        """The keys and clicks so far, without waiting for any."""
+        self._listen()
+        return list(self.inputs_until(-math.inf))
+
     def next_input(self, scene: Scene, *, keep_earlier: bool) -> Input:
         """Show a scene until any key or click. Typing keeps what came faster than the frames."""
         (self.display.show if keep_earlier else self.show)(scene)

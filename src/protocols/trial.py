@@ -157,7 +157,8 @@ class Trial:
                 }
 
     def _send_summary(self) -> None:
-        variables = self.planned.columns | self.values | {"times_shown": self._showing}
+        known = {"participant": self._apparatus.journal.header.participant} | self.planned.columns
+        variables = known | self.values | {"times_shown": self._showing}
         for text in (
             *viewer_messages.area_messages(self.planned, self._pictures),
             *viewer_messages.variable_messages(variables),

@@ -36,8 +36,8 @@ class ValidationSettings(Settings):
     break_every: int = Field(50, ge=1)
     """A break after every so many items."""
     instructions: tuple[str, ...] = (
-        "Welcome back.\n\nYou will see images that you searched for last time, with the rating that "
-        "you gave them. A computer model has tried to guess what you were searching for.",
+        "Welcome back.\n\nYou will see images that you searched for last time, with the rating "
+        "that you gave them. A computer model has tried to guess what you were searching for.",
         "You will also see what an outsider could recover from that model, under four kinds of "
         "protection called A to D. The letters change their meaning from image to image.",
     )

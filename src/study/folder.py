@@ -41,6 +41,7 @@ class Study:
         self.validation_sessions = root / "validation-sessions"
         self.data = root / "data"
         self.results = root / "results"
+        self.power = root / "power"
         self.ledger = root / "ledger"
         self.cache = Cache(root / "cache")
 
@@ -53,16 +54,20 @@ class Study:
         return load_toml(self.root / RIG_FILE, Rig)
 
 
+def find_study(path: Path) -> Study | None:
+    """The study that a DATA argument names, by its own folder or by its data folder."""
+    whole = path.resolve()
+    if whole.name == "data" and (whole.parent / STUDY_FILE).is_file():
+        return Study(whole.parent)
+    return Study(path) if (path / STUDY_FILE).is_file() else None
+
+
 def find_workspace(path: Path, settings_file: Path | None = None) -> Workspace:
     """Resolve a DATA argument: a study, a study's data folder, or a dataset by itself."""
     chosen = load_toml(settings_file, StudySettings).analysis if settings_file else None
-    whole = path.resolve()
-    if whole.name == "data" and (whole.parent / STUDY_FILE).is_file():
-        path = whole.parent
-    if (path / STUDY_FILE).is_file():
-        study = Study(path)
+    if study := find_study(path):
         settings = chosen or study.settings.analysis
         return Workspace(study.data, study.results, study.cache, study.ledger, settings)
-    ledger = whole.with_name(f"{whole.name}-ledger")
+    ledger = Path(f"{path.resolve()}-ledger")
     cache = Cache(path / "cache")
     return Workspace(path, path / "results", cache, ledger, chosen or AnalysisSettings())

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from analysis.settings import AnalysisSettings
 from protocols.display.settings import Monitor
+from protocols.privacy_panel import PanelTexts
 from protocols.settings import ProtocolSettings
 from protocols.tracker.settings import TrackerSettings
 from protocols.validation_study import ValidationSettings
@@ -24,6 +25,7 @@ class StudySettings(ProtocolSettings):
     title: str = "Perceived privacy"
     analysis: AnalysisSettings = AnalysisSettings()
     validation: ValidationSettings = ValidationSettings()
+    panel: PanelTexts = PanelTexts()
 
     def task_needs(self) -> dict[str, TaskNeeds]:
         return {name: task.needs for name, task in self.tasks.active.items()}

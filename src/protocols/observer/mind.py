@@ -6,6 +6,7 @@ None is taken from a published result.
 
 import math
 from collections.abc import Callable
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -43,7 +44,7 @@ class Judgement(NamedTuple):
 
 
 class Mind:
-    """`saliency` gives a picture's map, which draws the looks that go to no area."""
+    """`saliency` gives a picture's map, which draws the looks that go to no area; by default even."""
 
     def __init__(
         self,
@@ -53,7 +54,7 @@ class Mind:
         effect: float,
         levels: int,
         screen: Screen,
-        saliency: Callable[[Picture], np.ndarray],
+        saliency: Callable[[Picture], np.ndarray] = lambda _: np.ones((1, 1)),
     ) -> None:
         self.traits = draw_traits(seed, participant)
         self._participant, self._seed, self._effect = participant, seed, effect
@@ -72,7 +73,7 @@ class Mind:
         if is_check and rng.random() >= traits.lapse_rate:
             safety = rng.uniform(0.7, 1) * (-1 if picture.is_private else 1)
         half = (self._levels - 1) / 2
-        rating = round(1 + half * (1 + float(np.clip(safety, -1, 1))))
+        rating = round(1 + half * (1 + min(1, max(-1, safety))))
         haste = self._effect * LOG_RESPONSE_PER_REPEAT * repeats
         response_ms = traits.response_ms * rng.lognormal(haste, 0.3)
         return Judgement(rating, 1 - (rating - 1) / half, repeats, response_ms)
@@ -81,54 +82,68 @@ class Mind:
         """The factor by which the pupil's area grows."""
         return math.exp(self._effect * PUPIL_PER_CONCERN * judgement.concern)
 
-    def view(
-        self, picture: Picture, rect: Rect, judgement: Judgement, duration_ms: float
-    ) -> list[Look]:
-        """Look at a picture freely, from the centre of the screen, for at least this long."""
-        rng, expert = self.rng("view", picture.id), self.traits.expert
+    def fixation_durations_ms(
+        self, picture: Picture, judgement: Judgement, viewing_ms: float
+    ) -> np.ndarray:
+        """The fixations of free viewing, as many as begin within `viewing_ms`."""
+        rng = self.rng("durations", picture.id)
         planted = (
             LOG_DURATION_PER_CONCERN * judgement.concern
-            + LOG_DURATION_OF_EXPERTS * expert
+            + LOG_DURATION_OF_EXPERTS * self.traits.expert
             + LOG_DURATION_PER_REPEAT * judgement.repeats
         )
         # Pictures hold the eye for longer or shorter whatever their rating, and moods vary.
-        unplanted = generator(self._seed, "pace", picture.id).normal(0, 0.06) + rng.normal(0, 0.08)
+        unplanted = 0.06 * _standard_normal(self._seed, "pace", picture.id) + rng.normal(0, 0.08)
         median_ms = self.traits.fixation_ms * math.exp(self._effect * planted + unplanted)
-        pull = AREA_SHARE_PER_CONCERN * judgement.concern + AREA_SHARE_OF_EXPERTS * expert
-        count = math.ceil(2 * duration_ms / median_ms) + 2
-        spots_deg = self._spots_deg(picture, rect, _AREA_SHARE + self._effect * pull, count, rng)
-        looks, here_deg, elapsed_ms = [], np.zeros(2), float(LATENCY_MS)
-        for candidates_deg in spots_deg:
-            distance_deg = np.hypot(*(candidates_deg - here_deg).T)
-            choice = np.argmin(distance_deg / self.traits.reach_deg - rng.gumbel(size=_CANDIDATES))
-            here_deg = candidates_deg[choice]
-            look = self.look(here_deg, median_ms, rng)
-            looks.append(look)
-            elapsed_ms += look.duration_ms + (
-                look.blink_ms or saccade_ms(distance_deg[choice], self.traits)
-            )
-            if elapsed_ms > duration_ms:
-                break
-        return looks
+        durations_ms = _durations_ms(median_ms, math.ceil(2 * viewing_ms / median_ms) + 2, rng)
+        ends_ms = LATENCY_MS + np.cumsum(durations_ms + saccade_ms(0, self.traits))
+        return durations_ms[: np.searchsorted(ends_ms, viewing_ms) + 1]
+
+    def view(
+        self, picture: Picture, rect: Rect, judgement: Judgement, viewing_ms: float
+    ) -> list[Look]:
+        """Look at a picture freely, beginning from the centre of the screen."""
+        rng = self.rng("view", picture.id)
+        durations_ms = self.fixation_durations_ms(picture, judgement, viewing_ms)
+        pull = (
+            AREA_SHARE_PER_CONCERN * judgement.concern + AREA_SHARE_OF_EXPERTS * self.traits.expert
+        )
+        area_share = _AREA_SHARE + self._effect * pull
+        path_deg = [np.zeros(2)]
+        for candidates_deg in self._spots_deg(picture, rect, area_share, len(durations_ms), rng):
+            effort = np.hypot(*(candidates_deg - path_deg[-1]).T) / self.traits.reach_deg
+            path_deg.append(candidates_deg[np.argmin(effort - rng.gumbel(size=_CANDIDATES))])
+        return self._looks(np.array(path_deg[1:]), durations_ms, rng)
 
     def inspect(
         self, picture: Picture, rect: Rect, count: int, rng: np.random.Generator
     ) -> list[Look]:
         """A few short looks at one image of a collage."""
         spots_deg = self._spots_deg(picture, rect, _AREA_SHARE, count, rng)[:, 0]
-        return [self.look(spot_deg, 0.8 * self.traits.fixation_ms, rng) for spot_deg in spots_deg]
+        return self.glance(spots_deg, rng)
 
-    def look(self, spot_deg: np.ndarray, median_ms: float, rng: np.random.Generator) -> Look:
-        duration_ms = max(60.0, median_ms * rng.lognormal(0, 0.35))
-        blinks = rng.random() < self.traits.blinks_per_s * duration_ms / 1000
-        return Look(spot_deg[0], spot_deg[1], duration_ms, rng.uniform(150, 280) if blinks else 0)
+    def glance(self, spots_deg: np.ndarray, rng: np.random.Generator) -> list[Look]:
+        """Short looks at these places, in turn."""
+        durations_ms = _durations_ms(0.8 * self.traits.fixation_ms, len(spots_deg), rng)
+        return self._looks(spots_deg, durations_ms, rng)
+
+    def _looks(
+        self, spots_deg: np.ndarray, durations_ms: np.ndarray, rng: np.random.Generator
+    ) -> list[Look]:
+        blinks = rng.random(len(spots_deg)) < self.traits.blinks_per_s * durations_ms / 1000
+        blinks_ms = blinks * rng.uniform(150, 280, len(blinks))
+        return [
+            Look(*row) for row in np.column_stack([spots_deg, durations_ms, blinks_ms]).tolist()
+        ]
 
     def _sensitivity(self, picture: Picture) -> float:
-        """About 1 for private and -1 for safe; attributes, pictures and people each differ."""
-        shared = generator(self._seed, "attribute", picture.attribute).normal(0, 0.3)
-        own = self.rng("attribute", picture.attribute).normal(0, 0.35)
-        particular = generator(self._seed, "picture", picture.id).normal(0, 0.2)
-        return (1 if picture.is_private else -1) + shared + own + particular
+        """About 1 for private and -1 for safe; attributes, people and pictures each differ."""
+        return (
+            (1 if picture.is_private else -1)
+            + 0.3 * _standard_normal(self._seed, "attribute", picture.attribute)
+            + 0.35 * _standard_normal(self._seed, self._participant, picture.attribute)
+            + 0.2 * _standard_normal(self._seed, "picture", picture.id)
+        )
 
     def _spots_deg(
         self, picture: Picture, rect: Rect, area_share: float, count: int, rng: np.random.Generator
@@ -150,3 +165,12 @@ class Mind:
             inside_px = boxes_px[..., :2] + rng.beta(3, 3, shares.shape) * boxes_px[..., 2:]
             spots_px = np.where(rng.random((count, 1, 1)) < area_share, inside_px, spots_px)
         return np.stack(self._screen.to_deg(spots_px[..., 0], spots_px[..., 1]), axis=-1)
+
+
+def _durations_ms(median_ms: float, count: int, rng: np.random.Generator) -> np.ndarray:
+    return np.maximum(60, median_ms * rng.lognormal(0, 0.35, count))
+
+
+@lru_cache(maxsize=4096)
+def _standard_normal(seed: int, *purpose: str) -> float:
+    return generator(seed, *purpose).standard_normal()

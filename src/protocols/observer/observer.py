@@ -94,7 +94,7 @@ class Observer:
             each.rect.centre_px for each in (*scene.buttons[:: len(scene.buttons) // 2 + 1], button)
         ]
         spots_deg = np.column_stack(self._screen.to_deg(*np.transpose(spots_px)))
-        self._eye.follow([self._mind.look(spot, 220, rng) for spot in spots_deg], now_ms)
+        self._eye.follow(self._mind.glance(spots_deg, rng), now_ms)
         return [_press(button, now_ms + round(delay_ms))]
 
     def _type(self, scene: Scene, now_ms: float) -> list[Input]:

@@ -1,0 +1,55 @@
+"""Power curves."""
+
+import pandas as pd
+
+from analysis.report.blocks import Block, Paragraph, Plot, Table
+from analysis.report.style import COLOURS, GREY, new_figure
+
+WANTED_POWER = 0.8
+_TITLES = {"rating": "Fixation duration and rating", "expert": "Fixation duration of experts"}
+_UNITS = {"rating": "ms a rating step", "expert": "ms"}
+
+
+def summarise(power: pd.DataFrame) -> list[str]:
+    """For each test and effect, the smallest simulated size that reaches the wanted power."""
+    sentences = []
+    for (predictor, effect), rows in power[power["effect"] > 0].groupby(["predictor", "effect"]):
+        enough = rows.loc[rows["power"] >= WANTED_POWER, "participants"]
+        needed = f"{enough.min()}" if len(enough) else f"more than {rows['participants'].max()}"
+        size = f"about {abs(rows['estimate_ms'].iloc[-1]):.1f} {_UNITS[predictor]}"
+        sentences.append(
+            f"{_TITLES[predictor]}, at effect {effect:g} ({size}): {needed} participants give "
+            f"{WANTED_POWER:.0%} power."
+        )
+    return sentences
+
+
+def draw(power: pd.DataFrame, alpha: float) -> list[Block]:
+    figure, panels = new_figure(9, 3.4, 1, len(_TITLES), sharey=True)
+    for axes, (predictor, title) in zip(panels, _TITLES.items(), strict=True):
+        curves = power[power["predictor"] == predictor].groupby("effect")
+        for number, (effect, rows) in enumerate(curves):
+            colour, sizes = COLOURS[number % len(COLOURS)], rows["participants"]
+            axes.plot(sizes, rows["power"], "o-", color=colour, label=f"effect {effect:g}")
+            axes.fill_between(
+                sizes, rows["ci_low"], rows["ci_high"], color=colour, alpha=0.15, lw=0
+            )
+        for level in (alpha, WANTED_POWER):
+            axes.axhline(level, color=GREY, linestyle=":")
+        axes.set(title=title, xlabel="Participants", ylim=(0, 1.02))
+    panels[0].set_ylabel("Share of cohorts that reject")
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center")
+    return [
+        Paragraph(
+            "Each cohort has this study's blocks, trials and scale, and is tested as `analyze` "
+            "tests its primary feature. The curves hold for the simulated observer's variation "
+            "between people, images and trials; your participants may vary more. Choose the effect "
+            "by its size in milliseconds."
+        ),
+        Plot(
+            "power",
+            figure,
+            f"Power at alpha = {alpha:g}, with 95% Wilson intervals. At effect 0 it is the rate of false alarms.",
+        ),
+        Table("power", power, "Power for each test, effect and number of participants."),
+    ]

@@ -1,0 +1,56 @@
+"""``gazelab power``: how many participants a study needs."""
+
+from typing import Annotated
+
+import typer
+
+from study.cli import console, options
+
+SIZES = (10, 20, 40, 60, 100)
+EFFECTS = (0, 0.05, 0.15, 0.5)
+
+
+def command(
+    study: options.StudyPath,
+    participants: Annotated[
+        list[int] | None,
+        typer.Option(
+            min=2, max=2000, help="A size to try. Can be repeated.", show_default=str(SIZES)
+        ),
+    ] = None,
+    effect: Annotated[
+        list[float] | None,
+        typer.Option(
+            min=0, max=5, help="As in simulate. Can be repeated.", show_default=str(EFFECTS)
+        ),
+    ] = None,
+    cohorts: Annotated[int, typer.Option(min=2, max=10_000, help="Studies for each point.")] = 100,
+    seed: options.Seed = 0,
+    jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
+) -> None:
+    """Plot the power of the default tests against the number of participants."""
+    from analysis.report import power
+    from analysis.report.page import Part, write_report
+    from analysis.report.results import replacing_results
+    from analysis.report.style import report_style
+    from stimuli_tools.common.versions import versions
+    from study.folder import Study
+    from study.power import power_table
+
+    folder, workers = Study(study), options.workers(jobs, scheduler)
+    table = power_table(folder, participants or SIZES, effect or EFFECTS, cohorts, seed, workers)
+    summary = power.summarise(table)
+    with replacing_results(folder.power) as draft, report_style():
+        write_report(
+            draft,
+            title=f"Power: {folder.settings.title}",
+            summary=summary,
+            parts=[Part("Power", power.draw(table, folder.settings.analysis.statistics.alpha))],
+            simulated=True,
+            record={"seed": seed, "cohorts": cohorts, "versions": versions("numpy")},
+        )
+    console.out.print("\n".join(summary))
+    console.conclude(
+        f"Wrote report.html and power.csv (simulated) to {folder.power}.", "check", study
+    )

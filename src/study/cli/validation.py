@@ -1,0 +1,83 @@
+"""``gazelab validation``: the follow-up study."""
+
+from typing import Annotated
+
+import typer
+
+from study.cli import console, options
+
+command = typer.Typer(
+    help="Ask participants back to judge what the private models give away.", no_args_is_help=True
+)
+
+
+@command.command()
+def prepare(
+    study: options.StudyPath,
+    participant: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="ID",
+            help="Who returns. Can be repeated.",
+            show_default="a draw from every block",
+        ),
+    ] = None,
+    seed: options.Seed = 0,
+    jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
+) -> None:
+    """Train the private models, and make each item's prediction and reconstructions."""
+    from study import validation
+    from study.enrolment import clean_id
+    from study.folder import Study
+
+    folder, names = Study(study), [clean_id(name) for name in participant or ()]
+    items = validation.prepare(folder, names, seed, options.workers(jobs, scheduler)).items
+    wrote = f"Wrote {sum(map(len, items.values()))} items to {folder.validation}, for {', '.join(items)}."
+    console.conclude(wrote, "validation", "run", study, "--participant", next(iter(items)))
+
+
+@command.command()
+def run(
+    study: options.StudyPath,
+    participant: options.Participant,
+    resume: options.Resume = False,
+    autopilot: options.Autopilot = False,
+    speed: options.Speed = 1.0,
+) -> None:
+    """Run a returning participant's session in a window. It needs no tracker."""
+    from study import validation
+    from study.enrolment import clean_id
+    from study.folder import Study
+
+    name = clean_id(participant)
+    journal = validation.run(
+        Study(study), name, resume=resume, autopilot=autopilot, speed=speed, tell=console.out.print
+    )
+    wrote = f"Saved {len(journal.finished)} items in {journal.folder}."
+    if journal.ended:
+        console.conclude(wrote, "validation", "analyze", study)
+    else:
+        console.conclude(wrote, "validation", "run", study, "--participant", name, "--resume")
+
+
+@command.command()
+def simulate(study: options.StudyPath) -> None:
+    """Let the simulated observer take every session of a simulated study, with no window."""
+    from study import validation
+    from study.folder import Study
+
+    folder = Study(study)
+    wrote = f"Wrote {len(validation.simulate(folder))} simulated session(s) to {folder.validation_sessions}."
+    console.conclude(wrote, "validation", "analyze", study)
+
+
+@command.command()
+def analyze(study: options.StudyPath, seed: options.Seed = 0, jobs: options.Jobs = None) -> None:
+    """Add the validation study's results to the report."""
+    from stimuli_tools.validation_items import ValidationSet
+    from study.cli.analyze import run_analysis
+    from study.folder import Study
+
+    ValidationSet.load(Study(study).validation)
+    run_analysis(study, only=["validation"], seed=seed, workers=options.workers(jobs))

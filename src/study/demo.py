@@ -1,0 +1,47 @@
+"""A whole simulated study, up to the point where it can be analysed."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from protocols.validation_study import ValidationSettings
+from stimuli_tools.catalogue import CATALOGUE_FILE
+from stimuli_tools.common.errors import GazelabError, InputError
+from stimuli_tools.common.workers import Workers
+from stimuli_tools.prepare import prepare_synthetic
+from stimuli_tools.validation_items import ITEMS_FILE
+from study import validation
+from study.enrolment import read_sessions
+from study.export import export_study
+from study.folder import STUDY_FILE, Study
+from study.settings import StudySettings
+from study.simulation import simulate_cohort
+from study.templates import create_study
+
+SETTINGS = StudySettings(
+    title="gazelab demo", validation=ValidationSettings(participants=6, items=20)
+)
+RATE_HZ = 500
+
+
+def build_demo(
+    root: Path, participants: int, workers: Workers, tell: Callable[[str], None]
+) -> None:
+    """Do whichever steps an earlier demo in `root` has not done."""
+    study = Study(root) if (root / STUDY_FILE).exists() else create_study(root, SETTINGS)
+    settings = study.settings
+    if settings.title != SETTINGS.title:
+        raise InputError(
+            f"{root} holds a study of your own, which the demo leaves alone. Name a new folder."
+        )
+    if not (study.stimuli / CATALOGUE_FILE).exists():
+        needs, area = settings.task_needs(), study.rig.calibrated_area
+        prepare_synthetic(study.stimuli, settings.design, needs, area, settings.seed, workers)
+    complete = sum(session.ended is not None for session in read_sessions(study))
+    simulate_cohort(study, max(0, participants - complete), rate_hz=RATE_HZ, workers=workers)
+    export_study(study, workers)
+    try:
+        if not (study.validation / ITEMS_FILE).exists():
+            validation.prepare(study, (), 0, workers)
+        validation.simulate(study)
+    except GazelabError as error:
+        tell(f"Skipped the validation study: {error}")

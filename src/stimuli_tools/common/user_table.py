@@ -67,12 +67,17 @@ class UserTable:
         """The table with only the rows where `which` is true."""
         return UserTable(self.path, self.text[which], self.separator)
 
+    def without(self, columns: Iterable[str]) -> "UserTable":
+        """The table without these columns."""
+        return UserTable(self.path, self.text.drop(columns=list(columns)), self.separator)
+
     def fault(self, column: str, where: pd.Series, cause: str) -> InputError:
         """The error for the first cell of `column` at which `where` is true."""
         line = where.idxmax()
         cell = self.text.at[line, column]
         shown = "the empty cell" if pd.isna(cell) else repr(cell[:80])
-        return InputError(f"{self.path}, line {line}: {shown} in the column '{column}' {cause}")
+        place = f"{self.path}, {self.text.index.name} {line}"
+        return InputError(f"{place}: {shown} in the column '{column}' {cause}")
 
     def numbers(self, column: str) -> pd.Series:
         """A column as floats, NaN where missing. A cell that is no number is refused."""

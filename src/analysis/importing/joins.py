@@ -1,0 +1,219 @@
+"""--trials and --participants: the user's sheets, joined to what the recordings gave."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from analysis.dataset.schema import TABLES
+from analysis.importing.options import ImportOptions
+from analysis.importing.row_trials import participant_ids, read_key, trial_ids
+from analysis.importing.variables import WORKING_COLUMNS, note, read_ours, read_variables, some
+from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.table_rows import name_key
+from stimuli_tools.common.user_table import UserTable, read_table
+
+_NEEDS = "The sheet needs a column that says whose row it is."
+_ID_NAMES = ("participant_id", "subject", "subject_id", "id")
+
+
+def read_sheet(path: Path, options: ImportOptions) -> UserTable:
+    spellings = options.columns.spellings
+    ids = [*spellings("participant"), *_ID_NAMES]
+    sheet = read_table(path, expect=spellings("trial", "stimulus", "rating"), text_columns=ids)
+    if sheet.text.empty:
+        raise InputError(f"{path}: it has no rows below its header. Save it again with its data.")
+    return sheet
+
+
+def join_participants(
+    participants: pd.DataFrame, sheet: UserTable, options: ImportOptions
+) -> pd.DataFrame:
+    """Add a sheet with one row for each participant."""
+    column = _participant_column(sheet, options)
+    column = column or options.columns.require(sheet, "participant", _NEEDS)
+    theirs = participant_ids(read_key(sheet, column)).to_frame(column)
+    ours = participants[["participant"]].set_axis([column], axis=1)
+    return _join(participants, ours, sheet, theirs, "participants", options)
+
+
+def join_trials(trials: pd.DataFrame, sheet: UserTable, options: ImportOptions) -> pd.DataFrame:
+    """Add a sheet whose rows are found by participant, task and trial, or by shared columns."""
+    ours, theirs = pd.DataFrame(index=trials.index), pd.DataFrame(index=sheet.text.index)
+    if column := _participant_column(sheet, options):
+        ours[column], theirs[column] = (
+            trials["participant"],
+            participant_ids(read_key(sheet, column)),
+        )
+    if (column := options.columns.find(sheet, "task")) and (
+        trials["task"].nunique() > 1 or sheet.text[column].isin(trials["task"]).any()
+    ):
+        ours[column], theirs[column] = trials["task"], read_key(sheet, column)
+    if column := options.columns.find(sheet, "trial") or sheet.find("trial_id"):
+        theirs[column] = trial_ids(read_key(sheet, column))
+        ours[column] = _trial_names(trials, sheet, column, theirs[column])
+    # Further keys are taken only until each trial and each row can be told from the others.
+    for name, shared in _shared_columns(trials, sheet, options).items():
+        if shared in theirs or (
+            column and not theirs.duplicated().any() and _apart(ours, sheet, options)
+        ):
+            continue
+        column = shared
+        ours[shared], theirs[shared] = _comparable(trials[name]), _comparable(sheet.text[shared])
+    if not column:
+        raise InputError(
+            f"{sheet.path}: nothing in it says which trial a row is about. Name its column with "
+            "--column trial=NAME, or name a column that both files have, as in "
+            f"--column stimulus=NAME. It has: {some(sheet.columns, 25)}."
+        )
+    if not _apart(ours, sheet, options):
+        raise InputError(
+            f"{sheet.path}: {_describe(ours[ours.duplicated()].iloc[0])} fits more than one trial. "
+            "Add a column that tells them apart, such as the task, the trial or the stimulus."
+        )
+    return _join(trials, ours, sheet, theirs, "trials", options)
+
+
+def _apart(ours: pd.DataFrame, sheet: UserTable, options: ImportOptions) -> bool:
+    """Whether the keys tell a participant's trials apart, where the sheet is about participants."""
+    return not _participant_column(sheet, options) or not ours.dropna().duplicated().any()
+
+
+def _participant_column(sheet: UserTable, options: ImportOptions) -> str | None:
+    others = filter(None, map(sheet.find, _ID_NAMES[:-1]))
+    return options.columns.find(sheet, "participant") or next(others, None)
+
+
+def _trial_names(
+    trials: pd.DataFrame, sheet: UserTable, column: str, names: pd.Series
+) -> pd.Series:
+    """What the sheet's column calls each trial: a recording's by their place, others as named."""
+    ids = trial_ids(trials["trial_id"].astype("str"))
+    if name_key(column) == "trialid":
+        return ids
+    counted, places = trials["trial_is_counted"], trials["trial"].astype("str")
+    remedy = "To match the recording's TRIALID, name the column trial_id."
+    if "var_trial" in trials:
+        remedy += " To match its variable 'trial', add --column trial=trial."
+    if counted.all() and (zero := names == "0").any():
+        raise sheet.fault(
+            column, zero, f"is no place in a recording, as they count from 1. {remedy}"
+        )
+    if counted.any() and "var_trial" in trials:
+        note(f"{sheet.path}: '{column}' was taken as the trial's place in its recording. {remedy}")
+    return places.where(counted, ids)
+
+
+def _shared_columns(
+    trials: pd.DataFrame, sheet: UserTable, options: ImportOptions
+) -> dict[str, str]:
+    """The sheet's column for each of the trials' that it shares; those that tell most first."""
+    shared = {}
+    for name in trials.columns.difference(["participant", "task", "trial", *WORKING_COLUMNS]):
+        given = options.columns.find_given(sheet, name)
+        column = given or sheet.find(name) or sheet.find(name.removeprefix("var_"))
+        if column and name != "rating" and trials[name].notna().any():
+            shared[name] = column
+    order = sorted(shared, key=lambda name: (name != "stimulus", -trials[name].nunique()))
+    return {name: shared[name] for name in order}
+
+
+def _comparable(values: pd.Series) -> pd.Series:
+    """Text in which equal values are spelled alike, whether they were read as numbers or not."""
+    texts = values.astype("str").str.replace(r"^(-?\d+),(\d+)$", r"\1.\2", regex=True)
+    texts = texts.str.replace(r"^(-?\d+)\.0+$", r"\1", regex=True)
+    return texts.mask(texts.str.lower().isin(["true", "false"]), texts.str.lower())
+
+
+def _describe(key: pd.Series) -> str:
+    return ", ".join(f"{name} '{value}'" for name, value in key.items())
+
+
+def _join(
+    table: pd.DataFrame,
+    ours: pd.DataFrame,
+    sheet: UserTable,
+    theirs: pd.DataFrame,
+    of: str,
+    options: ImportOptions,
+) -> pd.DataFrame:
+    """Add the sheet's columns to the rows of `table` whose keys in `ours` are in `theirs`."""
+    distinct = ~sheet.text.duplicated()
+    sheet, theirs = sheet.rows(distinct), theirs[distinct]
+    if (again := theirs.duplicated()).any():
+        raise InputError(
+            f"{sheet.path}, line {again.idxmax()}: {_describe(theirs[again].iloc[0])} is there a "
+            "second time, with other values. Delete one of the rows, or name the column that "
+            "tells them apart with --column participant=NAME or --column task=NAME."
+        )
+    line_of_key = pd.Series(theirs.index, index=pd.MultiIndex.from_frame(theirs))
+    lines = line_of_key.reindex(pd.MultiIndex.from_frame(ours)).set_axis(table.index)
+    matched = pd.Series(theirs.index.isin(lines), index=theirs.index)
+    _report_unmatched(sheet.path, of, theirs[~matched], ours[lines.isna()], matched.any())
+
+    sheet = sheet.rows(matched).without(theirs.columns)
+    named = {name: column for name in TABLES[of] if (column := sheet.find(name))}
+    if "rating" in named and not options.columns.find_given(sheet, "rating"):
+        read_ours(sheet, named["rating"], "rating", of, options.scale)  # A sheet's must fit.
+    added = read_variables(sheet, of, options, named).reindex(lines).set_axis(table.index)
+    for name in added.columns.intersection(table.columns):
+        added[name] = _combine(table[name], added[name], lines, sheet.path)
+    return table.assign(**added)
+
+
+def _combine(old: pd.Series, new: pd.Series, lines: pd.Series, path: Path) -> pd.Series:
+    """The sheet's values, and the recording's where it has none."""
+    differs = old.notna() & new.notna() & (_comparable(old) != _comparable(new))
+    if differs.any():
+        row = differs.idxmax()
+        fact = (
+            f"{path}, line {lines[row]:.0f}: its {old.name} is '{new[row]}', and the recording's "
+            f"is '{old[row]}'; {differs.sum()} of {len(old)} differ."
+        )
+        if old.name == "stimulus":
+            raise InputError(f"{fact} Check that both count their trials in the same way.")
+        note(f"{fact} The sheet's values were taken.")
+    if old.isna().all():
+        return new
+    if (old.dtype.kind in "iuf") != (
+        new.dtype.kind in "iuf"
+    ) or "b" in old.dtype.kind + new.dtype.kind:
+        old, new = (old, new) if old.dtype == new.dtype else (old.astype("str"), new.astype("str"))
+    return pd.concat([new.dropna(), old[new.isna()]]).reindex(old.index)
+
+
+def _report_unmatched(
+    path: Path, of: str, spare_rows: pd.DataFrame, without_row: pd.DataFrame, any_match: bool
+) -> None:
+    hint = _near_miss(spare_rows, without_row)
+    if not any_match:
+        raise InputError(
+            f"{path}: none of its rows matches one of the {of}. It has "
+            f"{_describe(spare_rows.iloc[0])}, and the data has {_describe(without_row.iloc[0])}. "
+            + (hint or "Spell them alike.")
+        )
+    if len(spare_rows):
+        rows = [f"line {line} ({_describe(key)})" for line, key in spare_rows[:5].iterrows()]
+        rest = f" and lines {some(spare_rows.index[5:], 20)}" if len(spare_rows) > 5 else ""
+        note(
+            f"{path}: rows that match none of the {of} were left out ({len(spare_rows)}): "
+            f"{some(rows)}{rest}. {hint}".strip()
+        )
+    if len(without_row):
+        keys = [_describe(key) for _, key in without_row[:3].iterrows()]
+        note(
+            f"{path} has no row for {len(without_row)} of the {of}: "
+            + "; ".join(keys + ["..."] * (len(without_row) > 3))
+        )
+
+
+def _near_miss(spare_rows: pd.DataFrame, without_row: pd.DataFrame) -> str:
+    """Name two IDs that differ only in what spreadsheets and typists change."""
+    for column in spare_rows:
+        near = {name_key(text).lstrip("0"): text for text in without_row[column].dropna()}
+        for text in spare_rows[column].dropna():
+            if near.get(name_key(text).lstrip("0"), text) != text:
+                return (
+                    f"Is '{text}' meant to be '{near[name_key(text).lstrip('0')]}'? Letter case "
+                    "and leading zeros count; a spreadsheet keeps zeros in cells formatted as text."
+                )
+    return ""

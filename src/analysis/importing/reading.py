@@ -1,0 +1,72 @@
+"""Reading one source in a worker: through the cache, and with its failure as a result."""
+
+import hashlib
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+
+from analysis.importing.columns import DATA_VIEWER
+from analysis.importing.event_table import read_event_table
+from analysis.importing.options import ImportOptions
+from analysis.importing.part import Part
+from analysis.importing.recordings import read_bids_run, read_tracker_file
+from analysis.importing.sample_report import holds_samples, read_sample_report
+from analysis.importing.sources import Source
+from stimuli_tools.common.cache import fill
+from stimuli_tools.common.errors import GazelabError, GazelabWarning, InputError
+from stimuli_tools.common.files import file_sha256
+from stimuli_tools.common.user_table import read_table
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Where a source's `Part` lies, or why there is none."""
+
+    folder: Path
+    was_cached: bool = False
+    error: str | None = None
+
+
+def read_source(source: Source, options: ImportOptions, cache_folder: Path) -> Reading:
+    """Read a source into a folder of its own, unless it lies there already."""
+    folder = cache_folder / hashlib.sha256(bytes(source.absolute)).hexdigest()[:16]
+
+    def as_named(text: object) -> str:
+        return str(text).replace(str(source.absolute), str(source.path))
+
+    def write(draft: Path) -> None:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", GazelabWarning)
+            part = _read(source, options, draft)
+        part.info.notes = [as_named(w.message) for w in caught if w.category is GazelabWarning]
+        part.info.path, part.info.sha256 = source.path, hashes[0]
+        part.save()
+
+    try:
+        hashes = [file_sha256(path) for path in source.files]
+        return Reading(folder, was_cached=not fill(folder, [hashes, source, options], write))
+    except GazelabError as error:
+        return Reading(folder, error=as_named(error))
+    except OSError as error:
+        cause = f"{error.filename or source.path}: {error.strerror or error}"
+        return Reading(
+            folder, error=f"{as_named(cause)}. Check its permissions and the free space."
+        )
+
+
+def _read(source: Source, options: ImportOptions, folder: Path) -> Part:
+    if source.run:
+        return read_bids_run(source.run, options, folder)
+    if source.participant is not None:
+        return read_tracker_file(source.absolute, source.participant, options, folder)
+    spellings = options.columns.spellings
+    table = read_table(
+        source.absolute, expect=spellings(*DATA_VIEWER), text_columns=spellings("participant")
+    )
+    if table.text.empty:
+        raise InputError(f"{table.path}: it has no rows below its header. Export it again.")
+    if holds_samples(table, options.columns):
+        return read_sample_report(table, options, folder)
+    part = read_event_table(table, options)
+    part.folder = folder
+    return part

@@ -1,0 +1,108 @@
+"""A user's columns about trials or participants, as columns of the dataset."""
+
+import warnings
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
+
+import pandas as pd
+
+from analysis.dataset.schema import TABLES, TRIAL_KEY
+from analysis.importing.options import ImportOptions
+from stimuli_tools.common.errors import GazelabWarning, InputError
+from stimuli_tools.common.scale import Scale
+from stimuli_tools.common.user_table import MISSING, UserTable
+
+KINDS = ("practice", "main", "attention")
+WORKING_COLUMNS = ("trial_id", "trial_showing", "trial_is_counted")
+"""A trial's name in its source, which of the trials with that name it is, and whether its number
+is its place in a recording and not that name."""
+
+
+def note(text: str) -> None:
+    """Tell the user of something that was done to their data, or could not be."""
+    warnings.warn(text, GazelabWarning, stacklevel=2)
+
+
+def some(texts: Iterable[object], most: int = 8) -> str:
+    """List the first few, and count the rest."""
+    texts = list(texts)
+    rest = f" and {len(texts) - most} more" if len(texts) > most else ""
+    return ", ".join(map(str, texts[:most])) + rest
+
+
+def variables_table(path: Path, variables: list[dict[str, str]]) -> UserTable:
+    """Put each trial's variables in a row, so that they are read like those in a user's table."""
+    index = pd.RangeIndex(1, len(variables) + 1, name="recorded trial")
+    text = pd.DataFrame(variables, index=index, dtype="str")
+    return UserTable(path, text.mask(text.isin(MISSING)))
+
+
+def read_ours(table: UserTable, column: str, ours: str, of: str, scale: Scale) -> pd.Series:
+    """Read a column as `ours` of the dataset's table `of`, refusing what does not fit it."""
+    kind = TABLES[of][ours].type
+    if ours == "kind":
+        kinds = table.text[column].str.lower()
+        if (wrong := kinds.notna() & ~kinds.isin(KINDS)).any():
+            raise table.fault(column, wrong, f"is no kind of trial. Write one of {some(KINDS)}.")
+        return kinds
+    if kind == "string":
+        return table.text[column]
+    if kind == "boolean":
+        return table.flags(column)
+    numbers = table.numbers(column)
+    if kind == "number":
+        return numbers
+    if (wrong := (numbers % 1 > 0) | (numbers.abs() > 2**53)).any():
+        remedy = f"Correct it, or give the column another name than '{ours}'."
+        raise table.fault(column, wrong, f"is not a whole number. {remedy}")
+    if ours == "rating" and (wrong := (numbers < 1) | (numbers > scale.levels)).any():
+        remedy = "Give the scale's size with --levels, and leave the cell empty for no answer."
+        raise table.fault(column, wrong, f"is not a rating from 1 to {scale.levels}. {remedy}")
+    return numbers.astype("Int64")
+
+
+def read_variables(
+    table: UserTable, of: str, options: ImportOptions, named: Mapping[str, str]
+) -> pd.DataFrame:
+    """Type the columns of a table with one row for each trial or participant, as `of` says.
+
+    A column is one of ours if --column says so, or if `named` offers it (ours: theirs) and its
+    values fit. Any other that has one of our names gets the prefix ``var_``.
+    """
+    ours: dict[str, pd.Series] = {}
+    used = set()
+    for name in (name for name in TABLES[of] if name not in (*TRIAL_KEY, "source")):
+        given = options.columns.find_given(table, name)
+        if column := given or named.get(name):
+            try:
+                ours[name] = read_ours(table, column, name, of, options.scale)
+                used.add(column)
+            except InputError as error:
+                if given:
+                    raise
+                note(f"{error} The column was not taken as gazelab's '{name}'.")
+    theirs = table.without(used).typed().dropna(axis="columns", how="all")
+    return pd.DataFrame(ours, index=table.text.index).join(prefixed(theirs, TABLES[of]))
+
+
+def prefixed(table: pd.DataFrame, ours: Collection[str]) -> pd.DataFrame:
+    """Give the prefix ``var_`` to the columns that have one of our names."""
+    renamed: dict[str, str] = {}
+    for name in table.columns.intersection([*ours, *WORKING_COLUMNS]):
+        renamed[name] = f"var_{name}"
+        while renamed[name] in table.columns:
+            renamed[name] = f"var_{renamed[name]}"
+    return table.rename(columns=renamed)
+
+
+def stack(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    """Put tables below one another. A column that is text in one of them becomes text in all."""
+    tables = [table.dropna(axis="columns", how="all") for table in tables if len(table)]
+    kinds: dict[str, set[str]] = {}
+    for table in tables:
+        for name, dtype in table.dtypes.items():
+            kinds.setdefault(name, set()).add("f" if dtype.kind in "iuf" else dtype.kind)
+    dtypes = {name: "str" for name, seen in kinds.items() if len(seen) > 1}
+    dtypes |= {name: "boolean" for name, seen in kinds.items() if seen == {"b"}}
+    alike = [table.astype({n: dtypes[n] for n in table if n in dtypes}) for table in tables]
+    return pd.concat(alike, ignore_index=True) if alike else pd.DataFrame()

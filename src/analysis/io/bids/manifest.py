@@ -1,0 +1,48 @@
+"""What gazelab notes about its own BIDS output, to replace it and to read it back."""
+
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from stimuli_tools.common.stored import load_json
+
+FORMAT_VERSION = 1
+DERIVATIVE = Path("derivatives/gazelab")
+"""Holds the tidy dataset's tables, for which BIDS has no place, without the samples."""
+MANIFEST = DERIVATIVE / "manifest.json"
+
+
+class Stretch(BaseModel):
+    """Consecutive rows of a run that belong to one phase of one trial."""
+
+    trial: int
+    phase: str | None
+    rows: int
+    onset_ms: float | None
+    """The stimulus onset on the tracker's clock."""
+
+
+class WrittenRun(BaseModel):
+    """The samples of one task while the tracker's clock ran forward at one rate."""
+
+    participant: str
+    task: str
+    files: dict[str, str]
+    """The physio file of each eye, from the dataset's root."""
+    stretches: list[Stretch]
+    dtypes: dict[str, str]
+    """The columns of the participant's samples, in order."""
+
+
+class Manifest(BaseModel):
+    """The files that gazelab wrote."""
+
+    format_version: int = FORMAT_VERSION
+    files: list[str]
+    editable: dict[str, str]
+    """Hashes of the files that authors fill in, which a later export keeps once they differ."""
+    runs: list[WrittenRun]
+
+
+def load_manifest(root: Path) -> Manifest:
+    return load_json(root / MANIFEST, Manifest, FORMAT_VERSION)

@@ -1,0 +1,170 @@
+"""One run of anybody's BIDS dataset as a recording with trials."""
+
+import warnings
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from analysis.io.bids.physio import Physio, Presentation, read_physio
+from analysis.io.bids.runs import Run
+from analysis.io.bids.sidecars import SIMULATED
+from analysis.io.recording import EYES, Recording
+from analysis.io.segments import Segment, split_at_pauses
+from analysis.io.spans import TrialSpan, find_trials
+from stimuli_tools.common import messages
+from stimuli_tools.common.errors import GazelabWarning, InputError
+from stimuli_tools.common.user_table import UserTable, read_table
+from stimuli_tools.geometry import Screen
+
+_EQUIPMENT = {
+    "model": "ManufacturersModelName",
+    "software": "SoftwareVersions",
+    "technology": "EyeTrackingMethod",
+    "calibration": "CalibrationType",
+}
+
+
+@dataclass(frozen=True)
+class ReadRun:
+    """A run's gaze, trials and screen."""
+
+    recording: Recording
+    spans: list[TrialSpan]
+    events: UserTable | None
+    """The row of the events file for each span, if the trials were taken from there."""
+    screen: Screen | None
+    resolution_px: tuple[int, int] | None
+    equipment: dict[str, str]
+
+
+def read_run(
+    run: Run, screen: Screen | None, start_message: str | None, end_message: str | None
+) -> ReadRun:
+    """Read a run. Its trials are the events that have a duration or, failing that, by its messages.
+
+    `start_message` chooses the events whose ``trial_type`` begins with it, if there are such.
+    `screen` stands in for the one that the run describes.
+    """
+    stated = Presentation.of(run)
+    used = (
+        replace(stated, screen=screen, resolution_px=(screen.width_px, screen.height_px))
+        if screen
+        else stated
+    )
+    eyes = _by_eye(run, [read_physio(run, path, used) for path in run.physio])
+    recording, first = _recording(run, eyes), next(iter(eyes.values()))
+    events = None if end_message else _trial_events(run, start_message)
+    if events is None:
+        spans = find_trials(recording, start_message, end_message)
+    else:
+        spans, events = _spans(events, recording, first.zero_ms)
+    return ReadRun(recording, spans, events, stated.screen, stated.resolution_px, _equipment(first))
+
+
+def _by_eye(run: Run, files: list[Physio]) -> dict[str, Physio]:
+    eyes = {physio.eye: physio for physio in files if physio.eye in EYES}
+    if len(eyes) < sum(physio.eye in EYES for physio in files):
+        raise InputError(
+            f"{run.path}: two files of this run name the same RecordedEye. Correct one."
+        )
+    if not eyes:
+        warnings.warn(
+            f"{run.path} holds {files[0].eye} gaze. It is stored as the left eye.",
+            GazelabWarning,
+            stacklevel=2,
+        )
+    return eyes or {"left": files[0]}
+
+
+def _recording(run: Run, eyes: dict[str, Physio]) -> Recording:
+    first = next(iter(eyes.values()))
+    gaze = pd.concat(
+        [p.samples.add_prefix(f"{eye}_") for eye, p in eyes.items()], axis=1, sort=True
+    )
+    if len(gaze) > 1.2 * max(len(physio.samples) for physio in eyes.values()):
+        raise InputError(
+            f"{run.path}: the timestamps of the two eyes differ. Resample one to the other."
+        )
+    samples = gaze.rename_axis("time_ms").reset_index()
+    time_ms, numbers, segments = samples["time_ms"].to_numpy(), np.zeros(len(samples), np.int32), []
+    for number, rows in enumerate(split_at_pauses(time_ms), start=1):
+        numbers[rows] = number
+        segments.append(Segment(number, np.nan, eyes=tuple(eyes), rate_hz=first.rate_hz))
+        segments[-1].cover(time_ms[rows])
+    # The positions count from the top left by now, whatever the tracker's messages say.
+    logged = first.messages[~first.messages["text"].str.contains("GAZE_COORDS|DISPLAY_COORDS")]
+    if SIMULATED in str(first.fields.get("Manufacturer")):
+        logged = pd.concat(
+            [logged, pd.DataFrame({"time_ms": time_ms[:1], "text": messages.SIMULATED})]
+        )
+    return Recording(
+        samples.assign(segment=numbers), messages=logged, segments=segments, path=run.path
+    )
+
+
+def _trial_events(run: Run, trial_type: str | None) -> UserTable | None:
+    files = run.applying(run.path, "events.tsv")
+    if not files:
+        return None
+    events = read_table(files[-1], expect=["onset", "duration"])
+    events = events.rows((events.numbers("duration") > 0) & events.numbers("onset").notna())
+    types = events.text.get("trial_type", pd.Series(index=events.text.index, dtype="str"))
+    if trial_type:
+        chosen = types.str.casefold() == trial_type.casefold()
+        events = events.rows(
+            chosen if chosen.any() else types.str.casefold().str.startswith(trial_type.casefold())
+        )
+    if events.text.empty:
+        return None
+    onset_s = events.numbers("onset").sort_values(kind="stable")
+    middle_s = onset_s + events.numbers("duration")[onset_s.index] / 2
+    if (overlaps := onset_s < middle_s.cummax().shift()).any():
+        raise events.fault(
+            "onset",
+            overlaps,
+            "lies within an earlier event, so not every row is a trial. Choose the trial_type "
+            f"that is, with --start-message: {', '.join(types.dropna().unique()[:12])}.",
+        )
+    return UserTable(events.path, events.text.loc[onset_s.index], events.separator)
+
+
+def _spans(
+    events: UserTable, recording: Recording, zero_ms: float
+) -> tuple[list[TrialSpan], UserTable]:
+    start_ms = (zero_ms + 1000 * events.numbers("onset")).round(4)
+    end_ms = (start_ms + 1000 * events.numbers("duration")).round(4)
+    spans, recorded = [], pd.Series(False, events.text.index)
+    for number, (line, start, end) in enumerate(
+        zip(recorded.index, start_ms, end_ms, strict=True), start=1
+    ):
+        held_by = tuple(
+            s.number for s in recording.segments if s.start_ms < end and s.end_ms > start
+        )
+        if held_by:
+            recorded[line] = True
+            spans.append(
+                TrialSpan(str(number), start, end, {"stimulus": (start, end)}, {}, True, held_by)
+            )
+    if not recorded.all():
+        cause = "is a time without samples. Check the sidecar's StartTime."
+        fault = events.fault("onset", ~recorded, cause)
+        if not spans:
+            raise fault
+        warnings.warn(
+            f"{fault} {(~recorded).sum()} such events were left out.", GazelabWarning, stacklevel=2
+        )
+    return spans, events.rows(recorded).without(
+        [events.require("onset"), events.require("duration")]
+    )
+
+
+def _equipment(physio: Physio) -> dict[str, str]:
+    facts = {
+        ours: str(physio.fields[name])
+        for ours, name in _EQUIPMENT.items()
+        if physio.fields.get(name)
+    }
+    described = str(physio.fields.get("pupil_size", "")).lower()
+    measures = [measure for measure in ("area", "diameter") if measure in described]
+    return facts | ({"pupil_measure": measures[0]} if len(measures) == 1 else {})

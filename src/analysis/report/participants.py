@@ -83,7 +83,7 @@ def _demographics(counts: pd.DataFrame) -> Figure:
     for axes, (question, table) in zip(grid[0], tables.items(), strict=True):
         table = table.loc[table.sum(axis=1).nlargest(MAX_BARS).index]
         if question == "age":
-            table = table.sort_index(key=lambda ages: pd.to_numeric(ages, errors="coerce"))
+            table = table.sort_index(key=lambda ages: ages.str.zfill(len("100 to 104")))
         others = table.drop(columns=genders, errors="ignore").sum(axis=1)
         table = table.reindex(columns=genders, fill_value=0)
         table = table.assign(**{"other answers": others}) if others.any() else table

@@ -165,7 +165,8 @@ def _habituation(comparison: _Comparison) -> list[Block]:
 
 
 def _first_and_last(context: Context) -> pd.DataFrame:
-    trials = exposure_table(context).query("fixation_count > 0").sort_values("exposure")
+    trials = exposure_table(context).sort_values("exposure")
+    trials = trials[trials["fixation_count"] > 0]
     series = [rows for _, rows in trials.groupby(["participant", "task", "attribute"])]
     series = [rows for rows in series if len(rows) > 1]
     drawn = generator(context.seed, "habituation").permutation(len(series))[:4]

@@ -6,8 +6,10 @@ from analysis.context import Context
 from analysis.features.exclusion import is_main
 from analysis.findings import Findings
 from analysis.stats.designs import demographics
+from analysis.stats.rows import is_quantity
 
 MAX_PAGES = 200
+AGE_BAND_YEARS = 5
 NOT_GIVEN = "not given"
 
 
@@ -48,6 +50,7 @@ def _counts(answers: pd.DataFrame) -> pd.DataFrame:
 
 
 def _as_text(answers: pd.Series) -> pd.Series:
-    if pd.api.types.is_numeric_dtype(answers):
-        answers = answers.map("{:g}".format, na_action="ignore")
+    if answers.name == "age" and is_quantity(answers):
+        bands = answers.astype(float) // AGE_BAND_YEARS * AGE_BAND_YEARS
+        answers = bands.map(lambda a: f"{a:g} to {a + AGE_BAND_YEARS - 1:g}", "ignore")
     return answers.astype("str").fillna(NOT_GIVEN)

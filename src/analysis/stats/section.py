@@ -128,7 +128,8 @@ def _summary(tests: pd.DataFrame, primary: str, context: Context) -> list[str]:
             claim = f"did not differ significantly {these} and {those}"
         sentences.append(f"{designs.describe(primary)} {claim} ({apa.p_value(row.p)}).")
     if "habituation" in of:
-        rows = of["habituation"].query("significant and covariate.isna()")
+        rows = of["habituation"]
+        rows = rows[rows["significant"] & rows["covariate"].isna()]
         changes = [
             f"{designs.describe(row.feature).lower()} {'rose' if row.estimate > 0 else 'fell'}"
             for row in rows.itertuples()

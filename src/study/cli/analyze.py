@@ -90,7 +90,11 @@ def run_analysis(
 
 def _extra_parts(path: Path) -> list["Section"]:
     """Sections that rest on more than the dataset."""
-    return []
+    from study.folder import find_study
+    from study.validation import validation_sections
+
+    study = find_study(path)
+    return validation_sections(study) if study else []
 
 
 def _stop_if_failed(outcome: "Outcome") -> None:

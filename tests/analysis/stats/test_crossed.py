@@ -1,0 +1,118 @@
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from scipy import stats
+
+from analysis.findings import UnsupportedError
+from analysis.stats import crossed_pairs, crossed_test, kruskal_wallis
+from tests.analysis.stats.cohorts import cohort
+
+
+def rejected(predictor, cohorts=200, **design):
+    rng = np.random.default_rng(0)
+    p = [crossed_test(cohort(rng, **design), "gaze", predictor).p[0] for _ in range(cohorts)]
+    return np.mean(np.array(p) < 0.05)
+
+
+def test_null_cohorts_are_rejected_at_the_nominal_rate():
+    assert 0.02 <= rejected("rating") <= 0.09
+
+
+def test_the_papers_test_rejects_the_same_cohorts_far_too_often():
+    rng = np.random.default_rng(0)
+    p = [kruskal_wallis(cohort(rng), "gaze", "rating").p[0] for _ in range(60)]
+    assert np.mean(np.array(p) < 0.05) > 0.2
+
+
+@pytest.mark.parametrize(
+    ("predictor", "design"),
+    [
+        ("rating", {"participants": 4, "blocks": 1, "slopes": 0.2}),
+        ("is_private", {"participants": 30, "images": 4, "blocks": 1}),
+        ("expert", {"participants": 16, "images": 12}),
+    ],
+)
+def test_the_level_holds_with_few_clusters_and_between_participants(predictor, design):
+    assert rejected(predictor, cohorts=100, **design) <= 0.09
+
+
+def test_a_small_effect_is_found():
+    assert rejected("rating", cohorts=20, effect=0.15) >= 0.8
+
+
+def test_slope_and_error_match_statsmodels_in_a_large_study():
+    trials = cohort(np.random.default_rng(1), 60, 60, 1, effect=0.2, slopes=0.1)
+    model = smf.ols("gaze ~ rating + C(participant)", trials)
+    groups = trials[["participant", "target_image"]].to_numpy()
+    expected = model.fit(cov_type="cluster", cov_kwds={"groups": groups})
+    row = crossed_test(trials, "gaze", "rating").iloc[0]
+    assert row.estimate == pytest.approx(expected.params["rating"])
+    assert row.se == pytest.approx(expected.cov_params().loc["rating", "rating"] ** 0.5, rel=0.04)
+    assert (row.within, row.n_participants, row.n_images) == ("participant", 60, 60)
+
+
+def test_a_covariate_is_held_constant():
+    trials = cohort(np.random.default_rng(2), 8, 20, 1).assign(time=lambda t: t.rating + t.skewed)
+    expected = smf.ols("gaze ~ rating + time + C(participant)", trials).fit().params["rating"]
+    found = crossed_test(trials, "gaze", "rating", covariate="time")
+    assert found.estimate[0] == pytest.approx(expected)
+
+
+def test_two_trials_a_participant_give_the_paired_t_test():
+    before, after = np.random.default_rng(3).normal(size=(2, 9))
+    trials = pd.DataFrame({"participant": [*range(9)] * 2, "y": np.r_[before, after]})
+    row = crossed_test(trials.assign(x=[False] * 9 + [True] * 9), "y", "x", image=None).iloc[0]
+    expected = stats.ttest_rel(after, before)
+    assert (row.t, row.df, row.p) == pytest.approx((expected.statistic, 8, expected.pvalue))
+    assert (row.ci_low, row.ci_high) == pytest.approx(tuple(expected.confidence_interval()))
+
+
+def test_a_between_participant_label_gives_welchs_t_on_the_means():
+    trials = cohort(np.random.default_rng(4), 12, 10, 1)
+    means = trials.groupby(["expert", "participant"])["gaze"].mean()
+    expected = stats.ttest_ind(means[True], means[False], equal_var=False)
+    row = crossed_test(trials, "gaze", "expert", image=None).iloc[0]
+    assert row.t == pytest.approx(expected.statistic)
+    # Welch's degrees of freedom for groups of 3 and 9 with equal variances.
+    assert row.df == pytest.approx((1 / 3 + 1 / 9) ** 2 / (1 / 9 / 2 + 1 / 81 / 8))
+
+
+def test_many_groups_report_the_clearest_and_every_pair():
+    trials = cohort(np.random.default_rng(5))
+    trials["gaze"] += trials["condition"] == "c"
+    row = crossed_test(trials, "gaze", "condition").iloc[0]
+    assert row.contrast == "c minus the rest"
+    assert row.ci_low < 1 < row.ci_high
+    pairs = crossed_pairs(trials, "gaze", "condition")
+    found = pairs[pairs["p_adjusted"] < 0.05]
+    assert list(found["group1"] + found["group2"]) == ["ac", "bc", "cd"]
+
+
+def test_order_units_and_missing_rows_change_nothing():
+    trials = cohort(np.random.default_rng(6), 6, 12, 2)
+    other = pd.concat([trials, trials[:5].assign(gaze=np.nan)]).sample(frac=1, random_state=0)
+    other = other.assign(gaze=other.gaze * 1e-6 + 3, rating=other.rating.astype("Int64"))
+    first, second = (crossed_test(t, "gaze", "rating").iloc[0] for t in (trials, other))
+    assert (second.p, second.df, second.effect) == pytest.approx((first.p, first.df, first.effect))
+    assert (second.n, second.n_dropped) == (72, 5)
+
+
+def test_one_participant_is_tested_over_images():
+    row = crossed_test(cohort(np.random.default_rng(7), 1, effect=1), "gaze", "rating").iloc[0]
+    assert row.p < 0.001
+
+
+@pytest.mark.parametrize(
+    ("change", "predictor", "message"),
+    [
+        ({"expert": lambda t: t.participant == 0}, "expert", "single participant"),
+        ({"is_private": lambda t: t.target_image == 0}, "is_private", "single image"),
+        ({"gaze": lambda t: t.participant * 0.1}, "rating", "no variation"),
+        ({"rating": 4}, "rating", "single value"),
+    ],
+)
+def test_what_cannot_be_tested_is_explained(change, predictor, message):
+    trials = cohort(np.random.default_rng(8), 6, 12, 1).assign(**change)
+    with pytest.raises(UnsupportedError, match=message):
+        crossed_test(trials, "gaze", predictor)

@@ -1,0 +1,133 @@
+from dataclasses import replace
+
+import pandas as pd
+import pytest
+
+from analysis.context import Context
+from analysis.findings import UnsupportedError
+from analysis.settings import AnalysisSettings
+from analysis.stats import designs, gaze_section, participants_section, section
+from stimuli_tools.common.errors import InputError
+from tests.made_up import made_up_dataset
+
+DURATION = "fixation_duration_mean_ms"
+QUICK = AnalysisSettings(statistics={"bootstrap_resamples": 100})
+
+
+@pytest.fixture(scope="module")
+def dataset(tmp_path_factory):
+    """Besides the usual effects, fixations on private areas are longer and answers speed up."""
+    plain = made_up_dataset(tmp_path_factory.mktemp("planted"), trials=16)
+    on_private = Context(plain).fixations.loc[lambda rows: rows["aoi_is_private"].fillna(False)]
+    key = ["participant", "task", "trial", "start_ms"]
+    longer = plain.fixations.set_index(key).index.isin(on_private.set_index(key).index)
+    fixations = plain.fixations.assign(duration_ms=plain.fixations["duration_ms"] + 60 * longer)
+    showing = plain.trials.groupby(["participant", "task", "attribute"]).cumcount()
+    trials = plain.trials.assign(rating_rt_ms=plain.trials["rating_rt_ms"] + 900 - 250 * showing)
+    return replace(plain, fixations=fixations, trials=trials)
+
+
+@pytest.fixture(scope="module")
+def findings(dataset):
+    return section.run(Context(dataset, QUICK))
+
+
+def result(findings, comparison, feature, table="statistics"):
+    return findings.tables[table].query("comparison == @comparison and feature == @feature").iloc[0]
+
+
+def test_planted_effects_are_found_with_their_direction(findings):
+    for comparison, feature, sign in [
+        ("label", DURATION, -1),
+        ("label", "pupil_mean", -1),
+        ("label", "private_dwell_share", -1),
+        ("blocks", DURATION, -1),
+        ("experts", DURATION, -1),
+        ("regions", DURATION, 1),
+        ("habituation", "rating_rt_ms", -1),
+    ]:
+        row = result(findings, comparison, feature)
+        assert (row.significant, row.estimate * sign > 0) == (True, True), (comparison, feature)
+    regions = result(findings, "regions", DURATION)
+    assert regions.ci_low < 60 < regions.ci_high
+    assert findings.summary[0].startswith("Mean fixation duration fell as images were rated safer")
+    assert "response time fell" in findings.summary[-1]
+
+
+def test_the_papers_tests_stand_beside_the_default(findings):
+    levels = result(findings, "label", DURATION, "kruskal_wallis")
+    assert (levels.df, levels.n) == (6, 12 * 16)
+    assert levels.ci_low < levels.epsilon_squared < levels.ci_high
+    assert (
+        len(findings.tables["dunn"].query("comparison == 'label' and feature == @DURATION")) == 21
+    )
+    experts = result(findings, "experts", DURATION, "mann_whitney")
+    assert (experts.group2, experts.n1, experts.n2) == ("experts", 8, 4)
+
+
+def test_every_result_has_its_counts_and_its_sentence(findings):
+    for name in ("statistics", "kruskal_wallis", "mann_whitney", "dunn", "statistics_pairs"):
+        table = findings.tables[name]
+        assert table[["n", "n_dropped", "p", "p_adjusted", "apa"]].notna().all(axis=None)
+        assert (table["p_adjusted"] >= table["p"]).all()
+
+
+def test_without_effects_nothing_survives_the_correction(tmp_path):
+    context = Context(made_up_dataset(tmp_path, trials=12, effect=0), QUICK)
+    tests = section.run(context).tables["statistics"].query("comparison != 'regions'")
+    assert (tests["p_adjusted"] >= 0.05).all()
+
+
+def test_only_main_free_viewing_trials_count_but_excluded_ones_were_seen(dataset):
+    trials = dataset.trials.copy()
+    trials.loc[trials["trial"] == 1, "kind"] = "practice"
+    trials.loc[trials["trial"] == 2, "kind"] = "attention"
+    trials.loc[trials["trial"] == 3, "data_loss"] = 1.0
+    trials = trials.assign(attribute="card", is_private=True)
+    table = designs.exposure_table(Context(replace(dataset, trials=trials)))
+    assert set(table["task"]) == {"free_viewing"}
+    assert set(zip(table["trial"], table["exposure"], strict=True)) == {
+        (n, n - 2) for n in range(4, 17)
+    }
+
+
+def test_regions_split_each_trials_fixations(dataset):
+    context = Context(dataset)
+    counts = designs.region_table(context).groupby(["participant", "trial"])["fixation_count"].sum()
+    private = context.viewing[context.viewing["is_private"]].set_index(["participant", "trial"])
+    assert counts.to_dict() == private["fixation_count"].to_dict()
+
+
+def test_data_without_anything_to_compare_is_skipped_with_a_hint(dataset):
+    trials = dataset.trials.assign(rating=pd.NA, attribute=None, mood=dataset.trials["trial"] % 2)
+    people = dataset.participants.assign(expert=pd.NA)
+    bare = replace(dataset, trials=trials, participants=people, aois=dataset.aois[:0])
+    with pytest.raises(UnsupportedError, match=r"'rating' is empty.*--label.*'mood'"):
+        section.run(Context(bare))
+
+
+def test_a_mistyped_primary_feature_gets_a_suggestion(dataset):
+    settings = AnalysisSettings(statistics={"primary_feature": "fixation_cont"})
+    with pytest.raises(InputError, match="Did you mean 'fixation_count'"):
+        section.run(Context(dataset, settings))
+
+
+def test_demographics_count_the_included_whatever_their_spelling(dataset):
+    people = dataset.participants.assign(
+        nationality=["Danish", "danish ", "DANISH", None] * 3,
+        age=["21", "24", "25", "prefer not to say"] * 3,
+        excluded=[True] + [False] * 11,
+    )
+    tables = participants_section.run(Context(replace(dataset, participants=people))).tables
+    counts = tables["demographics"].groupby(["question", "answer"])["n"].sum()
+    assert counts["nationality"].to_dict() == {"Danish": 8, "not given": 3}
+    assert counts["age"].to_dict() == {"20 to 24": 5, "25 to 29": 3, "not given": 3}
+    assert list(tables["participant_summary"]["trials_excluded"][:2]) == [32, 0]
+
+
+def test_the_contrasted_participants_saw_the_same_images(dataset):
+    pictured = gaze_section.run(Context(dataset)).tables["gaze_pictured"]
+    each = pictured.query("figure == 'differences'").groupby("participant", sort=False)
+    (_, top), (_, bottom) = each
+    assert list(top["stimulus"]) == list(bottom["stimulus"])
+    assert top["rating"].mean() < bottom["rating"].mean()

@@ -1,0 +1,67 @@
+import pandas as pd
+import pytest
+
+from analysis.stats import section
+from stimuli_tools.common.errors import InputError
+from tests.made_up import made_up_dataset
+
+ALONE = ("--jobs", 1)
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    return made_up_dataset(tmp_path_factory.mktemp("small"), participants=3, trials=4).folder
+
+
+def tables(folder):
+    return {path.name: path.read_bytes() for path in folder.glob("*.csv")}
+
+
+def test_one_seed_gives_the_same_tables(gazelab, data, tmp_path, monkeypatch):
+    monkeypatch.setattr("analysis.report.statistics.draw", lambda *_: [])
+    settings = tmp_path / "study.toml"
+    settings.write_text("[analysis.statistics]\nbootstrap_resamples = 100\n", encoding="utf-8")
+    for name, seed in (("first", 1), ("again", 1), ("other", 2)):
+        choices = "--only", "statistics", "--seed", seed, "--settings", settings
+        done = gazelab("analyze", data, "--out", tmp_path / name, *choices, *ALONE)
+        assert done.status == 0
+        assert str(tmp_path / name / "report.html") in done.out
+    first, again, other = (tables(tmp_path / name) for name in ("first", "again", "other"))
+    assert first == again
+    assert first["kruskal_wallis.csv"] != other["kruskal_wallis.csv"]
+    assert len(pd.read_csv(tmp_path / "first/features.csv")) == 3 * 2 * 4
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--only", "statistic"], "Did you mean 'statistics'?"),
+        (["--label", "Ratng"], "Did you mean 'rating'?"),
+        (["--settings", "missing.toml"], "no such file"),
+        (["--out", "."], "holds a dataset"),
+        (["--out", "trials.csv"], "is a file"),
+    ],
+)
+def test_bad_input_gets_one_message(gazelab, data, monkeypatch, arguments, message):
+    monkeypatch.chdir(data)
+    done = gazelab("analyze", ".", *arguments, *ALONE)
+    assert (done.status, done.err.count("Error:")) == (2, 1)
+    assert message in done.err
+    assert not (data / "results").exists()
+
+
+@pytest.mark.parametrize(
+    ("error", "status"), [(ZeroDivisionError("oops"), 1), (InputError("oops"), 2)]
+)
+def test_a_failed_section_shows_in_the_exit_status(
+    gazelab, data, tmp_path, monkeypatch, error, status
+):
+    def fail(context):
+        raise error
+
+    monkeypatch.setattr(section, "run", fail)
+    done = gazelab("analyze", data, "--out", tmp_path, "--only", "statistics", *ALONE)
+    assert done.status == status
+    assert "the statistics section failed" in done.err
+    assert "Traceback" not in done.err
+    assert "oops" in (tmp_path / "report.html").read_text(encoding="utf-8")

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from stimuli_tools.catalogue import Item, Kind
+from stimuli_tools.common.seeds import generator
 from stimuli_tools.design import Design, TaskNeeds
 from stimuli_tools.sampling.pool import Allocation, Candidate, Pool, Slot, Want
 from stimuli_tools.vocabulary import UNNAMED_SAFE
@@ -104,6 +105,7 @@ class _Planner:
     def __init__(self, pool: Pool, design: Design) -> None:
         self._design = design
         self._allocation = Allocation(pool)
+        self._rng = generator(pool.seed, "distractors")
         self._private = [each for each in pool.counts(True) if each not in design.safe_labels]
         self._safe = sorted(each for each in pool.counts(False) if each != UNNAMED_SAFE)
         self._used: dict[object, Counter[str]] = defaultdict(Counter)
@@ -125,7 +127,9 @@ class _Planner:
             if safe_per_collage is not None:
                 is_private = n + (not target.is_private) >= safe_per_collage
             labels = self._attributes_of(item) if is_private else self._safe
-            preferred = sorted((each for each in labels if each not in shown), key=used.__getitem__)
+            # Ties go by lot, or each target would always have the same company.
+            shuffled = [labels[place] for place in self._rng.permutation(len(labels))]
+            preferred = sorted((a for a in shuffled if a not in shown), key=used.__getitem__)
             slot = Slot(Want(is_private, unlike=target), preferred)
             self._allocation.fill(slot)
             item.distractors.append(slot)

@@ -51,9 +51,11 @@ class Pool:
     """Candidates in order of preference: fewest labels first, then by lot."""
 
     def __init__(self, candidates: Iterable[Candidate], design: Design, seed: int) -> None:
+        self.seed = seed
         # Each lot depends on its image alone, so leaving one image out moves few others.
         ranked = sorted(
-            candidates, key=lambda each: (len(each.labels), generator(seed, each.id).random())
+            candidates,
+            key=lambda each: (len(each.labels), generator(seed, "rank", each.id).random()),
         )
         self._lists: dict[tuple[bool | None, str | None], list[Candidate]] = defaultdict(list)
         for candidate in ranked:

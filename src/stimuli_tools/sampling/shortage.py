@@ -1,6 +1,7 @@
 """Telling the user which images are missing, and which design theirs would fill."""
 
 import bisect
+import difflib
 import json
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -57,9 +58,14 @@ def _shortages(plan: Plan, design: Design) -> Iterator[str]:
 
 def _labels_found(pool: Pool, design: Design) -> Iterator[str]:
     counts = pool.counts(True)
-    unused = [f"{label} ({n})" for label, n in counts.items() if label not in design.attributes]
-    if unused and not all(attribute in counts for attribute in design.attributes):
-        yield f"Your private labels that no block lists: {listed(unused, 20)}."
+    unused = [label for label in counts if label not in design.attributes]
+    absent = [attribute for attribute in design.attributes if attribute not in counts]
+    for attribute in absent:
+        for near in difflib.get_close_matches(attribute, unused, n=1, cutoff=0.85):
+            yield f"No image has the label '{attribute}'. Did you mean '{near}'?"
+    if unused and absent:
+        found = [f"{label} ({counts[label]})" for label in unused]
+        yield f"Your private labels that no block lists: {listed(found, 20)}."
     if not pool.count(False):
         yield (
             "No image is safe. Give safe images the label 'safe', or list their labels in "
@@ -97,7 +103,7 @@ def _possible_blocks(pool: Pool, design: Design) -> tuple[tuple[str, ...], ...]:
     """The design's blocks without absent attributes or, if most are absent, one block."""
     main = Counter(image.labels[0] for image in pool.offers(Want(True)))
     counts = pool.counts(True)
-    if 2 * sum(attribute in counts for attribute in design.attributes) > len(design.attributes):
+    if 2 * sum(attribute in counts for attribute in design.attributes) >= len(design.attributes):
         blocks = [tuple(each for each in block if each in counts) for block in design.blocks]
     else:
         frequent = [each for each, _ in main.most_common() if each not in design.safe_labels]

@@ -46,6 +46,8 @@ def make_candidates(
             source.skipped[cause].append(file)
             continue
         is_private = verdicts.pop()
+        if is_private:  # A cat beside a passport is not what makes the image private.
+            named = tuple(sorted(named, key=known_safe.__contains__))
         unnamed = UNNAMED_PRIVATE if is_private else UNNAMED_SAFE
         candidates.append(Candidate(ids[file], named or (unnamed,), is_private, file))
     if assumed:

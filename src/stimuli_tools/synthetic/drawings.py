@@ -21,7 +21,7 @@ from stimuli_tools.synthetic.fonts import font_for
 from stimuli_tools.vocabulary import NAMES, UNNAMED_SAFE, listed, plain
 
 # Every image gets a mean luminance from this range by lot, whatever it shows.
-LUMINANCE_RANGE = (0.30, 0.40)
+LUMINANCE_RANGE = (0.28, 0.38)
 
 
 class Drawing(NamedTuple):
@@ -88,7 +88,8 @@ def draw(
     candidate: Candidate, cell: Rect, *, design: Design, seed: int
 ) -> tuple[Image.Image, tuple[Area, ...]]:
     """Draw one image that fills `cell`. It depends on the seed and on its id alone."""
-    c = Canvas(fit((WIDTH, HEIGHT), cell), generator(seed, candidate.id), candidate.is_private)
+    rng = generator(seed, "drawing", candidate.id)
+    c = Canvas(fit((WIDTH, HEIGHT), cell), rng, candidate.is_private)
     luminance, zoom = c.between(*LUMINANCE_RANGE), c.between(0.78, 0.98)
     with c.moved(c.between(0, WIDTH * (1 - zoom)), c.between(0, HEIGHT * (1 - zoom)), zoom):
         _drawing(candidate.labels[0], candidate.is_private, design).draw(c)

@@ -1,0 +1,113 @@
+from itertools import combinations
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from matplotlib.path import Path as Outline
+from PIL import Image, ImageDraw
+
+from stimuli_tools.areas import contains, on_screen, polygon
+from stimuli_tools.catalogue import Area, Catalogue, Item, Picture
+from stimuli_tools.common.errors import InputError
+from stimuli_tools.geometry import GAZE3P_SCREEN, Rect
+from stimuli_tools.layout import arrange, compose
+from stimuli_tools.luminance import mean_luminance
+from stimuli_tools.saliency import load_saliency, saliency_map, save_saliency
+
+AREA = GAZE3P_SCREEN.central_area(0.63, 0.88)
+COLOURS = {"red": (255, 0, 0), "lime": (0, 255, 0), "blue": (0, 0, 255), "white": (255, 255, 255)}
+SINGLE = Item(id="one", task="view", kind="main", block=1, target="red")
+COLLAGE = SINGLE.model_copy(update={"id": "four", "distractors": ("lime", "blue", "white")})
+
+
+def catalogue_of(sizes):
+    rest = {"attribute": "a", "labels": ("a",), "is_private": True, "luminance": 0, "sha256": ""}
+    pictures = {
+        name: Picture(id=name, file=f"{name}.png", width_px=width, height_px=height, **rest)
+        for name, (width, height) in zip(COLOURS, sizes, strict=True)
+    }
+    return Catalogue(synthetic=True, seed=1, pictures=pictures, items=())
+
+
+def test_a_single_image_is_centred_and_fills_the_area():
+    stimulus = arrange(SINGLE, catalogue_of([(50, 100)] * 4), Rect(100, 20, 400, 300), 3)
+    assert stimulus.target.rect == Rect(225, 20, 150, 300)
+
+
+@given(st.lists(st.tuples(st.integers(20, 4000), st.integers(20, 4000)), min_size=4, max_size=4))
+def test_collages_keep_aspect_ratios_inside_the_area_without_overlap(sizes):
+    rects = [p.rect for p in arrange(COLLAGE, catalogue_of(sizes), AREA, 0).placements]
+    for (width, height), rect in zip(sizes, rects, strict=True):
+        assert AREA.contains(rect.x_px, rect.y_px)
+        assert AREA.contains(rect.x_px + rect.width_px, rect.y_px + rect.height_px)
+        assert abs(rect.width_px * height - rect.height_px * width) <= max(width, height) / 2
+    for a, b in combinations(rects, 2):
+        assert b.x_px > a.x_px + a.width_px or b.y_px > a.y_px + a.height_px
+
+
+def test_the_target_is_drawn_at_its_position(tmp_path):
+    catalogue = catalogue_of([(40, 30)] * 4)
+    for name in COLOURS:
+        Image.new("RGB", (40, 30), name).save(tmp_path / f"{name}.png")
+    stimuli = [arrange(COLLAGE, catalogue, Rect(50, 50, 400, 300), n) for n in range(4)]
+    centres = [(150, 125), (350, 125), (150, 275), (350, 275)]
+    for stimulus, centre in zip(stimuli, centres, strict=True):
+        screen = compose(stimulus, catalogue, tmp_path, (500, 400), (9, 9, 9))
+        assert screen.getpixel(centre) == COLOURS["red"]
+        assert {screen.getpixel(point) for point in centres} == set(COLOURS.values())
+        assert screen.getpixel((250, 200)) == (9, 9, 9)
+        assert stimulus.placement_at(*centre).is_target
+        assert stimulus.placement_at(250, 200) is None
+    assert len({stimulus.id for stimulus in stimuli}) == 4
+
+
+def test_a_missing_image_is_named(tmp_path):
+    catalogue = catalogue_of([(40, 30)] * 4)
+    with pytest.raises(InputError, match=r"red\.png"):
+        compose(arrange(SINGLE, catalogue, AREA), catalogue, tmp_path, (1920, 1080), "grey")
+
+
+@pytest.mark.parametrize(
+    ("shape", "expected"),
+    [("rectangle", [True, True, False, False]), ("ellipse", [True, False, False, False])],
+)
+def test_points_in_boxes(shape, expected):
+    area = Area(name="a", shape=shape, x_px=10, y_px=20, width_px=100, height_px=40)
+    assert contains(area, [105, 11, 111, np.nan], [40, 21, 40, 40]).tolist() == expected
+
+
+@given(st.lists(st.tuples(st.integers(0, 50), st.integers(0, 50)), min_size=3, max_size=8))
+def test_points_in_polygons_agree_with_matplotlib(corners):
+    points = np.random.default_rng(0).uniform(-5, 55, (200, 2))
+    expected = Outline([*corners, corners[0]], closed=True).contains_points(points)
+    assert (contains(polygon("a", corners), *points.T) == expected).all()
+
+
+def test_areas_move_with_their_image():
+    area = polygon("a", [(10, 10), (30, 10), (10, 50)])
+    moved = on_screen(area, (100, 50), Rect(1000, 500, 200, 100))
+    assert moved == polygon("a", [(1020, 520), (1060, 520), (1020, 600)])
+
+
+def test_saliency_peaks_on_the_lone_object_and_survives_storing(tmp_path):
+    image = Image.new("RGB", (400, 200), "grey")
+    ImageDraw.Draw(image).ellipse((290, 40, 320, 70), "red")
+    saliency = saliency_map(image, (40, 20))
+    row, column = np.unravel_index(saliency.argmax(), (20, 40))
+    assert (column, row) == pytest.approx((30, 5), abs=1)
+    assert saliency.sum() == pytest.approx(1)
+    save_saliency(image, tmp_path, "a/b")
+    assert load_saliency(tmp_path, "a/b", (40, 20)) == pytest.approx(saliency, abs=1e-4)
+
+
+@pytest.mark.parametrize("colour", ["black", "teal"])
+def test_a_blank_image_has_even_saliency(colour):
+    assert saliency_map(Image.new("RGB", (90, 70), colour), (5, 4)) == pytest.approx(1 / 20)
+
+
+@pytest.mark.parametrize(
+    ("colour", "expected"), [("white", 1), ("lime", 0.7152), ("blue", 0.0722), ("#808080", 0.2159)]
+)
+def test_luminance_follows_srgb(colour, expected):
+    assert mean_luminance(Image.new("RGB", (3, 2), colour)) == pytest.approx(expected, abs=1e-4)

@@ -6,9 +6,22 @@ from numpy.typing import ArrayLike
 
 from analysis.privacy.inputs import finite
 from analysis.privacy.mappings import MAPPINGS, UsersMapping, level_to_epsilon
-from analysis.privacy.settings import OWN_MAPPING, PrivacySettings
+from analysis.privacy.settings import OWN_MAPPING, BudgetSource, PrivacySettings
 from stimuli_tools.common.errors import InputError
 
+SOURCE_IN_WORDS: dict[BudgetSource, str] = {
+    "gaze": "ratings predicted from gaze",
+    "cautious_gaze": "ratings cautiously predicted from gaze",
+    "ratings": "stated ratings",
+}
+SENSITIVITY_CAVEAT = (
+    "The budgets come from {source}, so they tell how sensitive each item is. An item's "
+    "sensitivity itself is protected only at the largest ε, {eps_max:g}."
+)
+PREDICTOR_CAVEAT = (
+    "Each participant's ratings were predicted by a model that learnt from the other participants "
+    "without differential privacy; the guarantee takes that model as given."
+)
 # Conservative, moderate and liberal people in Jorgensen et al., whose range is 0.01 to 1.
 _ATTITUDE_SHARES = (0.54, 0.37, 0.09)
 _MODERATE_FROM = (0.2 - 0.01) / (1 - 0.01)
@@ -86,3 +99,9 @@ def under_protection(predicted: np.ndarray, stated: np.ndarray) -> dict[str, flo
         "mean_epsilon": predicted.mean(),
         "mean_stated_epsilon": stated.mean(),
     }
+
+
+def caveats(source: BudgetSource, eps_max: float) -> list[str]:
+    """What must be said beside any result whose budgets come from `source`."""
+    said = [SENSITIVITY_CAVEAT.format(source=SOURCE_IN_WORDS[source], eps_max=eps_max)]
+    return said if source == "ratings" else [*said, PREDICTOR_CAVEAT]

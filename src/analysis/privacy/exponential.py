@@ -89,7 +89,7 @@ _COSTS = {"count": _count_costs, "median": _median_costs, "min": _min_costs}
 def _rank_costs(
     values: np.ndarray, budgets: np.ndarray, candidates: np.ndarray, rank: int
 ) -> np.ndarray:
-    """What it costs to leave at most `rank` values below a candidate, and the others' share above."""
+    """What it costs to make each candidate the value at `rank`, counted from 0."""
     if not len(values):
         raise InputError("There are no records, so there is no median or minimum.")
     order = np.argsort(values)

@@ -34,12 +34,17 @@ class Guarantee:
     """The δ that goes with that total. At 1, nothing is promised for a whole participant."""
 
     def __str__(self) -> str:
+        meaning = in_plain_words(self.participant_epsilon)
+        if self.delta:
+            meaning = (
+                "nothing is promised" if self.participant_delta >= 1 else f"but for δ, {meaning}"
+            )
         return (
             f"Privacy unit: one {self.unit}. Neighbours: {self.neighbours}. δ = {self.delta:g}. "
             f"Each {self.unit} spends at most its own budget, and none more than "
             f"ε = {self.largest_epsilon:.4g}. One participant's trials add up to at most "
             f"ε = {self.participant_epsilon:.4g} with δ = {self.participant_delta:.2g} "
-            f"({in_plain_words(np.inf if self.participant_delta >= 1 else self.participant_epsilon)})."
+            f"({meaning})."
         )
 
 
@@ -62,7 +67,8 @@ class Protected:
             raise InputError("To protect whole participants, say whose each record is.")
         owners = np.arange(n_records)
         if participants is not None:
-            owners = pd.factorize(pd.Series(participants))[0]
+            is_array = isinstance(participants, np.ndarray | pd.Series)
+            owners = pd.factorize(participants if is_array else pd.Series(participants))[0]
         if len(owners) != n_records or (owners < 0).any():
             raise InputError(f"Name a participant for each of the {n_records} records.")
         return cls(one_budget_each(budgets, n_records), owners, unit)

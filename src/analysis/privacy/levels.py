@@ -12,20 +12,6 @@ from analysis.findings import UnsupportedError
 from analysis.privacy.budgets import quantile_level
 from analysis.privacy.settings import BudgetSource
 
-SOURCE_IN_WORDS: dict[BudgetSource, str] = {
-    "gaze": "ratings predicted from gaze",
-    "cautious_gaze": "ratings cautiously predicted from gaze",
-    "ratings": "stated ratings",
-}
-SENSITIVITY_CAVEAT = (
-    "The budgets come from {source}, so they tell how sensitive each item is. An item's "
-    "sensitivity itself is protected only at the largest ε, {eps_max:g}."
-)
-PREDICTOR_CAVEAT = (
-    "Each participant's ratings were predicted by a model that learnt from the other participants "
-    "without differential privacy; the guarantee takes that model as given."
-)
-
 
 @dataclass
 class Levels:
@@ -55,9 +41,3 @@ class Levels:
         return level_probabilities(
             trials, names, self.context.dataset.info.scale.levels, self.context.seed
         )
-
-
-def caveats(source: BudgetSource, eps_max: float) -> list[str]:
-    """What must be said beside any result whose budgets come from `source`."""
-    said = [SENSITIVITY_CAVEAT.format(source=SOURCE_IN_WORDS[source], eps_max=eps_max)]
-    return said if source == "ratings" else [*said, PREDICTOR_CAVEAT]

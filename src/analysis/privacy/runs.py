@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-import pandas as pd
 
 from analysis.privacy.guarantee import Guarantee, Protected
 from analysis.privacy.learners import LEARNERS
@@ -103,11 +102,10 @@ class LearnerCell(Cell):
         return Runs(self._scores(models), fits=fits)
 
     def _scores(self, models: list[LinearModel]) -> dict[str, np.ndarray]:
-        hits = pd.DataFrame([m.predict(self.test_features) == self.test_labels for m in models]).T
-        return {
-            "accuracy": hits.mean().to_numpy(float),
-            "balanced_accuracy": hits.groupby(self.test_labels).mean().mean().to_numpy(float),
-        }
+        labels = self.test_labels
+        hits = np.array([model.predict(self.test_features) == labels for model in models])
+        recalls = [hits[:, labels == label].mean(axis=1) for label in np.unique(labels)]
+        return {"accuracy": hits.mean(axis=1), "balanced_accuracy": np.mean(recalls, axis=0)}
 
 
 def run(cell: QueryCell | LearnerCell) -> Runs:

@@ -6,9 +6,9 @@ from threadpoolctl import threadpool_limits
 
 from analysis.context import Context
 from analysis.findings import Findings, UnsupportedError
-from analysis.privacy.budgets import mapping_tables, under_protection
+from analysis.privacy.budgets import SOURCE_IN_WORDS, caveats, mapping_tables, under_protection
 from analysis.privacy.evaluation import evaluate, learner_cells, query_cells
-from analysis.privacy.levels import SOURCE_IN_WORDS, Levels, caveats
+from analysis.privacy.levels import Levels
 from analysis.privacy.mappings import advantage, in_plain_words
 from analysis.privacy.schemes import COMMON, PLAIN, curve_schemes, table_schemes
 from analysis.privacy.settings import BudgetSource

@@ -1,0 +1,160 @@
+"""What all releases together have spent on each participant: a locked, append-only file.
+
+It outlives exports and withdrawals, so it holds only IDs and charges, and no result.
+"""
+
+import json
+import os
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pandas as pd
+from filelock import FileLock, Timeout
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat
+
+from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.settings import validate
+from stimuli_tools.common.stored import check_version
+
+FORMAT_VERSION = 1
+LEDGER_FILE = "ledger.jsonl"
+LOCK_TIMEOUT_S = 30
+_ROUNDING = 1e-9
+"""Ten releases of 0.1 must fit a cap of 1."""
+
+
+class Entry(BaseModel):
+    """One release: one line of the ledger."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    format_version: int = FORMAT_VERSION
+    time: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    statistic: str
+    mechanism: str
+    cap: PositiveFloat
+    trial_epsilon: NonNegativeFloat
+    """The most that any one trial was charged."""
+    charges: dict[str, NonNegativeFloat]
+    """The ε charged to each participant."""
+
+
+def account_of(participant: str) -> str:
+    """P07 and p07 share an account, as do 007 and 7, so saving a table anew resets nothing."""
+    name = unicodedata.normalize("NFKC", participant).strip().casefold()
+    return re.sub(r"^0*(\d+?)([.,]0+)?$", r"\1", name)
+
+
+class Ledger:
+    """The ledger in one folder, which is made by the first release."""
+
+    def __init__(self, folder: Path) -> None:
+        if folder.is_file():
+            raise InputError(f"{folder} is a file, and a ledger is a folder. Name a folder.")
+        self.folder = folder
+        self.file = folder / LEDGER_FILE
+
+    def entries(self) -> list[Entry]:
+        if not self.file.exists():
+            return []
+        with self._locked():
+            return self._read()
+
+    def balances(self) -> pd.DataFrame:
+        """One row a participant: their releases, the ε spent, and what is left under the cap."""
+        entries = self.entries()
+        spent = _by_account(entry.charges for entry in entries)
+        releases = Counter(name for entry in entries for name in {*map(account_of, entry.charges)})
+        rows = [
+            (name, releases[name], total, entries[-1].cap - total) for name, total in spent.items()
+        ]
+        return pd.DataFrame(sorted(rows), columns=["participant", "releases", "spent", "left"])
+
+    def preview(self, charges: dict[str, float], cap: float | None) -> tuple[float, float]:
+        """Return the cap in force and the highest total after these charges, or refuse them."""
+        return self._check(self.entries(), charges, cap)
+
+    def spend(
+        self, charges: dict[str, float], cap: float | None, **about: str | float
+    ) -> tuple[float, float]:
+        """Like `preview`, but the charges are on the disk when this returns."""
+        self.preview(charges, cap)  # A refused first release leaves no folder behind.
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with self._locked():
+            cap, highest = self._check(self._read(), charges, cap)
+            entry = Entry.model_validate({"cap": cap, "charges": charges, **about})
+            with self.file.open("ab") as file:
+                file.write(f"{entry.model_dump_json()}\n".encode())
+                file.flush()
+                os.fsync(file.fileno())
+        return cap, highest
+
+    def _check(
+        self, entries: list[Entry], charges: dict[str, float], cap: float | None
+    ) -> tuple[float, float]:
+        if entries and cap is not None and cap > entries[-1].cap:
+            raise InputError(
+                f"{self.file}: its cap is {entries[-1].cap:g}, and cannot be raised to {cap:g}: "
+                "earlier releases were made under that promise. Leave the cap out, or lower it."
+            )
+        totals, cost = _by_account(entry.charges for entry in entries), _by_account([charges])
+        after = {name: totals.get(name, 0.0) + charge for name, charge in cost.items()}
+        worst = max(after, key=after.__getitem__)
+        if cap is None and not entries:
+            raise InputError(
+                f"{self.folder}: a new ledger needs a cap, the most ε that all releases together "
+                f"may spend on one participant. This one would spend up to {after[worst]:.4g}. "
+                "Give --cap, or set cap under [analysis.privacy]."
+            )
+        cap = cap or entries[-1].cap
+        if over := sum(total > cap * (1 + _ROUNDING) for total in after.values()):
+            raise InputError(
+                f"{self.file}: the release is refused, and nothing was spent. It would take {over} "
+                f"participant(s) past the cap of {cap:g}: '{worst}' has spent "
+                f"{totals.get(worst, 0):.4g}, and it costs them {cost[worst]:.4g}. "
+                "Smaller budgets or --unit participant cost less."
+            )
+        return cap, max((totals | after).values())
+
+    def _read(self) -> list[Entry]:
+        lines = self.file.read_bytes().splitlines(keepends=True) if self.file.exists() else []
+        entries = []
+        for number, line in enumerate(lines, start=1):
+            place = Path(f"{self.file}, line {number}")
+            try:
+                values = json.loads(line)
+            except ValueError:
+                values = None
+            if values is None or not line.endswith(b"\n"):
+                raise InputError(
+                    f"{place}: it is damaged, so what has been spent is unknown. Restore your "
+                    "backup. If it is the last line, cut short by a crash, its result was never "
+                    "shown, and you may delete it."
+                )
+            check_version(place, values, FORMAT_VERSION)
+            entries.append(validate(Entry, values, place))
+        return entries
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        try:
+            with FileLock(self.folder / "ledger.lock", timeout=LOCK_TIMEOUT_S):
+                yield
+        except Timeout:
+            raise InputError(
+                f"{self.file}: another release is using it. Try again when that one has ended."
+            ) from None
+
+
+def _by_account(releases: Iterable[dict[str, float]]) -> dict[str, float]:
+    totals: dict[str, float] = {}
+    for charges in releases:
+        for participant, charge in charges.items():
+            name = account_of(participant)
+            totals[name] = totals.get(name, 0.0) + charge
+    return totals

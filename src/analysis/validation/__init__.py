@@ -1,0 +1,1 @@
+"""The validation study: what an attacker recovers, and what participants make of it."""

@@ -1,0 +1,218 @@
+"""``gazelab release``: publish one statistic under differential privacy."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from stimuli_tools.common.errors import InputError
+from study.cli import console, options
+
+if TYPE_CHECKING:
+    from analysis.privacy.ledger import Ledger
+    from analysis.privacy.release import Release
+    from analysis.settings import AnalysisSettings
+
+_WHAT, _BUDGETS, _TABLE, _LEDGER = "What to publish", "Budgets", "A table of your own", "Ledger"
+_FROM_SETTINGS = "from the settings"
+_DEFAULT_LEVELS = 7
+
+
+def _option(panel: str, text: str, *names: str, **more: Any) -> Any:
+    return typer.Option(*names, help=text, rich_help_panel=panel, **more)
+
+
+def command(
+    data: Annotated[
+        Path,
+        typer.Argument(metavar="DATA", help="A study, a dataset, or a table (CSV, TSV or xlsx)."),
+    ],
+    query: Annotated[str | None, _option(_WHAT, "count, median or min.")] = None,
+    column: Annotated[str | None, _option(_WHAT, "A column, or a feature of the trials.")] = None,
+    equals: Annotated[
+        list[str] | None, _option(_WHAT, "Count the rows with this value. Can be repeated.")
+    ] = None,
+    bounds: Annotated[
+        tuple[float, float] | None,
+        _option(_WHAT, "Public limits of a median or minimum.", metavar="LOW HIGH"),
+    ] = None,
+    step: Annotated[float, _option(_WHAT, "Distance between the possible answers.")] = 1.0,
+    task: Annotated[str | None, _option(_WHAT, "Use this task's trials alone.")] = None,
+    mechanism: Annotated[
+        str, _option(_WHAT, "exponential, sample, threshold or minimum.")
+    ] = "exponential",
+    threshold: Annotated[
+        float | None, _option(_WHAT, "The ε at which sample and threshold run.")
+    ] = None,
+    out: Annotated[Path | None, _option(_WHAT, "Also write the result to a new CSV file.")] = None,
+    budgets: Annotated[
+        str | None, _option(_BUDGETS, "ratings, gaze or cautious_gaze.", show_default="ratings")
+    ] = None,
+    epsilon: Annotated[float | None, _option(_BUDGETS, "One budget for all instead.")] = None,
+    mapping: Annotated[
+        str | None, _option(_BUDGETS, "How a rating becomes an ε.", show_default=_FROM_SETTINGS)
+    ] = None,
+    eps_min: Annotated[float | None, _option(_BUDGETS, "ε of the most private rating.")] = None,
+    eps_max: Annotated[float | None, _option(_BUDGETS, "ε of the safest rating.")] = None,
+    unit: Annotated[
+        str | None, _option(_BUDGETS, "Protect each trial (row) or each participant.")
+    ] = None,
+    participant_column: Annotated[
+        str | None, _option(_TABLE, "Whose each row is.", show_default="participant")
+    ] = None,
+    rating_column: Annotated[str | None, _option(_TABLE, "Ratings; 1 is very private.")] = None,
+    levels: Annotated[
+        int | None, _option(_TABLE, "Levels of those ratings.", min=2, max=1000, show_default="7")
+    ] = None,
+    epsilon_column: Annotated[str | None, _option(_TABLE, "Public budgets, one a row.")] = None,
+    ledger: Annotated[
+        Path | None, _option(_LEDGER, "Its folder. A table needs one; a study has its own.")
+    ] = None,
+    cap: Annotated[
+        float | None, _option(_LEDGER, "The most ε ever to spend on one participant.")
+    ] = None,
+    dry_run: Annotated[
+        bool, _option(_LEDGER, "Say what it would cost, and spend nothing.", "--dry-run")
+    ] = False,
+    show_ledger: Annotated[
+        bool, _option(_LEDGER, "List what has been spent, and release nothing.", "--show-ledger")
+    ] = False,
+    settings_file: options.SettingsFile = None,
+) -> None:
+    """Publish a count, median or minimum with secure noise, and charge it to the ledger."""
+    from analysis.privacy.inputs import positive
+    from analysis.privacy.release import Request, release
+    from analysis.privacy.release_rows import TableColumns, rows_of_table, rows_of_trials
+
+    book, settings = _ledger_and_settings(data, ledger, settings_file)
+    if show_ledger:
+        _show_ledger(book)
+        return
+    if query is None or column is None:
+        raise InputError(
+            "Say what to publish with --query and --column, such as: "
+            "--query median --column fixation_count --bounds 0 60"
+        )
+    request = Request(
+        query.casefold(), column, (*(equals or ()),), bounds, step, mechanism.casefold(), threshold
+    )
+    of_mapping = {"mapping": mapping, "eps_min": eps_min, "eps_max": eps_max}
+    if epsilon is not None or epsilon_column is not None:
+        _refuse("budgets that are given directly", budgets=budgets, levels=levels, **of_mapping)
+    if epsilon is not None:
+        positive(epsilon, "value of --epsilon")
+    settings = _with(settings, budgets_from=budgets or "ratings", unit=unit, cap=cap, **of_mapping)
+    if data.is_file():
+        _refuse("a table", task=task, budgets=budgets)
+        columns = TableColumns(
+            participant_column or "participant",
+            rating_column,
+            epsilon_column,
+            levels or _DEFAULT_LEVELS,
+        )
+        rows = rows_of_table(data, request, columns, settings.privacy, epsilon)
+    else:
+        _refuse(
+            "a dataset",
+            participant_column=participant_column,
+            rating_column=rating_column,
+            epsilon_column=epsilon_column,
+            levels=levels,
+        )
+        rows = rows_of_trials(_context(data, settings), request, task, epsilon)
+    if out is not None and (out.exists() or not out.parent.is_dir()):
+        raise InputError(f"--out: {out} exists, or its folder does not. Name a new file.")
+    result = release(request, rows, settings.privacy, book, dry_run=dry_run)
+    _show(result)
+    if dry_run:
+        console.conclude("This was a dry run: nothing was computed, and nothing was spent.")
+        return
+    if out is not None:
+        _save(result, out)
+    wrote = f"Charged the ledger {book.file}" + (f", and wrote {out}." if out else ".")
+    console.conclude(
+        wrote, "release", data, *(("--ledger", ledger) if ledger else ()), "--show-ledger"
+    )
+
+
+def _ledger_and_settings(
+    data: Path, folder: Path | None, settings_file: Path | None
+) -> tuple["Ledger", "AnalysisSettings"]:
+    from analysis.privacy.ledger import Ledger
+    from study.folder import STUDY_FILE, find_workspace
+
+    if not data.exists():
+        raise InputError(f"{data}: no such file or folder. Check the path.")
+    place = find_workspace(data, settings_file)
+    if folder is None and data.is_file():
+        raise InputError(
+            f"{data}: a table has no ledger of its own. Name a folder with --ledger, and use the "
+            "same one for every release about these people."
+        )
+    is_study = (place.ledger.parent / STUDY_FILE).is_file()
+    if folder and is_study and data.is_dir() and folder.resolve() != place.ledger.resolve():
+        raise InputError(f"A study's releases all go into {place.ledger}. Leave out --ledger.")
+    return Ledger(folder or place.ledger), place.settings
+
+
+def _with(settings: "AnalysisSettings", **changes: str | float | None) -> "AnalysisSettings":
+    from stimuli_tools.common.settings import validate
+
+    given = {
+        name: value.casefold() if isinstance(value, str) else value
+        for name, value in changes.items()
+        if value is not None
+    }
+    privacy = validate(type(settings.privacy), settings.privacy.model_dump() | given, "The options")
+    return settings.model_copy(update={"privacy": privacy})
+
+
+def _refuse(case: str, **given: object) -> None:
+    for name, value in given.items():
+        if value is not None:
+            raise InputError(f"--{name.replace('_', '-')} does not apply to {case}. Leave it out.")
+
+
+def _context(data: Path, settings: "AnalysisSettings") -> Any:
+    from analysis.context import Context
+    from analysis.dataset.store import load_dataset
+
+    return Context(load_dataset(data), settings)
+
+
+def _show(result: "Release") -> None:
+    value = "(not computed)" if result.value is None else f"{result.value:.12g}"
+    console.out.print(f"The {result.request}: {value}", style="bold")
+    console.out.print(f"Mechanism: {result.request.mechanism}. {result.guarantee}")
+    for note in result.notes:
+        console.out.print(note)
+    console.out.print(
+        f"With this release, no participant has spent more than ε = {result.highest_total:.4g} "
+        f"of the cap of {result.cap:g}."
+    )
+
+
+def _save(result: "Release", path: Path) -> None:
+    import pandas as pd
+
+    from stimuli_tools.common.csv_text import write_csv
+
+    request = result.request
+    row = {"statistic": str(request), "value": result.value, "mechanism": request.mechanism}
+    write_csv(
+        pd.DataFrame([row | vars(result.guarantee) | {"notes": " ".join(result.notes)}]), path
+    )
+
+
+def _show_ledger(ledger: "Ledger") -> None:
+    entries = ledger.entries()
+    if not entries:
+        console.conclude(f"Nothing has been released yet: {ledger.folder} holds no ledger.")
+        return
+    for entry in entries:
+        console.out.print(f"{entry.time:%Y-%m-%d %H:%M} UTC  {entry.mechanism}  {entry.statistic}")
+    console.out.print(ledger.balances().to_string(index=False, float_format="{:.4g}".format))
+    console.conclude(
+        f"The cap is {entries[-1].cap:g} a participant. No single trial has spent more than "
+        f"{sum(entry.trial_epsilon for entry in entries):.4g}."
+    )

@@ -9,11 +9,6 @@ import pandas as pd
 from analysis.io.recording import EYES, INPUT_COLUMNS, MESSAGE_COLUMNS, Recording, typed_table
 from analysis.io.segments import Segment, rows_of_segments
 
-MISSING_FROM = 1e8
-"""SR Research's library writes this for lost gaze, and some converters pass it on."""
-UNKNOWN_TIME = 2**32 - 1
-"""The start of an event whose beginning the library did not see."""
-
 
 def to_text(raw: bytes) -> str:
     """Decode a message. A byte that is not UTF-8 is kept, spelt out as a backslash escape."""

@@ -14,9 +14,9 @@ import numpy as np
 import pandas as pd
 
 from analysis.io import edf_dump
-from analysis.io.assemble import MISSING_FROM, UNKNOWN_TIME, assemble, to_text
-from analysis.io.recording import EVENT_COLUMNS, EYES, Recording
-from analysis.io.sample_table import SampleTable
+from analysis.io.assemble import assemble, to_text
+from analysis.io.recording import EVENT_COLUMNS, EYES, UNKNOWN_TIME, Recording
+from analysis.io.sample_table import MISSING_FROM, SampleTable
 from analysis.io.segments import CORNEAL_TRACKING, PUPIL_TRACKING, Segment
 from stimuli_tools.common.errors import GazelabError, GazelabWarning, InputError, require
 
@@ -38,7 +38,10 @@ _INTERPOLATED, _REFLECTION_LOST, _REFLECTION_RECOVERING = 0x1000, 0x0100, 0x0400
 """Bits of a sample's errors. The right eye's are one higher than the left's."""
 _SAMPLE_FORMATS = {
     **dict.fromkeys(("gx", "gy", "hx", "hy", "px", "py", "pa"), "2f4"),
-    "time": "u4", "hdata": "8i2", "flags": "u2", "errors": "u2",
+    "time": "u4",
+    "hdata": "8i2",
+    "flags": "u2",
+    "errors": "u2",
 }
 _KIND_OF_END = {4: "blink", 6: "saccade", 8: "fixation"}
 """The type of an event's start is one lower."""
@@ -159,7 +162,7 @@ def _samples(
             "itemsize": dump["sample_bytes"],
         }
     )
-    table = SampleTable()
+    table = SampleTable(dump["n_samples"])
     with file.open("rb") as stream:
         for segment, own in zip(segments, rows, strict=True):
             last_ms = -np.inf

@@ -30,6 +30,8 @@ EVENT_COLUMNS = {
 }
 MESSAGE_COLUMNS = {"time_ms": "float64", "text": "str"}
 INPUT_COLUMNS = {"time_ms": "float64", "source": "str", "value": "int64"}
+UNKNOWN_TIME = 2**32 - 1
+"""What a file gives as the start of an event whose beginning the library did not see."""
 
 _LATENESS = re.compile(r"([-+]?\d{1,9})\s+(\S.*)", re.DOTALL)
 _BOUNDS = r"\s*=?\s*" + r"[\s,]+".join([r"(-?\d{1,6}(?:\.\d+)?)"] * 4)

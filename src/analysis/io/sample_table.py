@@ -7,20 +7,25 @@ import pandas as pd
 
 from analysis.io.recording import EYES
 
-_FIRST = [
-    "time_ms",
-    "segment",
-    *(f"{eye}_{name}" for eye in EYES for name in ("x", "y", "pupil")),
-]
+MISSING_FROM = 1e8
+"""SR Research's library writes this for lost gaze, and some converters pass it on."""
+
+_FIRST = ["time_ms", "segment", *(f"{eye}_{name}" for eye in EYES for name in ("x", "y", "pupil"))]
 
 
 class SampleTable:
-    """Columns that grow in place. A column that a run lacks is missing there."""
+    """Columns that grow as needed. A column that a run lacks is missing there.
 
-    def __init__(self) -> None:
+    Room for `expected_rows` is reserved at once; it takes memory only when it is filled.
+    """
+
+    def __init__(self, expected_rows: int) -> None:
         self.n_rows = 0
-        self._bytes = {"time_ms": bytearray(), "segment": bytearray()}
-        self._dtypes = {"time_ms": np.dtype(float), "segment": np.dtype(np.int32)}
+        self._room = expected_rows
+        self._columns = {
+            "time_ms": np.empty(expected_rows),
+            "segment": np.empty(expected_rows, np.int32),
+        }
         self._categories: dict[str, dict[str, int]] = {}
 
     def code(self, column: str, text: str) -> int:
@@ -29,28 +34,41 @@ class SampleTable:
         return codes.setdefault(text, len(codes))
 
     def append(self, segment: int, columns: Mapping[str, np.ndarray]) -> None:
-        """Add float64 columns, and int32 columns of `code` values."""
-        n_new = len(columns["time_ms"])
-        for name, values in {**columns, "segment": np.full(n_new, segment, np.int32)}.items():
-            self._dtypes.setdefault(name, values.dtype)
-            self._fill(name).extend(np.ascontiguousarray(values).data)
-        self.n_rows += n_new
+        """Add columns of floats, and int32 columns of `code` values."""
+        rows = slice(self.n_rows, self.n_rows + len(columns["time_ms"]))
+        if rows.stop > self._room:
+            self._grow(2 * rows.stop)
+        for name in (name for name in columns if name not in self._columns):
+            self._columns[name] = np.empty(self._room, columns[name].dtype)
+            self._columns[name][: rows.start] = _missing(columns[name])
+        for name, stored in self._columns.items():
+            stored[rows] = segment if name == "segment" else columns.get(name, _missing(stored))
+            if stored.dtype.kind == "f" and name != "time_ms":
+                _mark_lost(stored[rows], is_pupil=name.endswith("_pupil"))
+        self.n_rows = rows.stop
 
     def finish(self) -> pd.DataFrame:
-        """Return the table. A pupil size of 0 is how the tracker says that it lost the pupil."""
         columns = {}
-        for name in dict.fromkeys([*(n for n in _FIRST if n in self._dtypes), *self._dtypes]):
-            values = np.frombuffer(self._fill(name), self._dtypes[name])
-            if name.endswith("_pupil"):
-                values[values <= 0] = np.nan
-            elif values.dtype == np.int32 and name != "segment":
-                texts = list(self._categories.get(name, ()))
-                values = pd.Categorical.from_codes(values, pd.Index(texts, dtype="str"))
+        for name in dict.fromkeys([*(n for n in _FIRST if n in self._columns), *self._columns]):
+            values = self._columns.pop(name)
+            values.resize(self.n_rows, refcheck=False)
+            if values.dtype.kind == "i" and name != "segment":
+                texts = pd.Index(list(self._categories.get(name, ())), dtype="str")
+                values = pd.Categorical.from_codes(values, texts, validate=False)
             columns[name] = values
         return pd.DataFrame(columns, copy=False)
 
-    def _fill(self, name: str) -> bytearray:
-        stored, dtype = self._bytes.setdefault(name, bytearray()), self._dtypes[name]
-        if lacking := self.n_rows - len(stored) // dtype.itemsize:
-            stored.extend(np.full(lacking, np.nan if dtype.kind == "f" else -1, dtype).data)
-        return stored
+    def _grow(self, room: int) -> None:
+        self._room = room
+        for name, values in self._columns.items():
+            self._columns[name] = np.empty(room, values.dtype)
+            self._columns[name][: self.n_rows] = values[: self.n_rows]
+
+
+def _missing(values: np.ndarray) -> float:
+    return np.nan if values.dtype.kind == "f" else -1
+
+
+def _mark_lost(values: np.ndarray, *, is_pupil: bool) -> None:
+    """A pupil size of 0 is how the tracker says that it lost the pupil."""
+    values[values <= 0 if is_pupil else values >= MISSING_FROM] = np.nan

@@ -3,29 +3,21 @@
 import re
 import warnings
 from bisect import bisect_left, bisect_right
-from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass
-from difflib import get_close_matches
 from itertools import pairwise
-from math import inf, nan
-from typing import NamedTuple
+from math import nan
 
-from analysis.io.recording import Recording, split_lateness
+from analysis.io.cuts import Cut, Timeline, cut_recording
+from analysis.io.recording import Recording
 from analysis.io.segments import Segment
 from stimuli_tools.common import messages
 from stimuli_tools.common.errors import GazelabWarning, InputError
 
-_is_trial_start = re.compile(rf"{messages.TRIAL_START}(?![A-Za-z])").match
-_is_trial_end = re.compile(rf"{messages.TRIAL_END}\b").match
 _is_sync = re.compile(r"SYNCTIME(\s|$)").match
-_is_variable = re.compile(r"!V\s+TRIAL_VAR\s").match
 _PHASE_OF_TEXT = {f"{messages.PHASE} {name}": name for name in messages.PHASES}
 
 _SETTLING_MS = 500
 """Scripts wait about 100 ms after starting the tracker, and some send TRIALID only then."""
-
-Matcher = Callable[[str], object]
 
 
 @dataclass(frozen=True)
@@ -52,16 +44,6 @@ class TrialSpan:
         return self.phases.get("stimulus", (nan, nan))[0]
 
 
-class _Cut(NamedTuple):
-    """A trial before it is fitted to the segments. `lines` are its messages in the timeline."""
-
-    trial_id: str
-    start_ms: float
-    end_ms: float
-    lines: range
-    finished: bool
-
-
 def find_trials(
     recording: Recording, start_message: str | None = None, end_message: str | None = None
 ) -> list[TrialSpan]:
@@ -81,16 +63,10 @@ def find_trials(
     """
     _check_clock(recording)
     timeline, segments = recording.timeline, _trial_segments(recording)
-    cuts = _cut_at_trial_ids(recording) or _cut_at_segments(timeline, segments)
-    own_end = _matcher(recording, end_message) if end_message else None
-    if start_message:
-        cuts = _cut_at_own_start(timeline, _matcher(recording, start_message), cuts)
-    if own_end:
-        cuts = [_stop_at(own_end, cut, timeline) for cut in cuts]
     encoded = recording.is_gazelab
     phased = encoded or any(_PHASE_OF_TEXT.get(text) == "stimulus" for _, text in timeline)
     spans, unrecorded = [], []
-    for cut in cuts:
+    for cut in cut_recording(recording, segments, start_message, end_message):
         if not (held_by := _segments_of(cut, segments)):
             unrecorded += [cut.trial_id] if cut.finished else []
             continue
@@ -101,7 +77,8 @@ def find_trials(
             phases = {"stimulus": (start_ms, end_ms)}
         else:
             phases = (_logged_phases if phased else _synced_phases)(lines, start_ms, end_ms)
-        variables = messages.read_trial_variables((text for _, text in lines), encoded=encoded)
+        texts = [*cut.shared_variables, *(text for _, text in lines)]
+        variables = messages.read_trial_variables(texts, encoded=encoded)
         numbers = tuple(segment.number for segment in held_by)
         spans.append(
             TrialSpan(cut.trial_id, start_ms, end_ms, phases, variables, cut.finished, numbers)
@@ -133,86 +110,7 @@ def _trial_segments(recording: Recording) -> list[Segment]:
     return [s for index, s in enumerate(recording.segments) if index not in validations]
 
 
-def _cut_at_trial_ids(recording: Recording) -> list[_Cut]:
-    timeline = recording.timeline
-    starts = [line for line, (_, text) in enumerate(timeline) if _is_trial_start(text)]
-    closes = recording.is_gazelab or any(_is_trial_end(text) for _, text in timeline)
-    cuts = []
-    for number, (line, stop) in enumerate(pairwise([*starts, len(timeline)]), start=1):
-        start_ms, text = timeline[line]
-        trial_id = text.removeprefix(messages.TRIAL_START).strip() or str(number)
-        next_ms = timeline[stop][0] if stop < len(timeline) else inf
-        cut = _Cut(trial_id, start_ms, next_ms, range(line, stop), True)
-        cut = _stop_at(_is_trial_end, cut, timeline) if closes else cut
-        cuts.append(cut)
-    return cuts
-
-
-def _cut_at_segments(timeline: list[tuple[float, str]], segments: list[Segment]) -> list[_Cut]:
-    """Messages between two segments go to the earlier, unless variables lead their segments."""
-    if not segments:
-        return []
-    times_ms = [time_ms for time_ms, _ in timeline]
-    variables_ms = [time_ms for time_ms, text in timeline if _is_variable(text)]
-    leading = variables_ms and variables_ms[0] < segments[0].start_ms
-    if leading and variables_ms[-1] < segments[-1].end_ms:
-        edges = [bisect_left(times_ms, segment.end_ms) for segment in segments[:-1]]
-    else:
-        edges = [bisect_left(times_ms, segment.start_ms) for segment in segments[1:]]
-    lines = [range(*pair) for pair in pairwise([0, *edges, len(timeline)])]
-    return [
-        _Cut(str(index + 1), segment.start_ms, segment.end_ms, lines[index], True)
-        for index, segment in enumerate(segments)
-    ]
-
-
-def _cut_at_own_start(
-    timeline: list[tuple[float, str]], is_start: Matcher, usual: list[_Cut]
-) -> list[_Cut]:
-    """Cut within the usual trials, whose ID and variables an only start message inherits."""
-    starts = [line for line, (_, text) in enumerate(timeline) if is_start(text)]
-    first_lines = [cut.lines.start for cut in usual]
-    owners = [bisect_right(first_lines, line) - 1 for line in starts]
-    n_starts = Counter(owners)
-    cuts = []
-    for index, (line, stop) in enumerate(pairwise([*starts, len(timeline)])):
-        start_ms = timeline[line][0]
-        next_ms = timeline[stop][0] if stop < len(timeline) else inf
-        cut = _Cut(str(index + 1), start_ms, next_ms, range(line, stop), True)
-        if owners[index] >= 0 and start_ms < (owner := usual[owners[index]]).end_ms:
-            if n_starts[owners[index]] == 1:
-                cut = owner._replace(start_ms=start_ms)
-            else:
-                lines = range(line, min(stop, owner.lines.stop))
-                cut = cut._replace(end_ms=min(next_ms, owner.end_ms), lines=lines)
-        cuts.append(cut)
-    return cuts
-
-
-def _stop_at(is_end: Matcher, cut: _Cut, timeline: list[tuple[float, str]]) -> _Cut:
-    for time_ms, text in timeline[cut.lines.start : cut.lines.stop]:
-        if time_ms > cut.start_ms and is_end(text):
-            return cut._replace(end_ms=min(time_ms, cut.end_ms), finished=True)
-    return cut._replace(finished=False)
-
-
-def _matcher(recording: Recording, typed: str) -> Matcher:
-    """Match messages that begin with these whole words or, if there are none, with this text."""
-    texts = {text for _, text in recording.timeline}
-    beginning = r"\s+".join(map(re.escape, split_lateness(typed.strip())[1].split()))
-    for pattern in (beginning + r"(\s|$)", beginning):
-        matches = re.compile(pattern, re.IGNORECASE).match
-        if any(map(matches, texts)):
-            return matches
-    words = {" ".join(text.split()[: len(typed.split())]) for text in texts}
-    similar = ", ".join(f"'{word}'" for word in get_close_matches(typed, sorted(words), 3, 0.4))
-    raise InputError(
-        f"{recording.name}: no message begins with '{typed}'. "
-        + (f"The nearest are {similar}." if similar else "Look at its MSG lines.")
-    )
-
-
-def _segments_of(cut: _Cut, segments: list[Segment]) -> list[Segment]:
+def _segments_of(cut: Cut, segments: list[Segment]) -> list[Segment]:
     first = bisect_right(segments, cut.start_ms, key=lambda segment: segment.end_ms)
     stop = bisect_left(segments, cut.end_ms, key=lambda segment: segment.start_ms)
     held_by = segments[first:stop] if cut.end_ms > cut.start_ms else []
@@ -224,13 +122,13 @@ def _segments_of(cut: _Cut, segments: list[Segment]) -> list[Segment]:
     return held_by
 
 
-def _is_mostly_outside(segment: Segment, cut: _Cut) -> bool:
+def _is_mostly_outside(segment: Segment, cut: Cut) -> bool:
     inside_ms, outside_ms = cut.end_ms - segment.start_ms, segment.end_ms - cut.end_ms
     return inside_ms < min(outside_ms, _SETTLING_MS)
 
 
 def _logged_phases(
-    lines: list[tuple[float, str]], start_ms: float, end_ms: float
+    lines: Timeline, start_ms: float, end_ms: float
 ) -> dict[str, tuple[float, float]]:
     edges = [(t, text) for t, text in lines if text in _PHASE_OF_TEXT or text == messages.PHASE_END]
     phases = {}
@@ -242,7 +140,7 @@ def _logged_phases(
 
 
 def _synced_phases(
-    lines: list[tuple[float, str]], start_ms: float, end_ms: float
+    lines: Timeline, start_ms: float, end_ms: float
 ) -> dict[str, tuple[float, float]]:
     """SYNCTIME is SR Research's convention for the moment at which the stimulus appears."""
     for time_ms, text in lines:

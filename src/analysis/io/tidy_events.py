@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pandas as pd
 
-from analysis.events.detect import detect_events
+from analysis.events.detect import event_columns
 from analysis.events.settings import EventSettings
 from analysis.io.recording import Recording
 from analysis.io.segments import Segment, rows_of_segments, split_at_pauses
@@ -18,6 +18,8 @@ from stimuli_tools.geometry import Screen
 
 TABLE_OF_KIND = {"fixation": "fixations", "saccade": "saccades", "blink": "blinks"}
 _SACCADE_MEASURES = ["amplitude_deg", "peak_velocity_deg_s"]
+_Detected = tuple[int, str, dict[str, np.ndarray]]
+"""A segment, an eye, and the events of one stretch."""
 
 
 def gather_events(
@@ -95,7 +97,7 @@ def _detect(
     rows_of: dict[int, slice],
     screen: Screen | None,
     settings: EventSettings,
-) -> Iterator[tuple[int, str, pd.DataFrame]]:
+) -> Iterator[_Detected]:
     samples = recording.samples
     time_ms = samples["time_ms"].to_numpy()
     for eye in recording.eyes:
@@ -107,15 +109,16 @@ def _detect(
             own = rows_of[segment.number]
             for stretch in split_at_pauses(time_ms[own]):
                 gaze = (values[own][stretch] for values in (time_ms, x_px, y_px, pupil))
-                yield segment.number, eye, detect_events(*gaze, screen, settings)
+                yield segment.number, eye, event_columns(*gaze, screen, settings)
 
 
-def _joined(detected: list[tuple[int, str, pd.DataFrame]]) -> pd.DataFrame:
+def _joined(detected: list[_Detected]) -> pd.DataFrame:
     segments, eyes, tables = zip(*detected, strict=True)
-    counts = [len(table) for table in tables]
-    return pd.concat(tables, ignore_index=True).assign(
-        segment=np.repeat(segments, counts), eye=np.repeat(np.array(eyes, object), counts)
-    )
+    counts = [len(table["kind"]) for table in tables]
+    columns = {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
+    columns["segment"] = np.repeat(segments, counts)
+    columns["eye"] = np.repeat(np.array(eyes, object), counts)
+    return pd.DataFrame(columns)
 
 
 def _trackers_events(recording: Recording, segments: list[Segment]) -> pd.DataFrame:

@@ -5,9 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from analysis.io.asc.events import to_number, to_time
 from analysis.io.asc.samples import SegmentSamples
-from analysis.io.asc.scan import Scanned
+from analysis.io.asc.scan import MAX_TIME_MS, Lines
 from analysis.io.recording import EYES
 from analysis.io.sample_table import SampleTable
 from analysis.io.segments import (
@@ -28,8 +27,8 @@ class Blocks:
     Samples are read as late as possible, in long runs, since events interrupt them all the time.
     """
 
-    def __init__(self, note: Callable[[int, str], None]) -> None:
-        self.table = SampleTable()
+    def __init__(self, table: SampleTable, note: Callable[[int, str], None]) -> None:
+        self.table = table
         self.segments: list[Segment] = []
         self.eyes_of_events: set[str] = set()
         self.n_passed = 0
@@ -37,6 +36,7 @@ class Blocks:
         self._n_read = 0
         self._note = note
         self._open: SegmentSamples | None = None
+        self._last_promised: list[str] = []
         self._announced = False
         """Whether a line opened the segment. If not, only a pause in the samples closes it."""
 
@@ -45,18 +45,18 @@ class Blocks:
         """The number of the segment that a line has opened, or 0."""
         return len(self.segments) if self._announced else 0
 
-    def begin_chunk(self, chunk: bytes, scanned: Scanned) -> None:
-        self._chunk, self._scanned = chunk, scanned
+    def begin_chunk(self, chunk: bytes, lines: Lines) -> None:
+        self._chunk, self._lines = chunk, lines
         self.n_passed = self._n_read = 0
 
     def start(self, fields: list[bytes]) -> None:
-        start_ms = to_time(fields, 1)
+        start_ms = to_time(fields)
         self.read_samples()
         self._begin(Segment(0, start_ms, eyes=_eyes(fields)))
         self._announced = True
 
     def end(self, fields: list[bytes]) -> None:
-        end_ms = to_time(fields, 1)
+        end_ms = to_time(fields)
         self.read_samples()
         if self._open:
             self._open.segment.end_ms = end_ms
@@ -72,7 +72,7 @@ class Blocks:
         if len(fields) < 2 or fields[1] not in _COORDINATES:
             raise ValueError("it names neither GAZE, HREF nor PUPIL")
         value_after = dict(zip(fields, [*fields[1:], b""], strict=True))
-        rate_hz = to_number(value_after.get(b"RATE", b"."))
+        rate_hz = _to_number(value_after.get(b"RATE", b"."))
         if rate_hz <= 0 or rate_hz > 1e5:
             raise ValueError("its rate is impossible")
         samples = self._described()
@@ -86,7 +86,8 @@ class Blocks:
             segment.coordinates = _COORDINATES[fields[1]]
         if fields[0] == b"SAMPLES":
             segment.eyes = _eyes(fields) or segment.eyes
-            samples.promised = [field.decode("ascii", "replace") for field in fields]
+            self._last_promised = [field.decode("ascii", "replace") for field in fields]
+            samples.promised = self._last_promised
 
     def read_samples(self) -> None:
         """Give the samples that have been passed to their segment."""
@@ -96,7 +97,7 @@ class Blocks:
         if self._open and self._announced:
             self._add(self._open, slice(first, self.n_passed))
             return
-        time_ms = self._scanned.values[0, first : self.n_passed]
+        time_ms = self._lines.values[0, first : self.n_passed]
         for rows in split_at_pauses(time_ms):
             samples = self._open
             if samples is None or time_ms[rows.start] - samples.last_ms > PAUSE_MS:
@@ -107,10 +108,10 @@ class Blocks:
         segment = samples.segment
         if not segment.eyes and len(self.eyes_of_events) == 1:
             segment.eyes = tuple(self.eyes_of_events)
-        samples.add(self._chunk, self._scanned, rows)
+        samples.add(self._chunk, self._lines.part(rows))
         if len(samples.eyes) == 1 and samples.eyes != segment.eyes:
             self._note(
-                int(self._scanned.starts[rows.start]),
+                int(self._lines.starts[rows.start]),
                 "the samples hold one eye, and the file does not say which. It is called left.",
             )
         segment.eyes = samples.eyes
@@ -131,13 +132,30 @@ class Blocks:
 
     def _begin_like_the_last(self) -> SegmentSamples:
         last = self.segments[-1] if self.segments else Segment(0, np.nan)
-        return self._begin(replace(last, start_ms=np.nan, end_ms=np.nan))
+        samples = self._begin(replace(last, start_ms=np.nan, end_ms=np.nan))
+        samples.promised = self._last_promised
+        return samples
 
     def _begin(self, segment: Segment) -> SegmentSamples:
         self.segments.append(segment)
         segment.number = len(self.segments)
         self._open = SegmentSamples(self.table, segment)
         return self._open
+
+
+def to_time(fields: list[bytes]) -> float:
+    """Read the time that follows a line's keyword."""
+    time_ms = _to_number(fields[1]) if len(fields) > 1 else np.nan
+    if not 0 <= time_ms < MAX_TIME_MS:
+        raise ValueError("it has no time")
+    return time_ms
+
+
+def _to_number(field: bytes) -> float:
+    try:
+        return float(field.replace(b",", b"."))
+    except ValueError:
+        return np.nan
 
 
 def _eyes(fields: list[bytes]) -> tuple[str, ...]:

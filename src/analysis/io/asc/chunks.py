@@ -10,11 +10,15 @@ from pathlib import Path
 
 from stimuli_tools.common.errors import InputError
 
-CHUNK_BYTES = 2**19
+CHUNK_BYTES = 2**21
 MAX_LINE_BYTES = 2**20
 MAX_TEXT_BYTES = 4 * 10**9
 
 _PLAINLY_WHOLE = re.compile(rb"END\s+[\d.]+\s.*|MSG\s+[\d.]+\s+TRIAL_RESULT\s+-?\d+\s*|.*\r|\s*")
+
+
+class EndlessLineError(Exception):
+    """The line after the last chunk is longer than any in a recording."""
 
 
 class Chunks:
@@ -31,17 +35,17 @@ class Chunks:
         n_bytes = 0
         with gzip.open(self.path) if self.gzipped else self.path.open("rb") as file:
             for block in self._blocks(file):
-                text = rest + (block if n_bytes else block.removeprefix(codecs.BOM_UTF8))
+                text = block if n_bytes else block.removeprefix(codecs.BOM_UTF8)
                 n_bytes += len(block)
                 self._check_size(n_bytes)
-                end = text.rfind(b"\n") + 1
-                if not end and len(text.rstrip(b"\0")) > MAX_LINE_BYTES:
-                    yield text + b"\n"  # No recording has such a line, as the parser will say.
-                    return
-                rest = text[end:][: MAX_LINE_BYTES + 1]
-                if end:
-                    chunk = text[:end]
+                if end := text.rfind(b"\n") + 1:
+                    chunk, rest = b"".join([rest, memoryview(text)[:end]]), b""
                     yield chunk
+                rest += text[end:]
+                if len(rest) > MAX_LINE_BYTES and rest.endswith(b"\0"):
+                    rest = rest.rstrip(b"\0") + b"\0"
+                if len(rest) > MAX_LINE_BYTES:
+                    raise EndlessLineError
         rest = rest.rstrip(b"\0")  # What a disk holds after a power cut.
         if chunk and not _is_whole(rest, chunk):
             self.cut_off = rest

@@ -1,97 +1,129 @@
 """The lines that start and end a fixation, saccade or blink."""
 
-import math
 from collections import defaultdict
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from analysis.io.assemble import MISSING_FROM, UNKNOWN_TIME
-from analysis.io.recording import EVENT_COLUMNS
+from analysis.io.asc.layout import field_kind
+from analysis.io.asc.scan import MAX_TIME_MS, DamagedLineError, Lines, line_at
+from analysis.io.recording import EVENT_COLUMNS, UNKNOWN_TIME
+from analysis.io.sample_table import MISSING_FROM
 
-EYE_OF_LETTER = {b"L": "left", b"R": "right"}
-KIND_OF_END = {b"EFIX": "fixation", b"ESACC": "saccade", b"EBLINK": "blink"}
-KIND_OF_START = {b"SFIX": "fixation", b"SSACC": "saccade", b"SBLINK": "blink"}
-
-_FIXATION = ("x", "y", "pupil")
-_SACCADE = ("x", "y", "end_x", "end_y", "amplitude_deg", "peak_velocity_deg_s")
+_EYE_OF_LETTER = {"L": "left", "R": "right"}
+_KIND_OF_WORD = {"FIX": "fixation", "SACC": "saccade", "BLINK": "blink"}
+_TIMES = ("start_ms", "end_ms", "duration_ms")
+_FIRST_NUMBER = 2
+"""The keyword and the eye come before it."""
 _RESOLUTION = ("x_per_deg", "y_per_deg")
-_FIELDS = {"fixation": _FIXATION, "saccade": _SACCADE, "blink": ()}
 
 
-def _possible_fields(own: tuple[str, ...]) -> dict[int, tuple[str, ...]]:
+def _measures_by_count(*own: str) -> dict[int, tuple[str, ...]]:
     """Head-referenced events may go on with the same measures on the screen."""
     on_screen = tuple(f"gaze_{name}" for name in own)
     forms = [own, own + _RESOLUTION, own + on_screen, own + on_screen + _RESOLUTION]
-    return {len(form): form for form in forms} if own else {0: ()}
+    return {len(form): form for form in forms}
 
 
-_FORMS = {kind: _possible_fields(fields) for kind, fields in _FIELDS.items()}
-_MAX_TIME_MS = 1e13
-_N_TIMES = 3
-"""Start, end and a duration, which can overflow and is not used."""
+_MEASURES = {
+    "fixation": _measures_by_count("x", "y", "pupil"),
+    "saccade": _measures_by_count(
+        "x", "y", "end_x", "end_y", "amplitude_deg", "peak_velocity_deg_s"
+    ),
+    "blink": {0: ()},
+}
 
 
-def to_number(field: bytes) -> float:
-    """Read a field that may be missing, or have a decimal comma."""
-    try:
-        return math.nan if field == b"." else float(field.replace(b",", b"."))
-    except ValueError:
-        raise ValueError(f"{field[:20].decode('ascii', 'replace')!r} is not a number") from None
-
-
-def to_time(fields: list[bytes], place: int) -> float:
-    """Read the time that a line must have in this place."""
-    time_ms = to_number(fields[place]) if place < len(fields) else math.nan
-    if not 0 <= time_ms < _MAX_TIME_MS:
-        raise ValueError("it has no time")
-    return time_ms
+class _Form(NamedTuple):
+    kind: str
+    eye: str
+    is_end: bool
+    names: tuple[str, ...]
 
 
 class EventLines:
-    """Collects events, one list of rows for each form of line."""
+    """Collects the event lines of a file, chunk by chunk."""
 
     def __init__(self) -> None:
-        self._rows: dict[tuple[str, str, int], list[float]] = defaultdict(list)
-        self._count = 0
-        self._begun: dict[tuple[str, bytes], bytes] = {}
+        self.eyes: set[str] = set()
+        self._forms: list[_Form] = []
+        self._form_of_shape: dict[int, int] = {}
+        self._form_of_line: list[np.ndarray] = [np.empty(0, int)]
+        self._segments: list[np.ndarray] = [np.empty(0, int)]
+        self._values: dict[int, list[np.ndarray]] = defaultdict(list)
 
-    def start(self, fields: list[bytes]) -> None:
-        """Take the fields of a start line, or raise ValueError with the cause."""
-        if len(fields) != 3 or fields[1] not in EYE_OF_LETTER:
-            raise ValueError("the start of an event has an eye and a time")
-        self._begun[KIND_OF_START[fields[0]], fields[1]] = fields[2]
+    def read(self, chunk: bytes, lines: Lines) -> None:
+        """Take a chunk's lines. Their segments must follow, through `place`."""
+        shape_of_line, shapes = pd.factorize(lines.shapes)
+        form_of_shape = []
+        for index, shape in enumerate(shapes.tolist()):
+            rows = np.flatnonzero(shape_of_line == index)
+            if shape not in self._form_of_shape:
+                self._form_of_shape[shape] = len(self._forms)
+                self._forms.append(_form(chunk, lines, rows[0]))
+                self.eyes.add(self._forms[-1].eye)
+            form_of_shape.append(self._form_of_shape[shape])
+            form = self._forms[form_of_shape[-1]]
+            values = lines.values[_FIRST_NUMBER : _FIRST_NUMBER + len(form.names), rows]
+            if form.is_end:
+                _check_times(values[0], values[1], lines.starts[rows])
+            self._values[form_of_shape[-1]].append(values)
+        self._form_of_line.append(np.array(form_of_shape, int)[shape_of_line])
 
-    def end(self, fields: list[bytes], segment: int) -> None:
-        """Take the fields of an end line, which repeats the start unless the tracker lost it."""
-        kind, n_measures = KIND_OF_END[fields[0]], len(fields) - 2 - _N_TIMES
-        if n_measures not in _FORMS[kind]:
-            raise ValueError(f"a {kind} cannot have {len(fields)} fields")
-        if fields[1] not in EYE_OF_LETTER:
-            raise ValueError("its eye is neither L nor R")
-        try:
-            numbers = list(map(float, fields[2:]))
-        except ValueError:
-            numbers = list(map(to_number, fields[2:]))
-        begun = self._begun.pop((kind, fields[1]), b".")
-        if not 0 <= numbers[0] != UNKNOWN_TIME:
-            numbers[0] = to_number(begun)
-        if not 0 <= numbers[1] < _MAX_TIME_MS or numbers[0] > numbers[1] or numbers[0] < 0:
-            raise ValueError("its times are out of order")
-        rows = self._rows[kind, EYE_OF_LETTER[fields[1]], n_measures]
-        rows += (self._count, segment, *numbers)
-        self._count += 1
+    def place(self, segments: np.ndarray) -> None:
+        self._segments.append(segments)
 
     def finish(self) -> pd.DataFrame:
-        """Return the events in the order of the file, as yet without durations."""
-        columns: dict[str, np.ndarray] = defaultdict(lambda: np.full(self._count, np.nan))
-        columns["kind"], columns["eye"] = np.empty((2, self._count), object)
-        for (kind, eye, n_measures), rows in self._rows.items():
-            table = np.array(rows).reshape(-1, 2 + _N_TIMES + n_measures).T
-            places, measures = table[0].astype(int), table[2 + _N_TIMES :]
-            measures[np.abs(measures) >= MISSING_FROM] = np.nan
-            names = ("kind", "eye", "segment", "start_ms", "end_ms", *_FORMS[kind][n_measures])
-            for name, values in zip(names, (kind, eye, *table[1:4], *measures), strict=True):
-                columns[name][places] = values
-        names = tuple(dict.fromkeys([*EVENT_COLUMNS, *columns]))
-        return pd.DataFrame({name: columns[name] for name in names}).astype(EVENT_COLUMNS)
+        """Return one row for each end line. The durations are as printed, and can overflow."""
+        form_of_line = np.concatenate(self._form_of_line)
+        forms = pd.DataFrame(self._forms, columns=_Form._fields).astype({"is_end": bool})
+        columns: dict[str, np.ndarray] = defaultdict(lambda: np.full(len(form_of_line), np.nan))
+        for index, parts in self._values.items():
+            rows = np.flatnonzero(form_of_line == index)
+            for name, values in zip(self._forms[index].names, np.hstack(parts), strict=True):
+                if name not in _TIMES:
+                    values[np.abs(values) >= MISSING_FROM] = np.nan
+                columns[name][rows] = values
+        lines = forms[["kind", "eye", "is_end"]].take(form_of_line).reset_index(drop=True)
+        lines = lines.assign(segment=np.concatenate(self._segments), **columns)
+        events = lines.reindex(columns=list(dict.fromkeys([*EVENT_COLUMNS, *columns])))
+        events["start_ms"] = _recover_starts(events, lines["is_end"])
+        return events[lines["is_end"]].astype(EVENT_COLUMNS).reset_index(drop=True)
+
+
+def _form(chunk: bytes, lines: Lines, row: int) -> _Form:
+    start = lines.starts[row]
+    keyword, letter, *fields = (
+        field.decode("ascii", "replace") for field in line_at(chunk, start).split()
+    )
+    kind, is_end = _KIND_OF_WORD.get(keyword[1:], ""), keyword.startswith("E")
+    try:
+        if not kind or letter not in _EYE_OF_LETTER:
+            raise ValueError("it names no event of the left or the right eye")
+        measures = _MEASURES[kind].get(len(fields) - len(_TIMES))
+        if measures is None if is_end else len(fields) != 1:
+            raise ValueError(f"{keyword} cannot have {len(fields)} numbers")
+        for field, value in zip(fields, lines.values[_FIRST_NUMBER:, row], strict=False):
+            if field_kind(field, value) == "f":
+                raise ValueError(f"{field[:20]!r} is not a number")
+    except ValueError as error:
+        raise DamagedLineError(start, str(error)) from None
+    names = (*_TIMES, *(measures or ())) if is_end else _TIMES[:1]
+    return _Form(kind, _EYE_OF_LETTER[letter], is_end, names)
+
+
+def _check_times(start_ms: np.ndarray, end_ms: np.ndarray, starts: np.ndarray) -> None:
+    start_ms[(start_ms == UNKNOWN_TIME) | (start_ms < 0)] = np.nan
+    fine = (end_ms >= 0) & (end_ms < MAX_TIME_MS) & ~(start_ms > end_ms)
+    if not fine.all():
+        raise DamagedLineError(starts[fine.argmin()], "its end does not follow its start")
+
+
+def _recover_starts(lines: pd.DataFrame, is_end: pd.Series) -> pd.Series:
+    """Where an end line lacks the start, take it from the start line, if there is one."""
+    start_ms = lines["start_ms"]
+    if start_ms.notna().all():
+        return start_ms
+    begun_ms = start_ms.mask(is_end).groupby([lines["kind"], lines["eye"]]).shift()
+    return start_ms.fillna(begun_ms.where(begun_ms <= lines["end_ms"]))

@@ -5,27 +5,36 @@ import warnings
 from collections.abc import Callable
 from pathlib import Path
 
-from analysis.io.asc.blocks import Blocks
-from analysis.io.asc.chunks import Chunks
-from analysis.io.asc.events import EYE_OF_LETTER, KIND_OF_END, KIND_OF_START, EventLines, to_time
-from analysis.io.asc.samples import DamagedSampleError
-from analysis.io.asc.scan import scan
+import numpy as np
+
+from analysis.io.asc.blocks import Blocks, to_time
+from analysis.io.asc.chunks import Chunks, EndlessLineError
+from analysis.io.asc.events import EventLines
+from analysis.io.asc.scan import DamagedLineError, Lines, line_at, scan
 from analysis.io.assemble import assemble, to_text
 from analysis.io.recording import Recording
+from analysis.io.sample_table import SampleTable
+from analysis.io.segments import PAUSE_MS
 from stimuli_tools.common.errors import GazelabWarning, InputError
 
 _TABBED_SAMPLE = re.compile(rb"\n\d{1,12}(?:[.,]\d+)? *\t")
 _SPACED_SAMPLES = re.compile(rb"(?:\n\d{1,12}(?:[.,]\d+)?(?: +[-\d.,]+){3}(?: [^\n\t]*)?\r?){2}")
-_LOOKS_LIKE_DATA = re.compile(
-    rb"\S*\d{4}\S*(\t|( +[-\d.,]+){3})|[A-Z]+(\t| [LR] +\d)|MSG\s|[^\0]*\0"
-)
+_LOOKS_LIKE_DATA = re.compile(rb"\S*\d{4}\S*\t|[A-Z]+(\t| [LR] +\d)|[^\0]*\0")
+_NUMBERS = re.compile(rb"\s*(\d{1,12})[\d.,]*(\s+[-\d.,]+){2}")
+_SHORT_LINE_BYTES = 32
 _COMMENT_MARKS = (b"#", b";", b"/")
 
 
 def read_asc(path: Path, *, gzipped: bool) -> Recording:
     chunks, parser = Chunks(path, gzipped=gzipped), _Parser(path)
-    for chunk in chunks:
-        parser.read(chunk)
+    try:
+        for chunk in chunks:
+            parser.read(chunk)
+    except EndlessLineError:
+        raise InputError(
+            f"{path}, line {parser.n_lines + 1}: the line goes on for more than a megabyte, so the "
+            "file is damaged or is not an EyeLink recording. Copy or convert it again."
+        ) from None
     recording = parser.finish()
     if chunks.cut_off is not None:
         left_out = f" ({_quote(chunks.cut_off)})" if chunks.cut_off else ""
@@ -51,7 +60,7 @@ class _Parser:
         self._messages: list[tuple[float, list[bytes]]] = []
         self._inputs: list[tuple[float, str, int]] = []
         self._events = EventLines()
-        self._blocks = Blocks(self._note)
+        self._blocks = Blocks(SampleTable(path.stat().st_size // _SHORT_LINE_BYTES), self._note)
         self._open_text: list[bytes] | None = None
         """The lines of the message or header that the next line may continue."""
         self._handlers: dict[bytes, Callable[[list[bytes]], None]] = {
@@ -64,8 +73,6 @@ class _Parser:
             b"VPRESCALER": _check_prescaler,
             b"INPUT": self._input,
             b"BUTTON": self._input,
-            **dict.fromkeys(KIND_OF_END, self._event),
-            **dict.fromkeys(KIND_OF_START, self._event_start),
         }
 
     def read(self, chunk: bytes) -> None:
@@ -74,20 +81,39 @@ class _Parser:
             self._tabbed = True
         elif self._tabbed is None and _SPACED_SAMPLES.search(b"\n" + chunk):
             self._tabbed = False
-        scanned = scan(chunk, tabbed=self._tabbed is not False)
-        self._blocks.begin_chunk(chunk, scanned)
+        samples, events, others = scan(chunk, tabbed=self._tabbed is not False)
         try:
-            for start, end, n_samples in scanned.others.tolist():
-                self._pass_samples(n_samples)
-                try:
-                    self._line(chunk[start:end])
-                except ValueError as error:
-                    raise self._damaged(start, str(error)) from None
-            self._pass_samples(len(scanned.starts))
-            self._blocks.read_samples()
-        except DamagedSampleError as error:
+            self._events.read(chunk, events)
+            self._blocks.eyes_of_events = self._events.eyes
+            numbers = self._read_others(samples, others)
+            self._events.place(np.array(numbers)[others.searchsorted(events.starts)])
+        except DamagedLineError as error:
             raise self._damaged(error.start, str(error)) from None
-        self.n_lines += len(scanned.others) + len(scanned.starts)
+        self.n_lines += len(samples.starts) + len(events.starts) + len(others)
+
+    def _read_others(self, samples: Lines, others: np.ndarray) -> list[int]:
+        """Return the number of the open segment before each of these lines, and after the last."""
+        self._blocks.begin_chunk(self._chunk, samples)
+        numbers, expected = [self._blocks.number], 0
+        for start, n_passed in zip(
+            others.tolist(), samples.starts.searchsorted(others), strict=True
+        ):
+            if start != expected:
+                self._open_text, self._is_recording = None, True
+            line = line_at(self._chunk, start)
+            self._blocks.n_passed, expected = n_passed, start + len(line) + 1
+            try:
+                self._line(line)
+            except ValueError as error:
+                if not self._is_recording:
+                    raise self._foreign(start) from None
+                raise DamagedLineError(start, str(error)) from None
+            numbers.append(self._blocks.number)
+        if expected != len(self._chunk):
+            self._open_text, self._is_recording = None, True
+        self._blocks.n_passed = len(samples.starts)
+        self._blocks.read_samples()
+        return numbers
 
     def finish(self) -> Recording:
         if not self._is_recording:
@@ -105,11 +131,6 @@ class _Parser:
             self._inputs,
         )
 
-    def _pass_samples(self, n_samples: int) -> None:
-        if n_samples != self._blocks.n_passed:
-            self._blocks.n_passed = n_samples
-            self._open_text, self._is_recording = None, True
-
     def _line(self, line: bytes) -> None:
         fields = line.split()
         if not fields:
@@ -123,7 +144,7 @@ class _Parser:
             self._open_text = None
         elif fields[0] == b"MSG":
             self._open_text = line.split(maxsplit=2)[2:]
-            self._messages.append((to_time(fields, 1), self._open_text))
+            self._messages.append((to_time(fields), self._open_text))
         elif line.startswith(b"**") and not self._messages:
             self._open_text = self._header
             self._header.append(line)
@@ -134,24 +155,21 @@ class _Parser:
         self._is_recording = True
 
     def _continue_text(self, line: bytes, cause: str) -> None:
+        """A message may go on for several lines, but must not swallow damaged data."""
         if self._open_text is None or _LOOKS_LIKE_DATA.match(line[:200]):
             raise ValueError(cause)
+        numbers = _NUMBERS.match(line[:200])
+        in_segment = self._blocks.number and self._messages
+        if in_segment and numbers and abs(int(numbers[1]) - self._messages[-1][0]) < PAUSE_MS:
+            raise ValueError(cause)
         self._open_text.append(line)
-
-    def _event(self, fields: list[bytes]) -> None:
-        self._events.end(fields, self._blocks.number)
-        self._blocks.eyes_of_events.add(EYE_OF_LETTER[fields[1]])
-
-    def _event_start(self, fields: list[bytes]) -> None:
-        self._events.start(fields)
-        self._blocks.eyes_of_events.add(EYE_OF_LETTER[fields[1]])
 
     def _input(self, fields: list[bytes]) -> None:
         n_fields = 4 if fields[0] == b"BUTTON" else 3
         if len(fields) != n_fields or not all(f.isdigit() and len(f) < 10 for f in fields[2:]):
             raise ValueError("it lacks its time or its value")
         source = f"button {int(fields[2])}" if fields[0] == b"BUTTON" else "port"
-        self._inputs.append((to_time(fields, 1), source, int(fields[-1])))
+        self._inputs.append((to_time(fields), source, int(fields[-1])))
 
     def _place(self, start: int) -> str:
         line_number = self.n_lines + self._chunk.count(b"\n", 0, start) + 1
@@ -161,16 +179,16 @@ class _Parser:
         if text not in self.notes:
             self.notes[text] = f"{self._place(start)}: {text}"
 
-    def _damaged(self, start: int, cause: str) -> InputError:
-        line = _quote(self._chunk[start : self._chunk.index(b"\n", start)])
-        if not self._is_recording:
-            return InputError(
-                f"{self._place(start)}: this is not an EyeLink recording; it begins with {line}. "
-                "Give an EDF file, or an ASC file as edf2asc wrote it."
-            )
+    def _foreign(self, start: int) -> InputError:
         return InputError(
-            f"{self._place(start)}: the line is damaged, as {cause}: {line}. "
-            "Convert the EDF again, or mend or remove the line."
+            f"{self._place(start)}: this is not an EyeLink recording; it begins with "
+            f"{_quote(line_at(self._chunk, start))}. Give an EDF, or an ASC as edf2asc wrote it."
+        )
+
+    def _damaged(self, start: int, cause: str) -> InputError:
+        return InputError(
+            f"{self._place(start)}: the line is damaged, as {cause}: "
+            f"{_quote(line_at(self._chunk, start))}. Convert the EDF again, or mend the line."
         )
 
 

@@ -5,20 +5,21 @@ resolution, the input port, flags, and the remote mode's target with flags of it
 line can promise fields that are not there, so the lines themselves have the last word.
 """
 
+import math
 import re
 from collections.abc import Collection
 from itertools import combinations
 from typing import NamedTuple
 
+import numpy as np
+
 from analysis.io.asc.scan import MAX_FIELDS
-from analysis.io.assemble import MISSING_FROM
 from analysis.io.recording import EYES
 
 GAZE_FIELDS = ("x", "y", "pupil")
 TARGET_FIELDS = ("target_x", "target_y", "target_distance_mm")
 FLAG_FIELDS = ("flags", "target_flags")
 
-_NUMBER = re.compile(r"-?(?=[.,]?\d)\d{0,12}([.,]\d{0,17})?(e[-+]\d{1,3})?")
 _MISSING = re.compile(r"\.|-?(nan|NaN|NAN)|NA")
 _FLAGS = re.compile(r"[.A-Z]+")
 
@@ -30,12 +31,15 @@ class SampleLine(NamedTuple):
     kinds: str
 
     @classmethod
-    def parse(cls, line: bytes) -> "SampleLine":
+    def parse(cls, line: bytes, values: np.ndarray) -> "SampleLine":
         """Raise ValueError, with the cause, if the line can be no sample."""
         fields = tuple(field.decode("ascii", "replace") for field in line.split())
         if not 1 + len(GAZE_FIELDS) <= len(fields) <= MAX_FIELDS:
             raise ValueError(f"a sample cannot have {len(fields)} fields")
-        return cls(fields, "".join(_kind(field, place) for place, field in enumerate(fields)))
+        kinds = "".join(map(field_kind, fields, values))
+        if kinds[0] != "n" or "f" in kinds[: 1 + len(GAZE_FIELDS)]:
+            raise ValueError(f"{fields[max(kinds.find('f'), 0)][:20]!r} is not a number")
+        return cls(fields, kinds)
 
     @property
     def has_gaze(self) -> bool:
@@ -43,12 +47,13 @@ class SampleLine(NamedTuple):
         return "." not in self.kinds[1:3] and self.kinds[4:6] != ".."
 
 
-def _kind(field: str, place: int) -> str:
-    if _NUMBER.fullmatch(field) and sum(map(str.isdigit, field.partition("e")[0])) <= 18:
-        return "." if place and abs(float(field.replace(",", "."))) >= MISSING_FROM else "n"
-    if place and _MISSING.fullmatch(field):
+def field_kind(field: str, value: float) -> str:
+    """Say what a field is, given what the scanner made of it."""
+    if not math.isnan(value):
+        return "n"
+    if _MISSING.fullmatch(field):
         return "."
-    if place > len(GAZE_FIELDS) and _FLAGS.fullmatch(field):
+    if _FLAGS.fullmatch(field):
         return "f"
     raise ValueError(f"{field[:20]!r} is not a number")
 

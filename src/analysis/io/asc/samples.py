@@ -5,21 +5,14 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from analysis.io.asc.layout import FLAG_FIELDS, Layout, SampleLine
-from analysis.io.asc.scan import Scanned
+from analysis.io.asc.scan import MAX_TIME_MS, DamagedLineError, Lines, line_at
 from analysis.io.sample_table import SampleTable
 from analysis.io.segments import Segment
 
 HALF_MS = 0.5
-
-
-class DamagedSampleError(Exception):
-    """A sample line that cannot be read; `start` is where it begins in its chunk."""
-
-    def __init__(self, start: int, cause: str) -> None:
-        super().__init__(cause)
-        self.start = start
 
 
 class _Shape(NamedTuple):
@@ -43,9 +36,9 @@ class SegmentSamples:
         self._layout: Layout | None = None
         self.last_ms = -np.inf
 
-    def add(self, chunk: bytes, scanned: Scanned, rows: slice) -> None:
-        values, starts = scanned.values[:, rows], scanned.starts[rows]
-        shapes, shape_of_streak, streaks = _distinct_shapes(chunk, scanned.shapes[rows], starts)
+    def add(self, chunk: bytes, lines: Lines) -> None:
+        values, starts = lines.values, lines.starts
+        shapes, shape_of_streak, streaks = _distinct_shapes(chunk, lines)
         layout = self._layout or self._infer_layout(shapes)
         usable = [_usable_fields(layout, shape) for shape in shapes]
         self._order_times(values[0], starts)
@@ -78,43 +71,44 @@ class SegmentSamples:
 
     def _order_times(self, time_ms: np.ndarray, starts: np.ndarray) -> None:
         """Move the second of two equal times half a millisecond on, as at 2000 Hz."""
-        steps_ms = np.diff(time_ms, prepend=self.last_ms)
         self.first_repeat = None
-        if steps_ms.min() <= 0:
+        if time_ms[0] <= self.last_ms or (time_ms[1:] <= time_ms[:-1]).any():
+            steps_ms = np.diff(time_ms, prepend=self.last_ms)
             repeats = steps_ms == 0
             if self.segment.rate_hz < 2000 and repeats.any():
                 self.first_repeat = int(starts[repeats.argmax()])
             time_ms += HALF_MS * repeats
             disordered = np.diff(time_ms, prepend=self.last_ms) <= 0
             if disordered.any():
-                start = int(starts[disordered.argmax()])
-                raise DamagedSampleError(start, "its time is not later than the sample before it")
+                start = starts[disordered.argmax()]
+                raise DamagedLineError(start, "its time is not later than the sample before it")
             if self.last_ms == -np.inf and repeats[1:3].tolist() == [False, True]:
                 time_ms[0] += HALF_MS * (steps_ms[1] == 1)  # It is the second of its pair.
         self.last_ms = time_ms[-1]
+        if self.last_ms >= MAX_TIME_MS:
+            raise DamagedLineError(starts[-1], "its time is impossible")
 
 
-def _distinct_shapes(
-    chunk: bytes, hashes: np.ndarray, starts: np.ndarray
-) -> tuple[list[_Shape], np.ndarray, np.ndarray]:
+def _distinct_shapes(chunk: bytes, lines: Lines) -> tuple[list[_Shape], np.ndarray, np.ndarray]:
     """Parse one line of each shape. Also return the shape and length of each streak of lines."""
-    firsts = np.flatnonzero(np.diff(hashes, prepend=~hashes[0]))
-    streaks = np.diff(firsts, append=len(hashes))
-    _, examples, shape_of_streak = np.unique(hashes[firsts], return_index=True, return_inverse=True)
-    counts = np.bincount(shape_of_streak, streaks)
-    shapes = {}
-    for index in np.argsort(examples):  # In the file's order, to report the first damage.
-        start = int(starts[firsts[examples[index]]])
+    hashes = lines.shapes
+    edges = np.flatnonzero(np.concatenate([[True], hashes[1:] != hashes[:-1], [True]]))
+    firsts, streaks = edges[:-1], edges[1:] - edges[:-1]
+    shape_of_streak, _ = pd.factorize(hashes[firsts])
+    examples = firsts[np.unique(shape_of_streak, return_index=True)[1]]
+    shapes = []
+    for row, count in zip(examples, np.bincount(shape_of_streak, streaks), strict=True):
+        start = lines.starts[row]
         try:
-            line = SampleLine.parse(chunk[start : chunk.index(b"\n", start)])
+            line = SampleLine.parse(line_at(chunk, start), lines.values[:, row])
         except ValueError as error:
-            raise DamagedSampleError(start, str(error)) from None
-        shapes[index] = _Shape(line, start, int(counts[index]))
-    return [shapes[index] for index in range(len(shapes))], shape_of_streak, streaks
+            raise DamagedLineError(start, str(error)) from None
+        shapes.append(_Shape(line, start, count))
+    return shapes, shape_of_streak, streaks
 
 
 def _usable_fields(layout: Layout, shape: _Shape) -> int:
     try:
         return layout.usable_fields(shape.line)
     except ValueError as error:
-        raise DamagedSampleError(shape.start, str(error)) from None
+        raise DamagedLineError(shape.start, str(error)) from None

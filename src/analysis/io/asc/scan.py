@@ -1,48 +1,66 @@
-"""The compiled pass over a chunk of text, which turns sample lines into numbers.
+"""The compiled pass over a chunk of text, which turns sample and event lines into numbers.
 
-It knows nothing about columns. Whatever in a sample line is not a number (flags, missing values,
-damage) goes into a hash, the line's *shape*, so that Python need only look at one line per shape.
+It knows nothing about columns. Whatever is not a number (keywords, flags, missing values, damage)
+goes into a hash, the line's *shape*, so that Python need only look at one line of each shape.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
 
-from analysis.io.assemble import MISSING_FROM
-
 MAX_FIELDS = 32
+MAX_TIME_MS = 1e13
 
 _TAB, _NEWLINE, _SPACE, _PLUS, _COMMA, _MINUS, _POINT, _ZERO, _NINE, _E = b"\t\n +,-.09e"
+_STARTS, _ENDS, _LEFT, _RIGHT = b"SELR"
+_EVENT_WORDS = tuple(int.from_bytes(word) for word in (b"FIX", b"SACC", b"BLINK"))
+_SHAPES, _LINE_STARTS, _OTHER_STARTS = range(3)
 _MAX_DIGITS = 18
 _POWERS_OF_TEN = 10.0 ** np.arange(_MAX_DIGITS + 1)
 _HASH_PRIME = 1099511628211
 _ONE = np.uint64(1)  # Unsigned indices spare every lookup a check for negative ones.
+# Nothing here allocates, and counting references to the arrays would take a third of the time.
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
+_inlined = numba.njit(forceinline=True, **_OPTIONS)
 
 
-class Scanned(NamedTuple):
-    """The lines of one chunk."""
+class Lines(NamedTuple):
+    """The sample lines of a chunk, or its event lines."""
 
     values: np.ndarray
-    """[field, sample]; NaN where the field is not a number, and undefined past the line's end."""
+    """[field, line]; NaN where the field is not a number, and undefined past the line's end."""
     shapes: np.ndarray
     starts: np.ndarray
-    """Where each sample's line begins in the chunk."""
-    others: np.ndarray
-    """For each other line: where it begins and ends, and how many samples come before it."""
+    """Where each line begins in the chunk."""
+
+    def part(self, rows: slice) -> "Lines":
+        return Lines(self.values[:, rows], self.shapes[rows], self.starts[rows])
 
 
-@numba.njit(inline="always")
+class DamagedLineError(Exception):
+    """A line that cannot be read; `start` is where it begins in its chunk."""
+
+    def __init__(self, start: int, cause: str) -> None:
+        super().__init__(cause)
+        self.start = int(start)
+
+
+def line_at(chunk: bytes, start: int) -> bytes:
+    return chunk[start : chunk.index(b"\n", start)]
+
+
+@_inlined
 def _is_digit(byte: int) -> bool:
     return _ZERO <= byte <= _NINE
 
 
-@numba.njit(inline="always")
+@_inlined
 def _is_blank(byte: int) -> bool:
     return byte == _SPACE or (_TAB <= byte <= 13 and byte != _NEWLINE)
 
 
-@numba.njit(inline="always")
+@_inlined
 def _digits(text: np.ndarray, at: np.uint64, value: int) -> tuple[int, np.uint64]:
     while _is_digit(text[at]):
         value = value * 10 + (text[at] - _ZERO)
@@ -50,7 +68,7 @@ def _digits(text: np.ndarray, at: np.uint64, value: int) -> tuple[int, np.uint64
     return value, at
 
 
-@numba.njit(inline="always")
+@_inlined
 def _number(text: np.ndarray, at: np.uint64) -> tuple[float, np.uint64]:
     """Read a field as a number and return where it ends; NaN if it is anything else."""
     sign = 1.0
@@ -75,16 +93,16 @@ def _number(text: np.ndarray, at: np.uint64) -> tuple[float, np.uint64]:
     return value, end
 
 
-@numba.njit(inline="always")
-def _sample(
+@_inlined
+def _fields(
     text: np.ndarray, at: np.uint64, values: np.ndarray, row: np.uint64
 ) -> tuple[int, np.uint64]:
     """Read one line into a column of `values`; return its shape and where it ends."""
     shape, field = 0, np.uint64(0)
     while text[at] != _NEWLINE:
         value, end = _number(text, at)
-        if np.isnan(value) or (field > 0 and abs(value) >= MISSING_FROM):
-            value, end = np.nan, at
+        if np.isnan(value):
+            end = at
             shape = (shape ^ (256 + np.int64(field))) * _HASH_PRIME
             while text[end] != _NEWLINE and not _is_blank(text[end]):
                 shape = (shape ^ text[end]) * _HASH_PRIME
@@ -98,7 +116,7 @@ def _sample(
     return (shape ^ np.int64(field)) * _HASH_PRIME, at
 
 
-@numba.njit(inline="always")
+@_inlined
 def _starts_sample(text: np.ndarray, at: np.uint64, tabbed: bool) -> bool:
     if not _is_digit(text[at]):
         return False
@@ -111,51 +129,61 @@ def _starts_sample(text: np.ndarray, at: np.uint64, tabbed: bool) -> bool:
     return text[at] == _TAB
 
 
+@_inlined
+def _starts_event(text: np.ndarray, at: np.uint64) -> bool:
+    """Whether the line begins with a word such as SFIX or EBLINK, and then an eye."""
+    if text[at] != _STARTS and text[at] != _ENDS:
+        return False
+    word = 0
+    while text[at + _ONE] > _SPACE:
+        at += _ONE
+        word = word * 256 + text[at]
+    at += _ONE
+    while _is_blank(text[at]):
+        at += _ONE
+    return word in _EVENT_WORDS and (text[at] == _LEFT or text[at] == _RIGHT)
+
+
 _BYTES = numba.types.Array(numba.uint8, 1, "C", readonly=True)
-_INTEGERS = numba.int64[::1]
+_FLOATS, _INTEGERS = numba.float64[:, ::1], numba.int64[:, ::1]
 
 
-@numba.njit(numba.int64(_BYTES), cache=True, nogil=True)
-def count_lines(text: np.ndarray) -> int:
-    count = 0
+@numba.njit((_BYTES,), cache=True)
+def _count_lines(text: np.ndarray) -> int:
+    count = np.int32(0)  # A narrow sum lets the processor take more bytes at once.
     for at in range(len(text)):
-        count += text[at] == _NEWLINE
+        count = np.int32(count + (text[at] == _NEWLINE))
     return count
 
 
-@numba.njit(
-    (_BYTES, numba.boolean, numba.float64[:, ::1], _INTEGERS, _INTEGERS, numba.int64[:, ::1]),
-    cache=True,
-    nogil=True,
-    error_model="numpy",
-)
+@numba.njit((_BYTES, numba.boolean, _FLOATS, _INTEGERS), cache=True, **_OPTIONS)
 def _scan(
-    text: np.ndarray,
-    tabbed: bool,
-    values: np.ndarray,
-    shapes: np.ndarray,
-    starts: np.ndarray,
-    others: np.ndarray,
-) -> int:
-    at, n_samples, n_others = np.uint64(0), np.uint64(0), 0
+    text: np.ndarray, tabbed: bool, values: np.ndarray, facts: np.ndarray
+) -> tuple[int, int, int]:
+    """Fill in samples from the left and events from the right; count them and the other lines."""
+    at, n_samples, first_event, n_others = np.uint64(0), 0, values.shape[1], 0
     while at < np.uint64(len(text)):
         if _starts_sample(text, at, tabbed):
-            starts[n_samples] = at
-            shapes[n_samples], at = _sample(text, at, values, n_samples)
-            n_samples += _ONE
+            row = np.uint64(n_samples)
+            n_samples += 1
+        elif _starts_event(text, at):
+            first_event -= 1
+            row = np.uint64(first_event)
         else:
-            others[n_others, 0] = at
+            facts[_OTHER_STARTS, n_others] = at
+            n_others += 1
             while text[at] != _NEWLINE:
                 at += _ONE
-            others[n_others, 1] = at
-            others[n_others, 2] = n_samples
-            n_others += 1
+            at += _ONE
+            continue
+        facts[_LINE_STARTS, row] = at
+        facts[_SHAPES, row], at = _fields(text, at, values, row)
         at += _ONE
-    return n_others
+    return n_samples, first_event, n_others
 
 
-def scan(chunk: bytes, *, tabbed: bool) -> Scanned:
-    """Sort whole lines into samples and others.
+def scan(chunk: bytes, *, tabbed: bool) -> tuple[Lines, Lines, np.ndarray]:
+    """Return the samples, the events, and where the other lines begin.
 
     With `tabbed`, only a number and a tab start a sample, since a line of a long message may
     start with a number too.
@@ -163,10 +191,9 @@ def scan(chunk: bytes, *, tabbed: bool) -> Scanned:
     if not chunk.endswith(b"\n"):
         raise ValueError("The compiled loops stop only at a newline, so a chunk must end in one.")
     text = np.frombuffer(chunk, np.uint8)
-    n_lines = count_lines(text)
-    values = np.empty((MAX_FIELDS, n_lines))
-    shapes, starts = np.empty((2, n_lines), np.int64)
-    others = np.empty((n_lines, 3), np.int64)
-    n_others = _scan(text, tabbed, values, shapes, starts, others)
-    rows = slice(n_lines - n_others)
-    return Scanned(values[:, rows], shapes[rows], starts[rows], others[:n_others])
+    n_lines = _count_lines(text)
+    values, facts = np.empty((MAX_FIELDS, n_lines)), np.empty((3, n_lines), np.int64)
+    n_samples, first_event, n_others = _scan(text, tabbed, values, facts)
+    lines = Lines(values, facts[_SHAPES], facts[_LINE_STARTS])
+    events = lines.part(slice(first_event, None)).part(slice(None, None, -1))
+    return lines.part(slice(n_samples)), events, facts[_OTHER_STARTS, :n_others]

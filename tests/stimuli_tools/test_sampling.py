@@ -162,6 +162,15 @@ def test_any_design_can_be_drawn(blocks, safe, trials, extras):
     assert len(private_counts(items, images)) == 1
 
 
+def test_a_drawing_under_the_users_name_is_no_distractor_for_itself():
+    design = Design(blocks=[["full name"]], names={"full name": "Voller Name"})
+    needs = {"search": TaskNeeds(40, 0, 0, 4)}
+    items, images = sample(synthetic_candidates(design, needs), design, needs)
+    others = [i for item in items if images[item.target].is_private for i in item.distractors]
+    assert len(others) == 60
+    assert not any("a19_name_full" in images[image].labels for image in others)
+
+
 def test_a_task_without_trials_needs_no_image():
     needs = {"view": TaskNeeds(2, 0, 0, 1), "search": TaskNeeds(0, 3, 4, 4)}
     pool = Pool(offer("a", 1) + offer("cat", 1, False), Design(), 1)

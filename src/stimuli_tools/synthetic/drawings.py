@@ -72,7 +72,7 @@ def synthetic_candidates(design: Design, needs: Mapping[str, TaskNeeds]) -> list
     _warn_of_missing_glyphs(design)
     per_block = design.model_copy(update={"blocks": design.blocks[:1]}).image_count(needs)
     # Spare attributes serve as distractors in a block that has too few of its own.
-    spare = [label for label in PRIVATE if len(design.attributes) < 4]
+    spare = list(PRIVATE) if len(design.attributes) < 4 else []
     candidates = []
     for label in dict.fromkeys((*design.private_labels, *spare)):
         blocks = max(1, sum(label in block for block in design.blocks))
@@ -99,9 +99,12 @@ def draw(
 
 
 def _offer(label: str, is_private: bool, count: int, design: Design) -> Iterator[Candidate]:
-    own_label = {_known(each, PRIVATE): each for each in design.private_labels}
+    """Each carries every label, ours or the user's, that its drawing shows."""
+    table, own = (PRIVATE, design.private_labels) if is_private else (SAFE, design.safe_labels)
     others = _drawing(label, is_private, design).also_shows
-    labels = (label, *(own_label.get(other, other) for other in others))
+    shown = {_known(label, table), *others} - {None}
+    aliases = [each for each in own if _known(each, table) in shown]
+    labels = tuple(dict.fromkeys((label, *aliases, *others)))
     return (Candidate(f"{label}-{n + 1}", labels, is_private) for n in range(count))
 
 

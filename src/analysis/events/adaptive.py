@@ -75,7 +75,9 @@ def _label_piece(trace: Trace) -> np.ndarray:
 
 def _motion(trace: Trace, reach: int) -> Motion:
     vx, vy, speed = velocity(trace.time_ms, trace.x, trace.y, reach, trace.step_ms)
-    return Motion(vx, vy, speed, _median(speed, 1000), trace.step_ms)
+    some = speed[:: len(speed) // 1000 + 1]
+    some = np.sort(some[~np.isnan(some)])
+    return Motion(vx, vy, speed, float(some[len(some) // 2]) if len(some) else 0.0, trace.step_ms)
 
 
 @numba.njit(cache=True)
@@ -127,7 +129,7 @@ def _widen_losses(labels: np.ndarray, motion: Motion) -> None:
 @numba.njit(cache=True)
 def _mark_saccades(labels: np.ndarray, trace: Trace, motion: Motion) -> None:
     speed, step_ms = motion.speed, motion.step_ms
-    fast, window = _fast(motion.noise), int(NOISE_WINDOW_MS / step_ms)
+    fast = _fast(motion.noise)
     previous_end, previous_top = 0, 0.0
     i = 0
     while i < len(labels):
@@ -140,7 +142,7 @@ def _mark_saccades(labels: np.ndarray, trace: Trace, motion: Motion) -> None:
             if speed[j] > speed[peak] and labels[j] == FIXATION:
                 peak = j
         # Noise varies within a trial, most of all with where on the screen the eye looks.
-        noise = max(motion.noise, _median(speed[max(0, peak - window) : peak + window + 1], 50))
+        noise = max(motion.noise, _local_noise(motion, peak))
         if speed[peak] <= _fast(noise):
             i = burst_end
             continue
@@ -216,11 +218,19 @@ def _claim(labels: np.ndarray, start: int, end: int, label: int) -> None:
 
 
 @numba.njit(cache=True)
-def _median(speed: np.ndarray, at_most: int) -> float:
-    """Median of at most so many evenly spaced values, or 0 if all are NaN."""
-    some = speed[:: len(speed) // at_most + 1]
-    some = some[~np.isnan(some)]
-    return np.median(some) if len(some) else 0.0
+def _local_noise(motion: Motion, centre: int) -> float:
+    """Median of some 50 speeds around a step. NumPy's own takes numba seconds to compile."""
+    reach = int(NOISE_WINDOW_MS / motion.step_ms)
+    stride = reach // 25 + 1
+    ordered, count = np.zeros(2 * reach // stride + 1), 0
+    for i in range(max(0, centre - reach), min(len(motion.speed), centre + reach + 1), stride):
+        if not np.isnan(motion.speed[i]):
+            place = count
+            while place and ordered[place - 1] > motion.speed[i]:
+                ordered[place] = ordered[place - 1]
+                place -= 1
+            ordered[place], count = motion.speed[i], count + 1
+    return ordered[max(0, count - 1) // 2]
 
 
 @numba.njit(cache=True)

@@ -145,12 +145,7 @@ def event_columns(
             "and distance are unknown. Give them with --rig, or use the detector 'adaptive'."
         )
     time_ms, x_px, y_px, pupil = _columns(time_ms, x_px, y_px, pupil)
-    x, y = (
-        screen.to_deg(x_px, y_px)
-        if screen
-        else (x_px / NOMINAL_PX_PER_DEG, y_px / NOMINAL_PX_PER_DEG)
-    )
-    trace = make_trace(time_ms, x, y, settings.min_blink_ms)
+    trace = make_trace(time_ms, *_degrees(x_px, y_px, screen), settings.min_blink_ms)
     labels = detector.label(trace, settings)
 
     starts, ends = runs(labels)
@@ -171,6 +166,16 @@ def event_columns(
         "kind": _KIND_OF_LABEL[kinds[keep]],
         **dict(zip(_MEASURES, measures[keep].T, strict=True)),
     }
+
+
+def _degrees(
+    x_px: np.ndarray, y_px: np.ndarray, screen: Screen | None
+) -> tuple[np.ndarray, np.ndarray]:
+    if screen is None:
+        return x_px / NOMINAL_PX_PER_DEG, y_px / NOMINAL_PX_PER_DEG
+    # Single precision is good to 0.00001 degrees, and makes the costliest step much quicker.
+    x_deg, y_deg = screen.to_deg(x_px.astype(np.float32), y_px.astype(np.float32))
+    return x_deg.astype(float), y_deg.astype(float)
 
 
 def _detector(settings: EventSettings) -> Detector:

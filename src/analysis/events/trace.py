@@ -9,6 +9,7 @@ from stimuli_tools.common.errors import InputError
 
 LABELS = ("fixation", "saccade", "pso", "lost")
 FIXATION, SACCADE, PSO, LOST = range(len(LABELS))
+MIN_STEP_MS = 0.05
 
 
 class Trace(NamedTuple):
@@ -39,7 +40,8 @@ class Trace(NamedTuple):
 
     def unpadded(self, values: np.ndarray) -> np.ndarray:
         """Undo `padded`."""
-        return np.delete(values, self.pauses + np.arange(len(self.pauses)))
+        put_in = self.pauses + np.arange(len(self.pauses))
+        return np.delete(values, put_in) if len(put_in) else values
 
 
 def make_trace(time_ms: np.ndarray, x: np.ndarray, y: np.ndarray, max_dropout_ms: float) -> Trace:
@@ -52,6 +54,11 @@ def make_trace(time_ms: np.ndarray, x: np.ndarray, y: np.ndarray, max_dropout_ms
             f"{place + 1}. Give one recording at a time, sorted by time and with no time missing."
         )
     step_ms = usual_step_ms(time_ms)
+    if step_ms < MIN_STEP_MS:
+        raise InputError(
+            f"time_ms rises by {step_ms:g} a sample, which is faster than any eye tracker. "
+            "If the times are in seconds, multiply them by 1000."
+        )
     pauses = np.flatnonzero(steps_ms > step_ms + max(max_dropout_ms, step_ms)) + 1
     if len(pauses):
         time_ms = np.insert(time_ms, pauses, time_ms[pauses - 1] + step_ms)
@@ -63,8 +70,8 @@ def make_trace(time_ms: np.ndarray, x: np.ndarray, y: np.ndarray, max_dropout_ms
 
 
 def usual_step_ms(time_ms: np.ndarray) -> float:
-    """The median step, taken over four samples at a time since coarse clocks repeat a stamp."""
-    lag = min(4, len(time_ms) - 1)
+    """The median step, taken over eight samples at a time since coarse clocks repeat a stamp."""
+    lag = min(8, len(time_ms) - 1)
     stride = max(1, len(time_ms) // 200)
     spans_ms = time_ms[lag::stride] - time_ms[: -lag or None : stride]
     spans_ms = np.sort(spans_ms[spans_ms > 0])
@@ -106,30 +113,38 @@ def velocity(
     It is the move from the mean of `reach` samples to the mean of the next `reach`. Near a gap
     the window narrows; across one, and after the last sample, the velocity is NaN.
     """
-    n = len(x)
-    moves = np.full((3, n), np.nan, np.float32)  # Fresh memory costs more than the arithmetic.
+    moves = np.full((3, len(x)), np.nan, np.float32)  # Fresh memory costs more than arithmetic.
     vx, vy, speed = moves[0], moves[1], moves[2]
     start = 0
-    while start < n:
-        end = start
-        while end < n and not np.isnan(x[end]):
-            end += 1
-        dt = dx = dy = 0.0
-        for i in range(start, end - 1):
-            width = min(reach, i + 1 - start, end - 1 - i)
-            if width == reach and i - reach >= start:
-                dt += time_ms[i + reach] - 2 * time_ms[i] + time_ms[i - reach]
-                dx += x[i + reach] - 2 * x[i] + x[i - reach]
-                dy += y[i + reach] - 2 * y[i] + y[i - reach]
-            else:
-                dt = dx = dy = 0.0
-                for k in range(width):
-                    dt += time_ms[i + 1 + k] - time_ms[i - k]
-                    dx += x[i + 1 + k] - x[i - k]
-                    dy += y[i + 1 + k] - y[i - k]
-            # Samples that reach a computer in bursts were still taken at the usual pace.
-            per_s = 1000 / max(dt, 0.75 * step_ms * width * width)
-            vx[i], vy[i] = dx * per_s, dy * per_s
-            speed[i] = np.sqrt(dx * dx + dy * dy) * per_s
-        start = end + 1
+    for end in range(len(x) + 1):
+        if end == len(x) or np.isnan(x[end]):
+            if end - start > 1:
+                known = slice(start, end)
+                _window_shifts(x[known], reach, vx[known])
+                _window_shifts(y[known], reach, vy[known])
+                _window_shifts(time_ms[known], reach, speed[known])
+            start = end + 1
+    # Samples that reach a computer in bursts were still taken at the usual pace.
+    least_ms = np.float32(0.75 * step_ms)
+    for i in range(len(x)):
+        per_s = np.float32(1000) / max(speed[i], least_ms)  # So far it has held the time.
+        vx[i], vy[i] = vx[i] * per_s, vy[i] * per_s
+        speed[i] = np.sqrt(vx[i] * vx[i] + vy[i] * vy[i])
     return vx, vy, speed
+
+
+@numba.njit(cache=True, error_model="numpy")
+def _window_shifts(values: np.ndarray, reach: int, out: np.ndarray) -> None:
+    """Change per sample between the windows before and after each step, by a running sum."""
+    n = len(values)
+    reach = min(reach, n // 2)
+    for edge in range(reach):
+        early = late = 0.0
+        for k in range(edge + 1):
+            early += values[edge + 1 + k] - values[k]
+            late += values[n - 1 - k] - values[n - 2 - edge - k]
+        out[edge], out[n - 2 - edge] = early / (edge + 1) ** 2, late / (edge + 1) ** 2
+    ahead, here, inner, scale = values[2 * reach :], values[reach:], out[reach:], 1 / reach**2
+    for i in range(len(ahead)):
+        early += ahead[i] - 2 * here[i] + values[i]
+        inner[i] = early * scale

@@ -6,13 +6,19 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from analysis.io.recording import EYES, INPUT_COLUMNS, MESSAGE_COLUMNS, Recording, typed_table
+from analysis.io.recording import EYES, INPUT_COLUMNS, MESSAGE_COLUMNS, Recording
 from analysis.io.segments import Segment, rows_of_segments
+from analysis.io.typed_table import typed_table
 
 
 def to_text(raw: bytes) -> str:
-    """Decode a message. A byte that is not UTF-8 is kept, spelt out as a backslash escape."""
-    text = raw.decode("utf-8", errors="backslashreplace")
+    """Decode a message, which is in whatever encoding the experiment's software used."""
+    if raw.isascii():  # Nearly all are, and a file can hold a hundred thousand.
+        text = raw.decode("ascii")
+    else:
+        from bs4.dammit import UnicodeDammit
+
+        text = UnicodeDammit(raw, ["utf-8", "windows-1252", "latin-1"]).unicode_markup or ""
     return "\n".join(line.rstrip() for line in text.strip().split("\n") if line.strip())
 
 
@@ -26,14 +32,14 @@ def assemble(
     inputs: Sequence[tuple[float, str, int]],
 ) -> Recording:
     """Complete the segments and events from each other. An event's segment is 0 if unknown."""
-    time_ms = samples["time_ms"].to_numpy()
-    for number, rows in rows_of_segments(samples).items():
+    time_ms, rows_of = samples["time_ms"].to_numpy(), rows_of_segments(samples)
+    for number, rows in rows_of.items():
         segments[number - 1].cover(time_ms[rows])
     numbers = events["segment"].to_numpy()
     if len(events) and not segments:
         segments, numbers = [Segment(1, np.nan)], np.ones_like(numbers)
     events = events.assign(segment=_place_strays(numbers, events["end_ms"].to_numpy(), segments))
-    _cover_events(segments, events, with_samples=set(rows_of_segments(samples)))
+    _cover_events(segments, events, with_samples=set(rows_of))
     for segment in segments:
         segment.extend(segment.start_ms, segment.start_ms)
     interval_ms = np.array([0.0, *(segment.interval_ms for segment in segments)])

@@ -6,6 +6,8 @@ from typing import Any
 
 import pandas as pd
 
+from analysis.io.typed_table import typed_table
+
 COLUMNS = {
     "time_ms": "float64",
     "kind": "str",
@@ -61,8 +63,7 @@ def read_calibrations(messages: pd.DataFrame) -> pd.DataFrame:
     results: list[dict[str, Any]] = []
     latest: dict[str, dict[str, Any]] = {}
     counts: Counter[str] = Counter()
-    chosen = messages[messages["text"].astype("str").str.match("!CAL|VALIDATE|DRIFTCORRECT")]
-    for time_ms, text in zip(chosen["time_ms"].tolist(), chosen["text"].tolist(), strict=True):
+    for time_ms, text in zip(messages["time_ms"].tolist(), messages["text"].tolist(), strict=True):
         if (result := _parse(text)) is None:
             continue
         result["time_ms"] = time_ms
@@ -72,7 +73,7 @@ def read_calibrations(messages: pd.DataFrame) -> pd.DataFrame:
         result["number"] = counts[procedure]
         latest[procedure] = result
         results.append(result)
-    return pd.DataFrame(results, columns=list(COLUMNS)).astype(COLUMNS)
+    return typed_table(results, COLUMNS)
 
 
 def _parse(text: str) -> dict[str, Any] | None:

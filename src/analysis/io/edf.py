@@ -18,6 +18,7 @@ from analysis.io.assemble import assemble, to_text
 from analysis.io.recording import EVENT_COLUMNS, EYES, UNKNOWN_TIME, Recording
 from analysis.io.sample_table import MISSING_FROM, SampleTable
 from analysis.io.segments import CORNEAL_TRACKING, PUPIL_TRACKING, Segment
+from analysis.io.typed_table import typed_table
 from stimuli_tools.common.errors import GazelabError, GazelabWarning, InputError, require
 
 MAX_BYTES = 10**9
@@ -229,7 +230,7 @@ def _events(items: list[dict[str, Any]], number_after_mark: list[int]) -> pd.Dat
             row |= {"end_y": item["geny"], "peak_velocity_deg_s": item["pvel"]}
             row["amplitude_deg"] = _amplitude_deg(item)
         rows.append(row)
-    events = pd.DataFrame(rows, columns=list(EVENT_COLUMNS)).astype(EVENT_COLUMNS)
+    events = typed_table(rows, EVENT_COLUMNS)
     measures = events.loc[:, "x":].columns
     events[measures] = _measured(events[measures])
     return events

@@ -10,6 +10,7 @@ import pandas as pd
 
 from analysis.io.calibrations import read_calibrations
 from analysis.io.segments import Segment, segments_from_data
+from analysis.io.typed_table import typed_table
 from stimuli_tools.common.messages import SIGNATURE, SIMULATED
 
 EYES = ("left", "right")
@@ -36,11 +37,6 @@ UNKNOWN_TIME = 2**32 - 1
 _LATENESS = re.compile(r"([-+]?\d{1,9})\s+(\S.*)", re.DOTALL)
 _BOUNDS = r"\s*=?\s*" + r"[\s,]+".join([r"(-?\d{1,6}(?:\.\d+)?)"] * 4)
 _HOST_VERSION = re.compile(r"(EYELINK.* v\d[^(]*)(?:\((.+)\))?")
-
-
-def typed_table(rows: Sequence, columns: dict[str, str]) -> pd.DataFrame:
-    """Make a table that has its columns and types even when it has no rows."""
-    return pd.DataFrame(rows, columns=list(columns)).astype(columns)
 
 
 def split_lateness(text: str) -> tuple[int, str]:

@@ -15,6 +15,7 @@ from analysis.io.recording import Recording
 from analysis.io.spans import TrialSpan
 from analysis.io.tidy_events import gather_events, rows_in_phases, tidy_events
 from analysis.io.tidy_samples import Windows, tidy_samples, to_pixels
+from analysis.io.typed_table import typed_columns
 from stimuli_tools.common.errors import GazelabWarning
 from stimuli_tools.geometry import Screen
 
@@ -109,19 +110,26 @@ def _trials(
 
 def _calibrations(recording: Recording, participant: str) -> pd.DataFrame:
     """One row for each point and eye of a validation, or for its mean if no point was logged."""
-    results, key = recording.calibrations, ["number", "eye"]
-    validations = results[results["kind"] == "validation"].drop_duplicates(key)
-    points = results[results["kind"] == "point"].drop(columns="verdict")
-    rows = points.merge(validations[[*key, "verdict"]], on=key, how="left")
-    pointless = ~validations.set_index(key).index.isin(points.set_index(key).index)
-    rows = pd.concat([rows, validations[pointless]]).sort_values("number", kind="stable")
+    results = recording.calibrations
+    kinds = results["kind"].to_numpy()
+    keys = list(zip(results["number"].tolist(), results["eye"].fillna("").tolist(), strict=True))
+    verdicts = {
+        keys[row]: results["verdict"].iat[row] for row in np.flatnonzero(kinds == "validation")
+    }
+    with_points = {keys[row] for row in np.flatnonzero(kinds == "point")}
+    kept = [
+        row
+        for row, kind in enumerate(kinds)
+        if kind == "point" or (kind == "validation" and keys[row] not in with_points)
+    ]
+    rows = results.take(kept)
     x_px, y_px = to_pixels(recording, rows["target_x"].to_numpy(), rows["target_y"].to_numpy())
     return pd.DataFrame(
         {
             "participant": participant,
             "recording": recording.path.name if recording.path else None,
             "validation": rows["number"].to_numpy(),
-            "decision": rows["verdict"].to_numpy(),
+            "decision": [verdicts.get(keys[row]) for row in kept],
             "tracker_ms": rows["time_ms"].to_numpy(),
             "point": rows["point"].array,
             "eye": rows["eye"].to_numpy(),
@@ -136,4 +144,4 @@ def _typed(name: str, table: pd.DataFrame) -> pd.DataFrame:
     """Use the schema's order and types. Trials keep to the columns that a recording can fill."""
     columns = [column for column in TABLES[name] if name != "trials" or column in table]
     dtypes = {column: DTYPE_OF_TYPE[TABLES[name][column].type] for column in columns}
-    return table.reindex(columns=columns).astype(dtypes)
+    return typed_columns(table, dtypes, len(table))

@@ -10,6 +10,7 @@ from analysis.io.asc.layout import field_kind
 from analysis.io.asc.scan import MAX_TIME_MS, DamagedLineError, Lines, line_at
 from analysis.io.recording import EVENT_COLUMNS, UNKNOWN_TIME
 from analysis.io.sample_table import MISSING_FROM
+from analysis.io.typed_table import typed_columns
 
 _EYE_OF_LETTER = {"L": "left", "R": "right"}
 _KIND_OF_WORD = {"FIX": "fixation", "SACC": "saccade", "BLINK": "blink"}
@@ -77,7 +78,6 @@ class EventLines:
     def finish(self) -> pd.DataFrame:
         """Return one row for each end line. The durations are as printed, and can overflow."""
         form_of_line = np.concatenate(self._form_of_line)
-        forms = pd.DataFrame(self._forms, columns=_Form._fields).astype({"is_end": bool})
         columns: dict[str, np.ndarray] = defaultdict(lambda: np.full(len(form_of_line), np.nan))
         for index, parts in self._values.items():
             rows = np.flatnonzero(form_of_line == index)
@@ -85,11 +85,15 @@ class EventLines:
                 if name not in _TIMES:
                     values[np.abs(values) >= MISSING_FROM] = np.nan
                 columns[name][rows] = values
-        lines = forms[["kind", "eye", "is_end"]].take(form_of_line).reset_index(drop=True)
-        lines = lines.assign(segment=np.concatenate(self._segments), **columns)
-        events = lines.reindex(columns=list(dict.fromkeys([*EVENT_COLUMNS, *columns])))
-        events["start_ms"] = _recover_starts(events, lines["is_end"])
-        return events[lines["is_end"]].astype(EVENT_COLUMNS).reset_index(drop=True)
+        for name, dtype in (("kind", object), ("eye", object), ("is_end", bool)):
+            columns[name] = np.array([getattr(f, name) for f in self._forms], dtype)[form_of_line]
+        columns["segment"] = np.concatenate(self._segments)
+        if np.isnan(columns["start_ms"]).any():
+            columns["start_ms"] = _recover_starts(pd.DataFrame(columns))
+        is_end = columns.pop("is_end")
+        ends = {name: values[is_end] for name, values in columns.items()}
+        dtypes = EVENT_COLUMNS | {name: "float64" for name in ends if name not in EVENT_COLUMNS}
+        return typed_columns(ends, dtypes, int(is_end.sum()))
 
 
 def _form(chunk: bytes, lines: Lines, row: int) -> _Form:
@@ -120,10 +124,8 @@ def _check_times(start_ms: np.ndarray, end_ms: np.ndarray, starts: np.ndarray) -
         raise DamagedLineError(starts[fine.argmin()], "its end does not follow its start")
 
 
-def _recover_starts(lines: pd.DataFrame, is_end: pd.Series) -> pd.Series:
+def _recover_starts(lines: pd.DataFrame) -> np.ndarray:
     """Where an end line lacks the start, take it from the start line, if there is one."""
     start_ms = lines["start_ms"]
-    if start_ms.notna().all():
-        return start_ms
-    begun_ms = start_ms.mask(is_end).groupby([lines["kind"], lines["eye"]]).shift()
-    return start_ms.fillna(begun_ms.where(begun_ms <= lines["end_ms"]))
+    begun_ms = start_ms.mask(lines["is_end"]).groupby([lines["kind"], lines["eye"]]).shift()
+    return start_ms.fillna(begun_ms.where(begun_ms <= lines.get("end_ms", np.nan))).to_numpy()

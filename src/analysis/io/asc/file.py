@@ -19,7 +19,7 @@ from stimuli_tools.common.errors import GazelabWarning, InputError
 
 _TABBED_SAMPLE = re.compile(rb"\n\d{1,12}(?:[.,]\d+)? *\t")
 _SPACED_SAMPLES = re.compile(rb"(?:\n\d{1,12}(?:[.,]\d+)?(?: +[-\d.,]+){3}(?: [^\n\t]*)?\r?){2}")
-_LOOKS_LIKE_DATA = re.compile(rb"\S*\d{4}\S*\t|[A-Z]+(\t| [LR] +\d)|[^\0]*\0")
+_LOOKS_LIKE_DATA = re.compile(rb"\S*\d{4}\S*\t|[A-Z]+\t|[SE](FIX|SACC|BLINK)\b|MSG\d|[^\0]*\0")
 _NUMBERS = re.compile(rb"\s*(\d{1,12})[\d.,]*(\s+[-\d.,]+){2}")
 _SHORT_LINE_BYTES = 32
 _COMMENT_MARKS = (b"#", b";", b"/")

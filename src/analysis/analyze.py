@@ -24,6 +24,7 @@ from analysis.report.results import files_in, replacing_results
 from analysis.report.style import report_style
 from stimuli_tools.common.errors import GazelabError, GazelabWarning, InputError, MissingExtraError
 from stimuli_tools.common.settings import suggest
+from stimuli_tools.common.versions import versions
 
 
 @dataclass(frozen=True)
@@ -152,7 +153,7 @@ def _inputs(section: Section, context: Context, data: str) -> dict[str, str]:
         "the settings": context.settings.model_dump(exclude=of_others),
         "the label": context.label,
         "the seed": context.seed,
-        "the software": record.versions() | {"system": ""},
+        "the software": versions(*record.LIBRARIES),
     }
     return {name: record.digest(value) for name, value in inputs.items()}
 

@@ -1,12 +1,14 @@
 """The statistics section's charts, each drawn from one of its tables."""
 
+import textwrap
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from analysis.features.table import FEATURES
-from analysis.report.style import COLOURS, FAINT, GREY, INK, new_figure, short
+from analysis.report.style import COLOURS, FAINT, GREY, INK, attribute_name, new_figure, short
 from analysis.stats.designs import describe
 
 MAX_GROUPS = 12
@@ -34,7 +36,7 @@ def boxes(descriptives: pd.DataFrame, features: list[str]) -> Figure:
         axes.plot(places, rows["mean"], "o", color=INK, markersize=3, zorder=4)
         slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
         axes.set_xticks(places, [short(group, 18) for group in rows["group"]], **slant)
-        axes.set(title=short(describe(feature), 40), ylabel=_UNITS[feature])
+        axes.set(title=textwrap.fill(describe(feature), 32), ylabel=_UNITS[feature])
         axes.set(xlabel=short(rows["predictor"].iloc[0]), xlim=(-0.7, len(rows) - 0.3))
         axes.use_sticky_edges = False
         axes.grid(axis="y")
@@ -95,7 +97,9 @@ def rating_grid(means: pd.DataFrame, levels: int) -> Figure:
         names = [short(group, 16) for group in table]
         slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
         axes.set_xticks(np.arange(len(names)) + 0.5, names, **slant)
-        axes.set_yticks(np.arange(len(table)) + 0.5, [short(name) for name in table.index])
+        axes.set_yticks(
+            np.arange(len(table)) + 0.5, [short(attribute_name(a)) for a in table.index]
+        )
         axes.set(title=str(predictor).capitalize(), ylim=(len(table), 0), frame_on=False)
         axes.tick_params(length=0)
     figure.colorbar(mesh, ax=grid[0], label="Mean rating", aspect=30).outline.set_visible(False)

@@ -10,7 +10,7 @@ from analysis.context import Context
 from analysis.findings import Findings
 from analysis.report.blocks import Block, Heading, Plot, Table
 from analysis.report.scenes import PANEL_COLUMNS, Scenes, panels
-from analysis.report.style import short
+from analysis.report.style import attribute_name, short
 
 MAX_POOLED_GROUPS = 12
 SCANPATH_KEY = "The blue square is the first fixation, and a circle's area is its duration."
@@ -44,10 +44,10 @@ def draw(findings: Findings, context: Context) -> list[Block]:
     if "differences" in pictured:
         trials = pictured["differences"]
         caption = (
-            f"The same images of {trials['attribute'].iloc[0]}, seen by the participant who rated "
-            "them most private (top) and the one who rated them safest (bottom). This is the "
-            f"study's widest disagreement, not a typical one. {SCANPATH_KEY} "
-            "Counterpart of Figure 3 of the Gaze3P paper."
+            f"The same images of {attribute_name(trials['attribute'].iloc[0])}, seen by the "
+            "participant who rated them most private (top) and the one who rated them safest "
+            "(bottom). This is the study's widest disagreement, not a typical one. "
+            f"{SCANPATH_KEY} Counterpart of Figure 3 of the Gaze3P paper."
         )
         figure = scanpaths(scenes, trials, columns=len(trials) // 2)
         blocks += [Heading("Differences between people"), Plot("gaze_differences", figure, caption)]
@@ -63,16 +63,20 @@ def scanpaths(scenes: Scenes, trials: pd.DataFrame, columns: int = PANEL_COLUMNS
 
 def trial_title(trial: pd.DataFrame) -> str:
     row = trial.iloc[0]
-    shown = next((row[name] for name in ("attribute", "stimulus") if pd.notna(row[name])), row.task)
-    rated = "" if pd.isna(row["rating"]) else f", rated {row['rating']}"
-    return f"{short(row['participant'], 16)}, trial {row['trial']}\n{short(shown, 22)}{rated}"
+    about = [
+        short(attribute_name(name), 22) for name in row[["attribute", "stimulus"]].dropna()[:1]
+    ]
+    about += [f"rated {row['rating']}"] if pd.notna(row["rating"]) else []
+    return f"{short(row['participant'], 16)}, trial {row['trial']}\n{', '.join(about)}".strip()
 
 
 def _pooled(scenes: Scenes, context: Context) -> Plot:
     trials, label = context.viewing, context.label
     groups, caption = [("all trials", trials)], "Fixation time over all analysed trials."
     if 2 <= trials[label].nunique() <= MAX_POOLED_GROUPS:
-        groups = [(f"{short(label, 16)} {short(v, 14)}", rows) for v, rows in trials.groupby(label)]
+        groups = [
+            (f"{short(label, 14)}: {short(v, 14)}", rows) for v, rows in trials.groupby(label)
+        ]
         caption = f"Fixation time on the screen for each value of {label}, each on its own scale."
     titled = [(rows, f"{name}\n{_count(rows)}") for name, rows in groups]
     return Plot("gaze_pooled", _gallery(scenes, scenes.heat_map, titled), caption)
@@ -93,7 +97,7 @@ def _gallery(
 def _stimulus_title(trials: pd.DataFrame) -> str:
     name = trials["attribute"].fillna(trials["stimulus"]).iloc[0]
     rated = f", mean rating {trials['rating'].mean():.1f}" if trials["rating"].count() else ""
-    return f"{short(name)}\n{_count(trials)}{rated}"
+    return f"{short(attribute_name(name))}\n{_count(trials)}{rated}"
 
 
 def _count(trials: pd.DataFrame) -> str:

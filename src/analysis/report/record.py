@@ -4,8 +4,6 @@ import hashlib
 import json
 import platform
 from collections.abc import Mapping
-from contextlib import suppress
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +16,12 @@ from analysis.report.page import RenderedPart
 from analysis.report.results import untouched_results
 from stimuli_tools.common.files import file_sha256
 from stimuli_tools.common.stored import load_json
+from stimuli_tools.common.versions import versions
 
 RECORD_FILE = "record.json"
 SECTIONS_FILE = ".gazelab-sections.json"
-_LIBRARIES = (
-    *("gazelab", "numpy", "pandas", "scipy", "statsmodels", "scikit-learn", "skops", "numba"),
+LIBRARIES = (
+    *("numpy", "pandas", "scipy", "scikit-learn", "skops", "numba"),
     *("matplotlib", "opendp", "torch", "transformers", "opacus"),
 )
 
@@ -73,16 +72,8 @@ def describe(context: Context, data_digest: str, made: Mapping[str, str]) -> dic
         "sections": dict(made),
         "settings": context.settings.model_dump(mode="json"),
         "dataset": info,
-        "versions": versions(),
+        "versions": versions(*LIBRARIES) | {"system": platform.platform()},
     }
-
-
-def versions() -> dict[str, str]:
-    found = {"python": platform.python_version(), "system": platform.platform()}
-    for library in _LIBRARIES:
-        with suppress(metadata.PackageNotFoundError):
-            found[library] = metadata.version(library)
-    return found
 
 
 def dataset_digest(dataset: Dataset) -> str:

@@ -11,6 +11,7 @@ from analysis.report import charts
 from analysis.report.blocks import Block, Heading, Paragraph, Plot, Table
 from analysis.report.gaze import SCANPATH_KEY, scanpaths
 from analysis.report.scenes import Scenes
+from analysis.stats import apa
 from analysis.stats.corrections import CORRECTIONS
 from analysis.stats.designs import exposure_table
 from analysis.stats.questions import COMPARISONS, primary_feature
@@ -74,6 +75,11 @@ def _groups(comparison: _Comparison) -> list[Block]:
     blocks: list[Block] = [
         Paragraph(text) for text in comparison.primary("statistics").get("apa", [])
     ]
+    alpha = comparison.context.settings.statistics.alpha
+    for row in comparison.primary("statistics").itertuples():
+        if pd.notna(row.p_ranks) and (row.p < alpha) != (row.p_ranks < alpha):
+            p = apa.p_value(row.p_ranks)
+            blocks.append(Paragraph(f"On ranks the same test gives {p}, so extreme trials matter."))
     for table in _PAPER_TABLES:
         sentences = comparison.primary(table).get("apa", [])
         blocks += [Paragraph(f"By the paper's test: {text}") for text in sentences]
@@ -99,8 +105,8 @@ def _forest(name: str, tests: pd.DataFrame) -> Plot:
     elif tests["contrast"].nunique() > 1:
         scale = "The clearest group minus the rest, in standard deviations"
     caption = (
-        "The default test of each feature. Filled dots are significant after the correction "
-        "across features, which the intervals do not have."
+        "The default test of each feature. Filled dots are significant: the hypothesis by itself, "
+        "the others after the correction across features. The intervals are not corrected."
     )
     return Plot(f"statistics_{name}_effects", charts.forest(tests, scale), caption)
 
@@ -112,7 +118,9 @@ def _tables(comparison: _Comparison, first: list[str], folded: bool = True) -> l
         caption = "The default test"
         if tests["contrast"].nunique() == 1:
             caption += f": {tests['contrast'].iloc[0]}"
-        blocks.append(Table("statistics", tests[names + _TEST], caption, folded))
+        blocks.append(
+            Table("statistics", tests[[*names, *_TEST[:7], "p_ranks", *_TEST[7:]]], caption, folded)
+        )
     for table, (caption, columns) in _PAPER_TABLES.items():
         if len(rows := comparison.rows(table)):
             blocks.append(Table(table, rows[columns], caption, folded=True))

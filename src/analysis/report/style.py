@@ -13,10 +13,12 @@ from matplotlib import style
 from matplotlib.artist import Artist
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.text import Text
 from matplotlib.ticker import FormatStrFormatter, LogFormatterMathtext, NullFormatter
+from matplotlib.transforms import Bbox
 from PIL import Image
+
+from stimuli_tools.vocabulary import NAMES
 
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#555555", "#F0E442")
 """Okabe and Ito's palette, which all common kinds of colour blindness tell apart."""
@@ -24,6 +26,7 @@ SAFE, PRIVATE = COLOURS[:2]
 INK, GREY, FAINT = "#1f2933", "#6b7682", "#e3e7eb"
 
 MAX_LABEL_CHARS = 28
+_STAMP_HEIGHT_IN = 0.15
 _MAX_EMBEDDED_SVG_BYTES = 500_000
 _EMBEDDED_PNG = re.compile(r"image/png;base64,([\w+/=\s]{8000,})")
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]")
@@ -86,32 +89,30 @@ def short(text: object, max_chars: int = MAX_LABEL_CHARS) -> str:
     return line if len(line) <= max_chars else f"{line[: max_chars - 1]}…"
 
 
-def finish(figure: Figure, *, simulated: bool) -> Picture:
-    """Render a figure, with all of its text taken literally."""
+def attribute_name(attribute: str) -> str:
+    """The name of one of VISPR's attribute IDs. Any other stays as it is."""
+    return NAMES.get(attribute, attribute)
+
+
+def finish(figure: Figure, *, simulated: bool, as_bitmap: bool = False) -> Picture:
+    """Render a figure, with all of its text taken literally.
+
+    The page embeds a bitmap if `as_bitmap` is set or the SVG is very large.
+    """
     # matplotlib warns of glyphs that its own font lacks, and of layouts that it finds too tight.
     with report_style(), warnings.catch_warnings(action="ignore", category=UserWarning):
+        size_in = figure.get_figwidth(), figure.get_figheight() + _STAMP_HEIGHT_IN * simulated
         if simulated:
-            _stamp(figure)
+            # Above the figure's own top edge, it can cover nothing.
+            figure.text(1, 1, "SIMULATED DATA ", ha="right", va="bottom", size=7, color="#9a5b00")
         _make_text_literal(figure)
-        svg = _save(figure, "svg", metadata={"Date": None})
-        svg = _EMBEDDED_PNG.sub(_compressed, _NOT_IN_XML.sub(" ", svg.decode())).encode()
-        size_in = figure.get_figwidth(), figure.get_figheight()
-        if len(svg) <= _MAX_EMBEDDED_SVG_BYTES:
+        text = _save(figure, size_in, "svg", metadata={"Date": None}).decode()
+        svg = _EMBEDDED_PNG.sub(_compressed, _NOT_IN_XML.sub(" ", text)).encode()
+        if len(svg) <= _MAX_EMBEDDED_SVG_BYTES and not as_bitmap:
             return Picture(svg, svg, "image/svg+xml", size_in)
         figure.set_layout_engine(None)
-        return Picture(
-            svg, _save(figure, "webp", pil_kwargs={"quality": 80}), "image/webp", size_in
-        )
-
-
-def _stamp(figure: Figure) -> None:
-    height_in = figure.get_figheight() + 0.18
-    figure.set_figheight(height_in)
-    engine = figure.get_layout_engine()
-    if isinstance(engine, ConstrainedLayoutEngine):
-        engine.set(rect=(0, 0, 1, 1 - 0.18 / height_in))
-    top = 1 - 0.02 / height_in
-    figure.text(0.995, top, "SIMULATED DATA", ha="right", va="top", size=7, color="#9a5b00")
+        bitmap = _save(figure, size_in, "webp", pil_kwargs={"quality": 80, "method": 2})
+        return Picture(svg, bitmap, "image/webp", size_in)
 
 
 def _make_text_literal(figure: Figure) -> None:
@@ -141,7 +142,7 @@ def _compressed(png: re.Match[str]) -> str:
     return f"image/jpeg;base64,{text}" if is_opaque and len(text) < len(png[1]) / 2 else png[0]
 
 
-def _save(figure: Figure, kind: str, **options: Any) -> bytes:
+def _save(figure: Figure, size_in: tuple[float, float], kind: str, **options: Any) -> bytes:
     file = io.BytesIO()
-    figure.savefig(file, format=kind, dpi=130, **options)
+    figure.savefig(file, format=kind, dpi=150, bbox_inches=Bbox([(0, 0), size_in]), **options)
     return file.getvalue()

@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,14 +22,22 @@ Refusals = dict[str, list[str]]
 
 
 def default_tests(question: Question, alpha: float) -> tuple[pd.DataFrame, Refusals]:
-    """One row a feature. ``finding`` says in words what a significant result means."""
+    """One row a feature. ``finding`` says in words what a significant result means.
+
+    ``p_ranks`` repeats the test on ranks, which shows whether a few extreme trials decide it.
+    """
     data, predictor, covariate = question.data, question.predictor, question.covariate
-    table, refusals = _each_feature(
-        question,
-        lambda dv: crossed_test(
-            data, dv, predictor, image="image", covariate=covariate, alpha=alpha
-        ),
+    test = partial(
+        crossed_test, predictor=predictor, image="image", covariate=covariate, alpha=alpha
     )
+
+    def with_ranks(dv: str) -> pd.DataFrame:
+        result = test(data, dv).assign(p_ranks=np.nan)
+        with suppress(UntestableError):
+            result["p_ranks"] = test(data.assign(**{dv: data[dv].rank()}), dv)["p"]
+        return result
+
+    table, refusals = _each_feature(question, with_ranks)
     if table.empty:
         return table, refusals
     if is_quantity(data[predictor]):

@@ -34,9 +34,11 @@ def run(context: Context) -> Findings:
         "differences": _disagreeing(viewing),
     }
     columns = ["figure", *TRIAL_KEY, "stimulus", "attribute", "rating"]
-    listed = pd.concat(pictured, names=["figure"]).reset_index("figure", allow_duplicates=True)
-    listed = listed.loc[:, ~listed.columns.duplicated()][columns].reset_index(drop=True)
+    listed = pd.concat([rows.assign(figure=name)[columns] for name, rows in pictured.items()])
     findings = Findings({"gaze_by_stimulus": _by_stimulus(trials), "gaze_pictured": listed})
+    if viewing["fixation_duration_mean_ms"].count():
+        count, duration_ms = viewing[["fixation_count", "fixation_duration_mean_ms"]].mean()
+        findings.summary = [f"The mean trial had {count:.1f} fixations of {duration_ms:.0f} ms."]
     if not context.dataset.image_files():
         findings.notes.append("The dataset has no image files, so gaze is drawn on a blank screen.")
     elif missing := context.dataset.images["file"].count() - len(context.dataset.image_files()):

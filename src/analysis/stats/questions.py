@@ -46,6 +46,8 @@ def primary_feature(context: Context) -> str:
 
 def _label(context: Context) -> list[Question]:
     trials, label = designs.trial_table(context), context.label
+    if not context.measure_names:
+        raise UnsupportedError("no feature of gaze varies between the trials.")
     values = trials[label].nunique()
     if values < 2:
         found = "has a single value" if values else "is empty"
@@ -133,6 +135,7 @@ def _subject(label: str) -> str:
 def _other_labels(context: Context) -> str:
     trials = context.dataset.trials
     names = [name for name in trials if name not in TABLES["trials"] or name == "task"]
-    usable = [f"'{name}'" for name in names if 2 <= trials[name].nunique() <= MAX_LABEL_GROUPS]
+    most = min(MAX_LABEL_GROUPS, len(trials) / 2)
+    usable = [f"'{name}'" for name in names if 2 <= trials[name].nunique() <= most]
     such_as = f", such as {' or '.join(usable[:4])}" if usable else ""
     return f" Name another with --label{such_as}."

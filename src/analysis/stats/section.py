@@ -17,6 +17,10 @@ from stimuli_tools.common.seeds import generator
 
 MAX_PAIRED_GROUPS = 12
 _FEW_DF = 4
+_SIDES = {
+    "regions": ("on private regions", "elsewhere"),
+    "experts": ("in experts", "in non-experts"),
+}
 
 
 def run(context: Context) -> Findings:
@@ -29,14 +33,14 @@ def run(context: Context) -> Findings:
         try:
             questions = ask(context)
         except UnsupportedError as reason:
-            findings.notes.append(f"{title} was not tested: {reason}")
+            findings.notes.append(f"{title}: not tested, as {reason}")
             continue
         tables, refusals = _compare(name, questions, context)
         for stem, table in tables.items():
             pieces[stem].append(table)
         findings.notes += [_refusal(title, *item) for item in refusals.items()]
     if not pieces.keys() & {"statistics", "kruskal_wallis", "mann_whitney"}:
-        raise UnsupportedError(next(iter(findings.notes), "No feature varies between the trials."))
+        raise UnsupportedError(findings.notes[0])
     findings.tables = {stem: pd.concat(parts, ignore_index=True) for stem, parts in pieces.items()}
     if "statistics" in findings.tables:
         findings.summary = _summary(findings.tables["statistics"], primary, context)
@@ -97,7 +101,10 @@ def _details(name: str, question: Question, context: Context) -> dict[str, pd.Da
 def _concluded(table: pd.DataFrame, comparison: str, context: Context) -> pd.DataFrame:
     """Correct across the comparison's tests, and put each result into words."""
     settings = context.settings.statistics
-    adjusted = CORRECTIONS[settings.correction][1](table["p"].to_numpy())
+    correct = CORRECTIONS[settings.correction][1]
+    # A test that is repeated with a covariate checks a finding, and is not a further chance of one.
+    is_check = table["covariate"].notna() if "covariate" in table else [False] * len(table)
+    adjusted = table["p"].groupby(pd.Series(is_check)).transform(lambda p: correct(p.to_numpy()))
     table.insert(list(table).index("p") + 1, "p_adjusted", adjusted)
     planned = table["feature"] == settings.primary_feature
     table["planned"] = planned & (comparison in ("label", "regions", "experts"))
@@ -107,34 +114,29 @@ def _concluded(table: pd.DataFrame, comparison: str, context: Context) -> pd.Dat
 
 
 def _summary(tests: pd.DataFrame, primary: str, context: Context) -> list[str]:
-    sentences = []
-    of = dict(list(tests.groupby("comparison")))
-    if "label" in of:
-        lead = of["label"].sort_values("feature", key=lambda names: names != primary).iloc[0]
-        found = (of["label"]["p_adjusted"] < context.settings.statistics.alpha).sum()
-        sentences += [
-            lead.apa.rpartition(", adjusted p")[0] + "." if lead.planned else lead.apa,
-            f"After correction, {found} of {len(of['label'])} features went with {context.label}.",
-        ]
     leads = tests[tests["feature"] == primary].drop_duplicates("comparison").set_index("comparison")
-    groups = {
-        "regions": ("on private regions", "elsewhere"),
-        "experts": ("in experts", "in non-experts"),
-    }
-    for row in leads[leads.index.isin(groups)].itertuples():
-        these, those = groups[row.Index]
+    sentences = []
+    if "label" in leads.index:
+        lead = leads.loc["label"]
+        sentences.append(lead.apa.rpartition(", adjusted p")[0] + "." if lead.planned else lead.apa)
+    for row in leads[leads.index.isin(_SIDES)].itertuples():
+        these, those = _SIDES[row.Index]
         claim = f"was {'higher' if row.estimate > 0 else 'lower'} {these} than {those}"
         if not row.significant:
             claim = f"did not differ significantly {these} and {those}"
-        sentences.append(f"{designs.describe(primary)} {claim} ({apa.p_value(row.p)}).")
-    if "habituation" in of:
-        rows = of["habituation"]
-        rows = rows[rows["significant"] & rows["covariate"].isna()]
+        subject = "It" if sentences else designs.describe(primary)
+        sentences.append(f"{subject} {claim} ({apa.p_value(row.p)}).")
+    if len(adjusted := tests.loc[tests["comparison"] == "label", "p_adjusted"]):
+        found = (adjusted < context.settings.statistics.alpha).sum()
+        sentences.append(
+            f"After correction, {found} of {len(adjusted)} features varied with {context.label}."
+        )
+    if len(rows := tests[(tests["comparison"] == "habituation") & tests["covariate"].isna()]):
         changes = [
             f"{designs.describe(row.feature).lower()} {'rose' if row.estimate > 0 else 'fell'}"
-            for row in rows.itertuples()
+            for row in rows[rows["significant"]].itertuples()
         ]
-        changed = ", ".join(changes) or "nothing changed significantly"
+        changed = " and ".join(changes) or "nothing changed significantly"
         sentences.append(f"As attributes repeated, {changed}.")
     return sentences
 
@@ -151,8 +153,8 @@ def _cautions(tests: pd.DataFrame, context: Context) -> list[str]:
     for name, df in tests.groupby("comparison", sort=False)["df"].median().items():
         if df < _FEW_DF:
             notes.append(
-                f"{COMPARISONS[name][0]} rests on few participants or images ({df:.1f} degrees of "
-                "freedom), so only a very large effect can show."
+                f"{COMPARISONS[name][0]}: there are few participants or images ({df:.1f} degrees "
+                "of freedom), so only a very large effect can show."
             )
     return notes
 

@@ -9,6 +9,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.svm import LinearSVC
 
 from analysis.context import Context
+from analysis.dataset.schema import TRIAL_KEY
 from analysis.findings import Findings, UnsupportedError
 from analysis.models.fitting import fit_seed, repeatable
 from analysis.models.inputs import Columns, Inputs, prepare
@@ -172,7 +173,8 @@ def _c_maps(
         pairs = zip(truth.T, values.T, strict=True)
         precisions = np.array([average_precision(*pair, person, weights) for pair in pairs])
         c_map = np.nanmean(precisions, axis=0)
-        low, high = interval(c_map[1:], len(people))
+        # Resampling repeats trials, which raises precision, so the draws are centred again.
+        low, high = np.clip(interval(c_map[1:] - c_map[1:].mean() + c_map[0], len(people)), 0, 1)
         in_block, chance_in_block = within_groups(truth, values, blocks)
         rows.append(
             {**key, "c_map": c_map[0], "ci_low": low, "ci_high": high, "chance": shares.mean()}
@@ -190,7 +192,7 @@ def _errors(
     viewing: Viewing, scores: dict[tuple[str, str, str], np.ndarray], labels: pd.DataFrame
 ) -> pd.DataFrame:
     """For the paper's Figure 6: trials that gaze gets wrong, and what each input names there."""
-    trials = viewing.trials.loc[labels.index, ["participant", "task", "trial", "attribute"]]
+    trials = viewing.trials.loc[labels.index, [*TRIAL_KEY, "stimulus", "attribute"]]
     trials = trials.assign(image=viewing.design["image"], inputs_wrong=0)
     for (split, inputs, model), values in scores.items():
         if (split, model) == ("unseen_both", "network"):

@@ -27,12 +27,14 @@ class Model(NamedTuple):
 
 def _at_defaults(kind: Any) -> FitAndPredict:
     def fit_and_predict(
-        train: Prepared, truth: np.ndarray, test: Prepared, _: PredictionSettings, seed: int
+        train: Prepared, truth: np.ndarray, test: Prepared, settings: PredictionSettings, seed: int
     ) -> np.ndarray:
         estimator = kind()
         if hasattr(estimator, "random_state"):
             estimator.random_state = seed
-        if hasattr(estimator, "n_neighbors"):
+        if isinstance(estimator, RandomForestClassifier):
+            estimator.n_estimators = settings.forest_trees
+        if isinstance(estimator, KNeighborsClassifier):
             estimator.n_neighbors = min(estimator.n_neighbors, len(truth))
         return estimator.fit(train.table, truth).predict(test.table)
 

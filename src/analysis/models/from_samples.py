@@ -12,7 +12,7 @@ import pandas as pd
 
 from analysis.dataset.schema import TABLES, TRIAL_KEY
 from analysis.dataset.tables import Dataset
-from analysis.events.detect import detect_events
+from analysis.events.detect import event_columns
 from analysis.events.settings import EventSettings
 from analysis.findings import UnsupportedError
 from analysis.models.viewing import Viewing
@@ -36,7 +36,7 @@ def stimulus_events(
 ) -> dict[str, pd.DataFrame]:
     """The fixations, saccades and blinks of each trial's stimulus phase, for each eye there."""
     samples = samples[samples["phase"] == "stimulus"]
-    found = {}
+    found = []
     for eye in ("left", "right"):
         if f"{eye}_x_px" not in samples:
             continue
@@ -44,13 +44,15 @@ def stimulus_events(
         values = samples.reindex(columns=columns).to_numpy(float)
         for key, rows in samples.groupby(TRIAL_KEY, observed=True).indices.items():
             if np.isfinite(values[rows, 1]).any():
-                found[(*key, eye)] = detect_events(*values[rows].T, screen, settings)
-    if not found:
+                events = event_columns(*values[rows].T, screen, settings)
+                whose = zip([*TRIAL_KEY, "eye"], [*key, eye], strict=True)
+                found.append(events | {name: [v] * len(events["kind"]) for name, v in whose})
+    if not (found := [events for events in found if len(events["kind"])]):
         return {}
-    events = pd.concat(found, names=[*TRIAL_KEY, "eye", "number"]).reset_index()
-    events = events.assign(phase="stimulus", duration_ms=events["end_ms"] - events["start_ms"])
+    table = pd.DataFrame({name: np.concatenate([f[name] for f in found]) for name in found[0]})
+    table = table.assign(phase="stimulus", duration_ms=table["end_ms"] - table["start_ms"])
     return {
-        name: events[events["kind"] == kind].filter(list(TABLES[name]))
+        name: table[table["kind"] == kind].filter(list(TABLES[name]))
         for kind, name in _TABLE_OF_KIND.items()
     }
 

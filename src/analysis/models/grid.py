@@ -11,7 +11,7 @@ from analysis.findings import UnsupportedError
 from analysis.models.classifiers import MODELS
 from analysis.models.fitting import fit_seed, repeatable
 from analysis.models.inputs import Inputs, prepare
-from analysis.models.settings import PredictionSettings
+from analysis.models.settings import DEFAULT_TREES, PredictionSettings
 from analysis.models.splits import SPLITS, Fold, make_folds
 from analysis.models.targets import UNKNOWN, Target
 from analysis.models.variants import VARIANTS, demographics
@@ -156,6 +156,8 @@ def _check_skipped(settings: PredictionSettings) -> None:
 
 def _available_models(viewing: Viewing) -> list[str]:
     names = []
+    if (trees := viewing.settings.forest_trees) != DEFAULT_TREES:
+        viewing.notes.append(f"Random forests have {trees} trees, not the usual {DEFAULT_TREES}.")
     for name, model in MODELS.items():
         if name in viewing.settings.skip:
             continue

@@ -25,7 +25,8 @@ def feature_importance(viewing: Viewing, cell: Cell) -> pd.DataFrame:
     shuffled among the test trials. ``alone`` is the balanced accuracy of that feature by itself.
     """
     names, seed = viewing.context.feature_names, viewing.context.seed
-    work = partial(_of_fold, feature_matrix(viewing.trials, names), cell.target.truth, seed)
+    features, n_trees = feature_matrix(viewing.trials, names), viewing.settings.forest_trees
+    work = partial(_of_fold, features, cell.target.truth, n_trees, seed)
     of_folds = viewing.context.workers.map(work, cell.folds, "Weighing the features")
     whole, shuffled, alone = (np.concatenate(part, axis=-1) for part in zip(*of_folds, strict=True))
     people, truth = viewing.trials["participant"].iloc[cell.tested], cell.target.truth[cell.tested]
@@ -50,7 +51,7 @@ def feature_importance(viewing: Viewing, cell: Cell) -> pd.DataFrame:
 
 
 def _of_fold(
-    features: np.ndarray, truth: np.ndarray, seed: int, fold: Fold
+    features: np.ndarray, truth: np.ndarray, n_trees: int, seed: int, fold: Fold
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """How often each test trial is right: as it is, with each feature shuffled, and by each."""
     seed = fit_seed(seed, "importance", fold.test[0])
@@ -61,7 +62,7 @@ def _of_fold(
             imputer.fit_transform(features[fold.train]),
             imputer.transform(features[fold.test]),
         )
-        forest = RandomForestClassifier(random_state=seed).fit(train, known)
+        forest = RandomForestClassifier(n_trees, random_state=seed).fit(train, known)
         shuffled, alone = [], []
         for column in range(features.shape[1]):
             copies = np.tile(test, (SHUFFLES, 1))

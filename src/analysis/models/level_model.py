@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import sklearn
 import skops.io
 from pydantic import BaseModel
 from sklearn.exceptions import InconsistentVersionWarning
@@ -20,17 +21,19 @@ from analysis.events.settings import EventSettings
 from analysis.features.exclusion import is_main
 from analysis.features.settings import FeatureSettings
 from analysis.features.table import FEATURES, trial_features
-from analysis.models.calibrated import MAX_Z, CalibratedLevels, feature_matrix, fit_levels
+from analysis.models.calibrated import CalibratedLevels, feature_matrix, fit_levels
 from analysis.models.one_trial import one_trial_dataset
 from analysis.models.viewing import Viewing
 from stimuli_tools.common.errors import GazelabWarning, InputError
 from stimuli_tools.common.settings import validate
 from stimuli_tools.common.stored import check_version
+from stimuli_tools.common.versions import versions
 from stimuli_tools.geometry import Screen
 
 MODEL_FILE = "level_model.skops"
 FORMAT_VERSION = 1
 _TRUSTED_TYPES = ["numpy.dtype"]
+_FITTED = ("pipeline", "counts", "strength")
 _DURATION_TOLERANCE = 1.25
 
 
@@ -48,6 +51,7 @@ class ModelInfo(BaseModel, frozen=True):
     simulated: bool
     n_participants: int
     n_trials: int
+    versions: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -127,8 +131,7 @@ class LevelModel:
 
     def to_bytes(self) -> bytes:
         """The skops file that `load_model` reads. It holds no participant's ID or trial."""
-        levels = self._levels
-        fitted = {"pipeline": levels.pipeline, "counts": levels.counts, "strength": levels.strength}
+        fitted = {name: getattr(self._levels, name) for name in _FITTED}
         stored = self.info.model_dump(mode="json") | fitted
         return skops.io.dumps(stored, compression=zipfile.ZIP_DEFLATED)
 
@@ -156,13 +159,18 @@ class LevelModel:
             doubts.append(f"they lack {_some(lacking)}, taken as typical")
         if self._levels.pipeline is not None:
             z = self._levels.pipeline[:-1].transform(values)
-            if len(far := names[np.abs(np.median(z, axis=0)) > MAX_Z]):
+            usual = 3 + 7 / np.sqrt(len(z))  # One trial may lie far out by itself; a study may not.
+            if len(far := names[np.abs(np.median(z, axis=0)) > usual]):
                 doubts.append(f"they are far out in {_some(far)}")
         trained_ms = self.info.stimulus_duration_ms
         if trained_ms and (durations_ms > 0).any():
             shown_ms = durations_ms[durations_ms > 0].median()
             if max(shown_ms / trained_ms, trained_ms / shown_ms) > _DURATION_TOLERANCE:
                 doubts.append(f"trials last {shown_ms:.0f} ms, not {trained_ms:.0f}")
+        trained_with = self.info.events.detector
+        detector = of_data.provenance.get("events", {}).get("detector", trained_with)
+        if detector != trained_with:
+            doubts.append(f"their events come from the detector '{detector}', not '{trained_with}'")
         if self.info.simulated and not of_data.simulated:
             doubts.append("they are real, and the model learnt from simulated data")
         if doubts:
@@ -192,6 +200,7 @@ def train_level_model(viewing: Viewing) -> LevelModel:
         simulated=of_data.simulated,
         n_participants=trials["participant"].nunique(),
         n_trials=len(trials),
+        versions=versions("scikit-learn", "skops"),
     )
     return LevelModel(info, fit_levels(trials, context.feature_names, info.n_levels, context.seed))
 
@@ -208,14 +217,21 @@ def load_model(path: str | os.PathLike[str]) -> LevelModel:
     stored = _read(file)
     check_version(file, stored, FORMAT_VERSION)
     info = validate(ModelInfo, stored, file)
+    if missing := [name for name in _FITTED if name not in stored]:
+        raise InputError(f"{file}: it is damaged, and has no {missing[0]}. Restore your backup.")
+    if (trained_with := info.versions.get("scikit-learn")) != sklearn.__version__:
+        warnings.warn(
+            f"{file} was trained with scikit-learn {trained_with}, and this is "
+            f"{sklearn.__version__}. If it fails, run `gazelab analyze` on its data again.",
+            GazelabWarning,
+            stacklevel=2,
+        )
     if unknown := [name for name in info.feature_names if name not in FEATURES]:
         raise InputError(
             f"{file}: it uses the feature '{unknown[0]}', which this gazelab does not compute. "
             "Run `gazelab analyze` on its training data again."
         )
-    return LevelModel(
-        info, CalibratedLevels(stored["pipeline"], stored["counts"], stored["strength"])
-    )
+    return LevelModel(info, CalibratedLevels(**{name: stored[name] for name in _FITTED}))
 
 
 def _model_file(path: Path) -> Path:

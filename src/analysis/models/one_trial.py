@@ -40,7 +40,13 @@ def one_trial_dataset(
             samples.to_parquet(files["new"], index=False)
             if "fixations" not in tables:
                 tables = stimulus_events(samples, info.screen, settings)
-            duration_ms = duration_ms or samples.query("phase == 'stimulus'")["time_ms"].max()
+                if settings.detector == "tracker":  # Ours stands in, which the model must know.
+                    info = info.model_copy(
+                        update={"provenance": {"events": {"detector": "adaptive"}}}
+                    )
+            duration_ms = (
+                duration_ms or samples.loc[samples["phase"] == "stimulus", "time_ms"].max()
+            )
         trials = pd.DataFrame([_KEY | {"stimulus_duration_ms": duration_ms}])
         yield Dataset.from_tables(info, {"trials": trials, **tables}, files)
 

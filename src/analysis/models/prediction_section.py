@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from analysis.context import Context
+from analysis.features.table import FEATURES
 from analysis.findings import Findings, UnsupportedError
 from analysis.models.classifiers import MODELS
 from analysis.models.grid import Cell, plan_cells, predict_cells
@@ -55,7 +56,7 @@ def run(context: Context) -> Findings:
     if main:
         tables["prediction_importance"] = feature_importance(viewing, main[0])
     files = {}
-    if {"level", "binary"} & {target.name for target in targets} and context.label == "rating":
+    if context.label == "rating" and any(target.name == "level" for target in targets):
         files, of_model = _level_model(viewing)
         tables |= of_model
     if context.label != "rating" and not targets[0].about_people:
@@ -142,6 +143,10 @@ def _level_model(viewing: Viewing) -> tuple[dict[str, bytes], dict[str, pd.DataF
 def _label_cautions(viewing: Viewing, target: Target) -> list[str]:
     design = viewing.design.assign(truth=target.truth)[target.truth != UNKNOWN]
     notes = []
+    if target.name in FEATURES:
+        notes.append(
+            f"{target.name} is computed from the gaze, so the inputs give much of it away."
+        )
     if is_constant_within(design, "participant"):
         notes.append(
             f"{target.name} is constant for each participant, so under the paper's split a model "

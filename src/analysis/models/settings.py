@@ -7,6 +7,7 @@ from pydantic import Field
 from stimuli_tools.common.settings import Settings
 
 BUILT_IN = "builtin"
+DEFAULT_TREES = 100
 
 
 class PredictionSettings(Settings):
@@ -31,6 +32,8 @@ class PredictionSettings(Settings):
     of groups is tested once. 3 takes 9 fits on 44% of the trials; 5 takes 25 fits on 64%."""
     components: int = Field(16, ge=2, le=512)
     """Image features and gaze maps are reduced to this many principal components."""
+    forest_trees: int = Field(DEFAULT_TREES, ge=1, le=1000)
+    """Trees in a random forest. 100 is scikit-learn's default, which the paper uses."""
     transformer_epochs: int = Field(5, ge=1, le=1000)
     """Passes of the transformer over its training trials."""
     transformer_layers: int = Field(1, ge=1, le=12)

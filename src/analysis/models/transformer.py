@@ -11,9 +11,9 @@ from analysis.models.inputs import Prepared
 from analysis.models.settings import PredictionSettings
 
 BATCH_SIZE = 128
-MIN_STEPS = 30
-"""A small training set gets more epochs, so that the network has time to learn at all."""
-PEAK_LEARNING_RATE = 0.01
+MIN_BATCHES = 6
+"""A small training set is cut into smaller batches, so that there are enough steps to learn."""
+PEAK_LEARNING_RATE = 0.02
 WEIGHT_DECAY = 0.05
 HEAD_WIDTH = 16
 
@@ -77,11 +77,14 @@ def _train(
     network: SequenceClassifier, train: Prepared, targets: torch.Tensor, epochs: int, seed: int
 ) -> None:
     tensors, rng = _tensors(train), np.random.default_rng(seed)
-    n_batches = math.ceil(len(targets) / BATCH_SIZE)
-    epochs = max(epochs, math.ceil(MIN_STEPS / n_batches))
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=WEIGHT_DECAY, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimiser, PEAK_LEARNING_RATE, total_steps=epochs * n_batches, pct_start=0.2
+    n_batches = max(math.ceil(len(targets) / BATCH_SIZE), min(MIN_BATCHES, len(targets)))
+    optimiser = torch.optim.AdamW(
+        network.parameters(), PEAK_LEARNING_RATE, weight_decay=WEIGHT_DECAY, fused=True
+    )
+    n_steps = epochs * n_batches
+    # The rate rises over the first fifth of the steps, and then falls to zero.
+    schedule = torch.optim.lr_scheduler.LambdaLR(
+        optimiser, lambda step: min(5 * (step + 1) / n_steps, 1.25 * (1 - step / n_steps), 1)
     )
     for _ in range(epochs):
         for rows in torch.from_numpy(rng.permutation(len(targets))).tensor_split(n_batches):

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
+from analysis.dataset.schema import TRIAL_KEY
 from analysis.features.gaze import Gaze
 from analysis.features.table import trial_features
 from analysis.findings import UnsupportedError
@@ -102,10 +103,9 @@ def _gaze_and_stimulus(viewing: Viewing) -> Inputs:
 
 def _privaceye(viewing: Viewing) -> Inputs:
     scene, gaze = _stimulus(viewing), viewing.context.gaze
-    keys = viewing.events(viewing.context.dataset.trials.assign(duration_s=gaze.duration_s))
-    features = privaceye_features(
-        viewing.fixations, viewing.events(gaze.blinks), keys["duration_s"]
-    )
+    durations = viewing.context.dataset.trials[TRIAL_KEY].assign(duration_s=gaze.duration_s)
+    blinks, duration_s = viewing.events(gaze.blinks), viewing.events(durations)["duration_s"]
+    features = privaceye_features(viewing.fixations, blinks, duration_s)
     if viewing.settings.encoder == BUILT_IN:
         viewing.notes.append(
             "Image features come from the built-in descriptor of colours and edges, not from a "

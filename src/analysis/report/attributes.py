@@ -2,20 +2,17 @@
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from analysis.context import Context
-from analysis.dataset.schema import TRIAL_KEY
 from analysis.findings import Findings
-from analysis.models.images import open_image
 from analysis.models.splits import SPLITS
 from analysis.report.blocks import Block, Heading, Paragraph, Plot, Table
-from analysis.report.style import COLOURS, GREY, new_figure, short
+from analysis.report.scenes import Scenes, panels
+from analysis.report.style import GREY, new_figure, short
 
 _INPUTS = {"gaze": "Gaze", "stimulus": "Stimulus", "gaze_stimulus": "Both"}
 _MODELS = {"svm": "SVM", "network": "Network"}
-_THUMBNAIL_PX = (260, 260)
 
 
 def draw(findings: Findings, context: Context) -> list[Block]:
@@ -64,37 +61,27 @@ def _of_each(table: pd.DataFrame) -> Figure:
 
 
 def _errors(errors: pd.DataFrame, context: Context) -> list[Block]:
-    files = context.dataset.image_files()
-    table = Table("attributes_errors", errors.drop(columns="task"), "Those trials.", folded=True)
-    if (errors := errors[errors["image"].isin(files)]).empty:
-        return []
-    columns = min(len(errors), 4)
-    rows = -(-len(errors) // columns)
-    figure, axes = new_figure(2.25 * columns, 2.5 * rows, rows, columns, squeeze=False)
-    for ax, (row, error) in zip(axes.flat, errors.iterrows(), strict=False):
-        picture = open_image(files[error["image"]])
-        picture.thumbnail(_THUMBNAIL_PX)
-        ax.imshow(picture, extent=(0, 1, 1, 0), aspect=picture.height / picture.width)
-        _fixations(ax, errors.loc[[row], [*TRIAL_KEY, "image"]].merge(context.fixations))
+    figure, axes = panels(len(errors))
+    figure.set_figheight(figure.get_figheight() * 1.25)
+    scenes = Scenes(context)
+    for ax, (row, error) in zip(axes, errors.iterrows(), strict=True):
+        scenes.scanpath(
+            ax, errors.loc[[row]], short(error[["attribute", "image"]].dropna().iloc[0])
+        )
         guesses = [
-            f"{'✓' if error[f'{name}_right'] else '✗'} {title}: {short(error[f'from_{name}'], 19)}"
+            f"{'✓' if error[f'{name}_right'] else '✗'} {title}: {short(error[f'from_{name}'], 22)}"
             for name, title in _INPUTS.items()
             if f"from_{name}" in error
         ]
-        ax.set_title(short(error["attribute" if pd.notna(error["attribute"]) else "image"], 24))
-        ax.set_xlabel("\n".join(guesses), loc="left")
-        ax.set(xticks=[], yticks=[], xlim=(0, 1), ylim=(1, 0), frame_on=False)
-    for ax in axes.flat[len(errors) :]:
-        ax.set_visible(False)
+        ax.text(0, -0.04, "\n".join(guesses), transform=ax.transAxes, va="top", size=7.5)
     caption = (
         "The counterpart of Figure 6: trials on which gaze alone named a wrong attribute, with "
-        "the fixations and each input's first choice. They are drawn to cover each pattern of "
+        "the scanpath and each input's first choice. They are drawn to cover each pattern of "
         "right and wrong, and so do not show how common each is."
     )
-    return [Heading("Misclassified trials"), Plot("attributes_errors", figure, caption), table]
-
-
-def _fixations(ax: Axes, fixations: pd.DataFrame) -> None:
-    sizes = fixations["duration_ms"].fillna(250).clip(0, 1500) / 5
-    x, y = fixations["image_x"], fixations["image_y"]
-    ax.scatter(x, y, sizes, COLOURS[1], alpha=0.65, edgecolors="white", linewidths=0.6)
+    shown = errors.drop(columns=["task", "stimulus"])
+    return [
+        Heading("Misclassified trials"),
+        Plot("attributes_errors", figure, caption),
+        Table("attributes_errors", shown, "Those trials.", folded=True),
+    ]

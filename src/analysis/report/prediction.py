@@ -73,31 +73,34 @@ def _target(name: str, scores: pd.DataFrame, published: pd.DataFrame | None) -> 
         )
     caption = "Balanced accuracy with its 95% interval. Dashed lines mark chance."
     blocks.append(Plot(f"prediction_{name}", _score_figure(scores), caption))
-    for split, rows in scores.groupby("split", sort=False):
-        shown = pd.DataFrame(
-            {
-                "inputs": [VARIANTS[variant].title for variant in rows["inputs"]],
-                "model": [MODELS[model].title for model in rows["model"]],
-                "balanced_accuracy": rows["balanced_accuracy"],
-                "95% CI": [
-                    _range(*pair) for pair in zip(rows["ci_low"], rows["ci_high"], strict=True)
-                ],
-            }
-        ).join(rows[["chance", "above_chance", "accuracy", "majority"]])
-        if published is not None:
-            theirs = "person_specific" if split == "person_specific" else "paper"
-            matched = (
-                rows[["target", "inputs", "model"]].assign(split=theirs).merge(published, "left")
-            )
-            shown["published accuracy"] = matched["published_accuracy"].to_numpy()
-        caption = (
-            f"{SPLITS[split].title}: {rows['n_trials'].max()} trials of "
-            f"{rows['n_participants'].max()} participants."
-        )
-        blocks.append(
-            Table("prediction", shown, caption, folded=len(rows) > len(MODELS) or bool(blocks[1:]))
-        )
+    of_panels = [rows for _, rows in scores.groupby(["split", "inputs"], sort=False)]
+    blocks.append(_score_table(of_panels[0], published, folded=False))
+    for _, rows in scores.groupby("split", sort=False):
+        if not rows.index.equals(of_panels[0].index):
+            blocks.append(_score_table(rows, published, folded=True))
     return blocks
+
+
+def _score_table(rows: pd.DataFrame, published: pd.DataFrame | None, *, folded: bool) -> Table:
+    """The scores of one target under one split."""
+    split = rows["split"].iloc[0]
+    shown = pd.DataFrame(
+        {
+            "inputs": [VARIANTS[variant].title for variant in rows["inputs"]],
+            "model": [MODELS[model].title for model in rows["model"]],
+            "balanced_accuracy": rows["balanced_accuracy"],
+            "95% CI": list(map(_range, rows["ci_low"], rows["ci_high"])),
+        }
+    ).join(rows[["chance", "above_chance", "accuracy", "majority"]])
+    if published is not None:
+        theirs = "person_specific" if split == "person_specific" else "paper"
+        matched = rows[["target", "inputs", "model"]].assign(split=theirs).merge(published, "left")
+        shown["published accuracy"] = matched["published_accuracy"].to_numpy()
+    caption = (
+        f"{SPLITS[split].title}: {rows['n_trials'].max()} trials of "
+        f"{rows['n_participants'].max()} participants."
+    )
+    return Table("prediction", shown, caption, folded)
 
 
 def _range(low: float, high: float) -> str | None:

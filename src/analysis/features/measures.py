@@ -28,6 +28,15 @@ def horizontal_share(gaze: Gaze) -> pd.Series:
     return (moves["dx_px"] > moves["dy_px"]).groupby(level=0).mean()
 
 
+def blink_duration(gaze: Gaze) -> pd.Series:
+    """A trial has few blinks, so one that is cut by the phase's edge would swamp the mean."""
+    return (
+        gaze.blinks.loc[~gaze.blinks["clipped"].fillna(False), "duration_ms"]
+        .groupby(level=0)
+        .mean()
+    )
+
+
 def fixation_pupil(gaze: Gaze) -> pd.Series:
     """Pupil size of each fixation. Trackers write 0 where they have none."""
     return gaze.fixations["pupil"].where(gaze.fixations["pupil"] > 0)

@@ -119,7 +119,9 @@ def _trials(piece: _Piece) -> Iterator[tuple[int, tuple[np.ndarray, ...]]]:
     """Each trial's number, and its time, x, y, pupil and whether the stimulus was shown."""
     samples = _read(piece.path)
     places = samples.groupby(["task", "trial"], observed=True).indices
-    shown = (samples["phase"].isna() | (samples["phase"] == "stimulus")).to_numpy()
+    # Samples between phases have none. If none has one, the stimulus lasts from the onset on.
+    has_phases = samples["phase"].notna().any()
+    shown = (samples["phase"] == "stimulus" if has_phases else samples["time_ms"] >= 0).to_numpy()
     columns = {name: samples[name].to_numpy() for name in samples.select_dtypes("number")}
     recorded = [eye for eye in ("left", "right") if f"{eye}_x_px" in columns]
     for number, _, task, trial, eye in piece.trials.itertuples():
@@ -157,6 +159,8 @@ def _quality(
 ) -> list[float]:
     """The `QUALITY_COLUMNS`. Precision is the median over the fixations' starts and durations."""
     loss = gaze_quality.data_loss(x_px)
+    if loss == 1 and len(fixations):
+        loss = np.nan  # The eye was tracked, but its samples are not in pixels.
     span_ms = time_ms[-1] - time_ms[0]
     seen = len(time_ms) * (1 - loss)
     rate_hz = 1000 * seen / (span_ms + usual_step_ms(time_ms)) if span_ms > 0 else np.nan

@@ -80,7 +80,7 @@ FEATURES: dict[str, Feature] = {
     "blink_rate_hz": Feature(
         "1/s", "Blinks per second", lambda gaze: gaze.count("blinks") / gaze.duration_s),
     "blink_duration_mean_ms": Feature(
-        "ms", "Mean blink duration", _of("blinks", "duration_ms", "mean")),
+        "ms", "Mean blink duration", measures.blink_duration),
 
     "dispersion_deg": Feature(
         "deg", "RMS distance of fixations from their centre",

@@ -44,7 +44,10 @@ def recorded(folder, growths=(0.1,), start_ms=-500, **tables):
     x_px, y_px = GAZE3P_SCREEN.to_px(0.01 * (-1.0) ** np.arange(len(time_ms)), 0)
     trials = [
         keyed(
-            {"trial": trial, "phase": np.where(time_ms < 0, "fixation", "stimulus")}
+            {
+                "trial": trial,
+                "phase": np.select([time_ms < -400, time_ms < 0], [None, "fixation"], "stimulus"),
+            }
             | {"time_ms": time_ms, "left_x_px": np.nan, "left_y_px": np.nan, "left_pupil": np.nan}
             | {"right_x_px": np.where(time_ms < 1500, x_px, np.nan), "right_y_px": y_px}
             | {"right_pupil": np.interp(time_ms, [-500, -250, 200, 2000], [900, 1000, 1000, end])}
@@ -70,6 +73,12 @@ def test_quality_and_pupil_of_the_eye_that_was_tracked(tmp_path, start_ms):
     expected |= {"pupil_change_mean_percent": 4.5, "pupil_change_peak_percent": 9.86}
     assert trial[list(expected)].to_dict() == pytest.approx(expected, rel=0.002)
     assert not trial["excluded"]
+
+
+def test_samples_in_other_coordinates_are_not_lost(tmp_path):
+    dataset = recorded(tmp_path)
+    dataset.samples("p").assign(right_x_px=np.nan).to_parquet(tmp_path / "p.parquet")
+    assert Context(dataset).all_trials[["eye_data_loss", "effective_rate_hz"]].isna().all(axis=None)
 
 
 def test_luminance_is_taken_out_but_that_feature_never_predicts(tmp_path):

@@ -88,6 +88,12 @@ def test_zero_is_counted_only_where_events_were_looked_for():
     np.testing.assert_array_equal(features["blink_count"], [1, 0, 0])
 
 
+def test_a_cut_blink_is_counted_but_not_timed():
+    blinks = {"duration_ms": [4, 200], "clipped": [True, False]}
+    row = first_trial(tiny(fixations=FIXATIONS, blinks=blinks))
+    assert_features(row, blink_count=2, blink_duration_mean_ms=200)
+
+
 def test_two_eyes_count_once_and_only_the_stimulus_phase_counts():
     left, right = FIXATIONS.assign(eye="left"), FIXATIONS.assign(eye="right", pupil=5)
     fixations = pd.concat([right, left, left.assign(phase="rating")])

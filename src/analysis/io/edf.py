@@ -1,6 +1,7 @@
 """EDF files, read by SR Research's library into the tables that their ASC would give."""
 
 import json
+import math
 import shutil
 import subprocess
 import sys
@@ -121,7 +122,8 @@ def _segments(
 ) -> tuple[list[Segment], list[range], list[int]]:
     """Return the segments, the rows of their samples, and the open segment after each mark."""
     segments: list[Segment] = []
-    first_rows, number_after_mark = [], [0]
+    first_rows: list[int] = []
+    number_after_mark = [0]
     for mark in marks:
         starts = mark["state"] != 0
         if not starts and segments:
@@ -243,7 +245,7 @@ def _amplitude_deg(saccade: dict[str, Any]) -> float:
         px_per_deg = (saccade[f"supd_{axis}"] + saccade[f"eupd_{axis}"]) / 2
         step_px = saccade[f"gen{axis}"] - saccade[f"gst{axis}"]
         steps_deg.append(step_px / px_per_deg if px_per_deg > 0 else np.nan)
-    return float(np.hypot(*steps_deg))
+    return math.hypot(*steps_deg)
 
 
 def _inputs(items: list[tuple[int, bool, int]]) -> list[tuple[float, str, int]]:

@@ -22,7 +22,7 @@ class SampleTable:
     def __init__(self, expected_rows: int) -> None:
         self.n_rows = 0
         self._room = expected_rows
-        self._columns = {
+        self._columns: dict[str, np.ndarray] = {
             "time_ms": np.empty(expected_rows),
             "segment": np.empty(expected_rows, np.int32),
         }
@@ -70,5 +70,6 @@ def _missing(values: np.ndarray) -> float:
 
 
 def _mark_lost(values: np.ndarray, *, is_pupil: bool) -> None:
-    """A pupil size of 0 is how the tracker says that it lost the pupil."""
-    values[values <= 0 if is_pupil else values >= MISSING_FROM] = np.nan
+    values[np.abs(values) >= MISSING_FROM] = np.nan
+    if is_pupil:
+        values[values <= 0] = np.nan  # How the tracker says that it lost the pupil.

@@ -108,7 +108,8 @@ def _detect(
         for segment in (segment for segment in segments if eye in segment.eyes):
             own = rows_of[segment.number]
             for stretch in split_at_pauses(time_ms[own]):
-                gaze = (values[own][stretch] for values in (time_ms, x_px, y_px, pupil))
+                rows = slice(own.start + stretch.start, own.start + stretch.stop)
+                gaze = time_ms[rows], x_px[rows], y_px[rows], pupil[rows]
                 yield segment.number, eye, event_columns(*gaze, screen, settings)
 
 

@@ -199,6 +199,12 @@ def test_messages_span_lines():
     assert texts[-1] == "Instructions:\n1. Look at the cross\n2 3 5 7\nEND of instructions"
 
 
+def test_calibration_output_without_its_messages(tmp_path):
+    lines = (FILES / "long_messages.asc").read_bytes().splitlines(keepends=True)
+    (tmp_path / "p.asc").write_bytes(b"".join([b"INPUT\t1\t0\n", *lines[7:8], *lines[9:]]))
+    assert len(read_recording(tmp_path / "p.asc").samples) == 3
+
+
 def test_messages_in_utf8_and_latin1():
     assert read("non_ascii.asc").messages["text"].tolist()[1:] == ["Straße 東京", "café"]
 

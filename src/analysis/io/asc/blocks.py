@@ -45,6 +45,10 @@ class Blocks:
         """The number of the segment that a line has opened, or 0."""
         return len(self.segments) if self._announced else 0
 
+    @property
+    def is_open(self) -> bool:
+        return self._open is not None or self.n_passed > self._n_read
+
     def begin_chunk(self, chunk: bytes, lines: Lines) -> None:
         self._chunk, self._lines = chunk, lines
         self.n_passed = self._n_read = 0

@@ -27,7 +27,7 @@ def _measures_by_count(*own: str) -> dict[int, tuple[str, ...]]:
     return {len(form): form for form in forms}
 
 
-_MEASURES = {
+_MEASURES: dict[str, dict[int, tuple[str, ...]]] = {
     "fixation": _measures_by_count("x", "y", "pupil"),
     "saccade": _measures_by_count(
         "x", "y", "end_x", "end_y", "amplitude_deg", "peak_velocity_deg_s"

@@ -21,6 +21,7 @@ _TABBED_SAMPLE = re.compile(rb"\n\d{1,12}(?:[.,]\d+)? *\t")
 _SPACED_SAMPLES = re.compile(rb"(?:\n\d{1,12}(?:[.,]\d+)?(?: +[-\d.,]+){3}(?: [^\n\t]*)?\r?){2}")
 _LOOKS_LIKE_DATA = re.compile(rb"\S*\d{4}\S*\t|[A-Z]+\t|[SE](FIX|SACC|BLINK)\b|MSG\d|[^\0]*\0")
 _NUMBERS = re.compile(rb"\s*(\d{1,12})[\d.,]*(\s+[-\d.,]+){2}")
+_CALIBRATION_OUTPUT = re.compile(rb">>>.*|\s[-+\d.,e \r]+")
 _SHORT_LINE_BYTES = 32
 _COMMENT_MARKS = (b"#", b";", b"/")
 
@@ -148,11 +149,16 @@ class _Parser:
         elif line.startswith(b"**") and not self._messages:
             self._open_text = self._header
             self._header.append(line)
-        elif self._open_text is None and line.startswith(_COMMENT_MARKS):
+        elif self._open_text is None and self._says_nothing(line):
             return
         else:
             self._continue_text(line, "it is no sample, event or message")
         self._is_recording = True
+
+    def _says_nothing(self, line: bytes) -> bool:
+        """A comment, or calibration output between segments whose message has been removed."""
+        is_calibration = not self._blocks.is_open and _CALIBRATION_OUTPUT.fullmatch(line)
+        return line.startswith(_COMMENT_MARKS) or bool(is_calibration)
 
     def _continue_text(self, line: bytes, cause: str) -> None:
         """A message may go on for several lines, but must not swallow damaged data."""

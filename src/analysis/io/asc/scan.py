@@ -96,9 +96,9 @@ def _number(text: np.ndarray, at: np.uint64) -> tuple[float, np.uint64]:
 @_inlined
 def _fields(
     text: np.ndarray, at: np.uint64, values: np.ndarray, row: np.uint64
-) -> tuple[int, np.uint64]:
+) -> tuple[np.int64, np.uint64]:
     """Read one line into a column of `values`; return its shape and where it ends."""
-    shape, field = 0, np.uint64(0)
+    shape, field = np.int64(0), np.uint64(0)
     while text[at] != _NEWLINE:
         value, end = _number(text, at)
         if np.isnan(value):
@@ -149,7 +149,7 @@ _FLOATS, _INTEGERS = numba.float64[:, ::1], numba.int64[:, ::1]
 
 
 @numba.njit((_BYTES,), cache=True)
-def _count_lines(text: np.ndarray) -> int:
+def _count_lines(text: np.ndarray) -> np.int32:
     count = np.int32(0)  # A narrow sum lets the processor take more bytes at once.
     for at in range(len(text)):
         count = np.int32(count + (text[at] == _NEWLINE))

@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,3 +39,27 @@ def gazelab(capsys):
         return Outcome(stop.value.code or 0, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="session")
+def _small_study(tmp_path_factory):
+    from tests.small_study import small_study
+
+    return small_study(tmp_path_factory.mktemp("small") / "study").root
+
+
+@pytest.fixture
+def study(_small_study, tmp_path):
+    """A fresh copy of a small study with stimuli and no sessions."""
+    from study.folder import Study
+
+    return Study(shutil.copytree(_small_study, tmp_path / "study"))
+
+
+@pytest.fixture(scope="session")
+def screen():
+    """The environment of a virtual 1024x768 screen."""
+    from tests.real_window import virtual_screen
+
+    with virtual_screen() as environment:
+        yield environment

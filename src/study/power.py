@@ -98,7 +98,7 @@ def _cohort(
 
 
 def _pictures(settings: StudySettings, block: int) -> list[Picture]:
-    """Stand-ins with the design's attributes, so that a study can be planned before it has images."""
+    """Stand-ins with the design's attributes, so that planning needs no images."""
     pools = settings.design.blocks[block], settings.design.safe_categories or ("safe",)
     return [
         Picture.model_construct(  # type: ignore[call-arg]

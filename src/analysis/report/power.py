@@ -49,7 +49,8 @@ def draw(power: pd.DataFrame, alpha: float) -> list[Block]:
         Plot(
             "power",
             figure,
-            f"Power at alpha = {alpha:g}, with 95% Wilson intervals. At effect 0 it is the rate of false alarms.",
+            f"Power at alpha = {alpha:g}, with 95% Wilson intervals. "
+            "At effect 0 it is the rate of false alarms.",
         ),
         Table("power", power, "Power for each test, effect and number of participants."),
     ]

@@ -44,7 +44,7 @@ class Judgement(NamedTuple):
 
 
 class Mind:
-    """`saliency` gives a picture's map, which draws the looks that go to no area; by default even."""
+    """`saliency` gives a picture's map, which draws the looks that go to no area."""
 
     def __init__(
         self,

@@ -33,8 +33,9 @@ def prepare(
 
     folder, names = Study(study), [clean_id(name) for name in participant or ()]
     items = validation.prepare(folder, names, seed, options.workers(jobs, scheduler)).items
-    wrote = f"Wrote {sum(map(len, items.values()))} items to {folder.validation}, for {', '.join(items)}."
-    console.conclude(wrote, "validation", "run", study, "--participant", next(iter(items)))
+    count, names = sum(map(len, items.values())), list(items)
+    wrote = f"Wrote {count} items to {folder.validation}, for {', '.join(names)}."
+    console.conclude(wrote, "validation", "run", study, "--participant", names[0])
 
 
 @command.command()
@@ -68,7 +69,8 @@ def simulate(study: options.StudyPath) -> None:
     from study.folder import Study
 
     folder = Study(study)
-    wrote = f"Wrote {len(validation.simulate(folder))} simulated session(s) to {folder.validation_sessions}."
+    count = len(validation.simulate(folder))
+    wrote = f"Wrote {count} simulated session(s) to {folder.validation_sessions}."
     console.conclude(wrote, "validation", "analyze", study)
 
 

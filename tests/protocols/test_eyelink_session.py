@@ -1,0 +1,268 @@
+"""Whole sessions on the real driver against the double, with each fault that labs report."""
+
+import re
+import signal
+from functools import partial
+
+import numpy as np
+import pytest
+
+from analysis import load_dataset
+from protocols.display.scene import Line, Photo, Text
+from tests.protocols.eyelink_lab import ADDRESS, at
+from tests.small_study import SCREEN, TRIALS, edit
+
+TASK_BEGINS = ("a task begins", "passed")
+
+
+def fault(lab, **changes):
+    return partial(vars(lab.host).update, changes)
+
+
+def mended_by_calibration(lab, **changes):
+    lab.host.after_calibration = lambda host: vars(host).update(changes)
+
+
+def texts_of(scene):
+    return " ".join(shape.text for shape in scene.shapes if isinstance(shape, Text))
+
+
+def test_a_session_sets_the_host_up_and_fetches_one_file_for_each_task(lab):
+    outcome = lab.run()
+
+    assert (outcome.status, outcome.err) == (0, "")
+    assert lab.host.addresses == [ADDRESS]
+    assert {
+        "screen_pixel_coords": "0 0 1023 767",
+        "screen_phys_coords": "-200.0, 150.0, 200.0, -150.0",
+        "screen_distance": "700",
+        "calibration_type": "HV13",
+        "calibration_area_proportion": "0.63 0.88",
+        "validation_area_proportion": "0.63 0.88",
+        "sample_rate": "250",
+        "binocular_enabled": "YES",
+    }.items() <= lab.host.settings.items()
+    fetched = sorted(path.name.upper() for path in lab.session().folder.glob("*.edf"))
+    assert fetched == sorted(lab.host.files)
+    assert len(fetched) == 2
+    assert lab.validations() == [TASK_BEGINS, TASK_BEGINS]
+    assert re.search(r"trial 8 of 8 \| validation left 0\.\d\d°.*attention 2 of 2", outcome.out)
+
+
+def test_data_viewer_gets_trials_images_areas_and_variables(lab):
+    lab.run()
+
+    lines = [line for file in lab.host.files.values() for line in file]
+    assert lines.count("DISPLAY_COORDS 0 0 1023 767") == 2
+    trial = lines[lines.index("TRIALID search-1-1") :]
+    trial = trial[: trial.index("TRIAL_RESULT 0")]
+    onset = trial.index("PHASE stimulus")
+    images = [line.split() for line in trial[onset + 1 : onset + 5]]
+    assert all(words[:3] == ["!V", "IMGLOAD", "CENTER"] for words in images)
+    assert all((lab.session().folder / words[3]).is_file() for words in images)
+    target = lab.session().header.plan.trials_of("search")[0].stimulus.target.rect
+    edges = f"{target.x_px:.0f} {target.y_px:.0f} {target.x_px + target.width_px:.0f}"
+    assert any(re.fullmatch(rf"!V IAREA RECTANGLE \d+ {edges} \d+ target", line) for line in trial)
+    assert f"!V TRIAL_VAR rating {lab.session().finished['search', 1].values['rating']}" in trial
+
+
+def test_the_camera_image_is_drawn_with_its_overlay_and_keys_reach_the_host(lab):
+    keys = iter(["up", "A"])
+    lab.run(lambda scene: next(keys, None) if re.search("set-up|LEFT", texts_of(scene)) else None)
+
+    camera = next(scene for scene in lab.display.scenes if "LEFT" in texts_of(scene))
+    image = next(shape.source for shape in camera.shapes if isinstance(shape, Photo))
+    assert np.array(image)[3, :, 0].tolist() == list(range(0, 256, 4))
+    assert sum(isinstance(shape, Line) for shape in camera.shapes) == 2
+    assert lab.host.keys == [0x4800, ord("a")]
+
+
+def test_a_poor_calibration_is_repeated_until_it_passes(lab):
+    offsets_px = iter([60, 60])
+    lab.host.after_calibration = lambda host: vars(host).update(offset_px=next(offsets_px, 0))
+
+    lab.run()
+
+    assert [decision for _, decision in lab.validations()] == ["repeated"] * 2 + ["passed"] * 2
+    first = next(scene for scene in lab.display.scenes if scene.subject == "validation")
+    error_deg = float(re.search(r"off by (\S+)°", texts_of(first))[1])
+    assert error_deg == pytest.approx(60 / SCREEN.px_per_deg, abs=0.4)
+
+
+def test_after_the_allowed_attempts_the_operator_may_override(lab, gazelab):
+    lab.host.offset_px = 60
+
+    lab.run()
+
+    assert [decision for _, decision in lab.validations()] == [
+        "repeated",
+        "repeated",
+        "overridden",
+    ] * 2
+    assert len(lab.session().finished) == TRIALS
+    assert "2 calibration(s)" in gazelab("status", lab.root).out
+
+
+def test_or_exclude_which_frees_the_place_in_the_block(lab):
+    lab.host.eyes_lost = True
+
+    outcome = lab.run(lambda scene: "x" if "X: exclude" in texts_of(scene) else None)
+
+    assert "Excluded: calibration failed: the left eye was not seen at 13 of 13" in outcome.out
+    assert lab.validations()[-1][1] == "excluded"
+    assert not lab.session().finished
+    lab.host.eyes_lost = False
+    lab.run(participant="P2")
+    assert lab.session("P2").header.block == lab.session("P1").header.block
+
+
+def test_drift_holds_the_trial_back_and_leads_to_a_calibration(lab):
+    mended_by_calibration(lab, offset_px=0)
+
+    outcome = lab.run(at("rate", 2, fault(lab, offset_px=120)))
+
+    assert outcome.out.count("The drift check failed.") == 3
+    assert lab.validations() == [TASK_BEGINS, ("3 failed drift checks", "passed"), TASK_BEGINS]
+    assert [trial.times_shown for trial in lab.session().finished.values()] == [1] * TRIALS
+
+
+def test_heavy_track_loss_leads_to_a_calibration(lab):
+    mended_by_calibration(lab, eyes_lost=False)
+
+    lab.run(at("view", 1, fault(lab, eyes_lost=True)))
+
+    assert ("100% of a trial's gaze was lost", "passed") in lab.validations()
+
+
+def test_each_break_leads_to_a_calibration(lab):
+    edit(lab.root / "study.toml", "break_every = 0", "break_every = 2")
+
+    lab.run()
+
+    assert lab.validations().count(("a break", "passed")) == 1
+
+
+def test_a_dropped_link_loses_no_trial_and_the_file_is_fetched_on_resumption(lab):
+    broken = lab.run(at("rate", 3, fault(lab, link_up=False)))
+
+    assert broken.status == 2
+    assert "Its 2 finished trials are saved" in broken.err
+    assert "--resume" in broken.err
+    lab.host.link_up = True
+    assert lab.run().status == 0
+    session = lab.session()
+    assert [trial.times_shown for trial in session.finished.values()] == [1, 1, 2, 1, 1, 1, 1, 1]
+    assert lab.validations()[1] == ("resumption", "passed")
+    assert len(list(session.folder.glob("*.edf"))) == len(lab.host.files) == 3
+
+
+def test_a_transfer_is_verified_and_retried(lab):
+    lab.host.failing_transfers = lab.host.short_transfers = 1
+
+    assert lab.run().err == ""
+
+    for path in lab.session().folder.glob("*.edf"):
+        assert path.read_text().splitlines()[1:] == lab.host.files[path.name.upper()]
+
+
+def test_export_takes_the_link_samples_when_files_are_missing_or_corrupt(lab, gazelab):
+    lab.host.failing_transfers, lab.host.drop_every = 3, 20
+
+    assert "was not saved" in lab.run().err
+    outcome = gazelab("export", lab.root, "--jobs", 1)
+
+    assert outcome.status == 0
+    assert outcome.err.count("4 trial(s) comes from the link samples") == 2
+    assert "never arrived" in outcome.err
+    dataset = load_dataset(lab.root)
+    assert not dataset.info.simulated
+    assert dataset.trials["recording"].str.endswith(".samples").sum() == TRIALS
+    assert dataset.trials["data_loss"].min() == pytest.approx(1 / 20, abs=0.01)
+    assert (
+        dataset.fixations.query("phase == 'stimulus'").groupby(["task", "trial"]).ngroups == TRIALS
+    )
+    assert lab.run().status == 0
+    assert lab.session().unsaved_recordings == []
+
+
+def test_an_exception_in_a_calibration_callback_ends_the_session_in_order(lab):
+    lab.host.camera_line = None
+
+    outcome = lab.run()
+
+    assert outcome.status == 2
+    assert "The calibration display failed: TypeError" in outcome.err
+    assert lab.host.calibrations == 0
+    assert lab.host.open_file is None
+
+
+def test_ctrl_c_during_calibration_stops_without_raising_inside_pylink(lab):
+    outcome = lab.run(at("fixate", 2, partial(signal.raise_signal, signal.SIGINT)))
+
+    assert outcome.status == 0
+    assert "--resume" in outcome.out
+    assert lab.host.calibrations == 0
+
+
+@pytest.mark.parametrize(("key", "validations", "trials"), [("c", 2, 8), ("r", 3, 8), ("q", 1, 1)])
+def test_the_operator_can_pause_and_then_go_on_recalibrate_or_stop(lab, key, validations, trials):
+    escape = at("rate", 2, "escape")
+
+    lab.run(lambda scene: key if scene.subject == "pause" else escape(scene))
+
+    pause = next(scene for scene in lab.display.scenes if scene.subject == "pause")
+    assert "trial 1 of 8" in texts_of(pause)
+    assert (len(lab.validations()), len(lab.session().finished)) == (validations, trials)
+    assert lab.session().times_shown(*lab.session().header.plan.trials[1].key) == 1 + (key != "q")
+
+
+def test_f2_lets_the_trial_finish_first(lab):
+    f2 = at("view", 1, "f2")
+
+    lab.run(lambda scene: "q" if scene.subject == "pause" else f2(scene))
+
+    assert {trial.times_shown for trial in lab.session().finished.values()} == {1}
+    assert 0 < len(lab.session().finished) < TRIALS
+
+
+def test_without_consent_nothing_else_is_asked(lab):
+    lab.run(lambda scene: "2" if scene.subject == "consent" else None)
+
+    assert lab.session().answers == {"consent": False}
+    assert lab.session().exclusion_reason == "no consent"
+
+
+def test_a_vision_problem_goes_to_the_operator(lab):
+    lab.run(lambda scene: {"vision": "2", "vision problem": "x"}.get(scene.subject))
+
+    assert lab.session().exclusion_reason == "vision"
+
+
+def test_a_rate_that_the_model_cannot_do_is_refused(lab):
+    lab.host.max_binocular_hz = 1000
+    edit(lab.root / "rig.toml", "rate_hz = 250", "rate_hz = 2000")
+
+    outcome = lab.run()
+
+    assert outcome.status == 2
+    assert "sample_rate = 1000" in outcome.err
+
+
+def test_host_software_before_4_is_not_asked_for_target_data(lab):
+    lab.host.software = "EYELINK CL 3.04"
+
+    assert lab.run().status == 0
+
+
+def test_pilots_take_no_real_place_and_leave_the_export(lab, gazelab):
+    gazelab("simulate", lab.root, "--participants", 1, "--jobs", 1)
+    lab.run()
+
+    assert lab.session().header.block == 1
+    assert "1 pilot session(s) are left out" in gazelab("export", lab.root, "--jobs", 1).err
+    assert load_dataset(lab.root).participants["participant"].tolist() == ["P1"]
+    assert "has a real session" in gazelab("simulate", lab.root, "--participants", 1).err
+    assert "real session" in gazelab("stimuli", lab.root, "--synthetic").err
+    assert (
+        ", ".join(lab.host.files) in gazelab("withdraw", lab.root, "P1", "--yes", "--jobs", 1).out
+    )

@@ -1,0 +1,1 @@
+"""Attackers: each turns recordings into vectors that lie close for one person."""

@@ -1,0 +1,1 @@
+"""The audit: a sweep of the mechanisms, their pairings, and a recommendation."""

@@ -1,0 +1,100 @@
+"""The strongest attack on each setting and on each pairing, and whether that protects."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from analysis.streams.attackers.matching import Identification, Key, Lineup, rank1
+from analysis.streams.audit.families import Limit
+from analysis.streams.audit.sweep import Bench, Point, Scores
+from analysis.streams.tracks import Kind
+
+
+class Result(NamedTuple):
+    """What one attacker achieved."""
+
+    attacker: str
+    found: Identification
+
+
+def results_of(attacker: str, lineups: Sequence[Lineup], scores: Scores) -> list[Result]:
+    """Judge the probes one by one, and pooled by pseudonym."""
+    names = attacker, f"{attacker}, pooled"
+    return [Result(name, rank1(lineups, [s[i] for s in scores])) for i, name in enumerate(names)]
+
+
+def strongest(results: Iterable[Result]) -> Result:
+    return max(results, key=lambda result: result.found.rank1)
+
+
+def narrowed(
+    lineups: Sequence[Lineup], scores: Scores, keys: Collection[Key]
+) -> tuple[list[Lineup], Scores]:
+    """Keep the people and probes that have a stream, so that its absence is not called privacy."""
+    kept_lineups, kept_scores = [], []
+    for lineup, score in zip(lineups, scores, strict=True):
+        enrolled = {
+            subject for subject, recording in lineup.gallery if (subject, recording) in keys
+        }
+        people = [i for i, subject in enumerate(lineup.people) if subject in enrolled]
+        probes = [i for i, key in enumerate(lineup.probes) if key in keys and key[0] in enrolled]
+        if probes and len(people) > 1:
+            names = tuple(lineup.people[i] for i in people)
+            kept_lineups.append(Lineup(names, (), tuple(lineup.probes[i] for i in probes)))
+            kept_scores.append(score[:, probes][:, :, people])
+    return kept_lineups, kept_scores
+
+
+def stream_results(point: Point, bench: Bench) -> list[Result]:
+    """Every attacker's result on one setting of one stream."""
+    results = []
+    for attacker, scores in point.scores.items():
+        lineups, kept = narrowed(bench.lineups, scores, bench.raw)
+        results += results_of(attacker, lineups, kept) if lineups else []
+    return results
+
+
+def protects(private: Identification, raw: Identification) -> bool:
+    """Half of the raw lead over chance is gone, and the interval lies below the raw rate."""
+    return private.rank1 <= (raw.rank1 + raw.chance) / 2 and private.ci_high < raw.rank1
+
+
+def operating_point(points: Sequence[Point], limit: Limit) -> Point:
+    """The strongest setting within the limit, or else the weakest.
+
+    Rank-1 takes no part in the choice: the lowest of several noisy rates would flatter.
+    """
+    return next((p for p in reversed(points) if limit.slack(p.utility) >= 0), points[0])
+
+
+@dataclass(eq=False)
+class Pairing:
+    """One setting for each stream that the recordings have."""
+
+    points: dict[Kind, Point]
+    results: list[Result] = field(default_factory=list)
+    """The attacks on all the streams together."""
+    network_tried: bool = False
+
+    @property
+    def worst(self) -> Result:
+        return strongest(self.results)
+
+    def is_within(self, limits: dict[Kind, Limit]) -> bool:
+        return all(limits[kind].slack(point.utility) >= 0 for kind, point in self.points.items())
+
+
+def pair(
+    points: dict[Kind, Point], best: dict[Point, Result], lineups: Sequence[Lineup]
+) -> Pairing:
+    """Attack with the sum of each stream's best similarities, and with each stream by itself."""
+    if len(points) == 1:
+        return Pairing(points, [best[point] for point in points.values()])
+    attackers = {k: best[p].attacker.removesuffix(", pooled") for k, p in points.items()}
+    views = {f"{name} on {k}": points[k].scores[name] for k, name in attackers.items()}
+    both = [np.add(*fold) for fold in zip(*views.values(), strict=True)]
+    views[" with ".join(views)] = both
+    results = [r for name, scores in views.items() for r in results_of(name, lineups, scores)]
+    return Pairing(points, results)

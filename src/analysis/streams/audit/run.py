@@ -1,0 +1,164 @@
+"""An audit, from tracks to the advice for each use."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+
+from analysis.streams import USES
+from analysis.streams.attackers.attack import NETWORK_STEPS, by_network, unseen
+from analysis.streams.attackers.matching import Lineup
+from analysis.streams.audit.families import FAMILIES, Family, Limit, limit_of
+from analysis.streams.audit.pairing import (
+    Pairing,
+    Result,
+    operating_point,
+    pair,
+    results_of,
+    stream_results,
+    strongest,
+)
+from analysis.streams.audit.sweep import Bench, Point
+from analysis.streams.identification import is_usable
+from analysis.streams.protocol import MIN_PEOPLE, folds_of, halved
+from analysis.streams.tracks import Kind, Track, by_kind
+from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.seeds import generator
+from stimuli_tools.common.workers import Workers
+
+NETWORK_TRIES = 3
+"""How many pairings of a use the network is trained on at most, best first."""
+
+
+@dataclass(frozen=True)
+class AuditOptions:
+    """What the user chose."""
+
+    uses: Sequence[str] = USES
+    enrol: int | None = None
+    network: bool = False
+    network_steps: int = NETWORK_STEPS
+    seed: int = 0
+    workers: Workers = field(default_factory=Workers)
+
+
+@dataclass
+class Advice:
+    """The pairings of one use."""
+
+    limits: dict[Kind, Limit]
+    pairings: list[Pairing]
+    best: Pairing | None
+    """The one with the lowest Rank-1 among those within the limits that change the streams."""
+
+
+@dataclass
+class Audit:
+    """All that an audit measured."""
+
+    benches: dict[Kind, Bench]
+    sweeps: dict[Family, list[Point]]
+    results: dict[Point, list[Result]]
+    raw: Pairing | None = None
+    """None where identification could not be measured."""
+    advice: dict[str, Advice] = field(default_factory=dict)
+
+
+def run_audit(tracks: Sequence[Track], mask: Path | None, options: AuditOptions) -> Audit:
+    """Sweep every family on its stream, and pair the settings that each use allows."""
+    benches = _benches(tracks, mask, options)
+    families = [f for f in FAMILIES if f.kind in benches and (mask or "mask" not in f.template)]
+    pieces = [(benches[family.kind], family) for family in families]
+    swept = options.workers.map(lambda piece: piece[0].sweep(piece[1]), pieces, "Sweeping")
+    sweeps = dict(zip(families, swept, strict=True))
+    results = {p: stream_results(p, benches[p.family.kind]) for points in swept for p in points}
+    audit = Audit(benches, sweeps, results)
+    best = {point: strongest(found) for point, found in results.items() if found}
+    if len(best) < len(results):
+        return audit
+    lineups = next(iter(benches.values())).lineups
+    for use in options.uses:
+        limits = {kind: bench.limits[use] for kind, bench in benches.items()}
+        choices = [
+            [operating_point(sweeps[f], limits[kind]) for f in families if f.kind == kind]
+            for kind in benches
+        ]
+        pairings = [
+            pair(dict(zip(benches, c, strict=True)), best, lineups) for c in product(*choices)
+        ]
+        # Each stream's first family is "none", so the first pairing is the raw one.
+        audit.raw = pairings[0] = audit.raw or pairings[0]
+        usable = [pairing for pairing in pairings[1:] if pairing.is_within(limits)]
+        if options.network:
+            _try_network(audit.raw, benches, options)
+            usable = _confirmed(usable, benches, options)
+        audit.advice[use] = Advice(limits, pairings, min(usable, key=_risk, default=None))
+    return audit
+
+
+def _benches(
+    tracks: Sequence[Track], mask: Path | None, options: AuditOptions
+) -> dict[Kind, Bench]:
+    tracks = [track for track in tracks if is_usable(track)]
+    if not tracks:
+        raise InputError("No recording has enough tracked frames to audit. Give longer ones.")
+    people = {kind: {t.subject for t in own} for kind, own in by_kind(tracks).items()}
+    if len(people) == 2 and not people["gaze"] & people["body"]:
+        raise InputError(
+            "Nobody has both gaze and poses. Audit the two sets of files one by one, "
+            "or join their people at random with --chimera."
+        )
+    lineups = _lineups(tracks, options)
+    halve = not lineups and len(set.union(*people.values())) >= MIN_PEOPLE
+    if halve:
+        lineups = _lineups(halved(tracks), options)
+    has_score = any(track.score_of for track in tracks)
+    return {
+        kind: Bench(
+            own,
+            lineups,
+            {use: limit_of(use, kind, has_score) for use in options.uses},
+            halve,
+            mask,
+            options.seed,
+        )
+        for kind, own in by_kind(tracks).items()
+    }
+
+
+def _lineups(tracks: Sequence[Track], options: AuditOptions) -> list[Lineup]:
+    return folds_of((t.key for t in tracks), options.enrol, generator(options.seed, "folds"))
+
+
+def _risk(pairing: Pairing) -> tuple[float, float]:
+    """The strongest attack, and to break ties, the mean of all."""
+    rates = [result.found.rank1 for result in pairing.results]
+    return max(rates), float(np.mean(rates))
+
+
+def _confirmed(
+    usable: list[Pairing], benches: dict[Kind, Bench], options: AuditOptions
+) -> list[Pairing]:
+    """Train the network on the leader until one stays in the lead, and return those it has seen."""
+    for _ in range(NETWORK_TRIES if usable else 0):
+        _try_network(min(usable, key=_risk), benches, options)
+    return [pairing for pairing in usable if pairing.network_tried]
+
+
+def _try_network(pairing: Pairing, benches: dict[Kind, Bench], options: AuditOptions) -> None:
+    if pairing.network_tried:
+        return
+    known, tracks = {}, list[Track]()
+    for kind, point in pairing.points.items():
+        known[kind], private = benches[kind].privatised(point.mechanism)
+        tracks += benches[kind].as_attacked(private)
+    lineups = next(iter(benches.values())).lineups
+    attack = partial(by_network, known=known, steps=options.network_steps, seed=options.seed)
+    names = ", ".join(point.family.name for point in pairing.points.values())
+    folds = [unseen(lineup, tracks) for lineup in lineups]
+    scores = options.workers.map(attack, folds, f"Training the network on: {names}")
+    pairing.results += results_of("network", lineups, scores)
+    pairing.network_tried = True

@@ -1,0 +1,165 @@
+"""Beat Saber's score, from a replay's stored cuts or from any version of its motion.
+
+The map is not needed: each note is placed on the game's grid at the depth of its recorded cut, and
+the blade gets a short while around the recorded time to hit it. A note that the player missed
+stays missed, and walls and bombs count as they did.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from analysis.streams.rotations import axes, tidied
+
+ROW_HEIGHTS_M = (0.85, 1.4, 1.9)
+ARROW_ANGLES_DEG = (90, -90, 180, 0, 135, 45, -135, -45)
+"""Where each arrow points, anticlockwise from the right. Direction 8 is a dot."""
+REACH_S, SWING_S, TICK_S = 0.08, 0.4, 0.004
+MARGIN_M, MARGIN_DEG = 0.05, 15
+"""The game tests a swept blade, and so accepts cuts a little outside the box. Where it did, the box
+and the 60° around the arrow grow to hold the stored cut, with these margins."""
+_ARC_HEAD, _ARC_TAIL, _CHAIN_HEAD, _CHAIN_LINK = 4, 5, 6, 7
+_GOOD = 0
+
+
+def score_of_events(times_s: np.ndarray, points: np.ndarray) -> int:
+    """Add up points under the multiplier. An event with no points halves it."""
+    total, multiplier, progress = 0, 1, 0
+    for earned in points[np.argsort(times_s, kind="stable")].tolist():
+        progress = progress + 1 if earned else 0
+        if not earned:
+            multiplier = max(1, multiplier // 2)
+        elif multiplier < 8 and progress == 2 * multiplier:
+            multiplier, progress = 2 * multiplier, 0
+        total += multiplier * earned
+    return total
+
+
+def stored_score(replay: Any) -> int:
+    """The score of the cuts as the game rated them."""
+    points = [note.score if note.event_type == _GOOD else 0 for note in replay.notes]
+    times_s = [note.event_time for note in replay.notes] + [wall.time for wall in replay.walls]
+    return score_of_events(np.array(times_s), np.array(points + [0] * len(replay.walls), int))
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """Scores any motion at the times `t_s` against one replay's notes."""
+
+    t_s: np.ndarray
+    cut_s: np.ndarray
+    hand: np.ndarray
+    centre_m: np.ndarray
+    half_size_m: np.ndarray
+    arrow_rad: np.ndarray
+    leeway_deg: np.ndarray
+    scoring_type: np.ndarray
+    failures_s: np.ndarray
+
+    @classmethod
+    def of(cls, replay: Any, t_s: np.ndarray) -> "Scorer":
+        notes = [note for note in replay.notes if note.event_time <= t_s[-1]]
+        good = [note for note in notes if note.event_type == _GOOD]
+        failures_s = [note.event_time for note in notes if note.event_type != _GOOD]
+        heights_m = [entry.height for entry in replay.heights] or [1.8]
+        lift_m = np.clip(((replay.info.height or np.median(heights_m)) - 1.8) / 2, -0.2, 0.6)
+        rows = [
+            (n.event_time, n.colorType, n.cutDirection, n.scoringType, n.lineIndex, n.noteLineLayer)
+            for n in good
+        ]
+        cut_s, colour, direction, scoring_type, column, row = np.reshape(rows, (-1, 6)).T
+        cut_m = np.reshape([note.cut.cutPoint for note in good], (-1, 3))
+        y_m = np.take(ROW_HEIGHTS_M, row.astype(int), mode="clip") + lift_m
+        centre_m = np.column_stack([0.6 * (column - 1.5), y_m, cut_m[:, 2]])
+        is_dot = direction >= len(ARROW_ANGLES_DEG)
+        arrow = np.radians(np.take(ARROW_ANGLES_DEG, direction.astype(int) * ~is_dot))
+        half_m = np.where(is_dot[:, None], [0.4, 0.4, 0.5], [0.4, 0.25, 0.5])
+        half_m = np.maximum(half_m, np.abs(_in_note_frame(cut_m - centre_m, arrow)) + MARGIN_M)
+        deviation_deg = np.abs([note.cut.cutDeviation for note in good])
+        leeway_deg = np.where(is_dot, 180, np.maximum(60, deviation_deg + MARGIN_DEG))
+        failures_s += [wall.time for wall in replay.walls]
+        hand, others_s = np.where(colour == 0, 1, 2), np.array(failures_s)
+        return cls(t_s, cut_s, hand, centre_m, half_m, arrow, leeway_deg, scoring_type, others_s)
+
+    def __call__(self, poses: np.ndarray) -> int:
+        poses = tidied(poses)
+        sabers = np.concatenate([poses[..., :3], axes(poses[..., 3:])[2]], axis=-1)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            hit, cut_s = self._hit(sabers)
+            points = np.where(hit, np.nan_to_num(self._points(sabers, cut_s)), 0).astype(int)
+        times_s = np.concatenate([self.cut_s, self.failures_s])
+        return score_of_events(times_s, np.pad(points, (0, len(self.failures_s))))
+
+    def _saber_at(self, sabers: np.ndarray, at_s: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The hilt and the blade's direction, for notes x moments, between the frames."""
+        place = np.interp(at_s, self.t_s, np.arange(len(self.t_s)))
+        before = np.minimum(place.astype(int), len(self.t_s) - 2)
+        share, hand = (place - before)[..., None], self.hand[:, None]
+        saber = sabers[before, hand] * (1 - share) + sabers[before + 1, hand] * share
+        return saber[..., :3], _unit(saber[..., 3:])
+
+    def _hit(self, sabers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Tell whether each note is cut well, and when.
+
+        Of the moments at which the blade moves in the note's box, the one nearest to the recorded
+        cut counts. The blade's tip must then be following the arrow.
+        """
+        ticks = np.arange(-round(REACH_S / TICK_S), round(REACH_S / TICK_S) + 1)
+        at_s = self.cut_s[:, None] + TICK_S * ticks[np.argsort(np.abs(ticks), kind="stable")]
+        hilt, blade = self._saber_at(sabers, at_s)
+        arrow, half_m = self.arrow_rad[:, None], self.half_size_m[:, None]
+        start = _in_note_frame(hilt - self.centre_m[:, None] + [0, 0, 0.25], arrow)
+        along = _in_note_frame(blade, arrow)
+        crossings = np.stack([(-half_m - start) / along, (half_m - start) / along])
+        enters, leaves = crossings.min(axis=0).max(axis=-1), crossings.max(axis=0).min(axis=-1)
+        travel = hilt + blade - np.add(*self._saber_at(sabers, at_s - self._frame_s))
+        across, forward, _ = np.moveaxis(_in_note_frame(travel, arrow), -1, 0)
+        cuts = (enters <= leaves) & (enters <= 1) & (leaves >= 0) & (np.hypot(across, forward) > 1e-6)
+        cut = np.arange(len(cuts)), cuts.argmax(axis=1)
+        deviation_deg = np.abs(np.degrees(np.arctan2(across[cut], forward[cut])))
+        return cuts[cut] & (deviation_deg <= self.leeway_deg), at_s[cut][:, None]
+
+    @property
+    def _frame_s(self) -> float:
+        return float(np.median(np.diff(self.t_s)))
+
+    def _points(self, sabers: np.ndarray, cut_s: np.ndarray) -> np.ndarray:
+        count = max(1, round(SWING_S / self._frame_s))
+        hilt, blade = self._saber_at(sabers, cut_s + self._frame_s * np.arange(-count, count + 1))
+        turn_deg = _angle_deg(blade[:, 1:], blade[:, :-1])
+        normal = _unit(np.cross(blade[:, 1:], (hilt + blade / 2)[:, :-1] - hilt[:, 1:]))
+        # The cut's plane is that of the last movement before it, which held frames do not have.
+        moved = np.isfinite(normal[:, count - 1 :: -1, 0]).argmax(axis=1)
+        plane = normal[np.arange(len(normal)), count - 1 - moved]
+        deviation_deg = np.nan_to_num(_angle_deg(normal, plane[:, None]))
+        before = _swing_deg(turn_deg[:, count - 1 :: -1], deviation_deg[:, count - 1 :: -1]) / 100
+        after = _swing_deg(turn_deg[:, count:], deviation_deg[:, count:]) / 60
+        accuracy = 1 - np.abs(np.vecdot(self.centre_m - hilt[:, count], plane)) / 0.3
+        kind = self.scoring_type
+        before = np.where(kind == _ARC_TAIL, 1, before)
+        after = np.select([kind == _ARC_HEAD, kind == _CHAIN_HEAD], [1, 0], after)
+        points = np.rint(np.clip([before, after, accuracy], 0, 1).T * [70, 30, 15]).sum(axis=1)
+        return np.where(kind == _CHAIN_LINK, 20, points)
+
+
+def _in_note_frame(vectors: np.ndarray, angle: np.ndarray) -> np.ndarray:
+    """Across the arrow, along it, and in depth."""
+    x, y, z = np.moveaxis(vectors, -1, 0)
+    cos, sin = np.cos(angle), np.sin(angle)
+    return np.stack([x * sin - y * cos, x * cos + y * sin, z], axis=-1)
+
+
+def _swing_deg(turn_deg: np.ndarray, deviation_deg: np.ndarray) -> np.ndarray:
+    """The angle swept until the blade leaves the plane of the cut."""
+    going = np.logical_and.accumulate(deviation_deg <= 90, axis=1)
+    return np.nansum(turn_deg * going * np.clip((90 - deviation_deg) / 15, 0, 1), axis=1)
+
+
+def _angle_deg(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return np.degrees(np.arccos(np.clip(np.vecdot(first, second), -1, 1)))
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    length = np.linalg.norm(vectors, axis=-1, keepdims=True)
+    return vectors / np.where(length > 1e-9, length, np.nan)

@@ -1,0 +1,1 @@
+"""Causal mechanisms for gaze, and for head and hands. `catalogue` lists them."""

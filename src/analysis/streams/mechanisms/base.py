@@ -1,0 +1,143 @@
+"""What every mechanism is, and the filters with which an attacker counters noise."""
+
+from collections.abc import Callable
+from typing import ClassVar
+
+import numpy as np
+
+from analysis.streams.rotations import tidied, tidy, upright
+from analysis.streams.tracks import SHAPES, Kind, kind_of, rate_of
+from stimuli_tools.common.seeds import generator
+from stimuli_tools.common.settings import Settings
+
+Step = Callable[[np.ndarray, np.ndarray], None]
+"""Changes the next frames of one recording in place, given their times in seconds.
+
+It may get one frame or a million, and must give the same result however they are cut up.
+"""
+
+
+class Mechanism(Settings):
+    """A way to privatise a stream. Its fields are its parameters."""
+
+    name: ClassVar[str]
+    kinds: ClassVar[tuple[Kind, ...]] = ("gaze", "body")
+
+    @property
+    def is_invertible(self) -> bool:
+        """Whether `counter` gives the raw stream back."""
+        return False
+
+    def check(self, kind: Kind) -> None:
+        """Raise ValueError unless the parameters suit this stream."""
+
+    def step(self, kind: Kind, rng: np.random.Generator) -> Step:
+        """Begin a recording. The step gets tidy frames, and must leave lost parts lost."""
+        raise NotImplementedError
+
+    def counter(self, t_s: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Estimate a whole recording from its privatised form, as well as an attacker can."""
+        raise NotImplementedError
+
+    def start(self, kind: Kind, rng: np.random.Generator) -> Step:
+        """Begin a recording. The step takes frames as they come from a device."""
+        step, previous = self.step(kind, rng), upright(SHAPES[kind][0])
+
+        def run(t_s: np.ndarray, values: np.ndarray) -> None:
+            tidy(values, previous)
+            step(t_s, values)
+
+        return run
+
+    def apply(self, t_s: np.ndarray, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Privatise a copy of a whole recording."""
+        values = np.array(values, float, order="C")
+        self.start(kind_of(values), rng)(np.array(t_s, float), values)
+        return values
+
+    def __str__(self) -> str:
+        given = self.model_dump(exclude_defaults=True).items()
+        texts = [f"{key}={v:.6g}" if isinstance(v, float) else f"{key}={v}" for key, v in given]
+        return f"{self.name}:{','.join(texts)}" if texts else self.name
+
+
+class Unchanged(Mechanism):
+    """Leaves the stream as it is."""
+
+    name = "none"
+
+    @property
+    def is_invertible(self) -> bool:
+        return True
+
+    def step(self, kind: Kind, rng: np.random.Generator) -> Step:
+        return lambda t_s, values: None
+
+    def counter(self, t_s: np.ndarray, values: np.ndarray) -> np.ndarray:
+        return values
+
+
+class Composite(Mechanism):
+    """Several mechanisms, each applied to the output of the one before."""
+
+    name = "composite"
+    stages: tuple[Mechanism, ...]
+
+    @property
+    def is_invertible(self) -> bool:
+        return all(stage.is_invertible for stage in self.stages)
+
+    def step(self, kind: Kind, rng: np.random.Generator) -> Step:
+        # Stages that shared a generator would draw in another order when frames come one by one.
+        generators = rng.spawn(len(self.stages))
+        steps = [stage.start(kind, own) for stage, own in zip(self.stages, generators, strict=True)]
+
+        def run(t_s: np.ndarray, values: np.ndarray) -> None:
+            for step in steps:
+                step(t_s, values)
+
+        return run
+
+    def counter(self, t_s: np.ndarray, values: np.ndarray) -> np.ndarray:
+        for stage in reversed(self.stages):
+            values = stage.counter(t_s, values)
+        return values
+
+    def __str__(self) -> str:
+        return "+".join(map(str, self.stages))
+
+
+def noise_source(seed: int | None, *purpose: object) -> np.random.Generator:
+    """Fresh randomness from the system, unless a seed is asked for."""
+    return np.random.default_rng() if seed is None else generator(seed, *purpose)
+
+
+def check_size(kind: Kind, name: str, metres: float | None, degrees: float | None) -> None:
+    """Gaze needs a size in degrees. Poses need one in metres, and may have one in degrees."""
+    if kind == "gaze" and (degrees is None or metres is not None):
+        raise ValueError(f"gaze takes {name}_deg, and no {name}_m")
+    if kind == "body" and metres is None:
+        raise ValueError(f"head and hands take {name}_m, and optionally {name}_deg")
+
+
+def low_pass(t_s: np.ndarray, values: np.ndarray, sigma_s: float) -> np.ndarray:
+    """Average each frame with the tracked ones before and after it."""
+    from scipy.ndimage import uniform_filter1d
+
+    values, rate_hz = tidied(values), rate_of(t_s)
+    if not np.isfinite(rate_hz):
+        return values
+    # Two passes of a box make a triangle, at a cost that does not grow with its width.
+    width = 2 * max(1, round(sigma_s * rate_hz * 6**0.5 / 2)) + 1
+    seen = np.isfinite(values[..., :1])
+    sums = np.concatenate([np.where(seen, values, 0), seen], axis=2)
+    for _ in range(2):
+        sums = uniform_filter1d(sums, width, axis=0, mode="constant")
+    return tidied(sums[..., :-1] / np.where(seen, sums[..., -1:], np.nan))
+
+
+def recentred(poses: np.ndarray) -> np.ndarray:
+    """Take out the mean position of each part, and with it any offset drawn once a recording."""
+    poses = tidied(poses)
+    poses[..., :3] -= np.ma.masked_invalid(poses[..., :3]).mean(axis=0).filled(0)
+    return poses

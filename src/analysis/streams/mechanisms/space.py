@@ -1,0 +1,68 @@
+"""Mechanisms that blur where: Gaussian noise and spatial down-sampling."""
+
+import numpy as np
+from pydantic import Field
+
+from analysis.streams.mechanisms.base import Mechanism, Step, check_size, low_pass
+from analysis.streams.rotations import displace
+from analysis.streams.tracks import Kind, kind_of
+
+_FILTER_S = {"gaze": 0.03, "body": 0.1}
+
+
+def _turn_rad(metres: float, degrees: float | None) -> float:
+    """Untouched rotations identify people, so by default they move a point 1 m away as much."""
+    return metres if degrees is None else float(np.radians(degrees))
+
+
+class Gaussian(Mechanism):
+    """Independent normal noise on each frame and axis. Rotations get a random rotation vector."""
+
+    name = "gaussian"
+    sigma_deg: float | None = Field(None, ge=0, le=90)
+    sigma_m: float | None = Field(None, ge=0, le=1.5)
+
+    def check(self, kind: Kind) -> None:
+        check_size(kind, "sigma", self.sigma_m, self.sigma_deg)
+
+    def step(self, kind: Kind, rng: np.random.Generator) -> Step:
+        def jitter_gaze(t_s: np.ndarray, gaze: np.ndarray) -> None:
+            gaze += rng.standard_normal(gaze.shape) * self.sigma_deg
+
+        if self.sigma_m is None:
+            return jitter_gaze
+        sigmas = np.repeat([self.sigma_m, _turn_rad(self.sigma_m, self.sigma_deg)], 3)
+        return lambda t_s, poses: displace(poses, rng.standard_normal((len(poses), 3, 6)) * sigmas)
+
+    def counter(self, t_s: np.ndarray, values: np.ndarray) -> np.ndarray:
+        return low_pass(t_s, values, _FILTER_S[kind_of(values)])
+
+
+class Spatial(Mechanism):
+    """Rounds to the nearest point of a grid. Quaternions are rounded and scaled back to 1."""
+
+    name = "spatial"
+    step_deg: float | None = Field(None, ge=1e-6, le=90)
+    step_m: float | None = Field(None, ge=1e-6, le=1.5)
+
+    def check(self, kind: Kind) -> None:
+        check_size(kind, "step", self.step_m, self.step_deg)
+
+    def step(self, kind: Kind, rng: np.random.Generator) -> Step:
+        if self.step_m is None:
+            steps = np.full(2, self.step_deg)
+        else:
+            # A quaternion's components change by half the angle.
+            steps = np.repeat([self.step_m, _turn_rad(self.step_m, self.step_deg) / 2], [3, 4])
+
+        def snap(t_s: np.ndarray, values: np.ndarray) -> None:
+            # Adding zero turns -0.0, which would tell the side of the cell, into 0.0.
+            values[:] = np.rint(values / steps) * steps + 0.0
+            if kind == "body":
+                rotations = values[..., 3:]
+                rotations /= np.sqrt(np.vecdot(rotations, rotations))[..., None]
+
+        return snap
+
+    def counter(self, t_s: np.ndarray, values: np.ndarray) -> np.ndarray:
+        return low_pass(t_s, values, _FILTER_S[kind_of(values)])

@@ -1,0 +1,202 @@
+"""Mechanisms that blur when: temporal down-sampling and smoothing."""
+
+import numba
+import numpy as np
+from pydantic import Field
+
+from analysis.streams.mechanisms.base import Mechanism, Step
+from analysis.streams.rotations import tidied
+from analysis.streams.tracks import SHAPES, Kind, kind_of
+
+_SLACK_S = 1e-6
+"""Keeps a frame that lies on the edge of a period from falling short through rounding."""
+
+
+class Temporal(Mechanism):
+    """Repeats the first tracked frame of each period. The rate stays as it was."""
+
+    name = "temporal"
+    period_s: float = Field(ge=1e-4, le=10)
+
+    def step(self, kind: Kind, rng: np.random.Generator) -> Step:
+        held = np.zeros(SHAPES[kind])
+        periods, origin_s = np.full(len(held), -1.0), np.full(1, np.nan)
+        return lambda t_s, values: _hold(t_s, values, self.period_s, origin_s, periods, held)
+
+    def counter(self, t_s: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Join the frames that were kept by straight lines."""
+        values = tidied(values)
+        for part in np.moveaxis(values, 1, 0):
+            seen = np.flatnonzero(np.isfinite(part[:, 0]))
+            kept = seen[np.diff(part[seen], axis=0, prepend=np.inf).any(axis=1)]
+            for channel in part.T if len(kept) else ():
+                channel[seen] = np.interp(t_s[seen], t_s[kept], channel[kept])
+        return tidied(values)
+
+
+@numba.njit(cache=True)
+def _hold(
+    t_s: np.ndarray,
+    values: np.ndarray,
+    period_s: float,
+    origin_s: np.ndarray,
+    periods: np.ndarray,
+    held: np.ndarray,
+) -> None:
+    for frame in range(len(t_s)):
+        if np.isnan(origin_s[0]):
+            origin_s[0] = t_s[frame]
+        period = np.floor((t_s[frame] - origin_s[0] + _SLACK_S) / period_s)
+        for part in range(len(held)):
+            if np.isnan(values[frame, part, 0]):
+                continue
+            for channel in range(held.shape[1]):
+                if period != periods[part]:
+                    held[part, channel] = values[frame, part, channel]
+                values[frame, part, channel] = held[part, channel]
+            periods[part] = period
+
+
+class Smoothing(Mechanism):
+    """A mean of the tracked frames in the window, weighted by ``window_s - age``.
+
+    At an even rate this is ``Σ (B - i) x[t - i] / (B (B + 1) / 2)``. The window starts out full
+    of the first frame, and does so again after a loss that empties it. It is exactly invertible.
+    """
+
+    name = "smoothing"
+    window_s: float = Field(ge=1e-4, le=10)
+
+    @property
+    def is_invertible(self) -> bool:
+        return True
+
+    def step(self, kind: Kind, rng: np.random.Generator) -> Step:
+        return _Window(kind, self.window_s, undo=False)
+
+    def counter(self, t_s: np.ndarray, values: np.ndarray) -> np.ndarray:
+        values = tidied(values)
+        _Window(kind_of(values), self.window_s, undo=True)(np.array(t_s, float), values)
+        return values
+
+
+class _Window:
+    """Running sums over the window, so that a frame costs the same however long that is."""
+
+    def __init__(self, kind: Kind, window_s: float, undo: bool) -> None:
+        parts, channels = SHAPES[kind]
+        self._window_s, self._undo = window_s, undo
+        self._times_s, self._frames = np.empty(0), np.empty((0, parts, channels))
+        self._span = np.zeros(2, np.int64)
+        """Where the window starts and ends in those two arrays."""
+        self._sums = np.zeros((parts, 2, channels + 1))
+        """Plain and weighted sums. The extra channel sums ones, and so counts and weighs."""
+        self._first = np.zeros((parts, channels + 2))
+        """The frame that filled the window, its time, and the number of frames since."""
+
+    def __call__(self, t_s: np.ndarray, values: np.ndarray) -> None:
+        start, end = self._span.tolist()
+        if end + len(t_s) > len(self._times_s):
+            room = len(t_s) + (end - start) + 1024
+            self._times_s = np.concatenate([self._times_s[start:end], np.empty(room)])
+            spare = np.empty((room, *values.shape[1:]))
+            self._frames = np.concatenate([self._frames[start:end], spare])
+            self._span -= start
+        state = self._times_s, self._frames, self._span, self._sums, self._first
+        _smooth(t_s, values, self._window_s, self._undo, *state)
+
+
+@numba.njit(cache=True)
+def _smooth(
+    t_s: np.ndarray,
+    values: np.ndarray,
+    window_s: float,
+    undo: bool,
+    times_s: np.ndarray,
+    frames: np.ndarray,
+    span: np.ndarray,
+    sums: np.ndarray,
+    first: np.ndarray,
+) -> None:
+    parts, channels = values.shape[1:]
+    past = np.empty(channels + 1)
+    for frame in range(len(t_s)):
+        now_s, end = t_s[frame], span[1]
+        for part in range(parts if end > span[0] else 0):
+            for channel in range(channels + 1):
+                sums[part, 1, channel] -= (now_s - times_s[end - 1]) * sums[part, 0, channel]
+        while span[0] < end and now_s - times_s[span[0]] >= window_s - _SLACK_S:
+            for part in range(parts):
+                _count(sums[part], frames[span[0], part], -1.0, window_s - now_s + times_s[span[0]])
+            span[0] += 1
+        for part in range(parts):
+            row, kept = values[frame, part], frames[end, part]
+            _weigh_past(past, sums[part], first[part], row, now_s, window_s)
+            scale = _scale(past, row, window_s) if undo else 0.0
+            for channel in range(channels):
+                if undo:
+                    total = scale if channel >= 3 else past[channels] + window_s
+                    row[channel] = (row[channel] * total - past[channel]) / window_s
+                kept[channel] = row[channel]
+                if not undo:
+                    row[channel] = (past[channel] + window_s * row[channel]) / (past[-1] + window_s)
+            _count(sums[part], kept, 1.0, window_s)
+            _normalise(row)
+        times_s[end], span[1] = now_s, end + 1
+
+
+@numba.njit(cache=True)
+def _count(sums: np.ndarray, row: np.ndarray, sign: float, weight: float) -> None:
+    """Add a tracked frame to the sums, or take it out."""
+    for channel in range(0 if np.isnan(row[0]) else len(row) + 1):
+        value = sign * (row[channel] if channel < len(row) else 1.0)
+        sums[0, channel] += value
+        sums[1, channel] += weight * value
+
+
+@numba.njit(cache=True)
+def _weigh_past(
+    past: np.ndarray,
+    sums: np.ndarray,
+    first: np.ndarray,
+    row: np.ndarray,
+    now_s: float,
+    window_s: float,
+) -> None:
+    """Fill `past` with the weighted sum of the earlier frames, and last with their weight."""
+    channels = len(row)
+    if sums[0, channels] < 0.5:
+        for channel in range(channels + 1):
+            sums[0, channel] = sums[1, channel] = 0.0
+            first[channel] = row[channel] if channel < channels else now_s
+        first[-1] = 0
+    age_s, padding = now_s - first[channels], 0.0
+    if _SLACK_S < age_s < window_s:
+        spacing_s = age_s / first[-1]
+        copies = np.floor((window_s - age_s) / spacing_s)
+        padding = copies * (window_s - age_s - spacing_s * (copies + 1) / 2)
+    first[-1] += 1
+    for channel in range(channels + 1):
+        past[channel] = sums[1, channel] + padding * (first[channel] if channel < channels else 1.0)
+
+
+@numba.njit(cache=True)
+def _scale(past: np.ndarray, row: np.ndarray, window_s: float) -> float:
+    """The length of a mean quaternion before it was normalised.
+
+    The newest quaternion had length 1, which leaves a quadratic equation.
+    """
+    along, squares = 0.0, 0.0
+    for channel in range(3, len(row)):
+        along += past[channel] * row[channel]
+        squares += past[channel] ** 2
+    return along + np.sqrt(max(0.0, along**2 - squares + window_s**2))
+
+
+@numba.njit(cache=True)
+def _normalise(row: np.ndarray) -> None:
+    squares = 1e-300
+    for channel in range(3, len(row)):
+        squares += row[channel] ** 2
+    for channel in range(3, len(row)):
+        row[channel] /= np.sqrt(squares)

@@ -1,0 +1,167 @@
+"""One call a frame: the privatiser for live applications."""
+
+import math
+import os
+import warnings
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from analysis.streams import USES
+from analysis.streams.mechanisms.base import Mechanism, noise_source
+from analysis.streams.mechanisms.catalogue import parse_mechanisms
+from analysis.streams.slider import DEFAULTS, MASK_FILE, Slider, load_sliders
+from analysis.streams.tracks import PARTS, SHAPES, Kind
+from stimuli_tools.common.errors import GazelabWarning, InputError
+from stimuli_tools.common.settings import suggest
+
+PathLike = str | os.PathLike[str]
+
+
+class Frame(NamedTuple):
+    """What a `Privatizer` gives back: None for what it was not given, and NaN for what is lost."""
+
+    gaze: np.ndarray | None
+    head: np.ndarray | None
+    left: np.ndarray | None
+    right: np.ndarray | None
+
+
+class Privatizer:
+    """Privatises one person's gaze, head and hands as they are recorded.
+
+    Parameters
+    ----------
+    use
+        ``"casual"`` keeps positions accurate, and ``"competitive"`` keeps the delay short.
+    level
+        From 0 (least privacy, most usable) to 100 (most privacy within the use's limits).
+    audit
+        The folder of a ``streams audit``, whose best pairing then sets the slider's ends.
+    gaze, body
+        A mechanism to use in place of the slider's, such as ``"kaleido:epsilon=3"``.
+    mask
+        A trained motion mask. The default body mechanism then starts with it.
+    seed
+        Makes the noise repeatable, and removable by whoever knows the seed.
+
+    Examples
+    --------
+    >>> private = Privatizer(use="casual", level=60)
+    >>> private(0.0, gaze=(3.2, -1.4)).gaze
+    array([ 3., -1.])
+    """
+
+    def __init__(
+        self,
+        use: str = "casual",
+        level: float = 50,
+        *,
+        audit: PathLike | None = None,
+        gaze: str | None = None,
+        body: str | None = None,
+        mask: PathLike | None = None,
+        seed: int | None = None,
+    ) -> None:
+        self.use, self.level = use, level
+        self._mechanisms = choose_mechanisms(use, level, audit, gaze, body, mask)
+        self._steps = {
+            kind: mechanism.start(kind, noise_source(seed, kind))
+            for kind, mechanism in self._mechanisms.items()
+        }
+        self._last_s = -math.inf
+        for kind, mechanism in self._mechanisms.items():
+            # Compiled code loads on first use, which must not fall on a live frame.
+            mechanism.apply(np.zeros(1), np.ones((1, *SHAPES[kind])), np.random.default_rng())
+
+    def __call__(
+        self,
+        t_s: ArrayLike,
+        gaze: ArrayLike | None = None,
+        head: ArrayLike | None = None,
+        left: ArrayLike | None = None,
+        right: ArrayLike | None = None,
+    ) -> Frame:
+        """Privatise the next frame, or arrays with one row a frame, with the same result.
+
+        Parameters
+        ----------
+        t_s
+            Seconds on any clock that never runs backwards.
+        gaze
+            Horizontal and vertical angle in degrees. NaN when lost.
+        head, left, right
+            px, py, pz in metres with y up, then qx, qy, qz, qw. NaN when lost.
+        """
+        times_s = np.array(t_s, float)
+        frames, times_s = times_s.shape, times_s.reshape(-1)
+        eyes = None if gaze is None else _shaped(gaze, "gaze", (*frames, 2))
+        given, poses = (head, left, right), None
+        if head is not None or left is not None or right is not None:
+            poses = np.full((*frames, 3, 7), np.nan)
+            for part, pose in enumerate(given):
+                if pose is not None:
+                    poses[..., part, :] = _shaped(pose, PARTS[part], (*frames, 7))
+        self._advance(times_s)
+        if eyes is not None:
+            self._steps["gaze"](times_s, eyes.reshape(-1, 1, 2))
+        if poses is None:
+            return Frame(eyes, None, None, None)
+        self._steps["body"](times_s, poses.reshape(-1, 3, 7))
+        return Frame(eyes, *(None if p is None else poses[..., i, :] for i, p in enumerate(given)))
+
+    def describe(self) -> str:
+        """Name the mechanisms, in the form that `identify` and the commands take."""
+        return "; ".join(f"{kind} {mechanism}" for kind, mechanism in self._mechanisms.items())
+
+    def _advance(self, times_s: np.ndarray) -> None:
+        last_s = self._last_s
+        for now_s in times_s.tolist():
+            if not (last_s <= now_s and math.isfinite(now_s)):
+                raise InputError(
+                    f"t_s is {now_s} after {last_s}. Give times that never decrease, "
+                    "and make a new Privatizer for each recording."
+                )
+            last_s = now_s
+        self._last_s = last_s
+
+
+def choose_mechanisms(
+    use: str,
+    level: float,
+    audit: PathLike | None,
+    gaze: str | None,
+    body: str | None,
+    mask: PathLike | None,
+) -> dict[Kind, Mechanism]:
+    """The mechanisms of a `Privatizer` with these arguments."""
+    if use not in USES:
+        raise InputError(f"There is no use '{use}'. {suggest(str(use), USES)}")
+    if not 0 <= level <= 100:
+        raise InputError(f"The level is {level}. Choose one from 0 to 100.")
+    texts = {kind: span.at(level) for kind, span in DEFAULTS[use].ranges.items()}
+    if mask is not None:
+        texts["body"] = f"mask+{texts['body']}"
+    if audit is not None:
+        texts |= {kind: span.at(level) for kind, span in _audited(Path(audit), use).ranges.items()}
+        mask = mask or Path(audit) / MASK_FILE
+    file = None if mask is None else Path(mask)
+    return parse_mechanisms(gaze or texts["gaze"], body or texts["body"], file)
+
+
+def _audited(audit: Path, use: str) -> Slider:
+    slider = load_sliders(audit).uses.get(use)
+    if slider is None:
+        raise InputError(f"{audit}: this audit has no pairing for {use} use. See its report.")
+    if slider.caution:
+        warnings.warn(f"{audit}: {slider.caution}", GazelabWarning, stacklevel=4)
+    return slider
+
+
+def _shaped(values: ArrayLike, name: str, shape: tuple[int, ...]) -> np.ndarray:
+    array = np.array(values, float, order="C")
+    if array.shape != shape:
+        raise InputError(f"{name} has the shape {array.shape}. With this t_s it needs {shape}.")
+    return array

@@ -1,0 +1,111 @@
+"""The gaze of a gazelab dataset: one eye a trial, in degrees."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from analysis.dataset.tables import Dataset
+from analysis.io.recording import EYES
+from analysis.streams.sources.options import Recordings
+from analysis.streams.tracks import Track
+from stimuli_tools.areas import contains, on_screen
+from stimuli_tools.catalogue import Area
+from stimuli_tools.common.errors import InputError
+from stimuli_tools.geometry import Rect, Screen
+
+_AREA_SAMPLES = 250
+"""How many samples of a trial its area-of-interest accuracy rests on."""
+
+
+class TrialGaze(NamedTuple):
+    """The better tracked eye of one trial."""
+
+    key: tuple[str, int]
+    rows: np.ndarray
+    eye: str
+    gaze_deg: np.ndarray
+
+
+def screen_of(dataset: Dataset) -> Screen:
+    """Check that the dataset has what streams need, and return its screen."""
+    if not dataset.sample_files:
+        raise InputError(
+            f"{dataset.folder}: it holds events but no samples, and streams are samples. "
+            "Import the ASC or EDF recordings."
+        )
+    if dataset.info.screen is None:
+        raise InputError(
+            f"{dataset.folder}: its screen's size is unknown, and streams are in degrees. "
+            "Import it again with --rig."
+        )
+    return dataset.info.screen
+
+
+def trials_in(samples: pd.DataFrame, screen: Screen) -> Iterator[TrialGaze]:
+    """Yield the trials in the order in which they were recorded."""
+    pixels = {
+        eye: samples[[f"{eye}_x_px", f"{eye}_y_px"]].to_numpy()
+        for eye in EYES
+        if f"{eye}_x_px" in samples
+    }
+    groups = samples.groupby(["task", "trial"], observed=True, sort=False).indices if pixels else {}
+    for key, rows in sorted(groups.items(), key=lambda group: group[1][0]):
+        eye = max(pixels, key=lambda eye: np.isfinite(pixels[eye][rows, 0]).sum())
+        gaze_deg = np.stack(screen.to_deg(*pixels[eye][rows].astype(float).T), axis=-1)
+        yield TrialGaze(key, rows, eye, gaze_deg[:, None])
+
+
+def read_tracks(dataset: Dataset, max_numbers: int) -> Recordings:
+    """Make each trial a recording. Past `max_numbers`, take trials spread over each session."""
+    screen, found = screen_of(dataset), Recordings(simulated=dataset.info.simulated)
+    areas = _areas_by_stimulus(dataset)
+    stimuli = dataset.trials.set_index(["participant", "task", "trial"])["stimulus"].to_dict()
+    for participant, file in dataset.sample_files.items():
+        samples = pd.read_parquet(file)
+        stride = int(np.ceil(2 * len(samples) * len(dataset.sample_files) / max_numbers))
+        found.shortened |= stride > 1
+        t_s = samples["tracker_ms"].to_numpy() / 1000
+        viewing = (samples["phase"] == "stimulus").to_numpy()
+        for number, trial in enumerate(trials_in(samples, screen)):
+            if number % stride:
+                continue
+            shown = areas.get(stimuli.get((participant, *trial.key)), [])
+            finder = _finder(shown, np.flatnonzero(viewing[trial.rows]), screen) if areas else None
+            track = Track(participant, str(number + 1), t_s[trial.rows], trial.gaze_deg, finder)
+            found.tracks.append(track)
+    return found
+
+
+def _areas_by_stimulus(dataset: Dataset) -> dict[str, list[Area]]:
+    """Each image on the screen, followed by the areas within it."""
+    sizes_px = (
+        dataset.images.set_index("image")[["width_px", "height_px"]].dropna().T.to_dict("list")
+    )
+    within: dict[str, list[Area]] = {}
+    for row in dataset.aois.to_dict("records"):
+        corners = np.reshape([] if pd.isna(row["points_px"]) else row["points_px"].split(), (-1, 2))
+        box = {name: row[name] for name in Rect._fields}
+        area = Area(name="", shape=row["shape"], points_px=corners.astype(float).tolist(), **box)
+        within.setdefault(row["image"], []).append(area)
+    areas: dict[str, list[Area]] = {}
+    for row in dataset.placements.to_dict("records"):
+        rect = Rect(*(row[name] for name in Rect._fields))
+        width_px, height_px = sizes_px.get(row["image"], rect[2:])
+        inner = [on_screen(a, (width_px, height_px), rect) for a in within.get(row["image"], [])]
+        areas.setdefault(row["stimulus"], []).extend([Area(name="", **rect._asdict()), *inner])
+    return areas
+
+
+def _finder(areas: list[Area], rows: np.ndarray, screen: Screen) -> Callable:
+    rows = rows[:: len(rows) // _AREA_SAMPLES + 1] if areas else rows[:0]
+
+    def area_at(gaze: np.ndarray) -> np.ndarray:
+        x_px, y_px = screen.to_px(*gaze[rows, 0].T)
+        found = np.where(np.isnan(x_px), np.nan, -1)
+        for number, area in enumerate(areas):
+            found[contains(area, x_px, y_px)] = number
+        return found
+
+    return area_at

@@ -1,0 +1,149 @@
+"""A copy of a dataset in which all that comes from gaze comes from privatised gaze."""
+
+import tempfile
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from analysis.dataset.schema import TABLES, TRIAL_KEY
+from analysis.dataset.store import save_dataset
+from analysis.dataset.tables import Dataset
+from analysis.events.detect import event_columns
+from analysis.events.settings import EventSettings
+from analysis.io.tidy import write_samples
+from analysis.io.tidy_events import TABLE_OF_KIND
+from analysis.streams.mechanisms.base import Mechanism, noise_source
+from analysis.streams.sources.datasets import screen_of, trials_in
+from analysis.streams.sources.pixels import to_px
+from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.settings import suggest, validate
+from stimuli_tools.common.versions import versions
+from stimuli_tools.common.workers import Workers
+from stimuli_tools.geometry import Screen
+
+_STIMULUS_TABLES = ("images", "image_attributes", "aois", "placements")
+_NOT_FROM_GAZE = {
+    "participants": ["participant", "source", "block", "expert", "complete", "excluded"],
+    "trials": [
+        name
+        for name in TABLES["trials"]
+        if name not in ("drift_deg", "data_loss", "tracker_onset_ms", "recording")
+    ],
+}
+
+
+def write_private(
+    dataset: Dataset,
+    out: Path,
+    mechanism: Mechanism,
+    keep: Sequence[str],
+    seed: int | None,
+    workers: Workers,
+) -> list[str]:
+    """Write the privatised dataset, and return what the user should know."""
+    screen = screen_of(dataset)
+    if out.exists() and (out.is_file() or any(out.iterdir())):
+        raise InputError(f"{out} exists, and may hold what comes from raw gaze. Name a new folder.")
+    tables, dropped = _tables_without_gaze(dataset, keep)
+    settings = _event_settings(dataset)
+    with tempfile.TemporaryDirectory() as scratch:
+        files = {who: Path(scratch, f"{n}.parquet") for n, who in enumerate(dataset.sample_files)}
+        work = partial(_privatize_participant, mechanism, screen, settings, seed)
+        pieces = [(who, dataset.sample_files[who], file) for who, file in files.items()]
+        events = pd.concat(workers.map(work, pieces, "Privatising"), ignore_index=True)
+        for kind, name in TABLE_OF_KIND.items():
+            tables[name] = events[events["kind"] == kind].reindex(columns=list(TABLES[name]))
+        provenance = {
+            "command": "gazelab streams privatize",
+            "mechanism": str(mechanism),
+            "events": settings.model_dump(),
+            "versions": versions(),
+        }
+        note = f"Gaze was privatised with {mechanism}, and the events were detected from that."
+        info = dataset.info.model_copy(update={"provenance": provenance, "notes": (note,)})
+        save_dataset(Dataset.from_tables(info, tables, files, dataset.folder), out)
+    return [
+        "Left out: pupil size, the second eye, calibrations, the tracker's clock, and the columns "
+        f"{', '.join(dropped)}. --keep NAME keeps a column of yours that does not come from gaze.",
+        "Participants' IDs, ratings, clicks and the times of lost gaze are kept as they are.",
+    ]
+
+
+def _tables_without_gaze(
+    dataset: Dataset, keep: Sequence[str]
+) -> tuple[dict[str, pd.DataFrame], list[str]]:
+    """Keep only what is known not to come from gaze: of a user's column, nothing is known."""
+    allowed = {name: list(TABLES[name]) for name in _STIMULUS_TABLES} | _NOT_FROM_GAZE
+    users = [c for name in allowed for c in dataset.tables[name] if c not in TABLES[name]]
+    for column in keep:
+        if column not in users:
+            advice = suggest(column, users) if users else "The dataset has none."
+            raise InputError(f"--keep {column}: this is no column of your own. {advice}")
+    tables, dropped = {}, []
+    for name, columns in allowed.items():
+        table = dataset.tables[name]
+        tables[name] = table[[c for c in table if c in columns or c in keep]]
+        dropped += [column for column in table if column not in tables[name]]
+    return tables, list(dict.fromkeys(dropped))
+
+
+def _event_settings(dataset: Dataset) -> EventSettings:
+    settings = validate(EventSettings, dataset.info.provenance.get("events", {}), dataset.folder)
+    return EventSettings() if settings.detector == "tracker" else settings
+
+
+def _privatize_participant(
+    mechanism: Mechanism,
+    screen: Screen,
+    settings: EventSettings,
+    seed: int | None,
+    piece: tuple[str, Path, Path],
+) -> pd.DataFrame:
+    """Write one participant's privatised samples, and return the events in them."""
+    participant, source, target = piece
+    samples = pd.read_parquet(source)
+    clock_ms, time_ms = samples["tracker_ms"].to_numpy(), samples["time_ms"].to_numpy()
+    phases, phase_names = pd.factorize(samples["phase"])
+    pixels: dict[str, np.ndarray] = {}
+    events, last_ms = [], np.inf
+    for trial in trials_in(samples, screen):
+        # One run for as long as the clock does, so that a privacy budget spans neighbouring trials.
+        if clock_ms[trial.rows[0]] < last_ms:
+            step = mechanism.start("gaze", noise_source(seed, participant, *trial.key))
+        last_ms = clock_ms[trial.rows[-1]]
+        step(clock_ms[trial.rows] / 1000, trial.gaze_deg)
+        x_px, y_px = np.float32(to_px(screen, trial.gaze_deg))
+        for axis, values in (("x", x_px), ("y", y_px)):
+            name = f"{trial.eye}_{axis}_px"
+            if name not in pixels:
+                pixels[name] = np.full(len(samples), np.nan, np.float32)
+            pixels[name][trial.rows] = values
+        times_ms = time_ms[trial.rows]
+        found = event_columns(times_ms, x_px, y_px, np.nan * x_px, screen, settings)
+        key = dict(zip(TRIAL_KEY, (participant, *trial.key), strict=True))
+        events.append(_by_phase(found, times_ms, phases[trial.rows]).assign(eye=trial.eye, **key))
+    kept = samples[[*TRIAL_KEY, "phase", "time_ms"]].assign(tracker_ms=time_ms, **pixels)
+    write_samples(kept, target)
+    if not events:
+        return pd.DataFrame(columns=["kind"])
+    table = pd.concat(events, ignore_index=True)
+    return table.assign(phase=np.array(phase_names, object)[table["phase"]])
+
+
+def _by_phase(
+    events: dict[str, np.ndarray], time_ms: np.ndarray, phase: np.ndarray
+) -> pd.DataFrame:
+    """One row for each event and phase that it touches, cut at the phase's edges."""
+    starts = np.flatnonzero(np.diff(phase, prepend=-2))
+    from_ms, until_ms = time_ms[starts], np.append(time_ms[starts[1:]], np.inf)
+    start_ms = np.maximum(events["start_ms"][:, None], from_ms)
+    end_ms = np.minimum(events["end_ms"][:, None], until_ms)
+    event, run = np.nonzero((start_ms < end_ms) & (phase[starts] >= 0))
+    start_ms, end_ms = start_ms[event, run], end_ms[event, run]
+    columns = {name: values[event] for name, values in events.items()}
+    clipped = (start_ms > columns["start_ms"]) | (end_ms < columns["end_ms"])
+    cut = {"start_ms": start_ms, "duration_ms": end_ms - start_ms, "clipped": clipped}
+    return pd.DataFrame(columns | cut | {"phase": phase[starts][run]})

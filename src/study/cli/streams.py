@@ -1,0 +1,202 @@
+"""``gazelab streams``."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from stimuli_tools.common.errors import InputError, require
+from study.cli.console import conclude, err, out, warn
+from study.cli.options import Jobs, Scheduler, Seed, StudyPath, workers
+
+if TYPE_CHECKING:
+    from analysis.streams.sources.options import ReadOptions
+
+command = typer.Typer(
+    help="Privatise gaze and body streams, and measure who can still be re-identified.",
+    no_args_is_help=True,
+)
+
+Use = Literal["casual", "competitive"]
+Files = Annotated[
+    list[Path],
+    typer.Argument(
+        metavar="FILE...",
+        help="A dataset or study; or tables, GazeBaseVR files, .bsor replays, or folders of them.",
+    ),
+]
+Columns = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="OURS=THEIRS",
+        help="Say which of your columns is subject, recording, t_ms or t_s, gaze_x_deg or "
+        "gaze_x_px (and y), gaze_valid, gaze_object, or head_px ... right_qw. "
+        "'head_p*=hmd_pos_*' maps a group.",
+    ),
+]
+RigFile = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="A rig.toml, for a table with gaze in pixels.")
+]
+Centimetres = Annotated[
+    bool, typer.Option("--centimetres", help="The table's positions are in centimetres.")
+]
+MaskFile = Annotated[Path | None, typer.Option(metavar="FILE", help="A trained motion mask.")]
+AuditFolder = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="An audit, which sets the slider's ends.")
+]
+
+
+@command.command()
+def audit(
+    files: Files,
+    folder: Annotated[Path, typer.Option("--out", metavar="DIR")] = Path("streams-audit"),
+    use: Annotated[Use | None, typer.Option(show_default="both")] = None,
+    column: Columns = None,
+    rig: RigFile = None,
+    centimetres: Centimetres = False,
+    enrol: Annotated[
+        int | None,
+        typer.Option(min=1, help="A person's recordings in the gallery.", show_default="half"),
+    ] = None,
+    chimera: Annotated[
+        bool, typer.Option("--chimera", help="Join people with gaze to people with poses.")
+    ] = False,
+    network: Annotated[
+        bool, typer.Option("--network", help="Also attack the best pairings with the network.")
+    ] = False,
+    mask: MaskFile = None,
+    seed: Seed = 0,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Measure what each mechanism hides and costs, and recommend a pairing."""
+    from analysis.streams import USES
+    from analysis.streams.audit.folder import check_before_work, write_audit
+    from analysis.streams.audit.run import AuditOptions
+    from analysis.streams.sources.files import read_all
+
+    pool, uses = workers(jobs, scheduler), [use] if use else USES
+    options = AuditOptions(uses=uses, enrol=enrol, network=network, seed=seed, workers=pool)
+    check_before_work(folder, mask, options)
+    reading = _read_options(column, rig, centimetres)
+    recordings = read_all(files, reading, pool)
+    findings = write_audit(recordings, folder, options, sources=files, mask=mask, chimeric=chimera)
+    for note in findings.notes:
+        out.print(f"Note: {note}")
+    for sentence in findings.summary:
+        out.print(sentence)
+    pairings, following = findings.tables.get("pairings"), list[str | Path]()
+    if pairings is not None and len(good := pairings.query("best and protects")["use"]):
+        following = ["streams", "privatize", *files, "--out", "private", "--audit", folder]
+        following += ["--use", good.iloc[0], *(f"--column={pair}" for pair in column or ())]
+        following += ["--rig", rig] * bool(rig) + ["--centimetres"] * centimetres
+    simulated = " The data is simulated." * recordings.simulated
+    conclude(f"Wrote {folder / 'report.html'}.{simulated}", *following)
+
+
+@command.command()
+def privatize(
+    files: Files,
+    target: Annotated[Path, typer.Option("--out", metavar="PATH", help="A new file, or a folder.")],
+    gaze: Annotated[
+        str | None,
+        typer.Option(
+            metavar="MECHANISM",
+            help="none, gaussian:sigma_deg=1, spatial:step_deg=2, temporal:period_s=0.1, "
+            "smoothing:window_s=0.2 or kaleido:epsilon=3. Join several with +.",
+        ),
+    ] = None,
+    body: Annotated[
+        str | None,
+        typer.Option(
+            metavar="MECHANISM",
+            help="none, gaussian:sigma_m=0.05, spatial:step_m=0.1, temporal:period_s=0.1, "
+            "smoothing:window_s=0.5, ldp:epsilon=4 or mask. Join several with +.",
+        ),
+    ] = None,
+    use: Annotated[Use | None, typer.Option(help="Take the mechanisms from the slider.")] = None,
+    level: Annotated[
+        float | None, typer.Option(min=0, max=100, help="The slider's level.", show_default="100")
+    ] = None,
+    audit: AuditFolder = None,
+    mask: MaskFile = None,
+    column: Columns = None,
+    rig: RigFile = None,
+    centimetres: Centimetres = False,
+    keep: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A further column that does not come from the streams."),
+    ] = None,
+    seed: Annotated[
+        int | None, typer.Option(min=0, help="Repeatable noise. Whoever knows it can remove it.")
+    ] = None,
+    jobs: Jobs = None,
+) -> None:
+    """Write a privatised copy of files or of a dataset."""
+    from analysis.streams.mechanisms.catalogue import parse_mechanisms
+    from analysis.streams.sdk import choose_mechanisms
+    from analysis.streams.sources.files import privatize_all
+
+    if use or audit or level is not None:
+        chosen = use or "casual", 100 if level is None else level
+        mechanisms = choose_mechanisms(*chosen, audit, gaze, body, mask)
+    elif not (mechanisms := parse_mechanisms(gaze, body, mask)):
+        raise InputError("Choose the mechanisms with --gaze and --body, or with --use or --audit.")
+    reading = _read_options(column, rig, centimetres)
+    for note in privatize_all(files, target, mechanisms, reading, keep or (), seed, workers(jobs)):
+        out.print(note)
+    for kind, mechanism in mechanisms.items():
+        out.print(f"Mechanism for {kind}: {mechanism}")
+        if mechanism.is_invertible:
+            warn(f"Whoever knows the {kind} mechanism, {mechanism}, gets the raw stream back.")
+    if seed is not None:
+        warn("Whoever knows or guesses the seed can remove the noise. Leave it out to share data.")
+    conclude(f"Wrote {target}.")
+
+
+@command.command()
+def train_mask(
+    files: Files,
+    target: Annotated[Path, typer.Option("--out", metavar="FILE")] = Path("mask.npz"),
+    steps: Annotated[int | None, typer.Option(min=1, max=10**6, show_default="400")] = None,
+    column: Columns = None,
+    centimetres: Centimetres = False,
+    seed: Seed = 0,
+) -> None:
+    """Train the motion mask on recordings of head and hands."""
+    require("torch", "Training a motion mask")
+    if target.exists():
+        raise InputError(f"{target} exists, and is never overwritten. Choose another --out.")
+    from functools import partial
+
+    from rich.progress import track
+
+    from analysis.streams import mask_training
+    from analysis.streams.mechanisms.mask import TRAINING_STEPS, save_mask
+    from analysis.streams.sources.files import read_all
+
+    tracks = read_all(files, _read_options(column, None, centimetres), workers(1)).tracks
+    progress = partial(track, description="Training", console=err)
+    save_mask(mask_training.train_mask(tracks, steps or TRAINING_STEPS, seed, progress), target)
+    conclude(f"Wrote {target}. Keep it to yourself.", "streams", "audit", *files, "--mask", target)
+
+
+@command.command()
+def panel(study: StudyPath, audit: AuditFolder = None) -> None:
+    """Let a participant choose a use and a privacy level, with a live preview."""
+    require("psychopy", "The panel")
+    from study.panel import privacy_panel
+
+    if (choice := privacy_panel(study, audit)) is None:
+        out.print("The panel was left without a choice.")
+    else:
+        conclude(f"Chosen: {choice.use} use at level {choice.level:g} ({choice.describe()}).")
+
+
+def _read_options(columns: list[str] | None, rig: Path | None, centimetres: bool) -> "ReadOptions":
+    from analysis.streams.sources.options import ReadOptions, parse_columns
+    from stimuli_tools.common.settings import load_toml
+    from study.settings import Rig
+
+    screen = load_toml(rig, Rig).screen if rig else None
+    return ReadOptions(parse_columns(columns or ()), screen, centimetres)

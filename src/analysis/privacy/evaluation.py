@@ -120,7 +120,7 @@ def weakest(guarantees: Sequence[Guarantee]) -> dict[str, Any]:
 
 
 def _describe(cell: QueryCell | LearnerCell) -> dict[str, float]:
-    about = {"mean_budget": cell.scheme.budgets.mean() if cell.scheme else np.nan}
+    about = {"mean_budget": cell.scheme.budgets.mean().round(9) if cell.scheme else np.nan}
     if isinstance(cell, LearnerCell):
         commonest = np.bincount(cell.training.lesson.labels).argmax()
         about["majority"] = np.mean(cell.test_labels == commonest)

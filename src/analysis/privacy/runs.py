@@ -44,9 +44,9 @@ class Cell:
     def budgets(self) -> str:
         return self.scheme.name if self.scheme else PLAIN
 
-    def generator(self) -> np.random.Generator:
-        threshold = self.scheme.threshold if self.scheme else None
-        return generator(self.seed, self.benchmark, self.mechanism, self.budgets, threshold)
+    def generator(self, purpose: str) -> np.random.Generator:
+        """All schemes get the same draws, so that two which act alike also score alike."""
+        return generator(self.seed, self.benchmark, self.mechanism, purpose)
 
 
 @dataclass(frozen=True)
@@ -60,12 +60,12 @@ class QueryCell(Cell):
         truth = float(QUERIES[self.benchmark].plain(self.values))
         if self.scheme is None:
             return Runs({"absolute_error": np.zeros(1), "answer": np.array([truth])})
-        rng, scheme = self.generator(), self.scheme
+        rng, deal, scheme = self.generator("noise"), self.generator("deal"), self.scheme
         answers = [
             private_query(
                 self.benchmark,
                 self.values,
-                scheme.draw(rng),
+                scheme.draw(deal),
                 mechanism=self.mechanism,
                 bounds=(0, self.settings.max_fixations),
                 threshold=scheme.smallest if self.mechanism == "minimum" else scheme.threshold,
@@ -89,15 +89,16 @@ class LearnerCell(Cell):
     test_labels: np.ndarray
 
     def run(self) -> Runs:
-        rng, learner, lesson = self.generator(), LEARNERS[self.benchmark], self.training.lesson
+        rng, deal = self.generator("noise"), self.generator("deal")
+        learner, lesson = LEARNERS[self.benchmark], self.training.lesson
         if self.scheme is None:
             return Runs(self._scores([learner.plain(lesson, rng) for _ in range(self.repeats)]))
         scheme, models, fits = self.scheme.of_rows(self.training.rows), [], []
         for _ in range(self.repeats):
-            protected = self.training.protected(scheme.draw(rng), self.settings)
+            protected = self.training.protected(scheme.draw(deal), self.settings)
             fit = learner.fit(lesson, protected, scheme.threshold, rng)
             models.append(fit.model)
-            if scheme.reshuffled or not fits:
+            if scheme.dealt_among is not None or not fits:
                 fits.append((fit, protected))
         return Runs(self._scores(models), fits=fits)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from analysis.privacy.budgets import public_threshold, random_budgets
+from analysis.privacy.guarantee import Protected
 from analysis.privacy.settings import PrivacySettings
 from stimuli_tools.common.seeds import generator
 
@@ -21,14 +22,18 @@ class Scheme:
     budgets: np.ndarray
     smallest: float
     threshold: float
-    reshuffled: bool = False
-    """Whether each run deals the budgets out anew."""
+    dealt_among: np.ndarray | None = None
+    """If each run deals the budgets out anew: for each trial, the unit that it belongs to."""
 
     def of_rows(self, rows: np.ndarray) -> "Scheme":
-        return replace(self, budgets=self.budgets[rows])
+        units = None if self.dealt_among is None else self.dealt_among[rows]
+        return replace(self, budgets=self.budgets[rows], dealt_among=units)
 
     def draw(self, rng: np.random.Generator) -> np.ndarray:
-        return rng.permutation(self.budgets) if self.reshuffled else self.budgets
+        if self.dealt_among is None:
+            return self.budgets
+        _, first, unit_of = np.unique(self.dealt_among, return_index=True, return_inverse=True)
+        return rng.permutation(self.budgets[first])[unit_of]
 
 
 def uniform(name: str, epsilon: float, n_trials: int) -> Scheme:
@@ -40,16 +45,22 @@ def mapped(name: str, table: np.ndarray, levels: np.ndarray, settings: PrivacySe
 
 
 def table_schemes(
-    tables: dict[str, np.ndarray], levels: np.ndarray, settings: PrivacySettings, seed: int
+    tables: dict[str, np.ndarray],
+    levels: np.ndarray,
+    owners: np.ndarray,
+    settings: PrivacySettings,
+    seed: int,
 ) -> list[Scheme]:
-    """The three controls, and then the mappings."""
-    mappings = {name: mapped(name, table, levels, settings) for name, table in tables.items()}
-    low, high = settings.eps_min, settings.eps_max
-    drawn = random_budgets(len(levels), low, high, generator(seed, "random budgets"))
+    """The three controls, and then the mappings. All trials of a unit have the same budget."""
+    protected = Protected(levels, owners, settings.unit)
+    units, low, high = protected.units, settings.eps_min, settings.eps_max
+    lowest = protected.unit_budgets.astype(int)[units]
+    mappings = {name: mapped(name, table, lowest, settings) for name, table in tables.items()}
+    drawn = random_budgets(units.max() + 1, low, high, generator(seed, "random budgets"))
     return [
         uniform("static", low, len(levels)),
-        Scheme("random", drawn, low, public_threshold(drawn, settings), reshuffled=True),
-        replace(mappings[settings.mapping], name="shuffled", reshuffled=True),
+        Scheme("random", drawn[units], low, public_threshold(drawn, settings), units),
+        replace(mappings[settings.mapping], name="shuffled", dealt_among=units),
         *mappings.values(),
     ]
 

@@ -33,7 +33,8 @@ def run(context: Context) -> Findings:
     except UnsupportedError as error:
         source = "ratings"
         notes.append(f"No budget was predicted from gaze; the stated ratings serve. {error}")
-    schemes = table_schemes(tables, levels.of(source), settings, context.seed)
+    owners = pd.factorize(trials["participant"])[0]
+    schemes = table_schemes(tables, levels.of(source), owners, settings, context.seed)
     schemes += curve_schemes(len(trials))
     # More threads would add floating-point numbers in another order than a worker does.
     with threadpool_limits(1):

@@ -28,7 +28,7 @@ def draw(findings: Findings, context: Context) -> list[Block]:
     return [
         *_budget_blocks(tables, source, context),
         *_utility_blocks(tables, results, source, context),
-        *_guarantee_blocks(tables, results),
+        *_guarantee_blocks(tables, results, context.settings.privacy.mapping),
     ]
 
 
@@ -120,7 +120,9 @@ def _utility_blocks(
     ]
 
 
-def _guarantee_blocks(tables: dict[str, pd.DataFrame], results: pd.DataFrame) -> list[Block]:
+def _guarantee_blocks(
+    tables: dict[str, pd.DataFrame], results: pd.DataFrame, mapping: str
+) -> list[Block]:
     private = results[results["budgets"] != PLAIN]
     terms = private.groupby(CELL, sort=False)[
         ["unit", "neighbours", "delta", "participant_delta"]
@@ -142,9 +144,11 @@ def _guarantee_blocks(tables: dict[str, pd.DataFrame], results: pd.DataFrame) ->
         ),
     ]
     if "privacy_spent" in tables:
-        spent = tables["privacy_spent"].drop(columns=["mechanism", "steps"], errors="ignore")
+        spent = tables["privacy_spent"][tables["privacy_spent"]["budgets"] == mapping]
+        spent = spent.drop(columns=["mechanism", "budgets", "steps"], errors="ignore")
         caption = (
-            "The ε that each budget group really spent in training; DP-SGD's and PATE's by Opacus."
+            f"The ε that each budget group really spent in training under the {mapping} mapping; "
+            "DP-SGD's and PATE's are by Opacus. The file has every scheme."
         )
         blocks.append(Table("privacy_spent", spent, caption, folded=True))
     return blocks
@@ -197,13 +201,11 @@ def _figure_7(table: pd.DataFrame, n_levels: int) -> Figure:
         title="Stated ratings", xlabel="Share of trials", xlim=(0, 1), ylim=(len(order) - 0.4, -0.6)
     )
     axes[0].set_yticks(range(len(order)), [short(NAMES.get(name, name)) for name in order])
-    for panel, name in zip(axes[1:], epsilons, strict=True):
-        _stack(panel, (used * by_level[name]).loc[order], colours)
-        panel.set(
-            title=name.removeprefix("epsilon_"),
-            xlabel="Mean ε",
-            xlim=(0, table[epsilons].max(axis=None)),
-        )
+    parts = {name: (used * by_level[name]).loc[order] for name in epsilons}
+    longest = max(part.sum(axis=1).max() for part in parts.values())
+    for panel, (name, part) in zip(axes[1:], parts.items(), strict=True):
+        _stack(panel, part, colours)
+        panel.set(title=name.removeprefix("epsilon_"), xlabel="Mean ε", xlim=(0, longest))
     ends = {1: "1 very private", n_levels: f"{n_levels} very safe"}
     keys = [
         Patch(color=colour, label=ends.get(level, level)) for level, colour in enumerate(colours, 1)

@@ -26,7 +26,7 @@ _ATTACK = (
 
 def draw(findings: Findings, context: Context) -> list[Block]:
     tables = findings.tables
-    blocks = _attack_blocks(tables, context)
+    blocks = _attack_blocks(tables)
     return [*_answer_blocks(tables), *blocks] if "validation_answers" in tables else blocks
 
 
@@ -71,13 +71,13 @@ def _answer_blocks(tables: dict[str, pd.DataFrame]) -> list[Block]:
     ]
 
 
-def _attack_blocks(tables: dict[str, pd.DataFrame], context: Context) -> list[Block]:
+def _attack_blocks(tables: dict[str, pd.DataFrame]) -> list[Block]:
     similarity, terms = tables["validation_similarity"], tables["validation_guarantees"]
     wide = similarity.pivot_table("mean", ["model", "budgets"], "comparison", sort=False)
     meanings = "; ".join(
         f"{name.replace('_', ' ')}: {meaning}" for name, meaning in COMPARISONS.items()
     )
-    said = " ".join(caveats(terms["budgets_from"].iloc[0], context.settings.privacy.eps_max))
+    said = " ".join(caveats(terms["budgets_from"].iloc[0], terms["eps_max"].iloc[0]))
     return [
         Heading("What the attack recovers"),
         Paragraph(_ATTACK),
@@ -96,7 +96,7 @@ def _attack_blocks(tables: dict[str, pd.DataFrame], context: Context) -> list[Bl
         ),
         Table(
             "validation_guarantees",
-            terms.drop(columns="budgets_from"),
+            terms.drop(columns=["budgets_from", "eps_max"]),
             f"The terms under which the attacked models were trained. {said}",
             folded=True,
         ),

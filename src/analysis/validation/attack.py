@@ -10,13 +10,14 @@ import pandas as pd
 from analysis.context import Context
 from analysis.privacy.budgets import mapping_tables
 from analysis.privacy.evaluation import weakest
-from analysis.privacy.gaze_images import Components
 from analysis.privacy.guarantee import Guarantee
 from analysis.privacy.learners import LEARNERS, certified
+from analysis.privacy.lesson import Fit
 from analysis.privacy.levels import Levels
-from analysis.privacy.linear import LinearModel
-from analysis.privacy.schemes import PLAIN, mapped
-from analysis.privacy.search_intent import SearchIntent
+from analysis.privacy.linear import LinearModel, PrivateModel
+from analysis.privacy.schemes import PLAIN, Scheme, mapped
+from analysis.privacy.search_intent import SearchIntent, Training
+from analysis.privacy.settings import PrivacySettings
 from analysis.validation.inversion import class_representatives, invert, observed_outputs
 from stimuli_tools.common.seeds import generator
 
@@ -30,68 +31,89 @@ class Recovered(NamedTuple):
     """The representative of the trial's true class."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Target:
-    """The trained models that hold some participants' trials."""
+    """The models to attack: their training records, and each mapping's budgets for those."""
 
-    components: Components
-    models: dict[tuple[str, str], LinearModel]
-    """By learner and by mapping, or ``plain``."""
-    guarantees: dict[tuple[str, str], Guarantee]
+    training: Training
+    learners: Sequence[str]
+    schemes: dict[str, Scheme]
+    settings: PrivacySettings
+    seed: int
 
-    def attack(self, pictures: np.ndarray, labels: np.ndarray) -> dict[tuple[str, str], Recovered]:
-        features, as_pictures = self.components.features(pictures), self.components.pictures
-        return {
-            key: Recovered(
-                model.predict(features),
-                as_pictures(invert(model, observed_outputs(model, features))),
-                as_pictures(class_representatives(model)[labels]),
-            )
-            for key, model in self.models.items()
-        }
+    def attack(
+        self, participant: str, pictures: np.ndarray, labels: np.ndarray
+    ) -> dict[tuple[str, str], Recovered]:
+        """Return what is recovered, by learner and by mapping or ``plain``.
+
+        Each participant gets models with noise of their own. If all judged the same draw, a test
+        would take its luck for a property of the mapping.
+        """
+        components = self.training.components
+        features, recovered = components.features(pictures), {}
+        for learner in self.learners:
+            for budgets in (PLAIN, *self.schemes):
+                model = self._train(learner, budgets, generator(self.seed, participant, learner))
+                recovered[learner, budgets] = Recovered(
+                    model.predict(features),
+                    components.pictures(invert(model, observed_outputs(model, features))),
+                    components.pictures(class_representatives(model)[labels]),
+                )
+        return recovered
+
+    def guarantee(self, learner: str, mapping: str) -> Guarantee:
+        """The certified terms of a model, which are the same for every draw of its noise."""
+        fit = self._fit(learner, mapping, generator(self.seed))
+        protected = self.training.protected(self.schemes[mapping].budgets, self.settings)
+        return certified(fit, protected, self.settings.learning.delta).guarantee
+
+    def _train(self, learner: str, budgets: str, rng: np.random.Generator) -> LinearModel:
+        if budgets == PLAIN:
+            return LEARNERS[learner].plain(self.training.lesson, rng)
+        return self._fit(learner, budgets, rng).model
+
+    def _fit(self, learner: str, mapping: str, rng: np.random.Generator) -> Fit | PrivateModel:
+        scheme = self.schemes[mapping]
+        protected = self.training.protected(scheme.budgets, self.settings)
+        return LEARNERS[learner].fit(self.training.lesson, protected, scheme.threshold, rng)
 
 
-def train_targets(
+def choose_targets(
     context: Context, task: SearchIntent, participants: Sequence[str], learners: Sequence[str]
 ) -> dict[str, Target]:
     """For each returning participant, models that have their trials among the protected ones.
 
-    The fold with the fewest of them stands in for the public. Those who are in it get a second
-    set of models, for which another fold does.
+    The fold with the fewest of them stands in for the public. For those who are in it, another
+    fold does.
     """
+    settings = context.settings.privacy
+    tables, _ = mapping_tables(settings, context.dataset.info.scale.levels)
+    levels = Levels(context, context.search).of(settings.budgets_from)
+
+    def target(public: int) -> Target:
+        training = task.training(settings, public=public)
+        schemes = {
+            name: mapped(name, table, levels[training.rows], settings)
+            for name, table in tables.items()
+        }
+        return Target(training, learners, schemes, settings, context.seed)
+
     fold_of = {name: task.folds[task.participants == name].max() for name in participants}
-    folds = np.unique(task.folds[task.folds >= 0])
-    first, second = sorted(folds, key=list(fold_of.values()).count)[:2]
+    first, second = sorted(np.unique(task.folds[task.folds >= 0]), key=[*fold_of.values()].count)[
+        :2
+    ]
     public_of = {name: second if fold == first else first for name, fold in fold_of.items()}
-    levels = Levels(context, context.search).of(context.settings.privacy.budgets_from)
-    targets = {
-        fold: _train(context, task, levels, fold, learners) for fold in {*public_of.values()}
-    }
+    targets = {fold: target(fold) for fold in set(public_of.values())}
     return {name: targets[fold] for name, fold in public_of.items()}
 
 
-def guarantee_table(targets: Sequence[Target]) -> pd.DataFrame:
-    """The terms of each private model, in the weaker of its versions."""
+def guarantee_table(targets: set[Target]) -> pd.DataFrame:
+    """The terms that hold for each private model in all of these targets."""
+    anyone = next(iter(targets))
     return pd.DataFrame(
-        {"model": key[0], "mapping": key[1]} | weakest([t.guarantees[key] for t in targets])
-        for key in targets[0].guarantees
+        {"model": learner, "mapping": mapping, "budgets_from": anyone.settings.budgets_from}
+        | weakest([target.guarantee(learner, mapping) for target in targets])
+        | {"eps_max": anyone.settings.eps_max}
+        for learner in anyone.learners
+        for mapping in anyone.schemes
     )
-
-
-def _train(
-    context: Context, task: SearchIntent, levels: np.ndarray, public: int, learners: Sequence[str]
-) -> Target:
-    settings = context.settings.privacy
-    tables, _ = mapping_tables(settings, context.dataset.info.scale.levels)
-    training = task.training(settings, public=public)
-    models, guarantees = {}, {}
-    for name in learners:
-        learner, rng = LEARNERS[name], generator(context.seed, "validation", name, public)
-        models[name, PLAIN] = learner.plain(training.lesson, rng)
-        for mapping, table in tables.items():
-            scheme = mapped(mapping, table, levels[training.rows], settings)
-            protected = training.protected(scheme.budgets, settings)
-            fit = learner.fit(training.lesson, protected, scheme.threshold, rng)
-            private = certified(fit, protected, settings.learning.delta)
-            models[name, mapping], guarantees[name, mapping] = private.model, private.guarantee
-    return Target(training.components, models, guarantees)

@@ -14,7 +14,7 @@ from analysis.context import Context
 from analysis.privacy.gaze_images import open_image, thumbnails
 from analysis.privacy.schemes import PLAIN
 from analysis.privacy.search_intent import SearchIntent, available_learners
-from analysis.validation.attack import Recovered, Target, guarantee_table, train_targets
+from analysis.validation.attack import Recovered, Target, choose_targets, guarantee_table
 from analysis.validation.similarity import GUARANTEES_FILE, SIMILARITY_FILE, similarity
 from stimuli_tools.common.csv_text import write_csv
 from stimuli_tools.common.errors import GazelabWarning, InputError
@@ -73,7 +73,8 @@ def prepare_validation(
         originals = _originals(context, task)
         n_trials = -(-n_items // len(learners))
         chosen = {name: _choose(context, originals, name, n_trials) for name in participants}
-        targets = train_targets(context, task, participants, learners)
+        targets = choose_targets(context, task, participants, learners)
+        terms = guarantee_table(set(targets.values()))
         with replacing_folder(folder / IMAGES_FOLDER, is_ours=lambda _: True) as draft:
             trials = _trials(context, task, originals)
             jobs = [
@@ -99,10 +100,7 @@ def prepare_validation(
         )
     for note in notes:
         warnings.warn(note, GazelabWarning, stacklevel=2)
-    terms = guarantee_table(list(targets.values()))
-    write_csv(
-        terms.assign(budgets_from=context.settings.privacy.budgets_from), folder / GUARANTEES_FILE
-    )
+    write_csv(terms, folder / GUARANTEES_FILE)
     prepared = ValidationSet(
         simulated=context.dataset.info.simulated, seed=context.seed, items=items
     )
@@ -149,11 +147,8 @@ def _trials(context: Context, task: SearchIntent, originals: Originals) -> pd.Da
 
 def _make_items(job: Job) -> tuple[ValidationItem, ...]:
     rng = generator(job.seed, "validation items", job.participant)
-    recovered = job.target.attack(job.pictures, job.trials["label"].to_numpy())
-    models = list(dict.fromkeys(model for model, _ in recovered))
-    mappings = rng.permutation(
-        [name for model, name in job.target.guarantees if model == models[0]]
-    ).tolist()
+    recovered = job.target.attack(job.participant, job.pictures, job.trials["label"].to_numpy())
+    models, mappings = job.target.learners, rng.permutation(list(job.target.schemes)).tolist()
     folder = job.images / safe_name(job.participant)
     folder.mkdir()
     items: dict[tuple[int, str], ValidationItem] = {}
@@ -223,7 +218,7 @@ def _similarities(
 
     wrong = np.array([another(labels != labels[at]) for at in own])
     akin = np.array([another((labels == labels[at]) & (np.arange(len(pool)) != at)) for at in own])
-    average = job.target.components.mean
+    average = job.target.training.components.mean
     tables = [
         pd.DataFrame(
             {

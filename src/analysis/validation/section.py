@@ -58,7 +58,7 @@ def analyse_validation(answers: pd.DataFrame, folder: Path) -> Findings:
     if len(rows) < n_items:
         findings.notes.append(f"{len(rows)} of the {n_items} prepared items have been answered.")
     if prepared.simulated:
-        findings.notes.append("The answers are simulated. They say nothing of what people prefer.")
+        findings.notes.append("The study is simulated, and says nothing of what people prefer.")
     preferences = _preferences(rows)
     findings.tables |= {
         "validation_answers": rows,

@@ -1,0 +1,170 @@
+import shutil
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+from analysis.privacy import search_intent
+from analysis.privacy.learners import LEARNERS
+from analysis.privacy.mappings import MAPPINGS
+from analysis.privacy.search_intent import SearchIntent
+from analysis.report.blocks import Plot
+from analysis.report.validation import draw
+from analysis.validation.attack import choose_targets
+from analysis.validation.prepare import prepare_validation
+from analysis.validation.section import analyse_validation
+from stimuli_tools.common.errors import GazelabWarning, InputError
+from stimuli_tools.validation_items import ValidationSet, participant_folder
+from tests.analysis.privacy.small_study import needs_opacus, small_context
+from tests.made_up import made_up_dataset
+
+pytestmark = needs_opacus
+RETURNING = ["001", "002", "003", "004"]
+
+
+@pytest.fixture(scope="module")
+def context(tmp_path_factory):
+    dataset = made_up_dataset(tmp_path_factory.mktemp("study"), participants=10, trials=16)
+    return small_context(dataset, budgets_from="ratings")
+
+
+@pytest.fixture(scope="module")
+def folder(context, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("validation")
+    prepare_validation(context, RETURNING, 40, folder)
+    return folder
+
+
+def answers_of(folder, preferences=(4, 3, 2, 1)):
+    return pd.DataFrame(
+        {"participant": participant, "item": item.id}
+        | {"prediction_right": item.model == "dp_sgd_scale", "alignment": int(participant)}
+        | {f"preference_{name}": score for name, score in zip(MAPPINGS, preferences, strict=True)}
+        for participant, items in ValidationSet.load(folder).items.items()
+        for item in items
+    )
+
+
+def test_items_are_balanced_and_show_the_participants_own_trials(context, folder):
+    prepared = ValidationSet.load(folder)
+    trials = context.search.set_index(["participant", "trial"])
+    assert prepared.simulated
+    assert list(prepared.items) == RETURNING
+    for participant, items in prepared.items.items():
+        pairs = Counter((item.model, item.predicted_mapping) for item in items)
+        assert pairs == {(model, mapping): 2 for model in LEARNERS for mapping in MAPPINGS}
+        assert len({item.id for item in items}) == 40
+        for item in items:
+            trial = trials.loc[participant, item.trial]
+            assert (item.rating, item.target) == (trial["rating"], trial["attribute"])
+            assert list(item.reconstructions) == list(MAPPINGS)
+            for path in (item.image, item.control, *item.reconstructions.values()):
+                assert (folder / path).is_file()
+                assert (folder / path).parent == participant_folder(folder, participant)
+    shown, original = folder / item.image, context.dataset.image_files()[trial["target_image"]]
+    with Image.open(shown) as first, Image.open(original) as second:
+        assert np.abs(np.asarray(first, float) - np.asarray(second)).mean() < 3
+
+
+def test_reconstructions_resemble_the_original_more_than_a_wrong_image(folder):
+    table = analyse_validation(pd.DataFrame(), folder).tables["validation_similarity"]
+    assert set(table["budgets"]) == {"plain", *MAPPINGS}
+    plain = table.query("model == 'dp_sgd_scale' and budgets == 'plain'").set_index("comparison")[
+        "mean"
+    ]
+    assert plain["model_input"] > plain["original"] > plain["wrong_image"] + 0.2
+
+
+def test_everyone_who_returns_is_among_the_protected_even_if_all_do(context):
+    task, everyone = SearchIntent.of(context), list(context.search["participant"].unique())
+    for participant, target in choose_targets(
+        context, task, everyone, ["linear_regression"]
+    ).items():
+        own_fold = task.folds[task.participants == participant][0]
+        assert not np.allclose(
+            target.training.components.mean, task.pictures[task.folds == own_fold].mean(axis=0)
+        )
+
+
+def test_answers_are_summarised_over_participants(folder):
+    answers = answers_of(folder)
+    answers = answers[(answers["participant"] != "004") | (answers.index % 2 == 0)]
+    findings = analyse_validation(answers, folder)
+    right = findings.tables["validation_correctness"].query(
+        "predicted_mapping == 'all' and model != 'all'"
+    )
+    assert right["model"].tolist() == list(LEARNERS)
+    assert right["mean"].tolist() == [0, 0, 1, 0, 0]
+    aligned = findings.tables["validation_alignment"].iloc[-1]
+    assert (aligned["model"], aligned["rating"], aligned["mean"]) == ("all", "all", 2.5)
+    assert aligned["ci_high"] == pytest.approx(2.5 + 3.182446 * np.sqrt(5 / 3 / 4))
+    assert "140 of the 160" in findings.notes[0]
+
+
+def test_friedman_finds_unanimous_preferences(context, folder):
+    findings = analyse_validation(answers_of(folder), folder)
+    overall = findings.tables["validation_friedman"].iloc[-1]
+    # Where all n agree on k ranks, the statistic is n (k - 1).
+    assert overall[["chi_squared", "df", "kendalls_w"]].tolist() == pytest.approx([12, 3, 1])
+    assert overall["p"] == pytest.approx(0.007383, abs=1e-6)
+    liked = findings.tables["validation_preference"].query("rating == 'all'")
+    assert liked["favourite_share"].tolist() == [1, 0, 0, 0]
+    assert sum(isinstance(block, Plot) for block in draw(findings, context)) == 2
+
+
+def test_ties_share_the_favourite_and_show_no_difference(folder):
+    tables = analyse_validation(answers_of(folder, (3, 3, 3, 3)), folder).tables
+    assert set(tables["validation_preference"]["favourite_share"]) == {0.25}
+    assert tables["validation_friedman"].iloc[-1]["p"] == 1
+
+
+def test_one_answer_or_none_is_reported_without_a_test(context, folder):
+    one, none = (analyse_validation(answers_of(folder)[:n], folder) for n in (1, 0))
+    assert "too few participants" in one.summary[-1]
+    assert "Nobody has answered" in none.notes[0]
+    assert len(draw(one, context)) > len(draw(none, context))
+
+
+def test_a_participant_who_withdrew_leaves_no_trace(folder, tmp_path):
+    answers, copy = answers_of(folder), shutil.copytree(folder, tmp_path / "copy")
+    prepared = ValidationSet.load(copy)
+    del prepared.items["004"]
+    prepared.save(copy)
+    shutil.rmtree(participant_folder(copy, "004"))
+    tables = analyse_validation(answers, copy).tables
+    assert set(tables["validation_similarity"]["participants"]) == {3}
+    assert "004" not in set(tables["validation_answers"]["participant"])
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [({"item": "99-other"}, "not among theirs"), ({"alignment": 6}, "outside 1 to 5")],
+)
+def test_answers_that_do_not_fit_the_items_are_refused(folder, changes, message):
+    with pytest.raises(InputError, match=message):
+        analyse_validation(answers_of(folder).assign(**changes), folder)
+
+
+def test_without_the_deep_extra_one_model_remains_and_other_files_stay(
+    context, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(search_intent, "is_installed", lambda _: False)
+    (tmp_path / "notes.txt").touch()
+    with pytest.warns(GazelabWarning) as caught:
+        first, again = (prepare_validation(context, ["001"], 250, tmp_path) for _ in range(2))
+    assert first == again
+    assert Counter(item.model for item in first.items["001"]) == {"linear_regression": 16}
+    assert "'deep' extra" in str(caught[0].message)
+    assert "as few as 16" in str(caught[1].message)
+    assert (tmp_path / "notes.txt").exists()
+
+
+@pytest.mark.parametrize(
+    ("participants", "message"),
+    [(["01"], "Did you mean"), (["001", "001"], "twice"), ([], "at least one")],
+)
+def test_participants_who_cannot_return_are_named(context, tmp_path, participants, message):
+    with pytest.raises(InputError, match=message):
+        prepare_validation(context, participants, 5, tmp_path)

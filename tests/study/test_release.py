@@ -1,0 +1,194 @@
+import json
+import os
+import re
+
+import pandas as pd
+import pytest
+
+from analysis.dataset.store import load_dataset, save_dataset
+from analysis.privacy import noise
+from tests.made_up import made_up_dataset
+
+CLEAN = "participant,rating,score,smoker\n01,1,2.5,yes\n01,7,4.5,no\n02,4,9.0,yes\n03,,,yes\n"
+AS_SAVED = (
+    "My survey;;;\n\nParticipant;RATING;Score;Smoker\n"
+    "1;1;2,5;Yes\n1;7;4,5;No\n;;;\n2;4;9;Yes\n3;;;Yes\n"
+)
+MEDIAN = ("--query", "median", "--column", "score", "--bounds", 0, 10, "--step", 0.5)
+COUNT = ("--query", "count", "--column", "smoker")
+EXACT = ("--epsilon", 200, "--cap", 1e6)
+
+
+@pytest.fixture
+def table(tmp_path):
+    path = tmp_path / "table.csv"
+    path.write_text(CLEAN, encoding="utf-8")
+    return path
+
+
+@pytest.fixture
+def release(gazelab, table):
+    return lambda *options: gazelab("release", table, "--ledger", table.parent / "ledger", *options)
+
+
+@pytest.fixture
+def study(tmp_path):
+    made_up_dataset(tmp_path, participants=4, trials=8)
+    (tmp_path / "study.toml").write_text("[analysis.privacy]\ncap = 100\n", encoding="utf-8")
+    return tmp_path
+
+
+def value(outcome):
+    assert outcome.status == 0, outcome.err
+    return float(re.search(r": (\S+)\n", outcome.out)[1])
+
+
+def entries(folder):
+    lines = (folder / "ledger/ledger.jsonl").read_text(encoding="utf-8").splitlines()
+    return [json.loads(line) for line in lines]
+
+
+@pytest.mark.parametrize("text", [CLEAN, AS_SAVED])
+def test_a_table_as_users_save_it_gives_the_true_answer_at_a_huge_budget(release, table, text):
+    table.write_text(text, encoding="utf-8")
+    assert value(release(*MEDIAN, *EXACT)) == 4.5
+    assert value(release(*COUNT, *EXACT, "--mechanism", "minimum")) == 3
+    assert value(release(*COUNT, "--equals", "NO", *EXACT, "--mechanism", "sample")) == 1
+    assert (
+        value(
+            release(
+                "--query", "count", "--column", "score", "--equals", 9, "--equals", 2.50, *EXACT
+            )
+        )
+        == 2
+    )
+    assert [entry["charges"] for entry in entries(table.parent)[:2]] == [
+        {"1": 400, "2": 200},
+        {"1": 400, "2": 200, "3": 200},
+    ]
+
+
+def test_the_noise_is_secure_and_has_no_seed(release, monkeypatch):
+    monkeypatch.delattr(noise, "SeededNoise")
+    options = (*COUNT, "--epsilon", 0.001, "--mechanism", "minimum", "--cap", 1)
+    assert len({value(release(*options)) for _ in range(25)}) > 1
+    assert release(*options, "--seed", 1).status == 2
+
+
+@pytest.mark.parametrize("mechanism", ["exponential", "sample", "threshold", "minimum"])
+@pytest.mark.parametrize("unit", ["trial", "participant"])
+def test_nothing_but_the_value_depends_on_the_ratings(gazelab, tmp_path, mechanism, unit):
+    seen = []
+    for name, ratings in (("wary", [1, 2, 1]), ("easy", [7, 6, 4])):
+        path = tmp_path / f"{name}.csv"
+        pd.DataFrame({"participant": list("aab"), "rating": ratings, "smoker": True}).to_csv(path)
+        options = ("--rating-column", "rating", "--mechanism", mechanism, "--unit", unit)
+        outcome = gazelab(
+            "release", path, *COUNT, *options, "--cap", 10, "--ledger", tmp_path / name / "ledger"
+        )
+        seen.append((outcome.out.splitlines()[1:-2], entries(tmp_path / name)[0] | {"time": None}))
+    assert seen[0] == seen[1]
+    assert "sensitivity itself is protected only at the largest ε, 5" in " ".join(seen[0][0])
+    assert f"Privacy unit: one {unit}. Neighbours: replace. δ = 0." in seen[0][0][0]
+
+
+def test_public_budgets_are_charged_as_they_are(release, table):
+    table.write_text("participant,eps,smoker\na,0.5,1\na,2,0\nb,1,1\n", encoding="utf-8")
+    assert "add up to at most ε = 2.5" in release(*COUNT, "--epsilon-column", "eps", "--cap", 5).out
+    release(*COUNT, "--epsilon-column", "eps", "--mechanism", "threshold", "--threshold", 1.5)
+    assert [entry["charges"] for entry in entries(table.parent)] == [
+        {"a": 2.5, "b": 1},
+        {"a": 1.5, "b": 0},
+    ]
+    assert re.search(r"a +2 +4 +1\n", release("--show-ledger").out)
+
+
+def test_no_result_is_shown_unless_the_ledger_is_written(release, monkeypatch):
+    def full_disk(_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full_disk)
+    outcome = release(*MEDIAN, *EXACT)
+    assert (outcome.status, outcome.out) == (2, "")
+
+
+def test_a_dry_run_spends_nothing(release, table):
+    outcome = release(*MEDIAN, "--epsilon", 1, "--cap", 5, "--dry-run")
+    assert "(not computed)" in outcome.out
+    assert "at most ε = 2 " in outcome.out
+    assert not (table.parent / "ledger").exists()
+
+
+def test_the_result_can_be_saved_but_never_over_a_file(release, table):
+    path = table.with_name("result.csv")
+    release(*MEDIAN, *EXACT, "--out", path)
+    assert pd.read_csv(path).loc[0, ["value", "unit", "delta"]].tolist() == [4.5, "trial", 0]
+    assert release(*MEDIAN, *EXACT, "--out", path).status == 2
+    assert len(entries(table.parent)) == 1
+
+
+def test_a_studys_ledger_survives_a_new_export_and_refuses_past_the_cap(gazelab, study):
+    options = (
+        "--query",
+        "min",
+        "--column",
+        "Fixation Count",
+        "--bounds",
+        0,
+        60,
+        "--task",
+        "search",
+    )
+    first = gazelab("release", study, *options, "--budgets", "gaze")
+    assert 0 <= value(first) <= 60
+    assert "SIMULATED" in first.out
+    assert "predicted from gaze" in first.out
+    save_dataset(load_dataset(study), study / "data")
+    assert gazelab("release", study / "data", *options).status == 0
+    refused = gazelab("release", study, *options)
+    assert (refused.status, refused.out) == (2, "")
+    assert "has spent 80, and it costs them 40" in refused.err
+    assert (
+        "Leave out --ledger" in gazelab("release", study, *options, "--ledger", study / "new").err
+    )
+
+
+def test_a_count_of_a_studys_trials(gazelab, study):
+    def count(column, *options):
+        return gazelab("release", study, "--query", "count", "--column", column, *options, *EXACT)
+
+    assert value(count("is_private")) == 32
+    assert (
+        value(count("rating", "--equals", 4)) == (load_dataset(study).trials["rating"] == 4).sum()
+    )
+    assert "--equals" in count("attribute").err
+    assert "Did you mean 'search'" in count("is_private", "--task", "serch").err
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ((), "--query and --column"),
+        ((*MEDIAN[:4], *EXACT), "needs public bounds"),
+        ((*MEDIAN, "--cap", 5), "exactly one of"),
+        ((*MEDIAN, "--epsilon", 1), "needs a cap"),
+        ((*MEDIAN, "--epsilon", "nan"), "--epsilon"),
+        ((*MEDIAN, "--epsilon", 1, "--cap", "inf"), "cap is inf"),
+        ((*MEDIAN, *EXACT, "--mapping", "linear"), "--mapping does not apply"),
+        ((*MEDIAN, *EXACT, "--threshold", 1), "--threshold is for"),
+        ((*MEDIAN, *EXACT, "--unit", "person"), "unit is 'person'"),
+        ((*MEDIAN, *EXACT, "--participant-column", "who"), "no column 'who'"),
+        ((*MEDIAN, "--rating-column", "rating", "--levels", 5), "line 3: '7'"),
+        ((*MEDIAN, "--epsilon-column", "rating"), "line 5: the empty cell"),
+        (("--query", "count", "--column", "score", *EXACT), "neither true nor false"),
+    ],
+)
+def test_bad_input_gets_one_message_and_spends_nothing(release, table, options, message):
+    outcome = release(*options)
+    assert (outcome.status, outcome.out) == (2, "")
+    assert message in outcome.err
+    assert not (table.parent / "ledger").exists()
+
+
+def test_a_table_needs_a_ledger(gazelab, table):
+    assert "--ledger" in gazelab("release", table, *MEDIAN, *EXACT).err

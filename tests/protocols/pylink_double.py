@@ -271,9 +271,11 @@ class Link:
             for _ in self._setup_steps(self._pylink._graphics):
                 self._host.keys += [key.key for key in self._pylink._graphics.get_input_key()]
                 if self._leave_setup:
-                    return
+                    break
         except BaseException as error:
             raise Misuse("an exception in a callback crashes the interpreter") from error
+        if self._leave_setup:
+            raise RuntimeError("Escape key pressed")
         self._host.calibrations += 1
         if self._host.after_calibration:
             self._host.after_calibration(self._host)

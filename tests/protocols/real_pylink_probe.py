@@ -6,6 +6,7 @@ Run as a script, in a process of its own, since pylink can crash an interpreter.
 import inspect
 
 import pylink
+import pytest
 
 from protocols.clock import VirtualClock
 from protocols.display.base import WindowlessDisplay
@@ -55,7 +56,8 @@ stage = Stage(WindowlessDisplay(VirtualClock()), Pages(SCREEN, Appearance()))
 stage.stop_requested = True
 display = custom_display(pylink, link, stage)
 pylink.openGraphicsEx(display)
-link.doTrackerSetup()
+with pytest.raises(RuntimeError, match="Escape key pressed"):
+    link.doTrackerSetup()
 pylink.closeGraphics()
 assert display.failure is None, display.failure
 link.close()

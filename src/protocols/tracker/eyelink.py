@@ -89,6 +89,9 @@ class EyeLink:
             self._pylink.openGraphicsEx(graphics)
             try:
                 link.doTrackerSetup()  # Given a size, it would send one pixel too many.
+            except RuntimeError as error:
+                if "Escape" not in str(error):  # pylink may report leaving the set-up this way.
+                    raise
             finally:
                 self._pylink.closeGraphics()
         if graphics.failure is not None:

@@ -11,6 +11,10 @@ from stimuli_tools.common.files import replacing_folder
 from stimuli_tools.common.workers import Workers
 
 
+def names(folder):
+    return sorted(path.name for path in folder.iterdir())
+
+
 def replace(folder, text, *, fail=False):
     with replacing_folder(folder, is_ours=lambda path: path.suffix == ".csv") as draft:
         (draft / f"{text}.csv").write_text(text)
@@ -24,11 +28,11 @@ def test_an_interrupted_replacement_leaves_the_earlier_result_and_the_users_file
 
     with pytest.raises(KeyboardInterrupt):
         replace(tmp_path / "out", "second", fail=True)
-    assert sorted(os.listdir(tmp_path / "out")) == ["first.csv", "notes.txt"]
+    assert names(tmp_path / "out") == ["first.csv", "notes.txt"]
     replace(tmp_path / "out", "third")
 
-    assert sorted(os.listdir(tmp_path / "out")) == ["notes.txt", "third.csv"]
-    assert os.listdir(tmp_path) == ["out"]
+    assert names(tmp_path / "out") == ["notes.txt", "third.csv"]
+    assert names(tmp_path) == ["out"]
 
 
 def test_work_is_done_again_only_for_other_inputs(tmp_path):

@@ -1,0 +1,106 @@
+"""The README's and the tutorial's commands run, and the manual's links and columns exist."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from analysis.dataset.schema import SAMPLES, TABLES
+from study import demo, templates
+from study.settings import StudySettings
+from tests.real_window import WindowRun
+from tests.small_study import SCREEN, SETTINGS
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+QUICK = "\n[quality]\nvalidation_settle_s = 0\nvalidation_measure_s = 0.05\ndrift_hold_s = 0.05\n"
+
+
+@pytest.fixture
+def follow(tmp_path, monkeypatch, gazelab, screen):
+    """Do what a page's code blocks say, on the virtual screen."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(templates, "GAZE3P_SCREEN", SCREEN)
+
+    def follow(page):
+        text = (ROOT / page).read_text(encoding="utf-8")
+        for language, code in re.findall(r"```(\w+)\n(.*?)```", text, re.DOTALL):
+            if language == "toml":
+                next(tmp_path.glob("*/study.toml")).write_text(code + QUICK, encoding="utf-8")
+            elif language == "python":
+                exec(code, {})
+            for line in code.splitlines() if language == "console" else ():
+                _, name, *arguments = shlex.split(line, comments=True)
+                if name in ("run", "check"):
+                    take_part(screen, name, tmp_path / arguments[0], *arguments[1:])
+                else:
+                    outcome = gazelab(name, *arguments)
+                    assert outcome.status == 0, f"{line}: {outcome.err}"
+
+    return follow
+
+
+def take_part(screen, *arguments):
+    with WindowRun(screen, *arguments) as run:
+        for scene in run:
+            if scene["purpose"] == "search":
+                run.click(400, 250)
+            elif scene["purpose"] == "type":
+                run.click(*scene["buttons"]["decline"])
+            elif scene["purpose"] in ("choose", "rate"):
+                run.key("1" if {"1", "yes", "decline"} & set(scene["buttons"]) else "space")
+    assert run.process.returncode == 0, run.output
+
+
+def test_the_tutorial(follow, tmp_path):
+    follow("docs/tutorial.md")
+
+    participants = pd.read_csv(tmp_path / "tour/data/participants.csv")["participant"]
+    assert participants.tolist() == [f"sim00{n}" for n in range(1, 9)]
+    assert (tmp_path / "tour/results/report.html").exists()
+
+
+def test_the_readme_with_smaller_designs(follow, tmp_path, monkeypatch):
+    small = {
+        "design": SETTINGS["design"] | {"safe_categories": ["cat", "boat"]},
+        "tasks": {name: task | {"trials": 8} for name, task in SETTINGS["tasks"].items()},
+        "analysis": {
+            "privacy": {"repeats": 2},
+            "prediction": {"skip": ["random_forest", "transformer"]},
+        },
+        "validation": {"participants": 3, "items": 5},
+    }
+    monkeypatch.setattr(demo, "SETTINGS", StudySettings(title="demo", **small))
+    quick = {"validation_settle_s": 0, "validation_measure_s": 0.05}
+    monkeypatch.setattr(
+        templates, "StudySettings", lambda: StudySettings(**SETTINGS, quality=quick)
+    )
+
+    follow("README.md")
+
+    results = tmp_path / "gazelab-demo/results"
+    assert pd.read_csv(results / "privacy.csv")["benchmark"].nunique() >= 5
+    assert len(pd.read_csv(results / "validation_answers.csv")) == 3 * 5
+    assert {"binary", "level"} <= set(pd.read_csv(results / "prediction.csv")["target"])
+    assert "simulated" in (tmp_path / "my-study/results/report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\((?!http)([^)#]*)(?:#([^)]+))?\)", page.read_text(encoding="utf-8"))
+
+    for file, anchor in links:
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+def test_the_data_dictionary_has_every_column():
+    text = (ROOT / "docs/data.md").read_text(encoding="utf-8")
+    columns = {*SAMPLES, *(column for table in TABLES.values() for column in table)}
+
+    assert {column for column in columns if f"`{column}`" not in text} == set()

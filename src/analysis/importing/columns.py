@@ -36,7 +36,11 @@ DATA_VIEWER = {
 }
 """Our columns in a table of gaze, and what Data Viewer's reports call them."""
 
-OURS = tuple(dict.fromkeys([*DATA_VIEWER, *TABLES["trials"], *TABLES["participants"]]))
+DEMOGRAPHICS = ("age", "gender", "nationality")
+"""The analysis knows these by name, though the format leaves their values to the study."""
+OURS = tuple(
+    dict.fromkeys([*DATA_VIEWER, *TABLES["trials"], *TABLES["participants"], *DEMOGRAPHICS])
+)
 
 ABOUT_ONE_ROW = re.compile(
     r"(CURRENT|NEXT|PREVIOUS)_(FIX|SAC)_|(LEFT|RIGHT|AVERAGE|SAMPLE|HTARGET|RESOLUTION|VIDEO)_"

@@ -11,7 +11,7 @@ import pandas as pd
 
 from analysis.dataset.schema import TABLES
 from analysis.dataset.store import save_dataset
-from analysis.dataset.tables import Dataset
+from analysis.dataset.tables import Dataset, conform
 from analysis.importing.assemble import assemble
 from analysis.importing.joins import join_participants, join_trials, read_sheet
 from analysis.importing.options import ImportOptions
@@ -61,7 +61,7 @@ def import_files(
     trials, participants
         The user's sheets to join.
     equipment
-        What the rig says of the equipment, which adds to what the recordings say.
+        What the rig says of the equipment, which goes before what the recordings say.
     """
     _check_out(out, [*paths, *filter(None, (trials, participants))])
     cache = Cache(out.resolve() / "cache")
@@ -70,6 +70,7 @@ def import_files(
         trial_sheet, people_sheet = (p and read_sheet(p, options) for p in (trials, participants))
         if any(map(is_ours, paths)):
             outcome = _restore(paths, options, cache, workers)
+            options = replace(options, scale=outcome.dataset.info.scale)
         else:
             outcome = _read_all(paths, options, cache, workers)
         sheets = [sheet for sheet in (trial_sheet, people_sheet) if sheet]
@@ -77,7 +78,7 @@ def import_files(
             options.columns.check_used(
                 [*outcome.columns_seen, *(c for s in sheets for c in s.columns)]
             )
-        tables = outcome.dataset.tables
+        tables = {"trials": outcome.dataset.trials, "participants": outcome.dataset.participants}
         if trial_sheet:
             tables["trials"] = join_trials(tables["trials"], trial_sheet, options)
         if people_sheet:
@@ -91,11 +92,12 @@ def import_files(
     info = dataset.info.model_copy(
         update={
             "notes": tuple(dict.fromkeys(notes)),
-            "equipment": {**(equipment or {}), **dataset.info.equipment},
-            "provenance": {"command": "import", "versions": versions()} | dataset.info.provenance,
+            "equipment": {**dataset.info.equipment, **(equipment or {})},
+            "provenance": {"command": "gazelab import", "versions": versions()}
+            | dataset.info.provenance,
         }
     )
-    outcome.dataset = Dataset.from_tables(info, tables, dataset.sample_files, dataset.folder)
+    outcome.dataset = replace(dataset, info=info, **{n: conform(n, t) for n, t in tables.items()})
     save_dataset(outcome.dataset, out)
     return outcome
 

@@ -5,20 +5,28 @@ from pathlib import Path
 import pandas as pd
 
 from analysis.dataset.schema import TABLES
+from analysis.importing.columns import DEMOGRAPHICS
 from analysis.importing.options import ImportOptions
-from analysis.importing.row_trials import participant_ids, read_key, trial_ids
-from analysis.importing.variables import WORKING_COLUMNS, note, read_ours, read_variables, some
+from analysis.importing.row_trials import participant_ids, trial_ids
+from analysis.importing.variables import (
+    WORKING_COLUMNS,
+    note,
+    read_ours,
+    read_variables,
+    some,
+    stack,
+)
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.table_rows import name_key
 from stimuli_tools.common.user_table import UserTable, read_table
 
 _NEEDS = "The sheet needs a column that says whose row it is."
-_ID_NAMES = ("participant_id", "subject", "subject_id", "id")
+_ID_NAMES = ("participant_id", "subject", "subject_id")
 
 
 def read_sheet(path: Path, options: ImportOptions) -> UserTable:
     spellings = options.columns.spellings
-    ids = [*spellings("participant"), *_ID_NAMES]
+    ids = [*spellings("participant"), *_ID_NAMES, "id"]
     sheet = read_table(path, expect=spellings("trial", "stimulus", "rating"), text_columns=ids)
     if sheet.text.empty:
         raise InputError(f"{path}: it has no rows below its header. Save it again with its data.")
@@ -29,58 +37,95 @@ def join_participants(
     participants: pd.DataFrame, sheet: UserTable, options: ImportOptions
 ) -> pd.DataFrame:
     """Add a sheet with one row for each participant."""
-    column = _participant_column(sheet, options)
-    column = column or options.columns.require(sheet, "participant", _NEEDS)
-    theirs = participant_ids(read_key(sheet, column)).to_frame(column)
+    column = _participant_column(sheet, options) or sheet.find("id")
+    if column is None:
+        raise options.columns.missing(sheet, "participant", _NEEDS)
+    theirs = participant_ids(sheet.text[column]).to_frame(column)
     ours = participants[["participant"]].set_axis([column], axis=1)
-    return _join(participants, ours, sheet, theirs, "participants", options)
+    joined = _join(participants, ours, sheet, theirs, "participants", options)
+    found = {name: options.columns.find(sheet, name) for name in DEMOGRAPHICS if name not in joined}
+    return joined.rename(columns={column: name for name, column in found.items()})
 
 
 def join_trials(trials: pd.DataFrame, sheet: UserTable, options: ImportOptions) -> pd.DataFrame:
-    """Add a sheet whose rows are found by participant, task and trial, or by shared columns."""
+    """Add a sheet whose rows are found by participant, task and trial, or by shared columns.
+
+    A sheet that names no participant, such as one about the stimuli, is about all of them.
+    """
     ours, theirs = pd.DataFrame(index=trials.index), pd.DataFrame(index=sheet.text.index)
-    if column := _participant_column(sheet, options):
-        ours[column], theirs[column] = (
+    if person := _participant_column(sheet, options):
+        ours[person], theirs[person] = (
             trials["participant"],
-            participant_ids(read_key(sheet, column)),
+            participant_ids(sheet.text[person]),
         )
-    if (column := options.columns.find(sheet, "task")) and (
-        trials["task"].nunique() > 1 or sheet.text[column].isin(trials["task"]).any()
-    ):
-        ours[column], theirs[column] = trials["task"], read_key(sheet, column)
-    if column := options.columns.find(sheet, "trial") or sheet.find("trial_id"):
-        theirs[column] = trial_ids(read_key(sheet, column))
-        ours[column] = _trial_names(trials, sheet, column, theirs[column])
-    # Further keys are taken only until each trial and each row can be told from the others.
-    for name, shared in _shared_columns(trials, sheet, options).items():
-        if shared in theirs or (
-            column and not theirs.duplicated().any() and _apart(ours, sheet, options)
-        ):
-            continue
-        column = shared
-        ours[shared], theirs[shared] = _comparable(trials[name]), _comparable(sheet.text[shared])
-    if not column:
+    task = options.columns.find(sheet, "task")
+    if task and (trials["task"].nunique() > 1 or sheet.text[task].isin(trials["task"]).any()):
+        ours[task], theirs[task] = trials["task"], sheet.text[task]
+    if trial := options.columns.find(sheet, "trial") or sheet.find("trial_id"):
+        theirs[trial] = trial_ids(sheet.text[trial])
+        ours[trial] = _trial_names(trials, sheet, trial, theirs[trial])
+    for name, column in _shared_columns(trials, sheet, options).items():
+        is_open = theirs.dropna().duplicated().any() or (
+            person and ours.dropna().duplicated().any()
+        )
+        if column not in theirs and (is_open or not trial):
+            ours[column], theirs[column] = (
+                _comparable(trials[name]),
+                _comparable(sheet.text[column]),
+            )
+            trial = column
+    if not trial:
         raise InputError(
-            f"{sheet.path}: nothing in it says which trial a row is about. Name its column with "
-            "--column trial=NAME, or name a column that both files have, as in "
-            f"--column stimulus=NAME. It has: {some(sheet.columns, 25)}."
+            f"{sheet.path}: nothing in it says which trial a row is about. "
+            + _suggest_key(trials, sheet)
         )
-    if not _apart(ours, sheet, options):
+    if person and (twice := ours[ours.duplicated()].dropna().merge(theirs)).size:
         raise InputError(
-            f"{sheet.path}: {_describe(ours[ours.duplicated()].iloc[0])} fits more than one trial. "
-            "Add a column that tells them apart, such as the task, the trial or the stimulus."
+            f"{sheet.path}: {_describe(twice.iloc[0])} fits more than one trial. Add a column that "
+            "tells them apart, such as the task, the trial or the stimulus."
         )
+    if not person and trials["participant"].nunique() > 1:
+        _check_is_about_all(sheet, theirs, trials["participant"], options)
     return _join(trials, ours, sheet, theirs, "trials", options)
 
 
-def _apart(ours: pd.DataFrame, sheet: UserTable, options: ImportOptions) -> bool:
-    """Whether the keys tell a participant's trials apart, where the sheet is about participants."""
-    return not _participant_column(sheet, options) or not ours.dropna().duplicated().any()
+def _suggest_key(trials: pd.DataFrame, sheet: UserTable) -> str:
+    """Offer the two columns that have the most texts in common."""
+    texts = trials.drop(columns=["participant", *WORKING_COLUMNS], errors="ignore").select_dtypes(
+        "str"
+    )
+    in_common = {
+        (theirs, ours): len(set(sheet.text[theirs].dropna()) & set(texts[ours].dropna()))
+        for theirs in sheet.columns
+        for ours in texts
+    }
+    if not any(in_common.values()):
+        return f"Name its column with --column trial=NAME. It has: {some(sheet.columns, 25)}."
+    theirs, ours = max(in_common, key=in_common.__getitem__)
+    pairs = " ".join(
+        f"--column stimulus={n.removeprefix('var_')}" for n in (theirs, ours) if n != "stimulus"
+    )
+    return f"Its '{theirs}' looks like the data's '{ours}': add {pairs}, or --column trial=NAME."
 
 
 def _participant_column(sheet: UserTable, options: ImportOptions) -> str | None:
-    others = filter(None, map(sheet.find, _ID_NAMES[:-1]))
+    others = filter(None, map(sheet.find, _ID_NAMES))
     return options.columns.find(sheet, "participant") or next(others, None)
+
+
+def _check_is_about_all(
+    sheet: UserTable, keys: pd.DataFrame, people: pd.Series, options: ImportOptions
+) -> None:
+    """Ratings that are one person's must not be given to everyone."""
+    rating = options.columns.find(sheet, "rating")
+    others = sheet.text.drop(columns=[*keys.columns, rating], errors="ignore")
+    naming = others.columns[others.isin(people.unique()).mean() > 0.5]
+    if len(naming) and (rating or keys.duplicated().any()):
+        raise InputError(
+            f"{sheet.path}: '{naming[0]}' seems to say whose each row is. If so, add --column "
+            f"participant={naming[0]}; if not, remove that column."
+        )
+    note(f"{sheet.path} has no participant column, so each of its rows applies to everyone.")
 
 
 def _trial_names(
@@ -137,7 +182,14 @@ def _join(
     options: ImportOptions,
 ) -> pd.DataFrame:
     """Add the sheet's columns to the rows of `table` whose keys in `ours` are in `theirs`."""
-    distinct = ~sheet.text.duplicated()
+    if (keyless := theirs.isna().any(axis=1)).all():
+        raise InputError(f"{sheet.path}: no row has a value for {some(theirs.columns)}. Fill them.")
+    if keyless.any():
+        note(
+            f"{sheet.path}: rows with an empty cell for {' or '.join(theirs.columns)} were left "
+            f"out: line {some(theirs.index[keyless])}."
+        )
+    distinct = ~sheet.text.duplicated() & ~keyless
     sheet, theirs = sheet.rows(distinct), theirs[distinct]
     if (again := theirs.duplicated()).any():
         raise InputError(
@@ -172,13 +224,9 @@ def _combine(old: pd.Series, new: pd.Series, lines: pd.Series, path: Path) -> pd
         if old.name == "stimulus":
             raise InputError(f"{fact} Check that both count their trials in the same way.")
         note(f"{fact} The sheet's values were taken.")
-    if old.isna().all():
-        return new
-    if (old.dtype.kind in "iuf") != (
-        new.dtype.kind in "iuf"
-    ) or "b" in old.dtype.kind + new.dtype.kind:
-        old, new = (old, new) if old.dtype == new.dtype else (old.astype("str"), new.astype("str"))
-    return pd.concat([new.dropna(), old[new.isna()]]).reindex(old.index)
+    return stack([new.dropna().to_frame(), old[new.isna()].to_frame()], keep_index=True).get(
+        old.name, new
+    )
 
 
 def _report_unmatched(

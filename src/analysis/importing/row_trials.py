@@ -54,13 +54,17 @@ def find_row_trials(
     """
     participant = read_key(table, columns.require(table, "participant", needs))
     rows = times.assign(participant=participant_ids(participant), task=_tasks(table, columns))
-    column = columns.find(table, "trial") or columns.find_given(table, "stimulus")
-    if column is None:
-        rows = rows.assign(trial_id=_count_trials(table, columns, rows, needs), trial_showing=1)
-    else:
+    if column := columns.find(table, "trial"):
         rows["trial_id"] = trial_ids(read_key(table, column))
+        return rows.assign(trial_showing=_showings(table, column, rows))[SOURCE_KEY]
+    if column := columns.find_given(table, "stimulus"):
+        rows["trial_id"] = read_key(table, column)
         rows["trial_showing"] = _showings(table, column, rows)
-    return rows[SOURCE_KEY]
+        order = rows.groupby(SOURCE_KEY, sort=False).ngroup()
+        numbers = order.groupby([rows["participant"], rows["task"]]).rank("dense")
+    else:
+        numbers = _count_trials(table, columns, rows, needs)
+    return rows.assign(trial_id=numbers.astype(int).astype("str"), trial_showing=1)[SOURCE_KEY]
 
 
 def _tasks(table: UserTable, columns: ColumnMap) -> pd.Series | str:
@@ -154,7 +158,7 @@ def _count_trials(
         "each ending where the clock starts again. A trial without rows is not counted: join "
         "ratings by a column such as the stimulus, not by number."
     )
-    return begins.groupby(streams).cumsum().astype("str")
+    return begins.groupby(streams).cumsum()
 
 
 def number_trials(trials: pd.DataFrame) -> pd.Series:

@@ -12,6 +12,7 @@ from stimuli_tools.common.errors import GazelabWarning, InputError
 from stimuli_tools.common.scale import Scale
 from stimuli_tools.common.user_table import MISSING, UserTable
 
+MOST_GROUPS = 30
 KINDS = ("practice", "main", "attention")
 WORKING_COLUMNS = ("trial_id", "trial_showing", "trial_is_counted")
 """A trial's name in its source, which of the trials with that name it is, and whether its number
@@ -82,7 +83,19 @@ def read_variables(
                     raise
                 note(f"{error} The column was not taken as gazelab's '{name}'.")
     theirs = table.without(used).typed().dropna(axis="columns", how="all")
+    for name in theirs.select_dtypes("str"):
+        _check_spellings(table, name)
     return pd.DataFrame(ours, index=table.text.index).join(prefixed(theirs, TABLES[of]))
+
+
+def _check_spellings(table: UserTable, column: str) -> None:
+    """Warn where one group is spelled in two ways, which would make two groups of it."""
+    counts = table.text[column].value_counts()
+    plain = counts.index.str.normalize("NFKC").str.casefold().str.rstrip(".")
+    if len(counts) <= MOST_GROUPS and plain.has_duplicates:
+        usual, rare = counts.index[plain == plain[plain.duplicated()][0]][:2]
+        cause = f"and '{usual}' count as two groups. If they are one, spell them alike."
+        note(str(table.fault(column, table.text[column] == rare, cause)))
 
 
 def prefixed(table: pd.DataFrame, ours: Collection[str]) -> pd.DataFrame:
@@ -95,7 +108,7 @@ def prefixed(table: pd.DataFrame, ours: Collection[str]) -> pd.DataFrame:
     return table.rename(columns=renamed)
 
 
-def stack(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
+def stack(tables: Iterable[pd.DataFrame], *, keep_index: bool = False) -> pd.DataFrame:
     """Put tables below one another. A column that is text in one of them becomes text in all."""
     tables = [table.dropna(axis="columns", how="all") for table in tables if len(table)]
     kinds: dict[str, set[str]] = {}
@@ -105,4 +118,4 @@ def stack(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
     dtypes = {name: "str" for name, seen in kinds.items() if len(seen) > 1}
     dtypes |= {name: "boolean" for name, seen in kinds.items() if seen == {"b"}}
     alike = [table.astype({n: dtypes[n] for n in table if n in dtypes}) for table in tables]
-    return pd.concat(alike, ignore_index=True) if alike else pd.DataFrame()
+    return pd.concat(alike, ignore_index=not keep_index) if alike else pd.DataFrame()

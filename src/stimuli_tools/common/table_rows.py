@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from stimuli_tools.common.errors import GazelabWarning, InputError
 
-MAX_BYTES = 400_000_000
+MAX_BYTES = 300_000_000
 HEAD_ROWS = 60
 """The header is looked for among this many filled rows."""
 SEPARATORS = "\t;,|"
@@ -26,7 +26,7 @@ Row = tuple[int, list[str]]
 
 
 class Rows(NamedTuple):
-    """A file's header and the rows below it."""
+    """A file's header and the rows below it, without repeats of the header."""
 
     header: list[str]
     body: Iterator[Row]
@@ -70,18 +70,18 @@ def _text_rows(path: Path, expected: Collection[str]) -> Rows:
     if _fit(heads[separator], expected) == (0, 0):
         separator = "\t"  # One column, whose cells may hold commas.
     line, header = _find_header(path, heads[separator], expected)
-    body = (row for row in _split(path, data, separator, len(header)) if row[0] > line)
-    return Rows(header, body, separator)
+    rows = _split(path, data, separator, len(header))
+    return Rows(header, (row for row in rows if row[0] > line and row[1] != header), separator)
 
 
 def _decode(path: Path) -> str:
     from bs4.dammit import UnicodeDammit
 
-    decoded = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"])
+    decoded = UnicodeDammit(path.read_bytes() or b"\n", user_encodings=["utf-8", "windows-1252"])
     text = decoded.unicode_markup or ""
     if text[:1000].count("\0") > 10:
         raise InputError(f"{path}: this is not a table that gazelab reads. Save it as CSV or xlsx.")
-    if text and not str(decoded.original_encoding).startswith("utf"):
+    if not str(decoded.original_encoding).startswith("utf"):
         warnings.warn(
             f"{path} is not Unicode, and was read as {decoded.original_encoding}. If letters such "
             "as ä come out wrong, save it as 'CSV UTF-8' or xlsx.",
@@ -170,7 +170,7 @@ def _workbook_rows(path: Path, expected: Collection[str]) -> Rows:
         )
     rows = sheets[fitting[0]] if fitting else []
     line, header = _find_header(path, rows[:HEAD_ROWS], expected)
-    return Rows(header, (row for row in rows if row[0] > line), None)
+    return Rows(header, (row for row in rows if row[0] > line and row[1] != header), None)
 
 
 def _read_sheets(path: Path) -> dict[str, list[Row]]:

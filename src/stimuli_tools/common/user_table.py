@@ -3,12 +3,14 @@
 import re
 import unicodedata
 import warnings
+from array import array
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -113,7 +115,7 @@ class UserTable:
         try:
             numbers = self.numbers(column)
         except InputError as error:
-            if distinct.str.fullmatch(r"-?\d+([.,]\d+)?").mean() > 0.8:
+            if distinct.str.fullmatch(r"-?\d+([.,]\d+)?").mean() > 0.6:
                 warnings.warn(f"{error} The column stays text.", GazelabWarning, stacklevel=3)
             return self.text[column]
         is_whole = (numbers.dropna() % 1 == 0).all() and numbers.abs().max() < 2**53
@@ -152,7 +154,7 @@ def read_table(
     names = list(_clean(pd.Series(header, dtype="str")))
     if len(names) > MAX_COLUMNS:
         raise InputError(f"{path}: it has over {MAX_COLUMNS} columns. Leave some out.")
-    lines, cells = _collect(path, body, header)
+    lines, cells = _collect(path, body, len(header))
     columns: dict[str, pd.Series] = {}
     for place, name in enumerate(names):
         text = _clean(pd.Series(cells.pop(0), index=lines, dtype="str"))
@@ -165,24 +167,22 @@ def read_table(
     return UserTable(path, _without_totals(path, table), separator)
 
 
-def _collect(
-    path: Path, body: Iterator[Row], header: list[str]
-) -> tuple[pd.Index, list[pa.ChunkedArray]]:
+def _collect(path: Path, body: Iterator[Row], width: int) -> tuple[pd.Index, list[pa.ChunkedArray]]:
     """Turn rows into columns, a batch at a time: Python's strings take ten times the memory."""
-    width = len(header)
-    lines: list[int] = []
-    chunks: list[list[pa.Array]] = [[] for _ in header]
-    rows = (row for row in body if row[1] != header)
-    while batch := list(islice(rows, 200_000 // width + 1)):
+    lines = array("q")
+    chunks: list[list[pa.Array]] = [[] for _ in range(width)]
+    while True:
         flat: list[str] = []
-        for line, cells in batch:
+        for line, cells in islice(body, 200_000 // width + 1):
             lines.append(line)
             flat += cells if len(cells) == width else _fit_width(path, line, cells, width)
+        if not flat:
+            break
         if len(lines) * width > MAX_CELLS:
             raise InputError(f"{path}: it has over {MAX_CELLS:,} cells. Split it by participant.")
         for place, column in enumerate(chunks):
             column.append(pa.array(flat[place::width], pa.string()))
-    index = pd.Index(lines, dtype="int64", name="line")
+    index = pd.Index(np.array(lines), name="line")
     return index, [pa.chunked_array(column, pa.string()) for column in chunks]
 
 

@@ -131,11 +131,12 @@ def _is_eye_tracking(run: Run) -> bool:
     )
 
 
-def _run_key(path: Path) -> tuple[str, ...]:
+def _run_key(path: Path) -> tuple[tuple[str, int, str], ...]:
     """Sorts run-2 before run-10."""
-    entities = _entities(path)
     return tuple(
-        f"{key}-{label.zfill(9)} {label}" for key, label in entities.items() if key != "recording"
+        (key, int(label) if label.isdecimal() else 0, label)
+        for key, label in _entities(path).items()
+        if key != "recording"
     )
 
 

@@ -7,8 +7,8 @@ import pandas as pd
 
 from analysis.dataset.tables import DatasetInfo
 from analysis.io.bids.manifest import DERIVATIVE
-from analysis.io.bids.tsv import MISSING
 from stimuli_tools.common.versions import versions
+from stimuli_tools.geometry import Screen
 
 BIDS_VERSION = "1.11.0"
 SIMULATED = "Simulated data: no person's gaze or answers."
@@ -17,7 +17,6 @@ PHYSIO_EVENTS = {
     "Columns": ["onset", "duration", "trial_type", "message"],
     "Description": "Fixations, saccades and blinks, and the start of each phase of a trial",
     "OnsetSource": "timestamp",
-    "onset": {"Description": "On the tracker's clock, in ms like timestamp"},
     "duration": {"Description": "Duration within the phase", "Units": "s"},
     "trial_type": {
         "Description": "The kind of eye movement",
@@ -52,16 +51,14 @@ def readme(info: DatasetInfo) -> str:
     return "\n\n".join(filter(None, paragraphs)) + "\n"
 
 
-def task(info: DatasetInfo, name: str) -> dict[str, Any]:
-    """The fields of an events file's sidecar, apart from its columns. Unknown sizes are n/a."""
-    screen = info.screen
-    resolution = (screen.width_px, screen.height_px) if screen else info.resolution_px
+def task(screen: Screen, name: str) -> dict[str, Any]:
+    """The fields of an events file's sidecar, apart from its columns."""
     return {
         "TaskName": name,
         "StimulusPresentation": {
-            "ScreenDistance": screen.distance_mm / 1000 if screen else MISSING,
-            "ScreenSize": [screen.width_mm / 1000, screen.height_mm / 1000] if screen else MISSING,
-            "ScreenResolution": resolution or MISSING,
+            "ScreenDistance": screen.distance_mm / 1000,
+            "ScreenSize": [screen.width_mm / 1000, screen.height_mm / 1000],
+            "ScreenResolution": [screen.width_px, screen.height_px],
             "ScreenOrigin": ["top", "left"],
         },
     }

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from analysis.io.bids.manifest import Stretch, WrittenRun
 from analysis.io.bids.tables import trials_table
 from analysis.io.bids.tsv import write_json, write_packed, write_tsv
 from analysis.io.recording import EYES
+from stimuli_tools.geometry import Screen
 
 
 @dataclass(frozen=True)
@@ -131,7 +133,8 @@ def _write_trials(
     table.insert(1, "duration", trials["stimulus_duration_ms"] / 1000)
     write_tsv(table.round({"onset": 7, "duration": 7}), Path(f"{stem}_events.tsv"))
     write_json(
-        sidecars.task(subject.info, trials["task"].iloc[0]) | columns, Path(f"{stem}_events.json")
+        sidecars.task(cast(Screen, subject.info.screen), trials["task"].iloc[0]) | columns,
+        Path(f"{stem}_events.json"),
     )
 
 

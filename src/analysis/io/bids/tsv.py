@@ -43,8 +43,8 @@ def write_tsv(table: pd.DataFrame, path: Path) -> None:
 
 
 def write_packed(table: pl.DataFrame, path: Path) -> None:
-    """Write a .tsv.gz. The lightest compression is four times as quick as the default."""
-    with gzip.GzipFile(path, "wb", compresslevel=1, mtime=0) as file:
+    """Write a .tsv.gz. It has the quickest compression, and no name or date in its header."""
+    with path.open("wb") as raw, gzip.GzipFile("", "wb", 1, raw, mtime=0) as file:
         for rows in table.fill_nan(None).iter_slices(_ROWS_AT_ONCE):
             text = rows.write_csv(separator="\t", null_value=MISSING, include_header=False)
             file.write(text.encode())

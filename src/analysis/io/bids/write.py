@@ -1,7 +1,6 @@
 """Writing a tidy dataset as BIDS."""
 
 import shutil
-import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -18,7 +17,7 @@ from analysis.io.bids.manifest import DERIVATIVE, MANIFEST, Manifest, load_manif
 from analysis.io.bids.subject import Subject, write_subject
 from analysis.io.bids.tables import participants_table
 from analysis.io.bids.tsv import write_json, write_tsv
-from stimuli_tools.common.errors import GazelabWarning, InputError
+from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.files import file_sha256, replacing_folder
 from stimuli_tools.common.workers import Workers
 
@@ -35,23 +34,17 @@ def write_bids(dataset: Dataset, folder: Path, workers: Workers | None = None) -
     Raises
     ------
     InputError
-        If `folder` holds another BIDS dataset, or a file that would be overwritten.
-
-    Warns
-    -----
-    GazelabWarning
-        If the screen's geometry, which BIDS asks for, is unknown.
+        If `folder` holds another BIDS dataset, or a file that would be overwritten, or if the
+        dataset has samples but does not know its screen.
     """
     folder = Path(folder)
     if dataset.trials.empty:
         raise InputError("The dataset has no finished trial, so there is nothing to write as BIDS.")
     users_files = _users_files(folder)
     if dataset.info.screen is None and dataset.sample_files:
-        warnings.warn(
-            "BIDS asks for the screen's size and distance, which are unknown and written as n/a. "
-            "`gazelab import --rig` gives them.",
-            GazelabWarning,
-            stacklevel=2,
+        raise InputError(
+            "BIDS requires the screen's size and distance, and this dataset does not know them. "
+            "Import the recordings again with --rig."
         )
     with replacing_folder(folder, is_ours=lambda _: True) as draft:
         labels = make_labels(dataset.trials["participant"].unique())

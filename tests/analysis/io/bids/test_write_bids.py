@@ -1,0 +1,160 @@
+import gzip
+import json
+import shutil
+import subprocess
+import sysconfig
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from analysis.dataset.store import load_dataset
+from analysis.dataset.tables import Dataset
+from analysis.io.bids import write_bids
+from analysis.io.bids.labels import make_labels
+from stimuli_tools.common.errors import InputError
+from stimuli_tools.geometry import Screen
+from tests.analysis.importing.inputs import run_import
+from tests.made_up import made_up_dataset
+
+IDS = {"001": "P-1", "002": "p_1", "003": "=Zoë/../\n1", "004": "较"}
+RUN = "sub-Zoe1/beh/sub-Zoe1_task-freeviewing_run-01"
+
+
+@pytest.fixture(scope="module")
+def dataset(tmp_path_factory):
+    """Awkward texts, two eyes, lost gaze, a restarted clock, and someone without samples."""
+    folder = tmp_path_factory.mktemp("source")
+    plain = made_up_dataset(folder, participants=4, trials=4, rate_hz=100)
+    tables = {name: table.replace({"participant": IDS}) for name, table in plain.tables.items()}
+    tables["participants"] = tables["participants"].assign(
+        age=["31", "prefer not to say", None, "20"], sex=["w", "=1+1", 'a\t"b', None]
+    )
+    tables["trials"] = tables["trials"].assign(duration="long", **{"two\nlines": "x"})
+    files = {}
+    for old in ("001", "002", "003"):
+        samples = plain.samples(old).assign(participant=IDS[old], right_x_px=5.25, right_y_px=6.5)
+        samples = samples.assign(right_pupil=800.0, input=samples["trial"] * 1.0)
+        samples.loc[3:5, ["left_x_px", "left_y_px", "left_pupil"]] = np.nan
+        samples.loc[samples["trial"] == 4, "tracker_ms"] -= 15_000
+        files[IDS[old]] = folder / f"{old}.two-eyes.parquet"
+        samples.to_parquet(files[IDS[old]])
+    return Dataset.from_tables(plain.info, tables, files, plain.folder)
+
+
+@pytest.fixture(scope="module")
+def written(dataset, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("out") / "bids"
+    write_bids(dataset, folder)
+    return folder
+
+
+def validator_errors(folder):
+    validator = shutil.which("bids-validator-deno", path=sysconfig.get_path("scripts"))
+    run = subprocess.run([validator, folder, "--max-rows", "-1", "--json"], capture_output=True)
+    issues = json.loads(run.stdout)["issues"]["issues"]
+    return run.returncode, [issue for issue in issues if issue["severity"] == "error"]
+
+
+def test_the_validator_passes_it(written):
+    assert validator_errors(written) == (0, [])
+
+
+def test_the_fields_that_the_validator_does_not_check(written):
+    physio = json.loads((written / f"{RUN}_recording-eye2_physio.json").read_bytes())
+    assert (physio["PhysioType"], physio["RecordedEye"]) == ("eyetrack", "right")
+    assert physio["x_coordinate"]["Units"] == physio["y_coordinate"]["Units"] == "pixel"
+    assert physio["SamplingFrequency"] == 100
+    assert json.loads((written / f"{RUN}_events.json").read_bytes())["StimulusPresentation"] == {
+        "ScreenDistance": 0.7,
+        "ScreenSize": [0.545, 0.303],
+        "ScreenResolution": [1920, 1080],
+        "ScreenOrigin": ["top", "left"],
+    }
+    for name in ("README", "dataset_description.json"):
+        assert "simulated data" in (written / name).read_text(encoding="utf-8").lower()
+
+
+def test_the_files_hold_the_samples_and_the_trials(written, dataset):
+    lines = gzip.decompress((written / f"{RUN}_recording-eye1_physio.tsv.gz").read_bytes()).split(
+        b"\n"
+    )
+    assert lines[3] == b"30.0\tn/a\tn/a\tn/a\t1.0"
+    events = pd.read_csv(written / f"{RUN}_events.tsv", sep="\t")
+    assert events[["onset", "duration"]].to_numpy().tolist() == [[0, 3], [5, 3], [10, 3]]
+    trials = dataset.trials[dataset.trials["participant"] == IDS["003"]]
+    assert list(events["rating"]) == list(trials["rating"][:3])
+    assert "\t'=1+1" in (written / "participants.tsv").read_text(encoding="utf-8")
+
+
+def test_import_gives_the_same_dataset_back(written, dataset, tmp_path):
+    run_import(tmp_path / "data", written)
+    back = load_dataset(tmp_path / "data")
+    for name, table in dataset.tables.items():
+        ignored = ["file"] if name == "images" else []
+        pd.testing.assert_frame_equal(
+            back.tables[name].drop(columns=ignored), table.drop(columns=ignored)
+        )
+    assert back.image_files() == dataset.image_files()
+    assert back.info.model_dump(exclude={"provenance"}) == dataset.info.model_dump(
+        exclude={"provenance"}
+    )
+    for participant in dataset.sample_files:
+        pd.testing.assert_frame_equal(
+            back.samples(participant), dataset.samples(participant), check_exact=True
+        )
+
+
+def test_the_bids_files_alone_hold_trials_and_gaze(written, dataset, tmp_path):
+    shutil.copytree(
+        written, tmp_path / "bids", ignore=shutil.ignore_patterns("derivatives", "sub-[Pp]1*")
+    )
+    back = run_import(tmp_path / "data", tmp_path / "bids")
+    trials = dataset.trials[dataset.trials["participant"] == IDS["003"]]
+    columns = ["task", "trial", "rating", "stimulus"]
+    assert back.trials[columns].to_numpy().tolist() == trials[columns].to_numpy().tolist()
+    expected = dataset.samples(IDS["003"])["left_x_px"].to_numpy()
+    assert back.samples("Zoe1")["left_x_px"].to_numpy() == pytest.approx(expected, nan_ok=True)
+    assert back.info.screen == dataset.info.screen
+    assert back.info.simulated
+
+
+def test_only_our_own_earlier_output_is_replaced(written, dataset, tmp_path):
+    folder = shutil.copytree(written, tmp_path / "bids")
+    theirs = ["README", "sourcedata/a.edf", "derivatives/other/x.txt", "sub-Zoe1/eeg/x.txt"]
+    for name in theirs:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(b"theirs")
+    fewer = dataset.trials[dataset.trials["participant"] == IDS["004"]]
+    write_bids(replace(dataset, trials=fewer), folder)
+    assert [(folder / name).read_bytes() for name in theirs] == [b"theirs"] * 4
+    assert not (folder / "sub-Zoe1/beh").exists()
+
+    shutil.rmtree(folder / "derivatives/gazelab")
+    with pytest.raises(InputError, match="that gazelab did not write"):
+        write_bids(dataset, folder)
+
+
+def test_the_screen_is_never_guessed(dataset, tmp_path):
+    unknown = replace(dataset, info=dataset.info.model_copy(update={"screen": None}))
+    with pytest.raises(InputError, match="with --rig"):
+        write_bids(unknown, tmp_path / "bids")
+
+
+def test_a_real_recording_at_2000_hz_comes_back_exactly(shared_data, tmp_path):
+    screen = Screen(width_px=1024, height_px=768, width_mm=400, height_mm=300, distance_mm=600)
+    dataset = run_import(tmp_path / "data", shared_data / "eyelink/mono2000.asc", screen=screen)
+    write_bids(dataset, tmp_path / "bids")
+    back = run_import(tmp_path / "back", tmp_path / "bids")
+    pd.testing.assert_frame_equal(
+        back.samples("mono2000"), dataset.samples("mono2000"), check_exact=True
+    )
+    pd.testing.assert_frame_equal(back.trials, dataset.trials)
+
+
+def test_labels_are_alphanumeric_and_differ_in_any_letter_case():
+    labels = make_labels(["007", "free_viewing", "P1", "p1", "P-1", "较", "单", "x" * 300])
+    assert (labels["007"], labels["free_viewing"]) == ("007", "freeviewing")
+    assert all(label.isascii() and label.isalnum() and len(label) < 40 for label in labels.values())
+    assert len({label.lower() for label in labels.values()}) == 8

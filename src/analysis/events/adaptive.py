@@ -25,7 +25,7 @@ SLOW_NOISES, SLOW_FLOOR_DEG_S = 1.5, 8.0
 
 CALM_MS = 20.0
 """A pause of this length ends a movement. Half of it ends an oscillation."""
-MIN_AMPLITUDE_DEG = 0.3
+MIN_AMPLITUDE_DEG, MIN_AMPLITUDE_SDS = 0.3, 3.0
 MAX_SACCADE_MS = 150.0
 MAX_PSO_MS = 80.0
 MIN_FIXATION_MS = 40.0
@@ -151,10 +151,9 @@ def _mark_saccades(labels: np.ndarray, trace: Trace, motion: Motion) -> None:
         i = settled + 1
         start, end = _samples_of(first, last, step_ms)
         _, still = _samples_of(first, settled, step_ms)
-        amplitude = min(_distance(trace, first, last + 1), _distance(trace, first, settled + 1))
         if (first - previous_end) * step_ms < MIN_FIXATION_MS and speed[peak] < previous_top / 2:
             _claim(labels, previous_end, still, PSO)
-        elif amplitude >= MIN_AMPLITUDE_DEG:
+        elif _has_moved(trace, first, last + 1, settled + 1):
             _claim(labels, start, end, SACCADE)
             _claim(labels, end, still, PSO)
             previous_end, previous_top = end, speed[peak]
@@ -181,6 +180,31 @@ def _offset(labels: np.ndarray, motion: Motion, peak: int, noise: float) -> int:
             break
         i += 1
     return i - 1
+
+
+@numba.njit(cache=True)
+def _has_moved(trace: Trace, start: int, end: int, settled: int) -> bool:
+    """Whether the eye rests elsewhere afterwards, which it does not after a peak of noise."""
+    x_before, y_before, sd_before = _rest(trace, start, -1)
+    x_after, y_after, sd_after = _rest(trace, settled, 1)
+    # The smaller scatter counts, as one side may reach into another movement.
+    least = max(MIN_AMPLITUDE_DEG, MIN_AMPLITUDE_SDS * min(sd_before, sd_after))
+    shift = np.hypot(x_after - x_before, y_after - y_before)
+    return shift >= least and _distance(trace, start, end) >= MIN_AMPLITUDE_DEG
+
+
+@numba.njit(cache=True)
+def _rest(trace: Trace, start: int, way: int) -> tuple[float, float, float]:
+    """Mean position, and the SD around it, over the shortest fixation from a known sample on."""
+    n = x_sum = y_sum = squares = 0.0
+    for k in range(max(3, round(MIN_FIXATION_MS / trace.step_ms))):
+        i = start + k * way
+        if not 0 <= i < len(trace.x) or np.isnan(trace.x[i]):
+            break
+        n, x_sum, y_sum = n + 1, x_sum + trace.x[i], y_sum + trace.y[i]
+        squares += trace.x[i] ** 2 + trace.y[i] ** 2
+    x, y = x_sum / n, y_sum / n
+    return x, y, np.sqrt(max(0.0, squares / n - x * x - y * y))
 
 
 @numba.njit(cache=True)

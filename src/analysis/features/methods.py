@@ -56,9 +56,12 @@ def checklist(context: Context, kept: pd.DataFrame, exclusions: str) -> pd.DataF
     )
 
 
-def paragraph(items: pd.DataFrame, context: Context) -> str:
+def draft(items: pd.DataFrame, context: Context) -> str:
+    """The sentences in three paragraphs: apparatus, processing and quality."""
+    paragraph = items["item"].str.startswith(("A11", "A10")).cumsum()
+    text = "\n\n".join(items["text"].groupby(paragraph).agg(" ".join))
     simulated = "These data are simulated; nobody was recorded. " * context.dataset.info.simulated
-    return f"{simulated}{' '.join(items['text'])} This report follows {GUIDELINE}."
+    return f"{simulated}{text} This report follows {GUIDELINE}."
 
 
 def _gap(what: str) -> str:

@@ -42,7 +42,7 @@ def run(context: Context) -> Findings:
         tables={name: table for name, table in tables.items() if not table.empty},
         summary=_summary(trials, kept, people),
         notes=_notes(trials, context),
-        files={"methods.txt": f"{methods.paragraph(checklist, context)}\n".encode()},
+        files={"methods.txt": f"{methods.draft(checklist, context)}\n".encode()},
     )
 
 

@@ -44,7 +44,7 @@ def draw(findings: Findings, context: Context) -> list[Block]:
             "the first that removes it. Where the data do not allow a check, the trial stays.",
         ),
         Heading("A draft of the methods"),
-        Paragraph(findings.files["methods.txt"].decode().strip()),
+        *map(Paragraph, findings.files["methods.txt"].decode().strip().split("\n\n")),
         *table("methods_checklist", f"The items of {GUIDELINE}.", folded=True),
         *table("feature_definitions", "The features of each trial.", folded=True),
     ]
@@ -57,11 +57,12 @@ def _participants(people: pd.DataFrame, measures: list[str], context: Context) -
         9, 0.7 + 1.1 * len(measures), len(measures), sharex=True, squeeze=False
     )
     places = np.arange(len(people))
+    unclipped = {"clip_on": False, "in_layout": False}
     left_out = people["exclusion_reason"].notna().to_numpy()
     for axes, name in zip(grid[:, 0], measures, strict=True):
         values = people[name].to_numpy()
-        axes.plot(places[~left_out], values[~left_out], "o", markersize=4, clip_on=False)
-        axes.plot(places[left_out], values[left_out], "x", color=COLOURS[1], clip_on=False)
+        axes.plot(places[~left_out], values[~left_out], "o", markersize=4, **unclipped)
+        axes.plot(places[left_out], values[left_out], "x", color=COLOURS[1], **unclipped)
         top = 1.15 * np.nanmax(values) or 1
         if limits.get(name, np.inf) < 5 * top:  # A far limit would flatten the points.
             axes.axhline(limits[name], color=GREY, linestyle="--", linewidth=0.8)

@@ -68,6 +68,12 @@ def test_spikes_and_a_rush_away_and_back_are_no_saccades():
     assert labels[time_ms == 1030] == "lost"
 
 
+@pytest.mark.parametrize("rate_hz", [60, 500])
+def test_a_minute_of_heavy_noise_on_one_axis_has_few_saccades(rate_hz):
+    x, y = np.random.default_rng(0).normal(0, (0.5, 0.1), (60 * rate_hz, 2)).T
+    assert count(label_samples(np.arange(len(x)) * 1000 / rate_hz, x, y), "saccade") < 20
+
+
 def test_an_instant_jump_is_a_saccade():
     labels = label_samples(np.arange(600), np.repeat([0.0, 20.0], 300), np.zeros(600))
     assert (count(labels, "saccade"), count(labels, "fixation")) == (1, 2)

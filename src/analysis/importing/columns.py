@@ -62,8 +62,9 @@ class ColumnMap:
             if not ours or not theirs:
                 raise InputError(f"--column {argument}: write it as ours=theirs, as in x_px=PosX.")
             if ours.lower() not in OURS:
+                longer = next((name for name in OURS if name.startswith(ours.lower())), ours)
                 turned = f"Ours comes first: --column {theirs}={ours}"
-                remedy = turned if theirs in OURS else suggest(ours, OURS)
+                remedy = turned if theirs in OURS else suggest(longer, OURS)
                 raise InputError(f"--column {argument}: gazelab has no column '{ours}'. {remedy}")
             pairs.append((ours.lower(), theirs))
         return cls(tuple(pairs))

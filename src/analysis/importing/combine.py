@@ -8,7 +8,7 @@ import pandas as pd
 from analysis.dataset.schema import TRIAL_KEY
 from analysis.importing.part import EVENT_TABLES, Part
 from analysis.importing.row_trials import SOURCE_KEY, number_trials
-from analysis.importing.variables import note, some, stack
+from analysis.importing.variables import COMBINING_COLUMNS, note, some, stack
 from analysis.io.tidy import write_samples
 from stimuli_tools.common.cache import Cache, fill
 from stimuli_tools.common.errors import InputError
@@ -126,13 +126,11 @@ def _events(name: str, parts: list[Part], trials: pd.DataFrame) -> pd.DataFrame:
     )
     if events.empty:
         return events
-    events = events.merge(
-        trials[[*TRIAL_KEY, "_part", "_kind", "_number"]], on=[*TRIAL_KEY, "_part"]
-    )
+    events = events.merge(trials[[*TRIAL_KEY, *COMBINING_COLUMNS]], on=[*TRIAL_KEY, "_part"])
     # Events that a report lists take the place of those detected in a sample report.
     reported = events.loc[events["_kind"] != "samples", "participant"].unique()
     events = events[(events["_kind"] != "samples") | ~events["participant"].isin(reported)]
-    return events.assign(trial=events["_number"]).drop(columns=["_part", "_kind", "_number"])
+    return events.assign(trial=events["_number"]).drop(columns=COMBINING_COLUMNS)
 
 
 def _calibrations(parts: list[Part]) -> pd.DataFrame:
@@ -153,9 +151,7 @@ def _one_row_each(trials: pd.DataFrame, parts: list[Part]) -> pd.DataFrame:
     """Merge what several reports say of one trial."""
     if trials.duplicated(TRIAL_KEY).any():
         _compare_reports(trials, parts)
-    merged = (
-        trials.drop(columns=["_part", "_kind", "_number"]).groupby(TRIAL_KEY, sort=False).first()
-    )
+    merged = trials.drop(columns=COMBINING_COLUMNS).groupby(TRIAL_KEY, sort=False).first()
     return merged.reset_index()
 
 

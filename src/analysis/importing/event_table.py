@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from analysis.dataset.schema import TABLES, TRIAL_KEY
-from analysis.importing.columns import ColumnMap, is_data_viewer
-from analysis.importing.gaze_table import read_clocks, split_trials
+from analysis.importing.columns import ColumnMap
+from analysis.importing.gaze_table import phase_column, read_clocks, split_trials
 from analysis.importing.options import ImportOptions
 from analysis.importing.part import Part, PartInfo
 from analysis.importing.plausibility import check_durations, read_amplitudes, read_positions
@@ -56,7 +56,7 @@ def read_event_table(table: UserTable, options: ImportOptions) -> Part:
     trials = trials.assign(**{name: ms for name, ms in measured.items() if name not in trials})
 
     further = table.without(set(table.columns) - set(varying)).typed()
-    events = events.join(prefixed(further, [*TABLES[info.kind], *events.columns]))
+    events = events.join(prefixed(further, TABLES[info.kind]))
     # Data Viewer gives a trial without events one row that has none of their values.
     events = events.dropna(subset=["start_ms", "duration_ms", "x_px"], how="all")
     tables = {"trials": trials, info.kind: events}
@@ -66,7 +66,8 @@ def read_event_table(table: UserTable, options: ImportOptions) -> Part:
 
 
 def _measures(table: UserTable, options: ImportOptions, kind: str) -> pd.DataFrame:
-    columns, measures = options.columns, {}
+    columns = options.columns
+    measures: dict[str, pd.Series] = {}
     extents_px = dict(zip("xy", options.resolution_px or (None, None), strict=True))
     for ours in ("x_px", "y_px", "end_x_px", "end_y_px"):
         if ours in TABLES[kind]:
@@ -112,14 +113,11 @@ def _without_copies(table: UserTable, events: pd.DataFrame) -> tuple[UserTable, 
 
 
 def _phases(table: UserTable, columns: ColumnMap) -> pd.Series | str:
-    column = columns.find(table, "phase")
+    column = phase_column(table, columns)
     if column is None:
         return "stimulus"
     phases = table.text[column].str.lower()
-    unknown = ~phases.isin(PHASES)
-    if not columns.given("phase") and (unknown.any() or is_data_viewer(table)):
-        return "stimulus"
-    if unknown.any():
+    if (unknown := ~phases.isin(PHASES)).any():
         raise table.fault(column, unknown, f"is no phase. Write one of {', '.join(PHASES)}.")
     return phases
 

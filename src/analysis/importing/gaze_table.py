@@ -3,10 +3,11 @@
 import pandas as pd
 
 from analysis.dataset.schema import TABLES, TRIAL_KEY
-from analysis.importing.columns import ABOUT_ONE_ROW, DATA_VIEWER, is_data_viewer
+from analysis.importing.columns import ABOUT_ONE_ROW, DATA_VIEWER, ColumnMap, is_data_viewer
 from analysis.importing.options import ImportOptions
-from analysis.importing.row_trials import SOURCE_KEY, number_trials
-from analysis.importing.variables import note, read_variables
+from analysis.importing.row_trials import SOURCE_KEY, number_trials, task_column
+from analysis.importing.variables import note, read_variables, with_columns
+from stimuli_tools.common.messages import PHASES
 from stimuli_tools.common.user_table import UserTable
 
 _CLOCKS = ("TRIAL_START_TIME", "IP_START_TIME", "IP_END_TIME")
@@ -38,7 +39,7 @@ def split_trials(
     variables = read_variables(
         UserTable(table.path, text, table.separator), "trials", options, named
     )
-    return trials.assign(recording=table.path.name).assign(**variables), row_keys, varying
+    return with_columns(trials.assign(recording=table.path.name), variables), row_keys, varying
 
 
 def read_clocks(table: UserTable) -> pd.DataFrame:
@@ -54,13 +55,20 @@ def read_clocks(table: UserTable) -> pd.DataFrame:
     )
 
 
+def phase_column(table: UserTable, columns: ColumnMap) -> str | None:
+    """The column of phases. Many studies have a ``phase`` that means something else."""
+    if given := columns.find_given(table, "phase"):
+        return given
+    column = None if is_data_viewer(table) else columns.find(table, "phase")
+    return column if column and table.text[column].str.lower().isin(PHASES).all() else None
+
+
 def _other_columns(table: UserTable, options: ImportOptions) -> list[str]:
     """The user's own columns: not the key, the gaze, or Data Viewer's bookkeeping."""
-    columns, data_viewer = options.columns, is_data_viewer(table)
-    names = pd.Index(table.columns)
-    own = ("task", "phase") if data_viewer else ()
-    taken = {(columns.find_given if n in own else columns.find)(table, n) for n in DATA_VIEWER}
-    if data_viewer:
+    columns, names = options.columns, pd.Index(table.columns)
+    taken = {columns.find(table, ours) for ours in DATA_VIEWER if ours not in ("task", "phase")}
+    taken |= {task_column(table, columns), phase_column(table, columns)}
+    if is_data_viewer(table):
         taken |= set(names[names.str.match(_BOOKKEEPING, case=False)])
         taken |= set(names[names.str.match("(NEXT|PREVIOUS)_(FIX|SAC)_", case=False)])
     taken -= {columns.find_given(table, name) for name in TABLES["trials"] if name not in TRIAL_KEY}

@@ -15,6 +15,7 @@ from analysis.importing.variables import (
     read_variables,
     some,
     stack,
+    with_columns,
 )
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.table_rows import name_key
@@ -209,7 +210,7 @@ def _join(
     added = read_variables(sheet, of, options, named).reindex(lines).set_axis(table.index)
     for name in added.columns.intersection(table.columns):
         added[name] = _combine(table[name], added[name], lines, sheet.path)
-    return table.assign(**added)
+    return with_columns(table, added)
 
 
 def _combine(old: pd.Series, new: pd.Series, lines: pd.Series, path: Path) -> pd.Series:

@@ -20,7 +20,6 @@ from analysis.io.tidy import tidy_recording, write_samples
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.messages import decode
 from stimuli_tools.common.user_table import UserTable
-from stimuli_tools.geometry import Screen
 
 K = TypeVar("K")
 
@@ -135,11 +134,18 @@ def _tidy(
     if not kept:
         raise InputError(f"{recording.name}: it holds no recorded, finished trial. Leave it out.")
     participant = trials["participant"].iloc[0]
-    screen = _screen(info, options)
+    check_resolution(info.path, info.resolution_px, options)
+    screen = options.screen or info.screen
     part.tables = tidy_recording(recording, kept, participant, screen, options.events)
     if len(samples := part.tables.pop("samples")):
         info.samples_of = [participant]
         write_samples(samples, part.samples_file(participant))
+    outside = len(recording.samples) - len(samples)
+    if outside and info.kind == "recording" and not (options.start_message or options.end_message):
+        note(
+            f"{recording.name}: {outside} of its {len(recording.samples)} samples lie outside "
+            "every trial, and are not in the dataset."
+        )
     measured = part.tables["trials"].assign(recording=info.path.name)
     measured = measured[[*TRIAL_KEY, *measured.columns.difference(trials.columns)]]
     trials = trials.drop_duplicates(TRIAL_KEY, keep="last")
@@ -147,11 +153,6 @@ def _tidy(
     info.equipment |= recording.equipment
     info.simulated = recording.simulated
     return part
-
-
-def _screen(info: PartInfo, options: ImportOptions) -> Screen | None:
-    check_resolution(info.path, info.resolution_px, options)
-    return options.screen or info.screen
 
 
 def check_resolution(path: Path, recorded: tuple[int, int] | None, options: ImportOptions) -> None:

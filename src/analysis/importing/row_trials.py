@@ -57,7 +57,7 @@ def find_row_trials(
     if column := columns.find(table, "trial"):
         rows["trial_id"] = trial_ids(read_key(table, column))
         return rows.assign(trial_showing=_showings(table, column, rows))[SOURCE_KEY]
-    if column := columns.find_given(table, "stimulus"):
+    if column := _own_or_given(table, columns, "stimulus"):
         rows["trial_id"] = read_key(table, column)
         rows["trial_showing"] = _showings(table, column, rows)
         order = rows.groupby(SOURCE_KEY, sort=False).ngroup()
@@ -67,10 +67,17 @@ def find_row_trials(
     return rows.assign(trial_id=numbers.astype(int).astype("str"), trial_showing=1)[SOURCE_KEY]
 
 
+def task_column(table: UserTable, columns: ColumnMap) -> str | None:
+    return _own_or_given(table, columns, "task")
+
+
+def _own_or_given(table: UserTable, columns: ColumnMap, ours: str) -> str | None:
+    """In a Data Viewer report, a column with our name is one of the experimenter's variables."""
+    return (columns.find_given if is_data_viewer(table) else columns.find)(table, ours)
+
+
 def _tasks(table: UserTable, columns: ColumnMap) -> pd.Series | str:
-    # In a Data Viewer report, a column named task is one of the experimenter's variables.
-    find = columns.find_given if is_data_viewer(table) else columns.find
-    if column := find(table, "task"):
+    if column := task_column(table, columns):
         return read_key(table, column)
     if (period := table.find("IP_LABEL")) and table.text[period].nunique() > 1:
         note(f"{table.path} has several interest periods. Each became a task.")

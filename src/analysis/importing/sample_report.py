@@ -107,7 +107,7 @@ def _rising(table: UserTable, clock: str, rows: pd.DataFrame) -> pd.Series:
     step_ms = time_ms.groupby(rows["segment"]).diff()
     if (step_ms <= 0).any():
         raise table.fault(clock, step_ms <= 0, "is the time of three samples. Delete the repeats.")
-    if not 0.4 <= step_ms.median() <= 100:
+    if step_ms.median() < 0.4 or step_ms.median() > 100:
         cause = f"is not in ms: samples would be {step_ms.median():g} ms apart. Convert the times."
         raise table.fault(clock, time_ms.notna(), cause)
     return time_ms
@@ -140,8 +140,8 @@ def _spans(
     keys = {number: (row.task, row.trial) for number, row in firsts.iterrows()}
     if options.start_message or options.end_message:
         found = find_trials(recording, options.start_message, options.end_message)
-        found = keep_whole_trials(recording, dict(enumerate(found)), options).values()
-        spans = {keys[span.segments[0]]: span for span in reversed(found)}
+        whole = keep_whole_trials(recording, dict(enumerate(found)), options).values()
+        spans = {keys[span.segments[0]]: span for span in reversed(whole)}
         if n_lost := len(keys) - len(spans):
             note(f"{recording.name}: {n_lost} trials without the messages are left out.")
         return dict(reversed(spans.items()))

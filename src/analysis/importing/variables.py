@@ -17,6 +17,8 @@ KINDS = ("practice", "main", "attention")
 WORKING_COLUMNS = ("trial_id", "trial_showing", "trial_is_counted")
 """A trial's name in its source, which of the trials with that name it is, and whether its number
 is its place in a recording and not that name."""
+COMBINING_COLUMNS = ["_part", "_kind", "_number"]
+"""While files are combined: the place of a row's file, that file's kind, and the final trial."""
 
 
 def note(text: str) -> None:
@@ -101,11 +103,18 @@ def _check_spellings(table: UserTable, column: str) -> None:
 def prefixed(table: pd.DataFrame, ours: Collection[str]) -> pd.DataFrame:
     """Give the prefix ``var_`` to the columns that have one of our names."""
     renamed: dict[str, str] = {}
-    for name in table.columns.intersection([*ours, *WORKING_COLUMNS]):
+    for name in table.columns.intersection([*ours, *WORKING_COLUMNS, *COMBINING_COLUMNS]):
         renamed[name] = f"var_{name}"
         while renamed[name] in table.columns:
             renamed[name] = f"var_{renamed[name]}"
     return table.rename(columns=renamed)
+
+
+def with_columns(table: pd.DataFrame, columns: pd.DataFrame) -> pd.DataFrame:
+    """Add or replace columns. `DataFrame.assign` cannot take one that a user named self."""
+    table = table.copy()
+    table[list(columns)] = columns
+    return table
 
 
 def stack(tables: Iterable[pd.DataFrame], *, keep_index: bool = False) -> pd.DataFrame:

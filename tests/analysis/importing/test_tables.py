@@ -52,6 +52,15 @@ def test_trials_get_numbers_from_one_and_keep_their_names(imported, labels, numb
     assert list(dataset.fixations.groupby("trial").size()) == [3] * len(labels)
 
 
+def test_a_users_column_may_have_any_name(imported):
+    names = ["self", "phase", "kind", "trial_id", "_part"]
+    table = fixations()
+    table[names] = "x"
+    trials = imported(table).trials
+    kept = ["self", "phase", "var_kind", "var_trial_id", "var__part"]
+    assert (trials[kept] == "x").all(axis=None)
+
+
 def test_the_order_of_rows_does_not_matter(imported):
     dataset = imported(fixations((1, 2, 3)).sort_values("x_px"))
     assert list(dataset.fixations.groupby(["participant", "trial"]).size()) == [3] * 6

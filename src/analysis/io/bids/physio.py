@@ -12,7 +12,8 @@ from pydantic import BaseModel, Field, ValidationError
 
 from analysis.io.bids.runs import Run
 from analysis.io.bids.tsv import MISSING, read_packed
-from analysis.io.recording import MESSAGE_COLUMNS, typed_table
+from analysis.io.recording import MESSAGE_COLUMNS
+from analysis.io.typed_table import typed_table
 from stimuli_tools.common.errors import GazelabWarning, InputError
 from stimuli_tools.common.settings import validate
 from stimuli_tools.geometry import Screen
@@ -102,7 +103,7 @@ def read_physio(run: Run, path: Path, presentation: Presentation) -> Physio:
     return Physio(sidecar.eye.lower(), sidecar.rate_hz, samples, zero_ms, messages, fields)
 
 
-def _numbers(value: object, count: int) -> list[float] | None:
+def _numbers(value: Any, count: int) -> list[float] | None:
     values = value if isinstance(value, list) else [value]
     fits = len(values) == count and all(isinstance(v, int | float) and v > 0 for v in values)
     return values if fits else None

@@ -60,7 +60,7 @@ def _restore_samples(runs: list[WrittenRun], root: Path, cache: Cache) -> Path:
 def _read_run(run: WrittenRun, root: Path, tasks: list[str]) -> pd.DataFrame:
     stretches = pd.DataFrame([stretch.model_dump() for stretch in run.stretches])
     counts = stretches["rows"].to_numpy()
-    columns = {}
+    columns: dict[str, pd.Series] = {}
     for place, (eye, file) in enumerate(run.files.items()):
         further = further_columns(pd.Index(run.dtypes), eye, is_first=place == 0)
         names = ["tracker_ms", f"{eye}_x_px", f"{eye}_y_px", f"{eye}_pupil", *further]

@@ -31,14 +31,11 @@ def one_line(text: str) -> str:
 
 def write_tsv(table: pd.DataFrame, path: Path) -> None:
     """Write a small table with its header. Its names are `one_line` already."""
-    texts = {
-        name: values.astype("str").str.lower()
-        if values.dtype.kind == "b"
-        else values.astype("str").map(one_line, na_action="ignore")
-        for name, values in table.items()
-        if values.dtype.kind not in "iuf"
-    }
-    table = table.assign(**texts)
+    table = table.copy()
+    for name, values in table.select_dtypes(exclude="number").items():
+        texts = values.astype("str")
+        is_flags = values.dtype.kind == "b"
+        table[name] = texts.str.lower() if is_flags else texts.map(one_line, na_action="ignore")
     table.to_csv(path, sep="\t", na_rep=MISSING, index=False, encoding="utf-8", lineterminator="\n")
 
 

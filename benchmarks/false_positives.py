@@ -8,7 +8,6 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from analysis.stats import crossed_test, kruskal_wallis, mann_whitney
 
@@ -44,16 +43,15 @@ def p_values(trials, feature, predictor):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cohorts", type=int, default=1000)
+    parser.add_argument("--cohorts", type=int, default=500)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
-    rates = {}
+    print(f"{'':46}{'default test':>14}{'paper test':>14}")
     for name, (feature, predictor, design) in CASES.items():
         rng = np.random.default_rng(arguments.seed)
         p = [p_values(cohort(rng, **design), feature, predictor) for _ in range(arguments.cohorts)]
-        rates[name] = np.mean(np.array(p) < 0.05, axis=0)
-    table = pd.DataFrame(rates, index=["default test", "paper's test"]).T
-    print(table.to_string(float_format="{:.1%}".format))
+        default, paper = np.mean(np.array(p) < 0.05, axis=0)
+        print(f"{name:46}{default:14.1%}{paper:14.1%}", flush=True)
 
 
 if __name__ == "__main__":

@@ -19,6 +19,7 @@ def tables(folder):
 
 def test_one_seed_gives_the_same_tables(gazelab, data, tmp_path, monkeypatch):
     monkeypatch.setattr("analysis.report.statistics.draw", lambda *_: [])
+    monkeypatch.setattr("analysis.context.Context.measure_names", ["fixation_count", "pupil_mean"])
     settings = tmp_path / "study.toml"
     settings.write_text("[analysis.statistics]\nbootstrap_resamples = 100\n", encoding="utf-8")
     for name, seed in (("first", 1), ("again", 1), ("other", 2)):

@@ -2,7 +2,8 @@
 
 import math
 import re
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import pandas as pd
 from pandas.api import types
@@ -40,6 +41,7 @@ def _is_number(values: pd.Series) -> bool:
 
 def _cells(name: str, values: pd.Series) -> list[str]:
     known = values.dropna()
+    show: Callable[[Any], str]
     if types.is_float_dtype(values) and _P_VALUE.fullmatch(name) and known.between(0, 1).all():
         show = _p_value
     elif types.is_float_dtype(values) and (known % 1 == 0).all():
@@ -53,12 +55,12 @@ def _p_value(p: float) -> str:
     return "< .001" if p < 0.001 else "> .999" if p > 0.999 else f"{p:.3f}".removeprefix("0")
 
 
-def _cell(value: object) -> str:
+def _cell(value: Any) -> str:
     if types.is_bool(value):
         return "yes" if value else "no"
     if not types.is_float(value):
         return str(value)
-    number = float(value)  # type: ignore[arg-type]
+    number = float(value)
     if not math.isfinite(number) or 0 < abs(number) < 0.001:
         return f"{number:.2g}"
     decimals = 3 if abs(number) < 1 else 2 if abs(number) < 10 else 1 if abs(number) < 1000 else 0

@@ -143,7 +143,10 @@ def write_page(
 
 def save_table(table: pd.DataFrame, name: str, folder: Path, *, simulated: bool) -> None:
     """Write ``<name>.csv``. One of simulated data says so in a column, as it may travel alone."""
-    write_csv(table.assign(simulated=True) if simulated else table, folder / table_file(name))
+    path = folder / table_file(name)
+    if path.exists():
+        raise FileExistsError(f"Two tables are named {name}.")
+    write_csv(table.assign(simulated=True) if simulated else table, path)
 
 
 def table_file(name: str) -> str:
@@ -193,7 +196,7 @@ def _prepare_plot(name: str, picture: Picture, caption: str, folder: Path) -> di
 
 
 def _flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
-    flat = {}
+    flat: dict[str, str] = {}
     for key, value in values.items():
         if isinstance(value, Mapping):
             flat |= _flatten(value, f"{prefix}{key}.")

@@ -163,9 +163,10 @@ def _course(axes: Axes, trials: pd.DataFrame, column: str) -> None:
         axes.plot(kept["trial"], kept[column], ".", ms=3.5, color=colour)
         axes.plot(left_out["trial"], left_out[column], "x", ms=4, color=GREY)
         if trials["task"].nunique() > 1:
-            top = 1 - 0.1 * COLOURS.index(colour)
-            place = {"ha": "right", "va": "top", "transform": axes.transAxes}
-            axes.text(1, top, short(task, 14), size=7, color=colour, **place)
+            place = 1, 0.93 - 0.1 * COLOURS.index(colour)
+            axes.text(
+                *place, short(task, 14), size=7, c=colour, ha="right", transform=axes.transAxes
+            )
     axes.set(title=_PER_TRIAL[column], xlabel="Trial", ylim=(0, 1.3 * trials[column].max() or 1))
     axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
     axes.yaxis.set_major_locator(MaxNLocator(3))

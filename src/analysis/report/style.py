@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-import matplotlib as mpl
 from matplotlib import style
 from matplotlib.artist import Artist
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from matplotlib.text import Text
 from matplotlib.ticker import FormatStrFormatter, LogFormatterMathtext, NullFormatter
 from matplotlib.transforms import Bbox
@@ -35,7 +35,7 @@ _STYLE: dict[Any, Any] = {
     "axes.edgecolor": GREY,
     "axes.labelcolor": INK,
     "axes.linewidth": 0.6,
-    "axes.prop_cycle": mpl.cycler(color=COLOURS),
+    "axes.prop_cycle": cycler(color=COLOURS),
     "axes.spines.right": False,
     "axes.spines.top": False,
     "axes.titlelocation": "left",
@@ -104,7 +104,7 @@ def finish(figure: Figure, *, simulated: bool, as_bitmap: bool = False) -> Pictu
         size_in = figure.get_figwidth(), figure.get_figheight() + _STAMP_HEIGHT_IN * simulated
         if simulated:
             # Above the figure's own top edge, it can cover nothing.
-            figure.text(1, 1, "SIMULATED DATA ", ha="right", va="bottom", size=7, color="#9a5b00")
+            figure.text(0.995, 1, "SIMULATED DATA", ha="right", va="bottom", size=7, c="#9a5b00")
         _make_text_literal(figure)
         text = _save(figure, size_in, "svg", metadata={"Date": None}).decode()
         svg = _EMBEDDED_PNG.sub(_compressed, _NOT_IN_XML.sub(" ", text)).encode()

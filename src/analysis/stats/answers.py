@@ -27,9 +27,7 @@ def default_tests(question: Question, alpha: float) -> tuple[pd.DataFrame, Refus
     ``p_ranks`` repeats the test on ranks, which shows whether a few extreme trials decide it.
     """
     data, predictor, covariate = question.data, question.predictor, question.covariate
-    test = partial(
-        crossed_test, predictor=predictor, image="image", covariate=covariate, alpha=alpha
-    )
+    test = partial(crossed_test, predictor=predictor, covariate=covariate, alpha=alpha)
 
     def with_ranks(dv: str) -> pd.DataFrame:
         result = test(data, dv).assign(p_ranks=np.nan)
@@ -42,8 +40,7 @@ def default_tests(question: Question, alpha: float) -> tuple[pd.DataFrame, Refus
         return table, refusals
     if is_quantity(data[predictor]):
         verbs = np.where(table["estimate"] > 0, "rose", "fell")
-        link = f"with {question.subject}".replace("with the rating", "as images were rated safer")
-        findings = [f"{verb} {link}" for verb in verbs]
+        findings = [f"{verb} {question.trend}" for verb in verbs]
         otherwise = f"did not change significantly with {question.subject}"
     else:
         findings = [f"differed by {question.subject} ({pair})" for pair in table["contrast"]]

@@ -27,7 +27,7 @@ def epsilon_squared_intervals(
     groups = groups_of(data[between])[0]
     ranks = data[features].astype(float).rank()
     ranks = (ranks - ranks.mean()).to_numpy()
-    clusters = [pd.factorize(data[name])[0] for name in ("participant", "image")]
+    clusters = [pd.factorize(data[name])[0] for name in ("participant", "target_image")]
     step = max(1, _WEIGHTS_AT_ONCE // len(data))
     draws = []
     for start in range(0, resamples, step):

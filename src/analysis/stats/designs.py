@@ -1,4 +1,4 @@
-"""The tables that the statistics are made on. Each has the columns participant and image."""
+"""The tables that the statistics are made on. Each has the participant and target_image."""
 
 import pandas as pd
 
@@ -32,17 +32,15 @@ def describe(feature: str) -> str:
 
 
 def trial_table(context: Context) -> pd.DataFrame:
-    """The analysed trials. ``image`` is the rated image, or else whatever was on the screen."""
+    """The analysed trials. Where no image was rated, ``target_image`` is the stimulus."""
     trials = context.viewing
-    if context.label == "image":
-        return trials
-    return trials.assign(image=trials["target_image"].fillna(trials["stimulus"]))
+    return trials.assign(target_image=trials["target_image"].fillna(trials["stimulus"]))
 
 
 def region_table(context: Context) -> pd.DataFrame:
     """Two rows for each trial that shows a private area: that ``region``, and the other."""
-    trials = trial_table(context).dropna(subset="private_dwell_share")[[*TRIAL_KEY, "image"]]
-    fixations = context.fixations.dropna(subset="aoi_is_private")
+    trials = trial_table(context).dropna(subset="private_dwell_share")[[*TRIAL_KEY, "target_image"]]
+    fixations = context.fixations.dropna(subset=["x_px", "y_px", "aoi_is_private"])
     region = fixations["aoi_is_private"].map({True: "private", False: "other"}).astype("str")
     each = fixations.assign(region=region).groupby([*TRIAL_KEY, "region"])
     measures = each.agg(
@@ -65,7 +63,7 @@ def exposure_table(context: Context) -> pd.DataFrame:
     shown = context.all_trials[is_main(context.all_trials)].dropna(subset="attribute")
     shown = shown[shown["is_private"].fillna(True)].sort_values(TRIAL_KEY)
     exposure = shown.groupby(["participant", "task", "attribute"]).cumcount() + 1
-    columns = [*TRIAL_KEY, "image", "stimulus", "attribute", *HABITUATION_FEATURES]
+    columns = [*TRIAL_KEY, "target_image", "stimulus", "attribute", *HABITUATION_FEATURES]
     return trial_table(context)[columns].merge(shown[TRIAL_KEY].assign(exposure=exposure))
 
 

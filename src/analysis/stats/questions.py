@@ -32,6 +32,13 @@ class Question:
     paper: Literal["kruskal_wallis", "mann_whitney"] | None = None
     """The paper's test, which is made as well."""
 
+    @property
+    def trend(self) -> str:
+        """What follows "rose" or "fell". The rating's direction is spelled out."""
+        if self.predictor == "rating":
+            return f"as images were rated safer{self.subject.removeprefix(_subject('rating'))}"
+        return f"with {self.subject}"
+
 
 def primary_feature(context: Context) -> str:
     """The feature of the hypothesis. Where the data do not give it, the first that they do."""
@@ -64,9 +71,9 @@ def _label(context: Context) -> list[Question]:
 
 def _blocks(context: Context) -> list[Question]:
     trials, label = designs.trial_table(context), context.label
-    if trials["block"].nunique() < 2 or label == "block" or trials[label].nunique() < 2:
-        return []
     features = [primary_feature(context)]
+    if label == "block" or min(trials[name].nunique() for name in ("block", label, *features)) < 2:
+        return []
     return [
         Question(rows, features, label, f"{_subject(label)} in block {block}", block=block)
         for block, rows in trials.groupby("block")
@@ -76,7 +83,7 @@ def _blocks(context: Context) -> list[Question]:
 def _regions(context: Context) -> list[Question]:
     regions = designs.region_table(context)
     if regions.empty:
-        raise UnsupportedError("no image has an area that is marked as private.")
+        raise UnsupportedError("no trial has timed fixations and an area marked as private.")
     return [Question(regions, designs.REGION_FEATURES, "region", "region", paper="kruskal_wallis")]
 
 
@@ -112,7 +119,9 @@ def _demographics(context: Context) -> list[Question]:
     answers = answers.loc[:, answers.nunique() > 1]
     if answers.columns.empty or trials["rating"].isna().all():
         raise UnsupportedError("it takes ratings, and participants of different backgrounds.")
-    table = trials[["participant", "image", "attribute", "is_private", "rating"]].join(answers)
+    table = trials[["participant", "target_image", "attribute", "is_private", "rating"]].join(
+        answers
+    )
     subjects = {"expert": "expertise"}
     return [Question(table, ["rating"], name, subjects.get(name, name)) for name in answers]
 
@@ -133,8 +142,9 @@ def _subject(label: str) -> str:
 
 
 def _other_labels(context: Context) -> str:
-    trials = context.dataset.trials
-    names = [name for name in trials if name not in TABLES["trials"] or name == "task"]
+    trials = context.viewing
+    theirs = set(context.dataset.trials) - set(TABLES["trials"])
+    names = [name for name in trials if name in theirs or name == "task"]
     most = min(MAX_LABEL_GROUPS, len(trials) / 2)
     usable = [f"'{name}'" for name in names if 2 <= trials[name].nunique() <= most]
     such_as = f", such as {' or '.join(usable[:4])}" if usable else ""

@@ -15,6 +15,7 @@ from analysis.stats.questions import COMPARISONS, Question, primary_feature
 from analysis.stats.rows import UntestableError
 from stimuli_tools.common.seeds import generator
 
+MIN_TRIALS = 4
 MAX_PAIRED_GROUPS = 12
 _FEW_DF = 4
 _SIDES = {
@@ -26,8 +27,10 @@ _SIDES = {
 def run(context: Context) -> Findings:
     """Test gaze against the label, regions, expertise and repetition. See docs/statistics.md."""
     primary = primary_feature(context)
-    if context.viewing.empty:
-        raise UnsupportedError("No main trial is left to test.")
+    if len(context.viewing) < MIN_TRIALS:
+        raise UnsupportedError(
+            f"It needs {MIN_TRIALS} included main trials, and there are {len(context.viewing)}."
+        )
     findings, pieces = Findings(), defaultdict(list)
     for name, (title, ask) in COMPARISONS.items():
         try:
@@ -42,9 +45,12 @@ def run(context: Context) -> Findings:
     if not pieces.keys() & {"statistics", "kruskal_wallis", "mann_whitney"}:
         raise UnsupportedError(findings.notes[0])
     findings.tables = {stem: pd.concat(parts, ignore_index=True) for stem, parts in pieces.items()}
-    if "statistics" in findings.tables:
-        findings.summary = _summary(findings.tables["statistics"], primary, context)
-        findings.notes += _cautions(findings.tables["statistics"], context)
+    tests = findings.tables.get("statistics")
+    if tests is None or "label" not in set(tests["comparison"]):
+        findings.summary = findings.notes[:1]  # Why the main question has no answer.
+    if tests is not None:
+        findings.summary += _summary(tests, primary, context)
+        findings.notes += _cautions(tests, context)
     if primary != (chosen := context.settings.statistics.primary_feature):
         findings.notes.append(f"{chosen} is missing or constant, so {primary} leads instead.")
     if constant := _constant_features(context):
@@ -56,7 +62,8 @@ def _compare(
     name: str, questions: list[Question], context: Context
 ) -> tuple[dict[str, pd.DataFrame], answers.Refusals]:
     settings = context.settings.statistics
-    pieces, refusals = defaultdict(list), defaultdict(list)
+    pieces = defaultdict(list)
+    refusals: answers.Refusals = defaultdict(list)
     for question in questions:
         default, refused = answers.default_tests(question, settings.alpha)
         for reason, features in refused.items():
@@ -82,7 +89,7 @@ def _details(name: str, question: Question, context: Context) -> dict[str, pd.Da
     if name == "label" and 2 < data[question.predictor].nunique() <= MAX_PAIRED_GROUPS:
         feature, alpha = primary_feature(context), context.settings.statistics.alpha
         with suppress(UntestableError):  # The default test's own note gives the reason.
-            pairs = crossed_pairs(data, feature, question.predictor, image="image", alpha=alpha)
+            pairs = crossed_pairs(data, feature, question.predictor, alpha=alpha)
             pairs.insert(0, "feature", feature)
             tables["statistics_pairs"] = pairs
     if name == "demographics" and question.predictor != "age":
@@ -145,7 +152,7 @@ def _cautions(tests: pd.DataFrame, context: Context) -> list[str]:
     trials, notes = designs.trial_table(context), []
     if trials["participant"].nunique() == 1:
         notes.append("There is one participant, so the results say nothing about other people.")
-    if trials["image"].isna().all():
+    if trials["target_image"].isna().all():
         notes.append(
             "The trials name no stimulus, so the default test allows for participants only. If "
             "stimuli were shared, import again with --column stimulus=YOUR_COLUMN."
@@ -164,5 +171,5 @@ def _constant_features(context: Context) -> list[str]:
 
 
 def _refusal(title: str, reason: str, features: list[str]) -> str:
-    names = ", ".join(features) if len(features) <= 6 else f"{len(features)} features"
+    names = ", ".join(features) if len(features) <= 3 else f"{len(features)} features"
     return f"{title}: no default test of {names} {reason}"

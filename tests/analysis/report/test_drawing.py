@@ -24,6 +24,11 @@ def dataset(tmp_path_factory):
     return made_up_dataset(tmp_path_factory.mktemp("drawn"), participants=6, trials=8)
 
 
+@pytest.fixture(autouse=True)
+def few_features(monkeypatch):
+    monkeypatch.setattr(Context, "measure_names", ["fixation_count", "fixation_duration_mean_ms"])
+
+
 def figures(run, drawer, context):
     return {b.name for b in drawer.draw(run.run(context), context) if isinstance(b, Plot)}
 

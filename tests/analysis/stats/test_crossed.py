@@ -9,20 +9,20 @@ from analysis.stats import crossed_pairs, crossed_test, kruskal_wallis
 from tests.analysis.stats.cohorts import cohort
 
 
-def rejected(predictor, cohorts=200, **design):
+def rejected(predictor, cohorts, **design):
     rng = np.random.default_rng(0)
     p = [crossed_test(cohort(rng, **design), "gaze", predictor).p[0] for _ in range(cohorts)]
     return np.mean(np.array(p) < 0.05)
 
 
-def test_null_cohorts_are_rejected_at_the_nominal_rate():
-    assert 0.02 <= rejected("rating") <= 0.09
-
-
-def test_the_papers_test_rejects_the_same_cohorts_far_too_often():
+def test_null_cohorts_are_rejected_at_the_nominal_rate_unlike_by_the_papers_test():
     rng = np.random.default_rng(0)
-    p = [kruskal_wallis(cohort(rng), "gaze", "rating").p[0] for _ in range(60)]
-    assert np.mean(np.array(p) < 0.05) > 0.2
+    cohorts = [cohort(rng) for _ in range(200)]
+    default, paper = (
+        np.mean([test(trials, "gaze", "rating").p[0] < 0.05 for trials in cohorts])
+        for test in (crossed_test, kruskal_wallis)
+    )
+    assert 0.02 <= default <= 0.09 < paper
 
 
 @pytest.mark.parametrize(

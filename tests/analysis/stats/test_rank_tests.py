@@ -108,7 +108,7 @@ def test_epsilon_squared_intervals_cover_the_population_value(effect):
     truth = kruskal_wallis(population, "gaze", "rating").epsilon_squared[0].round(3) * (effect > 0)
     covered, widths = 0, []
     for _ in range(30):
-        trials = cohort(rng, 20, 30, 1, effect=effect).rename(columns={"target_image": "image"})
+        trials = cohort(rng, 20, 30, 1, effect=effect)
         low, high = epsilon_squared_intervals(
             trials, ["gaze"], "rating", resamples=200, alpha=0.05, rng=rng
         ).iloc[0]

@@ -106,6 +106,12 @@ def test_data_without_anything_to_compare_is_skipped_with_a_hint(dataset):
         section.run(Context(bare))
 
 
+def test_a_label_that_cannot_be_tested_leads_the_findings(dataset):
+    context = Context(replace(dataset, trials=dataset.trials.assign(rating=3)), QUICK)
+    context.measure_names = [DURATION]
+    assert "'rating' has a single value" in section.run(context).summary[0]
+
+
 def test_a_mistyped_primary_feature_gets_a_suggestion(dataset):
     settings = AnalysisSettings(statistics={"primary_feature": "fixation_cont"})
     with pytest.raises(InputError, match="Did you mean 'fixation_count'"):

@@ -15,6 +15,8 @@ from protocols.display.scene import Button, Click, Input, Key, Scene
 PAUSE_NOW_KEY = "escape"
 PAUSE_AFTER_TRIAL_KEY = "f2"
 CONFIRMATION_MS = 200
+_MAX_LEAD_MS = 75
+"""Only a hurried clock has frames so long that whole scenes would be skipped."""
 
 
 class Pause(Exception):  # noqa: N818 - not an error
@@ -46,7 +48,7 @@ class Stage:
     @property
     def lead_ms(self) -> float:
         """How early a wait ends: one frame for the next scene, and a half for rounding."""
-        return 1.5 * self.display.frame_ms
+        return min(1.5 * self.display.frame_ms, _MAX_LEAD_MS)
 
     def now_ms(self) -> float:
         return self.display.clock.now_ms()

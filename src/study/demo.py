@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from analysis.models.settings import PredictionSettings
+from analysis.settings import AnalysisSettings
 from protocols.validation_study import ValidationSettings
 from stimuli_tools.catalogue import CATALOGUE_FILE
 from stimuli_tools.common.errors import GazelabError, InputError
@@ -18,7 +20,10 @@ from study.simulation import simulate_cohort
 from study.templates import create_study
 
 SETTINGS = StudySettings(
-    title="gazelab demo", validation=ValidationSettings(participants=6, items=20)
+    title="gazelab demo",
+    # Smaller models than a real study's, so that the demo takes minutes. The report says so.
+    analysis=AnalysisSettings(prediction=PredictionSettings(forest_trees=20, transformer_epochs=3)),
+    validation=ValidationSettings(participants=6, items=20),
 )
 RATE_HZ = 500
 

@@ -8,6 +8,7 @@ from protocols.journal import HEADER_FILE
 from protocols.records import RecordingOpened
 from stimuli_tools.common.files import safe_name
 from stimuli_tools.validation_items import ITEMS_FILE, ValidationSet, participant_folder
+from study.cli.predict import PREDICTIONS_FILE
 from study.enrolment import SessionJournal, holding, is_real
 from study.folder import Study
 
@@ -16,6 +17,7 @@ def withdraw(study: Study, session: SessionJournal) -> None:
     """Remove the session and all that was made from it, which includes the whole dataset."""
     participant = session.header.participant
     with holding(study, participant):
+        (study.results / PREDICTIONS_FILE).unlink(missing_ok=True)
         remove_results(study.results)
         remove_dataset(study.data)
         study.cache.forget(participant)

@@ -127,7 +127,7 @@ def test_export_agrees_with_the_journal_and_redoes_only_what_is_new(study, gazel
     )
     viewed = trials.query("task == 'free_viewing'")
     assert set(viewed["stimulus_duration_ms"]) == {1000}
-    assert len(dataset.calibrations.query("participant == 'sim003' and validation == 1")) == 26
+    assert set(dataset.calibrations.groupby(["participant", "validation"]).size()) == {13 * 2}
     assert (
         len(dataset.image_files()) == len(dataset.images) == dataset.placements["image"].nunique()
     )
@@ -175,9 +175,10 @@ def test_withdraw_leaves_no_trace_and_frees_the_place(study, gazelab):
     simulate(gazelab, study, 2)
     export(gazelab, study)
     gazelab("analyze", study.root, "--only", "quality", "--jobs", 1)
+    (study.results / "predicted_levels.csv").write_text("wthdrwn", encoding="utf-8")
     (study.results / "my notes.txt").write_text("mine", encoding="utf-8")
 
-    assert gazelab("withdraw", study.root, "wthdrwn", "--yes", "--jobs", 1).status == 0
+    assert "my notes.txt" in gazelab("withdraw", study.root, "wthdrwn", "--yes", "--jobs", 1).out
 
     for path in study.root.rglob("*"):
         assert "wthdrwn" not in path.name

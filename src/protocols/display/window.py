@@ -125,7 +125,7 @@ class Window:
             return True  # Otherwise Escape would close the window.
 
         def on_mouse_motion(x: int, y: int, *_: int) -> None:
-            self._pointer_px = float(x), float(self.size_px[1] - 1 - y)
+            self._pointer_px = float(x), float(self.size_px[1] - y)
 
         def on_mouse_press(x: int, y: int, button: int, _modifiers: int) -> None:
             on_mouse_motion(x, y)

@@ -20,18 +20,18 @@ from stimuli_tools.geometry import Rect, Screen
 
 # Each is multiplied by `effect`. Concern runs from -1 (rated very safe) to 1 (very private).
 RATING_PER_SENSITIVITY = 0.5
-RATING_PER_REPEAT = 0.02
+RATING_PER_REPEAT = 0.06
 LOG_DURATION_PER_CONCERN = 0.12
 AREA_SHARE_PER_CONCERN = 0.12
 PUPIL_PER_CONCERN = 0.04
 LOG_DURATION_OF_EXPERTS = -0.2
 AREA_SHARE_OF_EXPERTS = 0.1
-LOG_DURATION_PER_REPEAT = 0.02
+LOG_DURATION_PER_REPEAT = 0.03
 LOG_RESPONSE_PER_REPEAT = -0.04
 
 _AREA_SHARE = 0.45
 _CANDIDATES = 4
-_MAX_REPEATS = 8
+_USUAL_REPEATS, _MAX_REPEATS = 1.5, 8
 
 
 class Judgement(NamedTuple):
@@ -68,7 +68,9 @@ class Mind:
         """Rate a picture whose attribute this observer has met `repeats` times before."""
         rng, traits = self.rng("judge", picture.id), self.traits
         repeats = min(repeats, _MAX_REPEATS)
-        planted = RATING_PER_REPEAT * repeats - RATING_PER_SENSITIVITY * self._sensitivity(picture)
+        planted = RATING_PER_REPEAT * (
+            repeats - _USUAL_REPEATS
+        ) - RATING_PER_SENSITIVITY * self._sensitivity(picture)
         safety = traits.extremity * (traits.leniency + self._effect * planted + rng.normal(0, 0.4))
         if is_check and rng.random() >= traits.lapse_rate:
             safety = rng.uniform(0.7, 1) * (-1 if picture.is_private else 1)

@@ -3,7 +3,6 @@
 import sys
 import warnings
 from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 
@@ -26,11 +25,8 @@ def build_app() -> typer.Typer:
         add_completion=False,
         pretty_exceptions_enable=False,
     )
-    app.callback()(lambda: None)
     for panel, modules in COMMANDS.items():
         for module in modules:
-            if find_spec(f"study.cli.{module}") is None:
-                continue
             command, name = import_module(f"study.cli.{module}").command, module.rstrip("_")
             if isinstance(command, typer.Typer):
                 app.add_typer(command, name=name, rich_help_panel=panel)

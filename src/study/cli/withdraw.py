@@ -15,6 +15,7 @@ def command(
     jobs: options.Jobs = None,
 ) -> None:
     """Delete a participant from sessions, data, caches and results, for good."""
+    from analysis.report.results import files_in
     from study.enrolment import clean_id, find_session, session_folders
     from study.export import export_study
     from study.folder import Study
@@ -39,6 +40,8 @@ def command(
     )
     if names := files_on_host(session):
         console.out.print(f"Delete these on the Host PC yourself: {', '.join(names)}")
+    if kept := files_in(folder.results):
+        console.out.print(f"Your own files in {folder.results} stay: {', '.join(kept)}")
     console.out.print(
         "Backups, BIDS exports and results outside the study folder are yours to clear."
     )

@@ -34,7 +34,15 @@ def _svm(train: np.ndarray, labels: np.ndarray, test: np.ndarray, seed: int) -> 
 
 
 def _network(train: np.ndarray, labels: np.ndarray, test: np.ndarray, seed: int) -> np.ndarray:
-    network = MLPClassifier(64, alpha=0.1, learning_rate_init=0.01, max_iter=40, random_state=seed)
+    batch_size = min(200, len(train) // 4 + 1)  # Few trials still need enough steps.
+    network = MLPClassifier(
+        64,
+        alpha=0.1,
+        batch_size=batch_size,
+        learning_rate_init=0.01,
+        max_iter=40,
+        random_state=seed,
+    )
     network.fit(train.astype(np.float32), labels.squeeze())
     return network.predict_proba(test.astype(np.float32))[:, -labels.shape[1] :]
 

@@ -18,12 +18,13 @@ from stimuli_tools.common.seeds import generator
 N_FOLDS = 5
 MAX_Z = 5.0
 """Features count as at most this many standard deviations out, so none alone brings certainty."""
+MAX_STRENGTH = 3.0
 _PSEUDO_COUNT = 0.5
 
 
 @dataclass(frozen=True)
 class CalibratedLevels:
-    """A multinomial logistic regression, pulled towards the base rates as far as it needs.
+    """A multinomial logistic regression, with its confidence fitted on held-out people.
 
     The probabilities are ``softmax(log(base_rates) + strength * evidence)``, where the evidence
     is the regression's log ratio to the base rates.
@@ -34,7 +35,7 @@ class CalibratedLevels:
     counts: np.ndarray
     """Training trials at each level."""
     strength: float
-    """From 0 (gaze tells nothing about new people) to 1 (the regression as it is)."""
+    """0 if gaze tells nothing about new people, and 1 for the regression as it is."""
 
     @property
     def base_rates(self) -> np.ndarray:
@@ -90,7 +91,7 @@ def fit_levels(
     def log_loss(strength: float) -> float:
         return -log_softmax(log_base + strength * evidence, 1)[np.arange(len(levels)), levels].sum()
 
-    strength = minimize_scalar(log_loss, bounds=(0, 1)).x if evidence.any() else 0.0
+    strength = minimize_scalar(log_loss, bounds=(0, MAX_STRENGTH)).x if evidence.any() else 0.0
     return CalibratedLevels(whole.pipeline, whole.counts, float(strength))
 
 

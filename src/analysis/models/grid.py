@@ -1,5 +1,6 @@
 """Which targets, inputs and splits are combined, and the held-out predictions of each."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -61,26 +62,24 @@ def plan_cells(viewing: Viewing, targets: list[Target]) -> list[Cell]:
     _check_skipped(viewing.settings)
     models, variants = _available_models(viewing), _available_variants(viewing, targets)
     cells = []
-    reasons: dict[tuple[str, str], dict[str, None]] = {}
+    left_out: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
     for target in targets:
-        design = viewing.design.assign(truth=target.truth)
         context = demographics(viewing) if target.adds_context_to else None
+        folds_of: dict[tuple[str, bytes], list[Fold]] = {}  # Most inputs have the same trials.
         for variant, split in _combinations(viewing, target, variants):
             inputs = variants[variant].plus(context) if context else variants[variant]
-            usable = inputs.usable & (target.truth != UNKNOWN)
-            try:
-                folds = make_folds(split, design, usable, viewing.settings, viewing.context.seed)
-                _check_learnable(design[usable], split)
-            except UnsupportedError as reason:
-                name = target.name if variant == "gaze" else f"{target.name} from {variant}"
-                if target.name not in reasons.get((split, str(reason)), ()):
-                    reasons.setdefault((split, str(reason)), {})[name] = None
-                continue
+            if (trials := (split, inputs.usable.tobytes())) not in folds_of:
+                try:
+                    folds_of[trials] = _folds(viewing, target, split, inputs.usable)
+                except UnsupportedError as reason:
+                    folds_of[trials] = []
+                    name = target.name if variant == "gaze" else f"{target.name} from {variant}"
+                    left_out[split, str(reason)].append(name)
             slow = target.about_people or (split == "person_specific" and not viewing.context.full)
             chosen = tuple(name for name in models if not (slow and name == "transformer"))
-            if chosen:
-                cells.append(Cell(target, split, variant, inputs, folds, chosen))
-    for (split, why), names in reasons.items():
+            if chosen and folds_of[trials]:
+                cells.append(Cell(target, split, variant, inputs, folds_of[trials], chosen))
+    for (split, why), names in left_out.items():
         viewing.notes.append(f"The split {split} is left out for {', '.join(names)}: {why}.")
     return cells
 
@@ -132,6 +131,14 @@ def _suits(variant: str, target: Target) -> bool:
     if target.about_people:
         return variant == "gaze"
     return len(target.classes) == 2 or not VARIANTS[variant].binary_only
+
+
+def _folds(viewing: Viewing, target: Target, split: str, has_input: np.ndarray) -> list[Fold]:
+    design = viewing.design.assign(truth=target.truth)
+    usable = has_input & (target.truth != UNKNOWN)
+    folds = make_folds(split, design, usable, viewing.settings, viewing.context.seed)
+    _check_learnable(design[usable], split)
+    return folds
 
 
 def _check_learnable(design: pd.DataFrame, split: str) -> None:

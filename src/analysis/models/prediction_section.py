@@ -174,10 +174,11 @@ def _summary(context: Context, tables: dict[str, pd.DataFrame]) -> list[str]:
         best = rows.loc[rows["balanced_accuracy"].idxmax()]
         goal = f"predicted {name}" if name == context.label else _GOALS[name]
         title = MODELS[best["model"]].title
+        model = title if title.isupper() else title.lower()
+        model = f"the best of {len(rows)} models ({model})" if len(rows) > 1 else f"the {model}"
         verdict = "above" if best["above_chance"] else "not reliably above"
         sentences.append(
-            f"From the gaze of unseen participants, the best of {len(rows)} models "
-            f"({title if title.isupper() else title.lower()}) {goal} with a balanced accuracy of "
+            f"From the gaze of unseen participants, {model} {goal} with a balanced accuracy of "
             f"{best['balanced_accuracy']:.2f} (95% CI {best['ci_low']:.2f} to "
             f"{best['ci_high']:.2f}), {verdict} chance ({best['chance']:.2f})."
         )

@@ -33,7 +33,7 @@ class Variant(NamedTuple):
 
 
 def fixation_tokens(fixations: pd.DataFrame, n_trials: int, max_fixations: int) -> np.ndarray:
-    """Trials × fixations × 8, from fixations that have their trial's row as their index."""
+    """Trials × fixations × 9, from fixations that have their trial's row as their index."""
     each = fixations.groupby(level=0)
     step = each[["x_px", "y_px"]].diff()
     pupil = fixations["pupil"].where(fixations["pupil"] > 0)
@@ -44,6 +44,7 @@ def fixation_tokens(fixations: pd.DataFrame, n_trials: int, max_fixations: int) 
         fixations["start_ms"] - each["start_ms"].transform("first"),
         np.log1p(np.hypot(step["x_px"], step["y_px"])),
         step["x_px"].abs() - step["y_px"].abs(),
+        np.log(pupil),
         np.log(pupil / pupil.groupby(level=0).transform("first")),
         np.log(each["x_px"].transform("size")),  # Tells the length where the rest is cut off.
     ]

@@ -9,7 +9,7 @@ from analysis.findings import Findings
 from analysis.models.splits import SPLITS
 from analysis.report.blocks import Block, Heading, Paragraph, Plot, Table
 from analysis.report.scenes import Scenes, panels
-from analysis.report.style import GREY, new_figure, short
+from analysis.report.style import GREY, attribute_name, new_figure, short
 
 _INPUTS = {"gaze": "Gaze", "stimulus": "Stimulus", "gaze_stimulus": "Both"}
 _MODELS = {"svm": "SVM", "network": "Network"}
@@ -53,7 +53,7 @@ def _of_each(table: pd.DataFrame) -> Figure:
     for (name, title), marker in zip(_INPUTS.items(), "osD", strict=True):
         if name in wide:
             ax.plot(wide[name], y, marker, ms=4, alpha=0.85, label=title)
-    ax.set_yticks(y, [short(name) for name in wide.index])
+    ax.set_yticks(y, [short(attribute_name(name)) for name in wide.index])
     ax.set(xlabel="Average precision", xlim=(0, 1.02), ylim=(-0.7, len(y) - 0.3))
     ax.grid(axis="y")
     figure.legend(loc="outside lower center", ncols=4)
@@ -66,10 +66,13 @@ def _errors(errors: pd.DataFrame, context: Context) -> list[Block]:
     scenes = Scenes(context)
     for ax, (row, error) in zip(axes, errors.iterrows(), strict=True):
         scenes.scanpath(
-            ax, errors.loc[[row]], short(error[["attribute", "image"]].dropna().iloc[0])
+            ax,
+            errors.loc[[row]],
+            short(attribute_name(error[["attribute", "image"]].dropna().iloc[0])),
         )
         guesses = [
-            f"{'✓' if error[f'{name}_right'] else '✗'} {title}: {short(error[f'from_{name}'], 22)}"
+            f"{'✓' if error[f'{name}_right'] else '✗'} {title}: "
+            + short(attribute_name(error[f"from_{name}"]), 22)
             for name, title in _INPUTS.items()
             if f"from_{name}" in error
         ]

@@ -9,7 +9,7 @@ from analysis.features.table import FEATURES
 from analysis.findings import Findings
 from analysis.models.profiles_section import NULL_COHORTS, OVERALL
 from analysis.report.blocks import Block, Heading, Paragraph, Plot, Table
-from analysis.report.style import COLOURS, new_figure, short
+from analysis.report.style import COLOURS, attribute_name, new_figure, short
 
 _MARKERS = "osD^vP*"
 _N_FEATURES_SHOWN = 14
@@ -47,11 +47,15 @@ def draw(findings: Findings, context: Context) -> list[Block]:
             ["attribute", "k", "silhouette"]
         ]
         seen = of_attributes.groupby("attribute", as_index=False)["n_participants"].sum()
+        best, of_attributes = (
+            table.assign(attribute=table["attribute"].map(attribute_name))
+            for table in (seen.merge(chosen), of_attributes)
+        )
         blocks += [
             Heading("For each attribute"),
             Table(
                 "profiles_silhouette",
-                seen.merge(chosen),
+                best,
                 "The best number of profiles.",
                 folded=True,
             ),

@@ -31,4 +31,5 @@ def first_participants(dataset, n):
     names = ("participants", "trials", "fixations", "saccades")
     tables = {name: dataset.tables[name] for name in names}
     kept = {n: t[t["participant"].isin(people["participant"])] for n, t in tables.items()}
-    return replace(changed(dataset, **kept), sample_files={})
+    files = dict(list(dataset.sample_files.items())[:n])
+    return replace(changed(dataset, **kept), sample_files=files)

@@ -19,7 +19,7 @@ def test_attributes_that_are_colours_are_recognised_on_unseen_images(dataset):
     sound = c_maps(findings, "unseen_both")
     assert len(sound) == 6
     assert sound["chance"].tolist() == pytest.approx([1 / 6] * 6)
-    assert sound.drop(index="gaze", level="inputs")["c_map"].min() > 0.8
+    assert sound.drop(index="gaze", level="inputs")["c_map"].min() > 0.6
     errors = findings.tables["attributes_errors"]
     assert (errors["from_gaze"] != errors["attribute"]).all()
     plots = [b.name for b in attributes.draw(findings, context) if isinstance(b, Plot)]

@@ -10,7 +10,7 @@ from analysis.models.privaceye import privaceye_features
 from analysis.models.splits import Fold
 from analysis.models.variants import VARIANTS, demographics, fixation_tokens
 from analysis.models.viewing import Viewing
-from tests.analysis.models.helper import changed, context_of
+from tests.analysis.models.helper import changed, context_of, first_participants
 
 FOLD = Fold(np.arange(30), np.arange(30, 40))
 
@@ -20,8 +20,13 @@ def arrays_of(inputs):
 
 
 @pytest.fixture(scope="module")
-def made(dataset):
-    viewing = Viewing(context_of(dataset))
+def recorded(sampled):
+    return first_participants(sampled, 2)
+
+
+@pytest.fixture(scope="module")
+def made(recorded):
+    viewing = Viewing(context_of(recorded))
     return {name: variant.make(viewing) for name, variant in VARIANTS.items()}
 
 
@@ -56,20 +61,20 @@ def test_an_unseen_image_does_not_shape_the_components():
     assert before.shape == (30, 5)
 
 
-def test_no_input_changes_with_the_labels_or_the_rating_screen(dataset, made, tmp_path):
-    on_scale = dataset.fixations.assign(phase="rating", start_ms=lambda f: f["start_ms"] + 3000)
+def test_no_input_changes_with_the_labels_or_the_rating_screen(recorded, made, tmp_path):
+    on_scale = recorded.fixations.assign(phase="rating", start_ms=lambda f: f["start_ms"] + 3000)
     files = {}
-    for participant in dataset.sample_files:
-        samples, files[participant] = dataset.samples(participant), tmp_path / participant
+    for participant in recorded.sample_files:
+        samples, files[participant] = recorded.samples(participant), tmp_path / participant
         later = samples.assign(phase="rating", left_x_px=5.0, left_pupil=9000.0)
         later[["time_ms", "tracker_ms"]] += 3000
         both = pd.concat([samples, later.query("time_ms < 4000")]).sort_values("tracker_ms")
         both.to_parquet(files[participant], index=False)
     other = changed(
-        replace(dataset, sample_files=files),
-        trials=dataset.trials.assign(rating=1, rating_rt_ms=1.0, is_private=False, attribute="x"),
-        aois=dataset.aois.assign(is_private=~dataset.aois["is_private"], x_px=0),
-        fixations=pd.concat([dataset.fixations, on_scale]),
+        replace(recorded, sample_files=files),
+        trials=recorded.trials.assign(rating=1, rating_rt_ms=1.0, is_private=False, attribute="x"),
+        aois=recorded.aois.assign(is_private=~recorded.aois["is_private"], x_px=0),
+        fixations=pd.concat([recorded.fixations, on_scale]),
         blinks=on_scale.head(0),
     )
     viewing = Viewing(context_of(other))

@@ -18,9 +18,9 @@ LEVELS = [f"p_{level}" for level in range(1, 8)]
 
 
 @pytest.fixture(scope="module")
-def model_file(dataset, tmp_path_factory):
+def model_file(sampled, tmp_path_factory):
     path = tmp_path_factory.mktemp("results") / MODEL_FILE
-    path.write_bytes(train_level_model(Viewing(context_of(dataset))).to_bytes())
+    path.write_bytes(train_level_model(Viewing(context_of(sampled))).to_bytes())
     return path
 
 

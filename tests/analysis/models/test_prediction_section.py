@@ -8,6 +8,7 @@ from analysis.dataset.tables import Dataset, DatasetInfo
 from analysis.findings import UnsupportedError
 from analysis.models import classifiers, grid, prediction_section
 from analysis.models.classifiers import MODELS
+from analysis.models.inputs import Inputs
 from analysis.models.splits import SPLITS
 from analysis.models.targets import find_targets
 from analysis.models.variants import VARIANTS
@@ -40,8 +41,8 @@ def planned(dataset, **choices):
 
 
 @pytest.fixture(scope="module")
-def planted(dataset):
-    return run(dataset, skip=only(inputs=VARIANTS, splits=SPLITS))
+def planted(sampled):
+    return run(sampled, skip=only(inputs=VARIANTS, splits=[*SOUND, "paper"]))
 
 
 def test_planted_effects_are_found(planted):
@@ -77,7 +78,8 @@ def test_the_tables_agree_with_each_other(planted, dataset):
 def test_without_an_effect_gaze_is_at_chance_for_every_model(tmp_path):
     null = made_up_dataset(tmp_path, participants=16, effect=0)
     people = null.participants[["participant", "block"]]
-    scores = run(changed(null, participants=people), skip=only(MODELS, splits=SOUND)).scores
+    context = context_of(changed(null, participants=people), skip=only(MODELS, splits=SOUND))
+    scores = prediction_section.run(context).tables["prediction"]
     assert len(scores) == 24
     assert (scores["balanced_accuracy"] - scores["chance"]).abs().max() < 0.08
     assert not scores["above_chance"].any()
@@ -99,7 +101,10 @@ def test_what_reaches_a_model_includes_no_image_that_is_meant_to_be_unseen(datas
     assert overlaps == [1] * 3 + [0] * 4
 
 
-def test_the_default_grid_and_the_full_one(dataset):
+def test_the_default_grid_and_the_full_one(dataset, monkeypatch):
+    anything = Inputs((), usable=np.ones(288, bool))
+    for name, variant in VARIANTS.items():
+        monkeypatch.setitem(VARIANTS, name, variant._replace(make=lambda _: anything))
     (default, _), (full, _) = planned(dataset), planned(dataset, full=True)
     assert {inputs for _, split, inputs, _ in default if split not in SOUND} == {"gaze"}
     assert {target for target, _, inputs, _ in full if inputs == "privaceye"} == {"binary"}

@@ -152,7 +152,7 @@ def _remove_if_empty(folder: Path, last: Path) -> None:
 def _restore(
     paths: Sequence[Path], options: ImportOptions, cache: Cache, workers: Workers
 ) -> Outcome:
-    """Gazelab's own BIDS output holds a whole dataset, with its trials and events settled."""
+    """Our own BIDS output holds a whole dataset, with its trials and events settled."""
     if len(paths) > 1 or options.start_message or options.end_message:
         raise InputError(
             f"{next(filter(is_ours, paths))} holds a whole gazelab dataset, whose trials are cut. "

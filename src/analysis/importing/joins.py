@@ -55,10 +55,8 @@ def join_trials(trials: pd.DataFrame, sheet: UserTable, options: ImportOptions) 
     """
     ours, theirs = pd.DataFrame(index=trials.index), pd.DataFrame(index=sheet.text.index)
     if person := _participant_column(sheet, options):
-        ours[person], theirs[person] = (
-            trials["participant"],
-            participant_ids(sheet.text[person]),
-        )
+        ours[person] = trials["participant"]
+        theirs[person] = participant_ids(sheet.text[person])
     task = options.columns.find(sheet, "task")
     if task and (trials["task"].nunique() > 1 or sheet.text[task].isin(trials["task"]).any()):
         ours[task], theirs[task] = trials["task"], sheet.text[task]
@@ -70,10 +68,8 @@ def join_trials(trials: pd.DataFrame, sheet: UserTable, options: ImportOptions) 
             person and ours.dropna().duplicated().any()
         )
         if column not in theirs and (is_open or not trial):
-            ours[column], theirs[column] = (
-                _comparable(trials[name]),
-                _comparable(sheet.text[column]),
-            )
+            ours[column] = _comparable(trials[name])
+            theirs[column] = _comparable(sheet.text[column])
             trial = column
     if not trial:
         raise InputError(
@@ -137,6 +133,8 @@ def _trial_names(
     if name_key(column) == "trialid":
         return ids
     counted, places = trials["trial_is_counted"], trials["trial"].astype("str")
+    if not counted.any():
+        _check_same_start(sheet, column, names, ids)
     remedy = "To match the recording's TRIALID, name the column trial_id."
     if "var_trial" in trials:
         remedy += " To match its variable 'trial', add --column trial=trial."
@@ -149,6 +147,19 @@ def _trial_names(
     return places.where(counted, ids)
 
 
+def _check_same_start(sheet: UserTable, column: str, theirs: pd.Series, ours: pd.Series) -> None:
+    """Counting from 0 in one file and from 1 in the other would shift every row by a trial."""
+    first, last = (
+        [pick(pd.to_numeric(names, errors="coerce")) for names in (theirs, ours)]
+        for pick in (pd.Series.min, pd.Series.max)
+    )
+    if set(first) == {0, 1} and first[0] - first[1] == last[0] - last[1]:
+        raise InputError(
+            f"{sheet.path}: '{column}' runs from {first[0]:g} to {last[0]:g}, and the data's "
+            f"trials from {first[1]:g} to {last[1]:g}. Count them in the same way."
+        )
+
+
 def _shared_columns(
     trials: pd.DataFrame, sheet: UserTable, options: ImportOptions
 ) -> dict[str, str]:
@@ -157,7 +168,7 @@ def _shared_columns(
     for name in trials.columns.difference(["participant", "task", "trial", *WORKING_COLUMNS]):
         given = options.columns.find_given(sheet, name)
         column = given or sheet.find(name) or sheet.find(name.removeprefix("var_"))
-        if column and name != "rating" and trials[name].notna().any():
+        if column and name.removeprefix("var_") != "rating" and trials[name].notna().any():
             shared[name] = column
     order = sorted(shared, key=lambda name: (name != "stimulus", -trials[name].nunique()))
     return {name: shared[name] for name in order}

@@ -101,7 +101,7 @@ def _keys(
 
 
 def _session_keys(spans: list[TrialSpan], variables: UserTable, participant: str) -> pd.DataFrame:
-    """Gazelab's own TRIALID is task-trial-showing."""
+    """Our own TRIALID is task-trial-showing."""
     ids = pd.Series([span.trial_id for span in spans], variables.text.index, dtype="str")
     parts = ids.str.extract(r"^(.+)-(\d{1,9})-(\d{1,9})$")
     if (foreign := parts[0].isna()).any():

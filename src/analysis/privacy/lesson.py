@@ -47,7 +47,7 @@ class Groups(NamedTuple):
             floors = np.unique(np.quantile(unit_budgets, shares, method="lower"))
         rising, kept, taken = np.sort(unit_budgets), [], 0
         for floor in floors[:0:-1]:
-            at_or_above = len(rising) - np.searchsorted(rising, floor)
+            at_or_above = len(rising) - int(np.searchsorted(rising, floor))
             if at_or_above - taken >= min_units:
                 kept.append(floor)
                 taken = at_or_above

@@ -11,6 +11,7 @@ from analysis.features.table import FEATURES
 from analysis.findings import UnsupportedError
 from analysis.privacy.budgets import quantile_level
 from analysis.privacy.settings import BudgetSource
+from stimuli_tools.common.errors import InputError
 
 
 @dataclass
@@ -22,8 +23,14 @@ class Levels:
 
     def of(self, source: BudgetSource) -> np.ndarray:
         """One level a trial. Without a rating or without gaze, a trial counts as most private."""
+        stated, top = self.trials["rating"].fillna(1), self.context.dataset.info.scale.levels
+        if (off_scale := stated[~stated.between(1, top)]).size:
+            raise InputError(
+                f"{self.context.dataset.folder}: a trial has the rating {off_scale.iloc[0]}, but "
+                f"the scale runs from 1 to {top}. Correct it, and make the dataset again."
+            )
         if source == "ratings":
-            return self.trials["rating"].fillna(1).to_numpy(int)
+            return stated.to_numpy(int)
         cautious = self.context.settings.privacy.cautious_quantile
         levels = quantile_level(self._probabilities, cautious if source == "cautious_gaze" else 0.5)
         return np.where(self.trials["has_gaze"].to_numpy(bool), levels, 1)

@@ -148,13 +148,13 @@ def _users_table(
     if callable(mapping):
         mapping = [mapping(level) for level in levels]
     elif hasattr(mapping, "keys"):
-        given = dict(mapping)  # type: ignore[arg-type]
+        given = dict(mapping)
         if set(given) != set(levels):
             raise InputError(
                 f"Your mapping must name each level from 1 to {n_levels}, and no other."
             )
         mapping = [given[level] for level in levels]
-    table = finite(mapping, "values of your mapping")  # type: ignore[arg-type]
+    table = finite(mapping, "values of your mapping")
     if len(table) != n_levels:
         raise InputError(
             f"Your mapping has {len(table)} values for {n_levels} levels. Give one each."

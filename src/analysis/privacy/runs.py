@@ -93,7 +93,8 @@ class LearnerCell(Cell):
         learner, lesson = LEARNERS[self.benchmark], self.training.lesson
         if self.scheme is None:
             return Runs(self._scores([learner.plain(lesson, rng) for _ in range(self.repeats)]))
-        scheme, models, fits = self.scheme.of_rows(self.training.rows), [], []
+        scheme, models = self.scheme.of_rows(self.training.rows), []
+        fits: list[tuple[Fit | PrivateModel, Protected]] = []
         for _ in range(self.repeats):
             protected = self.training.protected(scheme.draw(deal), self.settings)
             fit = learner.fit(lesson, protected, scheme.threshold, rng)

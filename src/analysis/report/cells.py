@@ -46,6 +46,8 @@ def _cells(name: str, values: pd.Series) -> list[str]:
         show = _p_value
     elif types.is_float_dtype(values) and (known % 1 == 0).all():
         show = "{:.0f}".format
+    elif types.is_float_dtype(values) and 0.001 <= known.abs().min() >= known.abs().max() / 100:
+        show = f"{{:.{_decimals(known.abs().median())}f}}".format  # Like sizes line up.
     else:
         show = _cell
     return [MISSING if gone else show(v) for v, gone in zip(values, values.isna(), strict=True)]
@@ -63,5 +65,8 @@ def _cell(value: Any) -> str:
     number = float(value)
     if not math.isfinite(number) or 0 < abs(number) < 0.001:
         return f"{number:.2g}"
-    decimals = 3 if abs(number) < 1 else 2 if abs(number) < 10 else 1 if abs(number) < 1000 else 0
-    return f"{number:.{decimals}f}"
+    return f"{number:.{_decimals(abs(number))}f}"
+
+
+def _decimals(size: float) -> int:
+    return 3 if size < 1 else 2 if size < 10 else 1 if size < 1000 else 0

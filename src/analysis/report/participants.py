@@ -141,7 +141,7 @@ def _portrait(piece: tuple[pd.DataFrame, Scenes], usual: pd.Series, simulated: b
     if len(painters) == 2 * PANEL_COLUMNS:
         # Fixed margins fit this grid, and halve the time that a hundred pages take.
         figure.set_layout_engine(None)
-        figure.subplots_adjust(0.045, 0.01, 0.995, 0.94, wspace=0.22, hspace=0.5)
+        figure.subplots_adjust(0.045, 0.01, 0.995, 0.915, wspace=0.22, hspace=0.5)
     return finish(figure, simulated=simulated, as_bitmap=True)  # A quarter of the size.
 
 

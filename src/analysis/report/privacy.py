@@ -251,19 +251,12 @@ def _curve(axes: Axes, curves: pd.DataFrame, results: pd.DataFrame) -> None:
     axes.axhline(cells.at[PLAIN, "mean"], color=GREY, linestyle="--", linewidth=0.8)
     mappings = cells.index.difference([PLAIN, *_CONTROLS], sort=False)
     styles = [
-        (name, {"color": COLOURS[at], "marker": _MARKERS[at]}) for at, name in enumerate(mappings)
+        *zip(mappings, COLOURS, _MARKERS, strict=False),
+        *((name, GREY, marker) for name, marker in zip(_CONTROLS, "+x1", strict=True)),
     ]
-    styles += [
-        (name, {"color": GREY, "marker": m}) for name, m in zip(_CONTROLS, "+x1", strict=True)
-    ]
-    for name, style in styles:
-        axes.plot(
-            *cells.loc[name, ["mean_budget", "mean"]],
-            linestyle="",
-            markersize=5,
-            label=name,
-            **style,
-        )
+    for name, colour, marker in styles:
+        x, y = cells.loc[name, ["mean_budget", "mean"]]
+        axes.plot(x, y, marker, color=colour, markersize=5, label=name)
     axes.set(title=curves["benchmark"].iloc[0].replace("_", " "), xscale="log", xlabel="ε")
     axes.set_ylabel(metric.replace("_", " "))
     if metric == "accuracy":

@@ -115,7 +115,9 @@ class Scorer:
         enters, leaves = crossings.min(axis=0).max(axis=-1), crossings.max(axis=0).min(axis=-1)
         travel = hilt + blade - np.add(*self._saber_at(sabers, at_s - self._frame_s))
         across, forward, _ = np.moveaxis(_in_note_frame(travel, arrow), -1, 0)
-        cuts = (enters <= leaves) & (enters <= 1) & (leaves >= 0) & (np.hypot(across, forward) > 1e-6)
+        cuts = (
+            (enters <= leaves) & (enters <= 1) & (leaves >= 0) & (np.hypot(across, forward) > 1e-6)
+        )
         cut = np.arange(len(cuts)), cuts.argmax(axis=1)
         deviation_deg = np.abs(np.degrees(np.arctan2(across[cut], forward[cut])))
         return cuts[cut] & (deviation_deg <= self.leeway_deg), at_s[cut][:, None]

@@ -70,6 +70,13 @@ def _text_rows(path: Path, expected: Collection[str]) -> Rows:
     if _fit(heads[separator], expected) == (0, 0):
         separator = "\t"  # One column, whose cells may hold commas.
     line, header = _find_header(path, heads[separator], expected)
+    last = data[-100_000:].splitlines(keepends=True)[-1]
+    if not re.search(rb'["\r\n]', last) and 0 < last.count(separator.encode()) < len(header) - 1:
+        warnings.warn(
+            f"{path}: its last line lacks cells. If the file was cut off, copy it again.",
+            GazelabWarning,
+            stacklevel=2,
+        )
     rows = _split(path, data, separator, len(header))
     return Rows(header, (row for row in rows if row[0] > line and row[1] != header), separator)
 

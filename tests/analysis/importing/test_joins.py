@@ -65,6 +65,7 @@ def test_repeated_trial_numbers_need_a_further_column(joined):
         ("participant;trial;rating\n007;1;2,5\n", "not a whole number"),
         ("participant,trial,rating\n007,1,2\n007,1,3\n", "line 3.*a second time"),
         ("participant,trial,rating\n7,1,2\n", "none of its rows.*Is '7' meant to be '007'"),
+        ("participant,trial,rating\n007,0,2\n007,1,2\n", "runs from 0 to 1.*from 1 to 2"),
         ("participant,rating\n007,2\n", "which trial a row is about"),
         ("participant,Bild,rating\n007,a.jpg,2\n", "add --column stimulus=Bild, or"),
         ("VP,trial,rating\n007,1,2\n007,2,2\n", "--column participant=VP"),

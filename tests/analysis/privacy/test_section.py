@@ -12,6 +12,7 @@ from analysis.privacy.search_intent import SearchIntent
 from analysis.report.blocks import Plot
 from analysis.report.page import Part, write_report
 from analysis.report.privacy import draw
+from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.scale import Scale
 from stimuli_tools.common.workers import Workers
 from tests.analysis.privacy.small_study import needs_opacus, small_context
@@ -155,6 +156,11 @@ def test_a_participants_own_ratings_never_reach_their_predicted_levels(context):
     before, after = (Levels(context, each) for each in (trials, altered))
     assert (before.of("gaze")[own] == after.of("gaze")[own]).all()
     assert (before.of("cautious_gaze") <= before.of("gaze")).all()
+
+
+def test_a_rating_off_the_scale_gets_no_budget(context):
+    with pytest.raises(InputError, match="rating 0, but the scale runs from 1 to 7"):
+        Levels(context, context.search.assign(rating=0)).of("ratings")
 
 
 def test_the_cautious_quantile_under_protects_less(findings):

@@ -88,6 +88,11 @@ def test_a_row_of_totals_is_left_out(saved):
         assert values(read_table(saved(CLEAN + "Total,,1234.25,\n"))) == EXPECTED
 
 
+def test_a_file_that_ends_in_mid_row_gets_a_warning(saved):
+    with pytest.warns(GazelabWarning, match="cut off"):
+        read_table(saved(CLEAN[:-8]))
+
+
 def test_a_workbook_keeps_the_zeros_that_it_shows(tmp_path):
     rows = [["Wave 1"], [], list(EXPECTED), [7, "Köln", 1234.5, True], ["012", "Bonn", None, False]]
     rows.append(["013", "Ulm", -0.25, True])

@@ -71,6 +71,9 @@ class WindowRun:
     def type(self, text):
         self._xdotool("type", "--delay", 30, text)
 
+    def rest_on(self, x_px, y_px):
+        self._xdotool("mousemove", round(x_px), round(y_px), "sleep", 0.7)
+
     def click(self, x_px, y_px):
         self._xdotool("mousemove", round(x_px), round(y_px), "click", 1)
 

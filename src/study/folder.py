@@ -12,6 +12,7 @@ from study.settings import Rig, StudySettings
 
 STUDY_FILE = "study.toml"
 RIG_FILE = "rig.toml"
+PREDICTIONS_FILE = "predicted_levels.csv"
 
 
 @dataclass(frozen=True)

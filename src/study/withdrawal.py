@@ -8,9 +8,8 @@ from protocols.journal import HEADER_FILE
 from protocols.records import RecordingOpened
 from stimuli_tools.common.files import safe_name
 from stimuli_tools.validation_items import ITEMS_FILE, ValidationSet, participant_folder
-from study.cli.predict import PREDICTIONS_FILE
 from study.enrolment import SessionJournal, holding, is_real
-from study.folder import Study
+from study.folder import PREDICTIONS_FILE, Study
 
 
 def withdraw(study: Study, session: SessionJournal) -> None:

@@ -262,7 +262,7 @@ def test_pilots_take_no_real_place_and_leave_the_export(lab, gazelab):
     assert "1 pilot session(s) are left out" in gazelab("export", lab.root, "--jobs", 1).err
     assert load_dataset(lab.root).participants["participant"].tolist() == ["P1"]
     assert "has a real session" in gazelab("simulate", lab.root, "--participants", 1).err
-    assert "real session" in gazelab("stimuli", lab.root, "--synthetic").err
+    assert "cannot be replaced" in gazelab("stimuli", lab.root, "--synthetic").err
     assert (
         ", ".join(lab.host.files) in gazelab("withdraw", lab.root, "P1", "--yes", "--jobs", 1).out
     )

@@ -1,7 +1,6 @@
 """Sessions in the real PsychoPy window."""
 
 import pandas as pd
-import pytest
 
 from analysis import load_dataset
 from study.enrolment import find_session
@@ -70,11 +69,10 @@ def test_real_keys_and_clicks_end_up_in_trials_csv(screen, tmp_path, gazelab):
     assert pd.isna(person["expert"])
     assert set(dataset.calibrations["decision"]) == {"not enforced"}
     # The pointer was the gaze, and it lay on the image at the click.
-    last = dataset.samples("007").query("task == 'search' and phase == 'rating'")
-    first_click = last[last["trial"] == searched["trial"].iloc[0]].iloc[0]
-    assert [first_click["left_x_px"], first_click["left_y_px"]] == pytest.approx(
-        clicked.iloc[0].tolist(), abs=2
-    )
+    first_search = searched["trial"].iloc[0]
+    gaze = dataset.samples("007").query(f"task == 'search' and trial == {first_search}")
+    offsets_px = gaze[["left_x_px", "left_y_px"]] - clicked.iloc[0].to_numpy()
+    assert offsets_px.abs().max(axis=1).min() < 1
 
 
 def click_in_collage(run, study, stimulus, choice):
@@ -87,6 +85,7 @@ def click_in_collage(run, study, stimulus, choice):
     rect = next(each.rect for each in placements if each.is_target == (choice == "target"))
     at = [round(value) for value in rect.centre_px]
     run.click(2, 2)  # Beside the images, so ignored.
+    run.rest_on(*at)
     run.click(*at)
     return at
 

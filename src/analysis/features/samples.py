@@ -128,6 +128,8 @@ def _trials(piece: _Piece) -> Iterator[tuple[int, tuple[np.ndarray, ...]]]:
         rows = places.get((task, trial))
         if rows is None or not recorded or not shown[rows].any():
             continue
+        # Pupil cleaning looks both ways, and would carry the rating screen into the features.
+        rows = rows[: np.flatnonzero(shown[rows])[-1] + 1]
         if eye not in recorded:
             eye = min(recorded, key=lambda side: np.isnan(columns[f"{side}_x_px"][rows]).sum())
         names = "time_ms", f"{eye}_x_px", f"{eye}_y_px", f"{eye}_pupil"

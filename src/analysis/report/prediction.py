@@ -96,15 +96,16 @@ def _score_table(rows: pd.DataFrame, published: pd.DataFrame | None, *, folded: 
         theirs = "person_specific" if split == "person_specific" else "paper"
         matched = rows[["target", "inputs", "model"]].assign(split=theirs).merge(published, "left")
         shown["published accuracy"] = matched["published_accuracy"].to_numpy()
+    inputs = ", all inputs" if rows["inputs"].nunique() > 1 else ""
     caption = (
-        f"{SPLITS[split].title}: {rows['n_trials'].max()} trials of "
+        f"{SPLITS[split].title}{inputs}: {rows['n_trials'].max()} trials of "
         f"{rows['n_participants'].max()} participants."
     )
     return Table("prediction", shown, caption, folded)
 
 
 def _range(low: float, high: float) -> str | None:
-    return None if np.isnan(low) else f"{low:.3f} to {high:.3f}"
+    return None if np.isnan(low) else f"{low:.3f} to {high:.3f}".replace(" ", "\N{NBSP}")
 
 
 def _score_figure(scores: pd.DataFrame) -> Figure:

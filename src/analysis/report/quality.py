@@ -86,5 +86,5 @@ def _pupil(course: pd.DataFrame) -> Figure:
         axes.plot(rows["time_ms"], mean, color=colour, label=short(str(task).replace("_", " ")))
     axes.axhline(0, color=GREY, linewidth=0.6)
     axes.set(xlabel="Time from stimulus onset (ms)", ylabel="Change from baseline (%)")
-    figure.legend(loc="outside right upper")
+    figure.legend(loc="outside right center")
     return figure

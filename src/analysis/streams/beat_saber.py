@@ -5,7 +5,7 @@ the blade gets a short while around the recorded time to hit it. A note that the
 stays missed, and walls and bombs count as they did.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,8 +17,8 @@ ARROW_ANGLES_DEG = (90, -90, 180, 0, 135, 45, -135, -45)
 """Where each arrow points, anticlockwise from the right. Direction 8 is a dot."""
 REACH_S, SWING_S, TICK_S = 0.08, 0.4, 0.004
 MARGIN_M, MARGIN_DEG = 0.05, 15
-"""The game tests a swept blade, and so accepts cuts a little outside the box. Where it did, the box
-and the 60° around the arrow grow to hold the stored cut, with these margins."""
+"""The game sweeps the blade against a flying note, and so accepts cuts a little outside our box.
+Where it did, the box and the 60° around the arrow grow to hold that swing, with these margins."""
 _ARC_HEAD, _ARC_TAIL, _CHAIN_HEAD, _CHAIN_LINK = 4, 5, 6, 7
 _GOOD = 0
 
@@ -58,7 +58,8 @@ class Scorer:
     failures_s: np.ndarray
 
     @classmethod
-    def of(cls, replay: Any, t_s: np.ndarray) -> "Scorer":
+    def of(cls, replay: Any, t_s: np.ndarray, poses: np.ndarray) -> "Scorer":
+        """`poses` is the motion that the game judged."""
         notes = [note for note in replay.notes if note.event_time <= t_s[-1]]
         good = [note for note in notes if note.event_type == _GOOD]
         failures_s = [note.event_time for note in notes if note.event_type != _GOOD]
@@ -75,16 +76,26 @@ class Scorer:
         is_dot = direction >= len(ARROW_ANGLES_DEG)
         arrow = np.radians(np.take(ARROW_ANGLES_DEG, direction.astype(int) * ~is_dot))
         half_m = np.where(is_dot[:, None], [0.4, 0.4, 0.5], [0.4, 0.25, 0.5])
-        half_m = np.maximum(half_m, np.abs(_in_note_frame(cut_m - centre_m, arrow)) + MARGIN_M)
-        deviation_deg = np.abs([note.cut.cutDeviation for note in good])
-        leeway_deg = np.where(is_dot, 180, np.maximum(60, deviation_deg + MARGIN_DEG))
+        leeway_deg = np.where(is_dot, 180, 60)
         failures_s += [wall.time for wall in replay.walls]
         hand, others_s = np.where(colour == 0, 1, 2), np.array(failures_s)
-        return cls(t_s, cut_s, hand, centre_m, half_m, arrow, leeway_deg, scoring_type, others_s)
+        strict = cls(t_s, cut_s, hand, centre_m, half_m, arrow, leeway_deg, scoring_type, others_s)
+        return strict._accepting(_sabers(poses), cut_m)
+
+    def _accepting(self, sabers: np.ndarray, cut_m: np.ndarray) -> "Scorer":
+        at_s = self.cut_s[:, None]
+        hilt, blade = (part[:, 0] for part in self._saber_at(sabers, at_s))
+        touch_m = hilt + blade * np.clip(np.vecdot(cut_m - hilt, blade), 0, 1)[:, None]
+        needed_m = np.abs(_in_note_frame(touch_m - self._box_m, self.arrow_rad)) + MARGIN_M
+        needed_deg = self._deviation_deg(sabers, at_s)[:, 0] + MARGIN_DEG
+        return replace(
+            self,
+            half_size_m=np.fmax(self.half_size_m, needed_m),
+            leeway_deg=np.fmax(self.leeway_deg, needed_deg),
+        )
 
     def __call__(self, poses: np.ndarray) -> int:
-        poses = tidied(poses)
-        sabers = np.concatenate([poses[..., :3], axes(poses[..., 3:])[2]], axis=-1)
+        sabers = _sabers(poses)
         with np.errstate(invalid="ignore", divide="ignore"):
             hit, cut_s = self._hit(sabers)
             points = np.where(hit, np.nan_to_num(self._points(sabers, cut_s)), 0).astype(int)
@@ -109,18 +120,26 @@ class Scorer:
         at_s = self.cut_s[:, None] + TICK_S * ticks[np.argsort(np.abs(ticks), kind="stable")]
         hilt, blade = self._saber_at(sabers, at_s)
         arrow, half_m = self.arrow_rad[:, None], self.half_size_m[:, None]
-        start = _in_note_frame(hilt - self.centre_m[:, None] + [0, 0, 0.25], arrow)
+        start = _in_note_frame(hilt - self._box_m[:, None], arrow)
         along = _in_note_frame(blade, arrow)
         crossings = np.stack([(-half_m - start) / along, (half_m - start) / along])
         enters, leaves = crossings.min(axis=0).max(axis=-1), crossings.max(axis=0).min(axis=-1)
-        travel = hilt + blade - np.add(*self._saber_at(sabers, at_s - self._frame_s))
-        across, forward, _ = np.moveaxis(_in_note_frame(travel, arrow), -1, 0)
-        cuts = (
-            (enters <= leaves) & (enters <= 1) & (leaves >= 0) & (np.hypot(across, forward) > 1e-6)
-        )
+        deviation_deg = self._deviation_deg(sabers, at_s)
+        cuts = (enters <= leaves) & (enters <= 1) & (leaves >= 0) & np.isfinite(deviation_deg)
         cut = np.arange(len(cuts)), cuts.argmax(axis=1)
-        deviation_deg = np.abs(np.degrees(np.arctan2(across[cut], forward[cut])))
-        return cuts[cut] & (deviation_deg <= self.leeway_deg), at_s[cut][:, None]
+        return cuts[cut] & (deviation_deg[cut] <= self.leeway_deg), at_s[cut][:, None]
+
+    def _deviation_deg(self, sabers: np.ndarray, at_s: np.ndarray) -> np.ndarray:
+        """The angle between the arrow and the way of the blade's tip; NaN where that is still."""
+        tip, before = (np.add(*self._saber_at(sabers, at)) for at in (at_s, at_s - self._frame_s))
+        travel = _in_note_frame(tip - before, self.arrow_rad[:, None])
+        across, forward = np.moveaxis(_unit(travel[..., :2]), -1, 0)
+        return np.abs(np.degrees(np.arctan2(across, forward)))
+
+    @property
+    def _box_m(self) -> np.ndarray:
+        """The middle of the box that counts as a hit, which reaches towards the player."""
+        return self.centre_m - [0, 0, 0.25]
 
     @property
     def _frame_s(self) -> float:
@@ -143,6 +162,12 @@ class Scorer:
         after = np.select([kind == _ARC_HEAD, kind == _CHAIN_HEAD], [1, 0], after)
         points = np.rint(np.clip([before, after, accuracy], 0, 1).T * [70, 30, 15]).sum(axis=1)
         return np.where(kind == _CHAIN_LINK, 20, points)
+
+
+def _sabers(poses: np.ndarray) -> np.ndarray:
+    """Each part's position and forward axis."""
+    poses = tidied(poses)
+    return np.concatenate([poses[..., :3], axes(poses[..., 3:])[2]], axis=-1)
 
 
 def _in_note_frame(vectors: np.ndarray, angle: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Independent pieces of work, on this machine's cores or on a Dask cluster."""
 
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -42,6 +43,8 @@ class Workers:
     def _backend(self, n_pieces: int) -> Iterator[None]:
         if self.scheduler is None:
             jobs = self.jobs if n_pieces > 1 else 1
+            # joblib renews a worker whose memory has grown, which loses nothing.
+            warnings.filterwarnings("ignore", "A worker stopped while some jobs")
             with joblib.parallel_config("loky", n_jobs=jobs, inner_max_num_threads=1):
                 yield
             return

@@ -9,7 +9,6 @@ from stimuli_tools.common.errors import InputError
 from study.cli.console import conclude, out
 from study.cli.options import DataPath
 
-PREDICTIONS_FILE = "predicted_levels.csv"
 _HEADER = b"participant,task,trial,level,expected_level,"
 
 
@@ -22,7 +21,7 @@ def command(
     target: Annotated[
         Path | None,
         typer.Option(
-            "--out", help="The CSV file to write.", show_default=f"results/{PREDICTIONS_FILE}"
+            "--out", help="The CSV file to write.", show_default="in the results of DATA"
         ),
     ] = None,
     all_trials: Annotated[
@@ -34,7 +33,7 @@ def command(
     from analysis.models import load_model
     from stimuli_tools.common.csv_text import write_csv
     from stimuli_tools.common.files import replacing_file
-    from study.folder import find_workspace
+    from study.folder import PREDICTIONS_FILE, find_workspace
 
     level_model, dataset = load_model(model), load_dataset(data)
     target = target or find_workspace(data).results

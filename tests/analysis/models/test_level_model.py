@@ -77,7 +77,7 @@ def test_data_unlike_the_training_data_are_warned_of(model, new):
         saccades=new.saccades.head(0),
     )
     other = replace(other, info=new.info.model_copy(update={"simulated": False}))
-    with pytest.warns(GazelabWarning, match="lack saccade_count.*far out in pupil_mean.*simulated"):
+    with pytest.warns(GazelabWarning, match="lack saccade_ampl.*far out in pupil_mean.*simulated"):
         model.predict(other)
 
 

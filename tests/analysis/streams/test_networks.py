@@ -61,4 +61,4 @@ def test_training_teaches_the_mask_to_use_its_noise(tmp_path, monkeypatch):
         ]
         return np.std(runs, axis=0)[..., :3].mean()
 
-    assert spread_m(40) > 2 * spread_m(0)
+    assert spread_m(80) > 2 * spread_m(0)

@@ -12,6 +12,7 @@ Key = tuple[str, str]
 Features = Mapping[Key, np.ndarray]
 """Windows x features of each recording."""
 _Z = ndtri(0.975)
+_LIFT = 0.6
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,13 @@ def fit_whitening(train: Features, shrinkage: float | None = None) -> Callable:
     if shrinkage is None:
         shrinkage = 0.002 + 0.2 * windows.shape[1] / len(windows)
     matrix = directions / np.sqrt(variances + shrinkage) / within[:, None]
-    return lambda rows: standard(rows).mean(axis=0) @ matrix
+
+    def whiten(rows: np.ndarray) -> np.ndarray:
+        return standard(rows).mean(axis=0) @ matrix
+
+    # A cosine ignores length, and would confuse the tall with the very tall. This axis keeps some.
+    lift = _LIFT * np.sqrt(np.mean([np.square(whiten(rows)).sum() for rows in train.values()]))
+    return lambda rows: np.append(whiten(rows), lift)
 
 
 def similarities(

@@ -55,9 +55,10 @@ class Limit(NamedTuple):
     is_floor: bool
     text: str
 
-    def slack(self, utility: dict[str, float]) -> float:
-        """Not negative within the limit."""
-        return (utility[self.metric] - self.value) * (1 if self.is_floor else -1)
+    def load(self, utility: dict[str, float]) -> float:
+        """The share of the bearable loss that is used, so at most 1 within the limit."""
+        found = utility[self.metric]
+        return (1 - found) / (1 - self.value) if self.is_floor else found / self.value
 
 
 ANGLE = Limit("angular_error_deg", 2, False, "a mean angular error of at most 2°")

@@ -66,7 +66,7 @@ def operating_point(points: Sequence[Point], limit: Limit) -> Point:
 
     Rank-1 takes no part in the choice: the lowest of several noisy rates would flatter.
     """
-    return next((p for p in reversed(points) if limit.slack(p.utility) >= 0), points[0])
+    return next((p for p in reversed(points) if limit.load(p.utility) <= 1), points[0])
 
 
 @dataclass(eq=False)
@@ -83,7 +83,7 @@ class Pairing:
         return strongest(self.results)
 
     def is_within(self, limits: dict[Kind, Limit]) -> bool:
-        return all(limits[kind].slack(point.utility) >= 0 for kind, point in self.points.items())
+        return all(limits[kind].load(point.utility) <= 1 for kind, point in self.points.items())
 
 
 def pair(

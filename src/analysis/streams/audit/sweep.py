@@ -19,6 +19,8 @@ from analysis.streams.tracks import Track
 from analysis.streams.utility import measure
 from stimuli_tools.common.seeds import generator
 
+_EDGE_TRIES = 2
+
 Scores = list[np.ndarray]
 """For each fold, similarities as (alone, pooled) x probes x people."""
 
@@ -68,11 +70,13 @@ class Bench:
         ]
 
     def sweep(self, family: Family) -> list[Point]:
-        """Measure the family's settings, and one more just inside each limit that they cross."""
+        """Measure the family's settings, and more until one lies just inside each limit."""
         points = [self._point(family, value) for value in family.values]
-        edges = {_near_edge(points, limit) for limit in self.limits.values()} - {None}
-        points += [self._point(family, value) for value in edges if value is not None]
-        return sorted(points, key=lambda point: abs(np.log(point.value / family.weakest)))
+        for limit in [*self.limits.values()] * _EDGE_TRIES:
+            if value := _near_edge(points, limit):
+                points.append(self._point(family, value))
+                points.sort(key=lambda point: abs(np.log(point.value / family.weakest)))
+        return points
 
     def _point(self, family: Family, value: float) -> Point:
         mechanism, private = self.privatised(fill(family.template, value))
@@ -100,9 +104,10 @@ class Bench:
 
 
 def _near_edge(points: list[Point], limit: Limit) -> float | None:
-    """Interpolate a setting that should use most of the slack left by the last usable one."""
+    """Interpolate a setting just inside the limit, taking the loss for a power of the setting."""
     for inside, outside in pairwise(points):
-        slack, excess = limit.slack(inside.utility), -limit.slack(outside.utility)
-        if slack >= 0 and excess > 0 and (share := 0.9 * slack / (slack + excess)) > 0.1:
-            return float(inside.value * (outside.value / inside.value) ** share)
+        loads = np.maximum([limit.load(point.utility) for point in (inside, outside)], 0.05)
+        if loads[0] < 0.85 and loads[1] > 1:
+            values = np.log([inside.value, outside.value])
+            return float(np.exp(np.interp(np.log(0.94), np.log(loads), values)))
     return None

@@ -54,7 +54,7 @@ def track_of(replay: Bsor, path: Path, max_frames: int | None = None) -> Track:
         raise InputError(f"{path}: the replay holds no motion. Leave it out.")
     parts = [getattr(frame, handle) for frame in frames for handle in _HANDLES]
     poses = np.reshape([part.position + part.rotation for part in parts], (-1, 3, 7))
-    scorer = Scorer.of(replay, t_s)
+    scorer = Scorer.of(replay, t_s, poses)
     subject, recording = replay.info.playerId or path.stem, f"{replay.info.timestamp} {path}"
     return Track(subject, recording, t_s, poses, score_of=scorer if len(scorer.cut_s) else None)
 

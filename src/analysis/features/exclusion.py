@@ -23,6 +23,8 @@ def exclusion_rules(trials: pd.DataFrame, limits: ExclusionSettings) -> list[Rul
     """The rules, in the order in which they apply to trials with their participants' columns."""
     loss = loss_of_eye(trials).astype("Float64")
     mean_loss = loss.where(is_main(trials)).groupby(trials["participant"]).transform("mean")
+    # A mouse pilot need not follow the validation's targets.
+    error_deg = trials["accuracy_deg"].astype("Float64").mask(trials["source"] == "mouse")
     return [
         Rule("participant", SESSION_REASON, trials["excluded"]),
         Rule(
@@ -38,7 +40,7 @@ def exclusion_rules(trials: pd.DataFrame, limits: ExclusionSettings) -> list[Rul
         Rule(
             "trial",
             f"validation error above {limits.max_error_deg:g}°",
-            trials["accuracy_deg"].astype("Float64") > limits.max_error_deg,
+            error_deg > limits.max_error_deg,
         ),
         Rule(
             "trial",

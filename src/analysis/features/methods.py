@@ -116,7 +116,7 @@ def _validations(calibrations: pd.DataFrame) -> str:
 def _detection(context: Context) -> str:
     """The settings that made the dataset count, since today's may have changed."""
     made_with = context.dataset.info.provenance.get("events")
-    if not made_with:
+    if not made_with or not context.dataset.sample_files:
         return f"Fixations and saccades were detected with {_gap('algorithm and thresholds')}."
     settings = EventSettings.model_validate(made_with)
     if settings.detector not in DETECTORS:

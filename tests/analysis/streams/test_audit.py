@@ -44,9 +44,16 @@ def test_what_protects_within_the_limit_is_recommended_and_sets_the_slider(audit
     sweep = findings.tables["sweep"].set_index("mechanism")
     assert f"the recommendation is gaze {best.gaze_mechanism}." in findings.summary[1]
     assert best.gaze_family == "spatial"
-    assert 1.7 < sweep.loc[best.gaze_mechanism, "angular_error_deg"] <= 2
+    assert sweep.loc[best.gaze_mechanism, "angular_error_deg"] <= 2
     assert f"gaze {best.gaze_mechanism};" in Privatizer(level=100, audit=tmp_path).describe()
     assert "gaze spatial:step_deg=2;" in Privatizer(level=0, audit=tmp_path).describe()
+
+
+def test_the_sweep_finds_a_setting_just_inside_the_limit(audit):
+    findings = audit([Family("gaze", "gaussian", "gaussian:sigma_deg={}", 0.1, 10)])
+    chosen = findings.tables["pairings"]["gaze_mechanism"].iloc[1]
+    # The mean length of two normal errors is σ √(π / 2), which is 2° at σ = 1.596°.
+    assert 1.4 < float(chosen.partition("=")[2]) < 1.596
 
 
 def test_a_stronger_network_withdraws_the_recommendation(audit, monkeypatch):

@@ -86,7 +86,8 @@ class Calibration:
             }
         self._failures += fault is not None
         pages = self._stage.pages
-        scene = operator_choice(pages, "validation", text, options, text_y=380)
+        labels = {str(decision): label for decision, label in options.items()}
+        scene = operator_choice(pages, "validation", text, labels, text_y=380)
         value = self._stage.choose(with_validation(scene, pages, points)).value
         return next(decision for decision in options if decision == value)
 

@@ -46,7 +46,7 @@ def answer(run, stop_after=None):
                 return run.process.kill()
             items, asked = items + 1, 0
             run.key("2")
-        elif scene["purpose"] == "rate":
+        elif "5" in scene["buttons"]:
             assert not any("sigmoid" in text for text in scene["texts"])
             asked += 1
             run.click(*scene["buttons"][str(asked)])

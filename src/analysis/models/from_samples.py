@@ -44,7 +44,8 @@ def stimulus_events(
         values = samples.reindex(columns=columns).to_numpy(float)
         for key, rows in samples.groupby(TRIAL_KEY, observed=True).indices.items():
             if np.isfinite(values[rows, 1]).any():
-                events = event_columns(*values[rows].T, screen, settings)
+                time_ms, x_px, y_px, pupil = values[rows].T
+                events = event_columns(time_ms, x_px, y_px, pupil, screen, settings)
                 whose = zip([*TRIAL_KEY, "eye"], [*key, eye], strict=True)
                 found.append(events | {name: [v] * len(events["kind"]) for name, v in whose})
     if not (found := [events for events in found if len(events["kind"])]):

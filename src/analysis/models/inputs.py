@@ -65,7 +65,7 @@ def prepare(inputs: Inputs, fold: Fold, n_components: int) -> tuple[Prepared, Pr
         table=np.hstack(parts),
         side=np.hstack([np.ones((len(rows), 1)), *side]).astype(np.float32),
         tokens=_standardised_tokens(tokens, n_train),
-        padding=np.isnan(tokens).all(axis=2),
+        padding=np.asarray(np.isnan(tokens).all(axis=2)),
     )
     return Prepared(*(a[:n_train] for a in whole)), Prepared(*(a[n_train:] for a in whole))
 

@@ -55,7 +55,7 @@ def run(context: Context) -> Findings:
     main = [c for c in cells if (c.split, c.variant) == ("unseen_participants", "gaze")]
     if main:
         tables["prediction_importance"] = feature_importance(viewing, main[0])
-    files = {}
+    files: dict[str, bytes] = {}
     if context.label == "rating" and any(target.name == "level" for target in targets):
         files, of_model = _level_model(viewing)
         tables |= of_model

@@ -6,7 +6,7 @@ from analysis.models.viewing import Viewing
 from stimuli_tools.vocabulary import PAPER_BLOCKS, plain
 
 _MODELS = ("decision_tree", "svm", "logistic_regression", "random_forest", "knn", "transformer")
-_ACCURACY = {
+_ACCURACY: dict[tuple[str, str], dict[str, tuple[float, ...]]] = {
     ("paper", "gaze"): {
         "binary": (0.54, 0.64, 0.63, 0.60, 0.56, 0.52),
         "level": (0.19, 0.34, 0.34, 0.29, 0.21, 0.34),

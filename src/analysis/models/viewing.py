@@ -114,7 +114,8 @@ class Viewing:
     def _maps(self, places: pd.DataFrame, size: tuple[int, int]) -> np.ndarray:
         starts = places.index.searchsorted(np.arange(1, len(self.trials)))
         blur = 0.6 / size[0]
-        maps = [gaze_map(*part.T, size, blur) for part in np.split(places.to_numpy(float), starts)]
+        of_trials = np.split(places.to_numpy(float).T, starts, axis=1)
+        maps = [gaze_map(x, y, dwell_ms, size, blur) for x, y, dwell_ms in of_trials]
         return np.array(maps, np.float32)
 
 

@@ -62,10 +62,10 @@ def chimera(gaze: Sequence[Track], body: Sequence[Track], rng: np.random.Generat
         raise InputError("--chimera needs recordings of gaze and recordings of head and hands.")
     sides = [recordings_of(track.key for track in side) for side in (gaze, body)]
     pairs = zip(*(rng.permutation(list(side)).tolist() for side in sides), strict=False)
-    track_of = {(track.kind, track.key): track for track in (*gaze, *body)}
+    tracks = [{track.key: track for track in side} for side in (gaze, body)]
     return [
-        replace(track_of[kind, key], subject=f"{eyes} + {limbs}", recording=str(number))
+        replace(track_of[key], subject=f"{eyes} + {limbs}", recording=str(number))
         for eyes, limbs in pairs
         for number, keys in enumerate(zip(sides[0][eyes], sides[1][limbs], strict=False), start=1)
-        for kind, key in zip(("gaze", "body"), keys, strict=True)
+        for track_of, key in zip(tracks, keys, strict=True)
     ]

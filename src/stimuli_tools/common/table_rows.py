@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime, time
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Final, NamedTuple
 
 from stimuli_tools.common.errors import GazelabWarning, InputError
 
@@ -103,7 +103,7 @@ def _split(path: Path, data: bytes, separator: str, width: int | None = None) ->
     lines = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", newline="")
     # Data Viewer quotes nothing, so a label such as "Hello would swallow the rows below it.
     bare = separator == "\t" and re.search(rb'\t"[^"\t\r\n]*\t[^"\r\n]*[\r\n]', data) is not None
-    quoting = csv.QUOTE_NONE if bare else csv.QUOTE_MINIMAL
+    quoting: Final = csv.QUOTE_NONE if bare else csv.QUOTE_MINIMAL
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, quoting=quoting)
     line = 1
     try:

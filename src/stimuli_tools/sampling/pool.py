@@ -111,7 +111,7 @@ class Allocation:
 
     def fill(self, slot: Slot) -> None:
         """Give `slot` an image, if need be one whose holder can take another."""
-        chains, seen = deque([(slot,)]), {slot.want}
+        chains, seen = deque[tuple[Slot, ...]]([(slot,)]), {slot.want}
         while chains:
             chain = chains.popleft()
             if chain[-1].want in self._exhausted:

@@ -42,7 +42,7 @@ class Canvas:
         return self._image.reduce(OVERSAMPLING)
 
     def pick(self, options: Sequence[T]) -> T:
-        return options[self.rng.integers(len(options))]
+        return options[int(self.rng.integers(len(options)))]
 
     def between(self, low: float, high: float) -> float:
         return float(self.rng.uniform(low, high))

@@ -73,7 +73,7 @@ def synthetic_candidates(design: Design, needs: Mapping[str, TaskNeeds]) -> list
     per_block = design.model_copy(update={"blocks": design.blocks[:1]}).image_count(needs)
     # Spare attributes serve as distractors in a block that has too few of its own.
     spare = list(PRIVATE) if len(design.attributes) < 4 else []
-    candidates = []
+    candidates: list[Candidate] = []
     for label in dict.fromkeys((*design.private_labels, *spare)):
         blocks = max(1, sum(label in block for block in design.blocks))
         candidates += _offer(label, True, per_block * blocks, design)

@@ -64,6 +64,10 @@ def room(c: Canvas, floor: float = 240) -> None:
     band(c, floor, BOTTOM, c.colour(0.42, 0.3, 0.08))
 
 
+def anywhere(c: Canvas) -> None:
+    room(c) if c.pick([True, False]) else outdoors(c)
+
+
 def outdoors(c: Canvas, horizon: float = 215, ground: Colour | None = None) -> None:
     band(c, TOP, horizon, c.colour(0.7, 0.55, 0.56))
     c.disc(c.between(0, 400), c.between(10, 50), 18, "#ffe27a")

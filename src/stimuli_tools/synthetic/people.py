@@ -11,7 +11,7 @@ GOLD = "#e2b233"
 
 
 def portrait(c: Canvas) -> None:
-    c.pick([parts.room, parts.outdoors])(c)
+    parts.anywhere(c)
     parts.sheet(c, (82, 18, 236, 270))
     c.box((92, 28, 216, 250), c.colour(0.62, 0.3))
     with c.moved(200, 130):
@@ -29,7 +29,7 @@ def occupation(c: Canvas) -> None:
             ("CHEF", "#6f7780", "white"),
         ]
     )
-    c.pick([parts.room, parts.outdoors])(c)
+    parts.anywhere(c)
     with c.moved(200, 62, 1.9):
         parts.figure(c, 0, 0, clothes)
         c.box((-19, -30, 38, 24), hat, 9)
@@ -99,10 +99,10 @@ def personal_occasion(c: Canvas) -> None:
     parts.room(c, 250)
     for x in range(-60, 460, 36):
         c.shape([(x, 8), (x + 32, 8), (x + 16, 40)], c.colour(0.55, 0.8))
-    for x in (c.between(25, 50), c.between(350, 375)):
+    for side in (c.between(25, 50), c.between(350, 375)):
         y = c.between(90, 140)
-        c.line([(x, y), (x + 6, 250)], INK)
-        c.oval(x, y, 24, 30, c.colour(0.55, 0.8))
+        c.line([(side, y), (side + 6, 250)], INK)
+        c.oval(side, y, 24, 30, c.colour(0.55, 0.8))
     c.box((85, 52, 230, 38), PAPER, 5)
     words = c.pick([f"My {c.whole(3, 7)}0th birthday", "Our wedding day", "Our anniversary"])
     c.text((200, 71), words, 21, RED, face="bold", anchor="mm", max_width=215)
@@ -185,7 +185,7 @@ def license_plate(c: Canvas) -> None:
 
 
 def relationship(c: Canvas) -> None:
-    c.pick([parts.room, parts.outdoors])(c)
+    parts.anywhere(c)
     parts.figure(c, 164, 112)
     parts.figure(c, 234, 112 + c.between(-5, 5))
     parts.heart(c, 199, 50, 34)

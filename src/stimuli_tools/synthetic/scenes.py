@@ -7,7 +7,7 @@ from stimuli_tools.synthetic.canvas import INK, PAPER, Canvas
 
 
 def cat(c: Canvas) -> None:
-    c.pick([parts.room, parts.outdoors])(c)
+    parts.anywhere(c)
     fur = c.pick(["#d9893d", "#6e7178", "#3a3632", "#9b6b43", "#e8dcc8"])
     c.arc((200, 150, 120, 112), (-50, 100), fur, 16)
     c.oval(200, 205, 64, 66, fur)
@@ -64,9 +64,9 @@ def flower(c: Canvas) -> None:
 
 def fruit(c: Canvas) -> None:
     parts.room(c, 215)
-    for x, y in ((165, 118), (232, 116), (128, 160), (198, 158), (270, 160)):
+    for x, row in ((165, 118), (232, 116), (128, 160), (198, 158), (270, 160)):
         kind = c.pick(["#d22f2f", "#f28c18", "#8fbf3a", "#f2d43d", "#7b2d6b"])
-        y += c.between(-5, 5)
+        y = row + c.between(-5, 5)
         c.disc(x, y, 37, kind)
         c.oval(x - 14, y - 14, 6, 8, "#fbe9d0")
         c.line([(x, y - 30), (x + 3, y - 46)], "#5a3820", 3)

@@ -20,9 +20,7 @@ def command(
     data: DataPath,
     target: Annotated[
         Path | None,
-        typer.Option(
-            "--out", help="The CSV file to write.", show_default="in the results of DATA"
-        ),
+        typer.Option("--out", help="The CSV file to write.", show_default="in the results of DATA"),
     ] = None,
     all_trials: Annotated[
         bool, typer.Option("--all-trials", help="Also search, practice and attention trials.")

@@ -89,7 +89,8 @@ def audit(
     if pairings is not None and len(good := pairings.query("best and protects")["use"]):
         following = ["streams", "privatize", *files, "--out", "private", "--audit", folder]
         following += ["--use", good.iloc[0], *(f"--column={pair}" for pair in column or ())]
-        following += ["--rig", rig] * bool(rig) + ["--centimetres"] * centimetres
+        following += ["--rig", rig] if rig else []
+        following += ["--centimetres"] if centimetres else []
     simulated = " The data is simulated." * recordings.simulated
     conclude(f"Wrote {folder / 'report.html'}.{simulated}", *following)
 

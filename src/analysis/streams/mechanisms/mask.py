@@ -44,15 +44,18 @@ class Mask(Mechanism):
     file: Path | None = Field(None, exclude=True)
 
     def check(self, kind: Kind) -> None:
-        if self.file is None:
-            raise ValueError("it needs a trained mask. Give --mask; `streams train-mask` makes one")
-        load_mask(self.file)
+        self._weights()
 
     def step(self, kind: Kind, rng: np.random.Generator) -> Step:
-        return _Masker(load_mask(self.file), self.strength, rng.standard_normal(NOISE))
+        return _Masker(self._weights(), self.strength, rng.standard_normal(NOISE))
 
     def counter(self, t_s: np.ndarray, values: np.ndarray) -> np.ndarray:
         return recentred(values)
+
+    def _weights(self) -> Weights:
+        if self.file is None:
+            raise ValueError("it needs a trained mask. Give --mask; `streams train-mask` makes one")
+        return load_mask(self.file)
 
 
 def geometry(poses: np.ndarray) -> np.ndarray:
@@ -97,7 +100,7 @@ class _Masker:
 
 def save_mask(weights: Weights, path: Path) -> None:
     with replacing_file(path) as draft, draft.open("wb") as file:
-        np.savez(file, format_version=FORMAT_VERSION, **weights)
+        np.savez(file, allow_pickle=False, format_version=FORMAT_VERSION, **weights)
 
 
 def load_mask(path: Path) -> Weights:

@@ -27,7 +27,7 @@ class Gaussian(Mechanism):
 
     def step(self, kind: Kind, rng: np.random.Generator) -> Step:
         def jitter_gaze(t_s: np.ndarray, gaze: np.ndarray) -> None:
-            gaze += rng.standard_normal(gaze.shape) * self.sigma_deg
+            gaze += rng.normal(0, self.sigma_deg or 0, gaze.shape)
 
         if self.sigma_m is None:
             return jitter_gaze

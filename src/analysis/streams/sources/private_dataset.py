@@ -115,7 +115,7 @@ def _privatize_participant(
             step = mechanism.start("gaze", noise_source(seed, participant, *trial.key))
         last_ms = clock_ms[trial.rows[-1]]
         step(clock_ms[trial.rows] / 1000, trial.gaze_deg)
-        x_px, y_px = np.float32(to_px(screen, trial.gaze_deg))
+        x_px, y_px = np.array(to_px(screen, trial.gaze_deg), np.float32)
         for axis, values in (("x", x_px), ("y", y_px)):
             name = f"{trial.eye}_{axis}_px"
             if name not in pixels:

@@ -15,7 +15,15 @@ from tests.small_study import SCREEN, SETTINGS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-QUICK = "\n[quality]\nvalidation_settle_s = 0\nvalidation_measure_s = 0.05\ndrift_hold_s = 0.05\n"
+# Nobody's eyes reach a target in no time, so the validations' errors must not count.
+QUICK = """
+[quality]
+validation_settle_s = 0
+validation_measure_s = 0.05
+drift_hold_s = 0.05
+[analysis.exclusion]
+max_error_deg = 90
+"""
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 """Rating probabilities that hold for people whom the model has not seen."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -8,7 +8,6 @@ from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from analysis.models.fitting import repeatable
@@ -27,11 +26,17 @@ class CalibratedLevels:
     """A multinomial logistic regression, with its confidence fitted on held-out people.
 
     The probabilities are ``softmax(log(base_rates) + strength * evidence)``, where the evidence
-    is the regression's log ratio to the base rates.
+    is the regression's log ratio to the base rates. It holds plain numbers, so that a saved one
+    does not depend on the version of scikit-learn.
     """
 
-    pipeline: Pipeline | None
-    """Imputer, scaler and regression. None if the training trials had only one level."""
+    medians: np.ndarray
+    """What a missing feature is taken to be."""
+    means: np.ndarray
+    spreads: np.ndarray
+    weights: np.ndarray
+    """Standardised features x levels."""
+    intercepts: np.ndarray
     counts: np.ndarray
     """Training trials at each level."""
     strength: float
@@ -45,16 +50,19 @@ class CalibratedLevels:
     def probabilities(self, features: np.ndarray) -> np.ndarray:
         return softmax(np.log(self.base_rates) + self.strength * self.evidence(features), axis=1)
 
+    def standardised(self, features: np.ndarray) -> np.ndarray:
+        return (np.where(np.isnan(features), self.medians, features) - self.means) / self.spreads
+
     def evidence(self, features: np.ndarray) -> np.ndarray:
         """Zero for a level that was never given, and for a trial without any feature."""
         evidence = np.zeros((len(features), len(self.counts)))
         measured = np.isfinite(features).any(axis=1)
-        if self.pipeline is not None and measured.any():
-            z = self.pipeline[:-1].transform(features[measured]).clip(-MAX_Z, MAX_Z)
+        if self.weights.any():
             seen = self.counts > 0
+            z = self.standardised(features[measured]).clip(-MAX_Z, MAX_Z)
+            fitted = log_softmax((z @ self.weights + self.intercepts)[:, seen], axis=1)
             shares = self.counts[seen] / self.counts.sum()
-            ratios = self.pipeline[-1].predict_proba(z).clip(1e-12) / shares
-            evidence[np.ix_(measured, seen)] = np.log(ratios)
+            evidence[np.ix_(measured, seen)] = fitted - np.log(shares)
         return evidence
 
 
@@ -92,17 +100,21 @@ def fit_levels(
         return -log_softmax(log_base + strength * evidence, 1)[np.arange(len(levels)), levels].sum()
 
     strength = minimize_scalar(log_loss, bounds=(0, MAX_STRENGTH)).x if evidence.any() else 0.0
-    return CalibratedLevels(whole.pipeline, whole.counts, float(strength))
+    return replace(whole, strength=float(strength))
 
 
 def _regression(features: np.ndarray, levels: np.ndarray, n_levels: int) -> CalibratedLevels:
-    counts = np.bincount(levels, minlength=n_levels)
+    counts, n_features = np.bincount(levels, minlength=n_levels), features.shape[1]
+    weights, intercepts = np.zeros((n_features, n_levels)), np.zeros(n_levels)
     if np.count_nonzero(counts) < 2 or not features.size:
-        return CalibratedLevels(None, counts, 1.0)
-    pipeline = make_pipeline(
-        SimpleImputer(strategy="median", keep_empty_features=True),
-        StandardScaler(),
-        LogisticRegression(C=0.1, max_iter=300),
-    )
-    pipeline[-1].fit(pipeline[:-1].fit_transform(features).clip(-MAX_Z, MAX_Z), levels)
-    return CalibratedLevels(pipeline, counts, 1.0)
+        zeros, boundless = np.zeros(n_features), np.full(n_features, np.inf)
+        return CalibratedLevels(zeros, zeros, boundless, weights, intercepts, counts, 1.0)
+    imputer = SimpleImputer(strategy="median", keep_empty_features=True)
+    scaler = StandardScaler()
+    z = scaler.fit_transform(imputer.fit_transform(features)).clip(-MAX_Z, MAX_Z)
+    fitted = LogisticRegression(C=0.1, max_iter=300).fit(z, levels)
+    # Of two classes, scikit-learn scores only the second, against 0 for the first.
+    scored = fitted.classes_[-len(fitted.coef_) :]
+    weights[:, scored], intercepts[scored] = fitted.coef_.T, fitted.intercept_
+    scaling = imputer.statistics_, scaler.mean_, scaler.scale_
+    return CalibratedLevels(*scaling, weights, intercepts, counts, 1.0)

@@ -3,16 +3,14 @@
 import os
 import warnings
 import zipfile
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import sklearn
 import skops.io
 from pydantic import BaseModel
-from sklearn.exceptions import InconsistentVersionWarning
 
 from analysis.dataset.schema import TRIAL_KEY
 from analysis.dataset.store import load_dataset
@@ -32,8 +30,7 @@ from stimuli_tools.geometry import Screen
 
 MODEL_FILE = "level_model.skops"
 FORMAT_VERSION = 1
-_TRUSTED_TYPES = ["numpy.dtype"]
-_FITTED = ("pipeline", "counts", "strength")
+_FITTED = [field.name for field in fields(CalibratedLevels)]
 _DURATION_TOLERANCE = 1.25
 
 
@@ -157,11 +154,10 @@ class LevelModel:
         # Without a blink there is no blink duration, which says nothing against the data.
         if len(lacking := names[absent & (names != "blink_duration_mean_ms")]):
             doubts.append(f"they lack {_some(lacking)}, taken as typical")
-        if self._levels.pipeline is not None:
-            z = self._levels.pipeline[:-1].transform(values)
-            usual = 3 + 7 / np.sqrt(len(z))  # One trial may lie far out by itself; a study may not.
-            if len(far := names[np.abs(np.median(z, axis=0)) > usual]):
-                doubts.append(f"they are far out in {_some(far)}")
+        z = self._levels.standardised(values)
+        usual = 3 + 7 / np.sqrt(len(z))  # One trial may lie far out by itself; a study may not.
+        if len(far := names[np.abs(np.median(z, axis=0)) > usual]):
+            doubts.append(f"they are far out in {_some(far)}")
         trained_ms = self.info.stimulus_duration_ms
         if trained_ms and (durations_ms > 0).any():
             shown_ms = durations_ms[durations_ms > 0].median()
@@ -219,13 +215,6 @@ def load_model(path: str | os.PathLike[str]) -> LevelModel:
     info = validate(ModelInfo, stored, file)
     if missing := [name for name in _FITTED if name not in stored]:
         raise InputError(f"{file}: it is damaged, and has no {missing[0]}. Restore your backup.")
-    if (trained_with := info.versions.get("scikit-learn")) != sklearn.__version__:
-        warnings.warn(
-            f"{file} was trained with scikit-learn {trained_with}, and this is "
-            f"{sklearn.__version__}. If it fails, run `gazelab analyze` on its data again.",
-            GazelabWarning,
-            stacklevel=2,
-        )
     if unknown := [name for name in info.feature_names if name not in FEATURES]:
         raise InputError(
             f"{file}: it uses the feature '{unknown[0]}', which this gazelab does not compute. "
@@ -246,8 +235,7 @@ def _model_file(path: Path) -> Path:
 
 def _read(file: Path) -> Any:
     try:
-        with warnings.catch_warnings(action="ignore", category=InconsistentVersionWarning):
-            return skops.io.load(file, trusted=_TRUSTED_TYPES)
+        return skops.io.load(file)
     except skops.io.exceptions.UntrustedTypesFoundException:
         raise InputError(
             f"{file}: it holds objects that are no part of a gazelab model, so it is not opened. "

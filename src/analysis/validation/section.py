@@ -87,9 +87,8 @@ def _joined(answers: pd.DataFrame, prepared: ValidationSet, folder: Path) -> pd.
         raise InputError(
             f"{folder}: the answers have no '{missing[0]}'. They are not of these items."
         )
-    answers = answers.loc[
-        answers["participant"].isin(prepared.items), [*_KEY, "prediction_right", *scales]
-    ]
+    answers = answers[answers["participant"].isin(prepared.items)]
+    answers = answers.filter([*_KEY, "mapping_order", "prediction_right", *scales])
     rows = items.merge(answers.drop_duplicates(_KEY, keep="last"), "right", on=_KEY)
     if (unknown := rows[rows["model"].isna()]).size:
         participant, item = unknown.iloc[0][_KEY]

@@ -1,9 +1,11 @@
 """Independent pieces of work, on this machine's cores or on a Dask cluster."""
 
+import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TypeVar
 
 import joblib
@@ -32,7 +34,7 @@ class Workers:
         pieces = list(pieces)
         with self._backend(len(pieces)):
             results = joblib.Parallel(return_as="generator")(
-                joblib.delayed(work)(piece) for piece in pieces
+                joblib.delayed(_work_in)(Path.cwd(), work, piece) for piece in pieces
             )
             console = Console(stderr=True)
             quiet = not (self.show_progress and pieces)
@@ -60,3 +62,9 @@ class Workers:
             ) from None
         with client, joblib.parallel_config("dask", n_jobs=-1):
             yield
+
+
+def _work_in(folder: Path, work: Callable[[T], R], piece: T) -> R:
+    """A worker may have started elsewhere, where relative paths mean other files."""
+    os.chdir(folder)
+    return work(piece)

@@ -5,9 +5,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import skops.io
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
+from sklearn.preprocessing import scale
 
 from analysis.models import load_model
+from analysis.models.calibrated import fit_levels
 from analysis.models.level_model import MODEL_FILE, train_level_model
 from analysis.models.viewing import Viewing
 from stimuli_tools.common.errors import GazelabWarning, InputError
@@ -102,10 +105,27 @@ def test_a_trial_that_cannot_be_used_is_explained(model, new, edit, message):
         (lambda stored: stored | {"format_version": 99}, "Upgrade gazelab"),
         (lambda stored: stored | {"feature_names": ["gone"]}, "feature 'gone'"),
         (lambda stored: stored | {"strength": Fraction}, "so it is not opened"),
-        (lambda stored: stored["pipeline"], "gazelab did not write it"),
+        (lambda stored: stored["weights"], "gazelab did not write it"),
     ],
 )
 def test_foreign_and_newer_files_are_refused(model_file, tmp_path, edit, message):
-    skops.io.dump(edit(skops.io.load(model_file, trusted=["numpy.dtype"])), tmp_path / "other")
+    skops.io.dump(edit(skops.io.load(model_file)), tmp_path / "other")
     with pytest.raises(InputError, match=message):
         load_model(tmp_path / "other")
+
+
+@pytest.mark.parametrize("given", [(2, 5), (1, 2, 5)])
+def test_the_stored_numbers_give_the_probabilities_of_scikit_learn(given):
+    rng = np.random.default_rng(0)
+    ratings = rng.choice(given, 200)
+    features = rng.normal(ratings[:, None], 2, (200, 2))
+    trials = pd.DataFrame(features, columns=["a", "b"])
+    trials = trials.assign(rating=ratings, participant=np.arange(200) % 5)
+    expected = (
+        LogisticRegression(C=0.1).fit(scale(features), ratings).predict_proba(scale(features))
+    )
+
+    fitted, columns = fit_levels(trials, ["a", "b"], 5, 0), np.array(given) - 1
+
+    found = np.exp(fitted.evidence(features)[:, columns]) * fitted.counts[columns] / 200
+    np.testing.assert_allclose(found, expected, atol=1e-6)

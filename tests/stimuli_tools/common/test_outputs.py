@@ -41,7 +41,7 @@ def test_work_is_done_again_only_for_other_inputs(tmp_path):
     assert done == [True, False, True, True]
 
 
-def test_a_study_gives_the_same_data_on_a_dask_cluster(study, gazelab):
+def test_a_study_gives_the_same_data_on_a_dask_cluster(study, gazelab, monkeypatch):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         from distributed import LocalCluster
@@ -51,16 +51,19 @@ def test_a_study_gives_the_same_data_on_a_dask_cluster(study, gazelab):
         ) as cluster:
             there = "--scheduler", cluster.scheduler_address
             pids = Workers(scheduler=there[1]).map(lambda _: os.getpid(), range(8), "")
-            assert gazelab("simulate", study.root, "--participants", 2, *there).status == 0
-            assert gazelab("export", study.root, *there).status == 0
-    on_cluster = {path.name: path.read_bytes() for path in study.data.glob("*.csv")}
+            monkeypatch.chdir(study.root.parent)  # The workers have started elsewhere.
+            assert gazelab("simulate", "study", "--participants", 2, *there).status == 0
+            assert gazelab("export", "study", *there).status == 0
+            assert gazelab("analyze", "study", "--only", "quality", *there).status == 0
+    on_cluster = {path.name: path.read_bytes() for path in study.root.glob("*/*.csv")}
     for name in ("sim001", "sim002"):
         gazelab("withdraw", study.root, name, "--yes", "--jobs", 1)
     gazelab("simulate", study.root, "--participants", 2, "--jobs", 1)
     gazelab("export", study.root, "--jobs", 1)
+    gazelab("analyze", study.root, "--only", "quality", "--jobs", 1)
 
     assert os.getpid() not in pids
-    assert on_cluster == {path.name: path.read_bytes() for path in study.data.glob("*.csv")}
+    assert on_cluster == {path.name: path.read_bytes() for path in study.root.glob("*/*.csv")}
 
 
 def test_a_bad_scheduler_address_is_one_message():

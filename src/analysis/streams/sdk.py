@@ -96,21 +96,22 @@ class Privatizer:
             px, py, pz in metres with y up, then qx, qy, qz, qw. NaN when lost.
         """
         times_s = np.array(t_s, float)
-        frames, times_s = times_s.shape, times_s.reshape(-1)
+        frames, times_s = times_s.shape, times_s.ravel()
         eyes = None if gaze is None else _shaped(gaze, "gaze", (*frames, 2))
-        given, poses = (head, left, right), None
-        if head is not None or left is not None or right is not None:
-            poses = np.full((*frames, 3, 7), np.nan)
-            for part, pose in enumerate(given):
-                if pose is not None:
-                    poses[..., part, :] = _shaped(pose, PARTS[part], (*frames, 7))
+        poses, shape = np.empty((*frames, 3, 7)), (*frames, 7)
+        body: list[np.ndarray | None] = [None, None, None]
+        for part, pose in enumerate((head, left, right)):
+            if pose is None:
+                poses[..., part, :] = np.nan
+            else:
+                body[part] = view = poses[..., part, :]
+                view[...] = _shaped(pose, PARTS[part], shape)
         self._advance(times_s)
         if eyes is not None:
             self._steps["gaze"](times_s, eyes.reshape(-1, 1, 2))
-        if poses is None:
-            return Frame(eyes, None, None, None)
-        self._steps["body"](times_s, poses.reshape(-1, 3, 7))
-        return Frame(eyes, *(None if p is None else poses[..., i, :] for i, p in enumerate(given)))
+        if head is not None or left is not None or right is not None:
+            self._steps["body"](times_s, poses.reshape(-1, 3, 7))
+        return Frame(eyes, *body)
 
     def describe(self) -> str:
         """Name the mechanisms, in the form that `identify` and the commands take."""

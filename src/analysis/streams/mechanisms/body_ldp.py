@@ -2,6 +2,7 @@
 
 import math
 
+import numba
 import numpy as np
 from pydantic import Field
 
@@ -43,6 +44,7 @@ class BodyLdp(Mechanism):
     """Height and wingspan replace the measured ones where the application knows them."""
 
     def step(self, kind: Kind, rng: np.random.Generator) -> Step:
+        _rescale(np.empty((0, 3, 7)), np.ones(3), np.ones(3))  # Loads it before the live frames.
         return _Rescaler(self, rng)
 
     def counter(self, t_s: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -60,11 +62,7 @@ class _Rescaler:
         if self._ratios is None:
             poses = poses[self._calibrate(t_s, poses) :]
         if self._ratios is not None:
-            # The hands are placed from the head, so they are lost with it.
-            head, hands = poses[:, :1, :3], poses[:, 1:, :3]
-            hands[:] = (hands - head) * self._ratios[1] + head * self._ratios[0]
-            head *= self._ratios[0]
-            poses[np.isnan(poses[:, 0, 0])] = np.nan
+            _rescale(poses, *self._ratios)
 
     def _calibrate(self, t_s: np.ndarray, poses: np.ndarray) -> int:
         """Measure and withhold the first frames. Return how many of these were such."""
@@ -94,3 +92,15 @@ class _Rescaler:
 
     def _ratio(self, size_m: float, bounds: tuple[float, float], epsilon: float) -> float:
         return bounded_laplace(size_m, bounds, epsilon, self._rng) / float(np.clip(size_m, *bounds))
+
+
+@numba.njit(cache=True)
+def _rescale(poses: np.ndarray, of_head: np.ndarray, of_reach: np.ndarray) -> None:
+    for frame in poses:
+        for axis in range(3):
+            head_m = frame[0, axis]
+            for part in range(3):
+                reach_m = frame[part, axis] - head_m
+                frame[part, axis] = head_m * of_head[axis] + reach_m * of_reach[axis]
+        if np.isnan(frame[0, 0]):
+            frame[:] = np.nan  # The hands are placed from the head, so they are lost with it.

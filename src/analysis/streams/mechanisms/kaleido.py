@@ -3,6 +3,7 @@
 import math
 from collections import deque
 
+import numba
 import numpy as np
 from pydantic import Field
 
@@ -40,23 +41,18 @@ class _Publisher:
         self._settings, self._rng = settings, rng
         self._test_epsilon = settings.epsilon / 2 / math.ceil(settings.window_s / settings.skip_s)
         self._spent: deque[tuple[float, float]] = deque()
-        self._published: tuple[float, float] | None = None
+        self._published = math.nan, math.nan
         self._next_look_s = -math.inf
 
     def __call__(self, t_s: np.ndarray, values: np.ndarray) -> None:
-        seen = np.flatnonzero(np.isfinite(values[:, 0, 0]))
-        times_s, start = t_s[seen], 0
-        while start < len(seen):
-            if times_s[start] >= self._next_look_s:
-                self._look(float(times_s[start]), *values[seen[start], 0].tolist())
-            end = max(start + 1, int(times_s.searchsorted(self._next_look_s)))
-            values[seen[start:end], 0] = self._published
-            start = end
+        at = 0
+        while (at := _repeat(t_s, values, at, self._next_look_s, *self._published)) < len(t_s):
+            self._look(float(t_s[at]), *values[at, 0].tolist())
 
     def _look(self, now_s: float, x_deg: float, y_deg: float) -> None:
         settings, rng = self._settings, self._rng
-        self._next_look_s = now_s + settings.skip_s * (1 + 1e-9)
-        if self._published is not None:
+        self._next_look_s = math.nextafter(now_s + settings.skip_s * (1 + 1e-9), math.inf)
+        if not math.isnan(self._published[0]):
             noise_deg = rng.laplace(0, settings.radius_deg / self._test_epsilon)
             if math.dist(self._published, (x_deg, y_deg)) <= settings.radius_deg + noise_deg:
                 return
@@ -69,3 +65,16 @@ class _Publisher:
             angle = rng.uniform(0, 2 * math.pi)
             noisy = x_deg + distance_deg * math.cos(angle), y_deg + distance_deg * math.sin(angle)
             self._published = max(-180, min(180, noisy[0])), max(-90, min(90, noisy[1]))
+
+
+@numba.njit(cache=True)
+def _repeat(
+    t_s: np.ndarray, values: np.ndarray, start: int, until_s: float, x_deg: float, y_deg: float
+) -> int:
+    """Give the tracked frames before `until_s` this position, and return the next tracked one."""
+    for frame in range(start, len(t_s)):
+        if not np.isnan(values[frame, 0, 0]):
+            if t_s[frame] >= until_s:
+                return frame
+            values[frame, 0, 0], values[frame, 0, 1] = x_deg, y_deg
+    return len(t_s)

@@ -1,5 +1,6 @@
 """Mechanisms that blur where: Gaussian noise and spatial down-sampling."""
 
+import numba
 import numpy as np
 from pydantic import Field
 
@@ -54,15 +55,20 @@ class Spatial(Mechanism):
         else:
             # A quaternion's components change by half the angle.
             steps = np.repeat([self.step_m, _turn_rad(self.step_m, self.step_deg) / 2], [3, 4])
-
-        def snap(t_s: np.ndarray, values: np.ndarray) -> None:
-            # Adding zero turns -0.0, which would tell the side of the cell, into 0.0.
-            values[:] = np.rint(values / steps) * steps + 0.0
-            if kind == "body":
-                rotations = values[..., 3:]
-                rotations /= np.sqrt(np.vecdot(rotations, rotations))[..., None]
-
-        return snap
+        return lambda t_s, values: _snap(values, steps)
 
     def counter(self, t_s: np.ndarray, values: np.ndarray) -> np.ndarray:
         return low_pass(t_s, values, _FILTER_S[kind_of(values)])
+
+
+@numba.njit(cache=True, error_model="numpy")
+def _snap(values: np.ndarray, steps: np.ndarray) -> None:
+    for frame in values:
+        for row in frame:
+            squares = 0.0
+            for channel, step in enumerate(steps):
+                # Adding zero turns -0.0, which would tell the side of the cell, into 0.0.
+                row[channel] = np.rint(row[channel] / step) * step + 0.0
+                squares += row[channel] ** 2 * (channel >= 3)
+            for channel in range(3, len(row)):
+                row[channel] /= np.sqrt(squares)

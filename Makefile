@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-check -c constraints.txt
 SCREEN_PACKAGES := xvfb xauth xdotool libgl1 libglu1-mesa libgl1-mesa-dri fontconfig fonts-dejavu-core
+# pip would compile on one core. A few libraries ship files that do not compile, and need not.
+COMPILE := $(BIN)/python -m compileall -qq -j 0 .venv/lib src || true
 
 .PHONY: demo test screen-packages
 
@@ -20,10 +22,12 @@ $(BIN)/python:
 
 .venv/demo-installed: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) -e ".[deep]"
+	$(COMPILE)
 	touch $@
 
 .venv/dev-installed: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) -e ".[dev]"
+	$(COMPILE)
 	touch $@
 
 # The real-window tests need a virtual screen with OpenGL.

@@ -1,17 +1,15 @@
-"""Which targets, inputs and splits are combined, and the held-out predictions of each."""
+"""Which targets, inputs, splits and models are combined."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from analysis.findings import UnsupportedError
 from analysis.models.classifiers import MODELS
-from analysis.models.fitting import fit_seed, repeatable
-from analysis.models.inputs import Inputs, prepare
+from analysis.models.inputs import Inputs
 from analysis.models.settings import DEFAULT_TREES, PredictionSettings
 from analysis.models.splits import SPLITS, Fold, make_folds
 from analysis.models.targets import UNKNOWN, Target
@@ -48,15 +46,6 @@ class Cell:
         return twin or self.target.name, self.split, self.variant
 
 
-class _Piece(NamedTuple):
-    inputs: Inputs
-    truth: np.ndarray
-    fold: Fold
-    models: tuple[str, ...]
-    settings: PredictionSettings
-    seed: int
-
-
 def plan_cells(viewing: Viewing, targets: list[Target]) -> list[Cell]:
     """The cells that the data support. The others are named in the notes."""
     _check_skipped(viewing.settings)
@@ -82,37 +71,6 @@ def plan_cells(viewing: Viewing, targets: list[Target]) -> list[Cell]:
     for (split, why), names in left_out.items():
         viewing.notes.append(f"The split {split} is left out for {', '.join(names)}: {why}.")
     return cells
-
-
-def predict_cells(viewing: Viewing, cells: list[Cell]) -> list[dict[str, np.ndarray]]:
-    """For each cell and model, the class predicted for each of the cell's `tested` rows."""
-    seed, settings = viewing.context.seed, viewing.settings
-    distinct = {cell.work: cell for cell in reversed(cells)}
-    pieces = [
-        _Piece(c.inputs, c.target.truth, fold, c.models, settings, fit_seed(seed, *c.work, number))
-        for c in distinct.values()
-        for number, fold in enumerate(c.folds)
-    ]
-    results = iter(viewing.context.workers.map(_fit_fold, pieces, "Training and testing models"))
-    predictions = {}
-    for work, cell in distinct.items():
-        of_folds = [next(results) for _ in cell.folds]
-        predictions[work] = {
-            name: np.concatenate([of_fold[name] for of_fold in of_folds]) for name in cell.models
-        }
-    return [predictions[cell.work] for cell in cells]
-
-
-def _fit_fold(piece: _Piece) -> dict[str, np.ndarray]:
-    truth = piece.truth[piece.fold.train]
-    if len(np.unique(truth)) == 1:
-        return dict.fromkeys(piece.models, np.full(len(piece.fold.test), truth[0]))
-    with repeatable():
-        train, test = prepare(piece.inputs, piece.fold, piece.settings.components)
-        return {
-            name: MODELS[name].fit_and_predict(train, truth, test, piece.settings, piece.seed)
-            for name in piece.models
-        }
 
 
 def _combinations(

@@ -9,7 +9,8 @@ from analysis.context import Context
 from analysis.features.table import FEATURES
 from analysis.findings import Findings, UnsupportedError
 from analysis.models.classifiers import MODELS
-from analysis.models.grid import Cell, plan_cells, predict_cells
+from analysis.models.grid import Cell, plan_cells
+from analysis.models.held_out import predict_cells
 from analysis.models.importance import feature_importance
 from analysis.models.level_model import MODEL_FILE, train_level_model
 from analysis.models.published import has_the_papers_design, published_accuracies
@@ -67,12 +68,13 @@ def run(context: Context) -> Findings:
 
 def _results(viewing: Viewing, cells: list[Cell]) -> list[_Result]:
     results = []
-    for cell, predictions in zip(cells, predict_cells(viewing, cells), strict=True):
+    for cell, predictions in zip(cells, predict_cells(viewing.context, cells), strict=True):
         people, truth = (
             viewing.trials["participant"].iloc[cell.tested],
             cell.target.truth[cell.tested],
         )
-        for model, predicted in predictions.items():
+        for model in cell.models:
+            predicted = predictions[model].to_numpy()
             tally = Tally.of(people, truth, predicted == truth, viewing.context.seed)
             results.append(_Result(cell, model, predicted, tally))
     return results

@@ -46,13 +46,21 @@ def fill(folder: Path, inputs: object, write: Callable[[Path], None]) -> bool:
     `inputs` is anything that JSON can hold, such as file hashes and dumped settings.
     Returns whether the work was done anew.
     """
-    key = hashlib.sha256(json.dumps([_code_hash(), inputs], default=str).encode()).hexdigest()
-    if (folder / f"{key}.key").exists():
+    if is_filled(folder, inputs):
         return False
     with replacing_folder(folder, is_ours=lambda _: True) as draft:
         write(draft)
-        (draft / f"{key}.key").touch()
+        (draft / _key_file(inputs)).touch()
     return True
+
+
+def is_filled(folder: Path, inputs: object) -> bool:
+    return (folder / _key_file(inputs)).exists()
+
+
+def _key_file(inputs: object) -> str:
+    digest = hashlib.sha256(json.dumps([_code_hash(), inputs], default=str).encode())
+    return f"{digest.hexdigest()}.key"
 
 
 @cache

@@ -6,7 +6,7 @@ import pytest
 
 from analysis.dataset.tables import Dataset, DatasetInfo
 from analysis.findings import UnsupportedError
-from analysis.models import classifiers, grid, prediction_section
+from analysis.models import classifiers, grid, held_out, prediction_section
 from analysis.models.classifiers import MODELS
 from analysis.models.inputs import Inputs
 from analysis.models.splits import SPLITS
@@ -15,6 +15,7 @@ from analysis.models.variants import VARIANTS
 from analysis.models.viewing import Viewing
 from analysis.report import prediction
 from analysis.report.blocks import Plot, Table
+from stimuli_tools.common.cache import Cache
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.workers import Workers
 from tests.analysis.models.helper import changed, context_of, first_participants, only
@@ -96,8 +97,8 @@ def test_what_reaches_a_model_includes_no_image_that_is_meant_to_be_unseen(datas
 
     monkeypatch.setitem(MODELS, "logistic_regression", classifiers.Model(spy, "Spy"))
     seen, unseen = grid.plan_cells(viewing, find_targets(viewing)[:1])
-    grid.predict_cells(viewing, [seen])
-    grid.predict_cells(viewing, [unseen])
+    held_out.predict_cells(viewing.context, [seen])
+    held_out.predict_cells(viewing.context, [unseen])
     assert overlaps == [1] * 3 + [0] * 4
 
 
@@ -129,6 +130,20 @@ def test_two_workers_give_the_same_tables(dataset):
     )
     for name, table in one.tables.items():
         pd.testing.assert_frame_equal(table, two.tables[name], check_exact=True)
+
+
+def test_fits_are_reused_until_their_inputs_change(dataset, tmp_path, monkeypatch):
+    choices = {"skip": only(), "cache": Cache(tmp_path)}
+    first = run(dataset, **choices).scores
+    unusable = MODELS["logistic_regression"]._replace(fit_and_predict=lambda *_: 1 / 0)
+    monkeypatch.setitem(MODELS, "logistic_regression", unusable)
+    longer = dataset.fixations.assign(duration_ms=dataset.fixations["duration_ms"] + 1)
+
+    pd.testing.assert_frame_equal(run(dataset, **choices).scores, first)
+    with pytest.raises(ZeroDivisionError):
+        run(changed(dataset, fixations=longer), **choices)
+    with pytest.raises(ZeroDivisionError):
+        run(dataset, seed=1, **choices)
 
 
 def test_published_figures_stand_only_beside_the_papers_design(dataset, planted):

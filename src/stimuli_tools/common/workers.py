@@ -18,6 +18,9 @@ from stimuli_tools.common.errors import InputError, require
 T = TypeVar("T")
 R = TypeVar("R")
 
+WORKER_WAIT_S = 120
+"""On a batch system, workers start some time after their scheduler."""
+
 
 @dataclass(frozen=True)
 class Workers:
@@ -60,8 +63,16 @@ class Workers:
                 f"No Dask scheduler answers at {self.scheduler}: {error}. "
                 "Start one, or leave out --scheduler."
             ) from None
-        with client, joblib.parallel_config("dask", n_jobs=-1):
-            yield
+        with client:
+            try:
+                client.wait_for_workers(1, timeout=WORKER_WAIT_S)
+            except TimeoutError:
+                raise InputError(
+                    f"The Dask scheduler at {self.scheduler} has no worker after {WORKER_WAIT_S} "
+                    f"s. Start some with `dask worker {self.scheduler}`, or leave out --scheduler."
+                ) from None
+            with joblib.parallel_config("dask", n_jobs=-1):
+                yield
 
 
 def _work_in(folder: Path, work: Callable[[T], R], piece: T) -> R:

@@ -66,6 +66,18 @@ def test_a_study_gives_the_same_data_on_a_dask_cluster(study, gazelab, monkeypat
     assert on_cluster == {path.name: path.read_bytes() for path in study.root.glob("*/*.csv")}
 
 
+@pytest.mark.filterwarnings("ignore")
+def test_a_scheduler_without_workers_is_one_message(monkeypatch):
+    from distributed import LocalCluster
+
+    monkeypatch.setattr("stimuli_tools.common.workers.WORKER_WAIT_S", 0.1)
+    with (
+        LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as cluster,
+        pytest.raises(InputError, match="has no worker"),
+    ):
+        Workers(scheduler=cluster.scheduler_address).map(abs, [1], "")
+
+
 def test_a_bad_scheduler_address_is_one_message():
     with pytest.raises(InputError, match="No Dask scheduler"):
         Workers(scheduler="nonsense://").map(abs, [1], "")

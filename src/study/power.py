@@ -45,10 +45,10 @@ def power_table(
     draws = list(product(sorted(set(effects)), seeds))
     outcomes = pd.concat(workers.map(work, draws, "Simulating cohorts"))
     table = outcomes.groupby(["predictor", "effect", "participants"], as_index=False).agg(
+        estimate_ms=("estimate_ms", "mean"),
         cohorts=("rejected", "size"),
         rejected=("rejected", "sum"),
         power=("rejected", "mean"),
-        estimate_ms=("estimate_ms", "mean"),
     )
     intervals = [binomtest(k, cohorts).proportion_ci(method="wilson") for k in table["rejected"]]
     table[["ci_low", "ci_high"]] = np.array(intervals)

@@ -15,10 +15,14 @@ def summarise(power: pd.DataFrame) -> list[str]:
     sentences = []
     for (predictor, effect), rows in power[power["effect"] > 0].groupby(["predictor", "effect"]):
         enough = rows.loc[rows["power"] >= WANTED_POWER, "participants"]
-        needed = f"{enough.min()}" if len(enough) else f"more than {rows['participants'].max()}"
+        verdict = (
+            f"{enough.min()} participants give"
+            if len(enough)
+            else f"{rows['participants'].max()} participants are too few for"
+        )
         size = f"about {abs(rows['estimate_ms'].iloc[-1]):.1f} {_UNITS[predictor]}"
         sentences.append(
-            f"{_TITLES[predictor]}, at effect {effect:g} ({size}): {needed} participants give "
+            f"{_TITLES[predictor]}, at effect {effect:g} ({size}): {verdict} "
             f"{WANTED_POWER:.0%} power."
         )
     return sentences
@@ -41,7 +45,7 @@ def draw(power: pd.DataFrame, alpha: float) -> list[Block]:
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center")
     return [
         Paragraph(
-            "Each cohort has this study's blocks, trials and scale, and is tested as `analyze` "
+            "Each cohort has this study's blocks, trials and scale, and is tested as the analysis "
             "tests its primary feature. The curves hold for the simulated observer's variation "
             "between people, images and trials; your participants may vary more. Choose the effect "
             "by its size in milliseconds."

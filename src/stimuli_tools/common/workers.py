@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -34,10 +35,10 @@ class Workers:
 
     def map(self, work: Callable[[T], R], pieces: Iterable[T], description: str) -> list[R]:
         """Return `work(piece)` for each piece, in order."""
-        pieces = list(pieces)
+        pieces, run = list(pieces), _work_on_dask if self.scheduler else _work_in
         with self._backend(len(pieces)):
             results = joblib.Parallel(return_as="generator")(
-                joblib.delayed(_work_in)(Path.cwd(), work, piece) for piece in pieces
+                joblib.delayed(run)(Path.cwd(), work, piece) for piece in pieces
             )
             console = Console(stderr=True)
             quiet = not (self.show_progress and pieces)
@@ -79,3 +80,12 @@ def _work_in(folder: Path, work: Callable[[T], R], piece: T) -> R:
     """A worker may have started elsewhere, where relative paths mean other files."""
     os.chdir(folder)
     return work(piece)
+
+
+def _work_on_dask(folder: Path, work: Callable[[T], R], piece: T) -> R:
+    """Undo two things that change how sums round.
+
+    Dask leaves arrays unaligned in its messages, and would spread scikit-learn's own loops.
+    """
+    with joblib.parallel_config("sequential", n_jobs=1):
+        return _work_in(folder, *deepcopy((work, piece)))

@@ -3,6 +3,8 @@
 import os
 import warnings
 
+import joblib
+import numpy as np
 import pytest
 
 from stimuli_tools.common import cache
@@ -51,6 +53,9 @@ def test_a_study_gives_the_same_data_on_a_dask_cluster(study, gazelab, monkeypat
         ) as cluster:
             there = "--scheduler", cluster.scheduler_address
             pids = Workers(scheduler=there[1]).map(lambda _: os.getpid(), range(8), "")
+            inner_jobs = Workers(scheduler=there[1]).map(joblib.effective_n_jobs, [None] * 2, "")
+            arrays = [("x" * n, np.ones(400)) for n in range(8)]
+            aligned = Workers(scheduler=there[1]).map(lambda p: p[1].flags.aligned, arrays, "")
             monkeypatch.chdir(study.root.parent)  # The workers have started elsewhere.
             assert gazelab("simulate", "study", "--participants", 2, *there).status == 0
             assert gazelab("export", "study", *there).status == 0
@@ -63,6 +68,8 @@ def test_a_study_gives_the_same_data_on_a_dask_cluster(study, gazelab, monkeypat
     gazelab("analyze", study.root, "--only", "quality", "--jobs", 1)
 
     assert os.getpid() not in pids
+    assert inner_jobs == [1, 1]
+    assert all(aligned)
     assert on_cluster == {path.name: path.read_bytes() for path in study.root.glob("*/*.csv")}
 
 

@@ -189,6 +189,6 @@ def _summary(context: Context, tables: dict[str, pd.DataFrame]) -> list[str]:
         if len(gaps := gaps[gaps["target"] == names[0]]):
             sentences.append(
                 "The paper's split, which tests on people who are also in training, changes the "
-                f"{names[0]} score by {gaps['gap'].mean():+.3f} on average."
+                f"{names[0]} score by {gaps['gap'].mean():+z.3f} on average."
             )
     return sentences

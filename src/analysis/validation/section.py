@@ -193,7 +193,7 @@ def _similarity_in_words(similarities: pd.DataFrame) -> str:
     )
     return (
         f"Reconstructions from the private models have a similarity (cosine) of "
-        f"{private['original']:.2f} to the original and {private['wrong_image']:.2f} to a wrong "
+        f"{private['original']:.2f} to the original and {private['wrong_image']:z.2f} to a wrong "
         f"image. Those from the non-private models have {plain['original']:.2f} to the original."
     )
 

@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-check -c constraints.txt
 SCREEN_PACKAGES := xvfb xauth xdotool libgl1 libglu1-mesa libgl1-mesa-dri fontconfig fonts-dejavu-core
 # pip would compile on one core. A few libraries ship files that do not compile, and need not.
-COMPILE := $(BIN)/python -m compileall -qq -j 0 .venv/lib src || true
+COMPILE := $(BIN)/python -m compileall -qq -j 0 .venv/lib analysis protocols stimuli_tools study || true
 
 .PHONY: demo test screen-packages
 

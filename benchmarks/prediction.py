@@ -20,9 +20,11 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from analysis import load_dataset
-from analysis.context import Context
-from analysis.findings import UnsupportedError
-from analysis.models import attributes_section, prediction_section, profiles_section
+from analysis.sections.attributes import compute as attributes_section
+from analysis.sections.context import Context
+from analysis.sections.findings import UnsupportedError
+from analysis.sections.prediction import compute as prediction_section
+from analysis.sections.profiles import compute as profiles_section
 
 PEERS = {
     "decision_tree": DecisionTreeClassifier(random_state=0),

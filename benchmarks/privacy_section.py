@@ -8,10 +8,10 @@ from pathlib import Path
 import pandas as pd
 
 from analysis import load_dataset
-from analysis.context import Context
-from analysis.privacy import section
+from analysis.sections.context import Context
+from analysis.sections.privacy import compute as section
+from analysis.sections.validation.compute import analyse_validation
 from analysis.validation.prepare import prepare_validation
-from analysis.validation.section import analyse_validation
 
 
 def main() -> None:

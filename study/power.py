@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binomtest
 
-from analysis.findings import UnsupportedError
+from analysis.sections.findings import UnsupportedError
 from analysis.stats import crossed_test
 from protocols.observer.mind import Mind
 from stimuli_tools.catalogue import Picture

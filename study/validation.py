@@ -6,9 +6,9 @@ from itertools import chain, zip_longest
 
 import pandas as pd
 
-from analysis.analyze import Section
-from analysis.context import Context
 from analysis.dataset.store import load_dataset
+from analysis.sections.context import Context
+from analysis.sections.runner import Section
 from protocols.clock import RealClock, VirtualClock
 from protocols.display.base import Display, WindowlessDisplay
 from protocols.display.pages import Pages
@@ -84,8 +84,8 @@ def validation_sections(study: Study) -> list[Section]:
     """The report's section on the validation study, once that is prepared."""
     if not (study.validation / ITEMS_FILE).exists():
         return []
-    from analysis.report.validation import draw
-    from analysis.validation.section import analyse_validation
+    from analysis.sections.validation.compute import analyse_validation
+    from analysis.sections.validation.draw import draw
 
     rows = [
         {"participant": name} | item.values

@@ -14,8 +14,8 @@ from analysis.dataset.schema import TABLES, TRIAL_KEY
 from analysis.dataset.tables import Dataset
 from analysis.events.detect import event_columns
 from analysis.events.settings import EventSettings
-from analysis.findings import UnsupportedError
 from analysis.models.viewing import Viewing
+from analysis.sections.findings import UnsupportedError
 from stimuli_tools.common.cache import Cache, fill
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.files import file_sha256

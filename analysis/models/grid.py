@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from analysis.findings import UnsupportedError
 from analysis.models.classifiers import MODELS
 from analysis.models.inputs import Inputs
 from analysis.models.settings import DEFAULT_TREES, PredictionSettings
@@ -15,6 +14,7 @@ from analysis.models.splits import SPLITS, Fold, make_folds
 from analysis.models.targets import UNKNOWN, Target
 from analysis.models.variants import VARIANTS, demographics
 from analysis.models.viewing import Viewing
+from analysis.sections.findings import UnsupportedError
 from stimuli_tools.common.errors import InputError, MissingExtraError, require
 from stimuli_tools.common.settings import suggest
 

@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 from PIL import Image, ImageOps
 
-from analysis.context import Context
-from analysis.findings import UnsupportedError
 from analysis.models.encoders import load_encoder
 from analysis.models.settings import BUILT_IN
+from analysis.sections.context import Context
+from analysis.sections.findings import UnsupportedError
 from stimuli_tools.common.errors import GazelabError, GazelabWarning, InputError
 from stimuli_tools.common.files import file_sha256, replacing_file, safe_name
 from stimuli_tools.saliency import saliency_map

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from analysis.findings import UnsupportedError
 from analysis.models.calibrated import feature_matrix, fit_levels, participant_folds
+from analysis.sections.findings import UnsupportedError
 
 _NOT_IN_TRAINING = -1
 

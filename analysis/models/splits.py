@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from analysis.findings import UnsupportedError
 from analysis.models.settings import PredictionSettings
+from analysis.sections.findings import UnsupportedError
 from stimuli_tools.common.seeds import generator
 
 MIN_PARTICIPANTS = 3

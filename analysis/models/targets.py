@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from analysis.findings import UnsupportedError
 from analysis.models.splits import SPLITS
 from analysis.models.viewing import Viewing
+from analysis.sections.findings import UnsupportedError
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.seeds import generator
 from stimuli_tools.common.settings import suggest

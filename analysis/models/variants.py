@@ -10,7 +10,6 @@ from pandas.api import types
 from analysis.dataset.schema import TRIAL_KEY
 from analysis.features.gaze import Gaze
 from analysis.features.table import trial_features
-from analysis.findings import UnsupportedError
 from analysis.models.calibrated import feature_matrix
 from analysis.models.from_samples import at_low_rate
 from analysis.models.images import saliency_maps
@@ -19,6 +18,7 @@ from analysis.models.privaceye import privaceye_features
 from analysis.models.settings import BUILT_IN
 from analysis.models.targets import context_columns
 from analysis.models.viewing import Viewing
+from analysis.sections.findings import UnsupportedError
 
 MAP_SIZE = (12, 12)
 _PATCH = 4

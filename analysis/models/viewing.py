@@ -6,13 +6,13 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from analysis.context import Context
 from analysis.dataset.schema import TRIAL_KEY
 from analysis.features.maps import gaze_map
-from analysis.findings import UnsupportedError
 from analysis.models.descriptor import GRID
 from analysis.models.images import SceneFeatures, scene_features
 from analysis.models.settings import PredictionSettings
+from analysis.sections.context import Context
+from analysis.sections.findings import UnsupportedError
 
 MIN_TRIALS = 10
 MAX_TRIALS = 30_000

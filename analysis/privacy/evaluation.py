@@ -7,8 +7,6 @@ import numpy as np
 import pandas as pd
 from scipy.stats import t as student
 
-from analysis.context import Context
-from analysis.findings import UnsupportedError
 from analysis.privacy import runs
 from analysis.privacy.accounting import smallest_budget
 from analysis.privacy.guarantee import Guarantee
@@ -17,6 +15,8 @@ from analysis.privacy.queries import MECHANISMS
 from analysis.privacy.runs import LearnerCell, QueryCell
 from analysis.privacy.schemes import COMMON, Scheme
 from analysis.privacy.search_intent import SearchIntent, available_learners
+from analysis.sections.context import Context
+from analysis.sections.findings import UnsupportedError
 
 QUERY_RUNS_PER_REPEAT = 10
 _FULL_FACTOR = 5

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from PIL import Image, ImageOps
 
-from analysis.context import Context
 from analysis.dataset.schema import TRIAL_KEY
 from analysis.features.maps import gaze_map
-from analysis.findings import UnsupportedError
+from analysis.sections.context import Context
+from analysis.sections.findings import UnsupportedError
 from stimuli_tools.common.errors import InputError
 
 GREY = 0.5

@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from analysis.context import Context
 from analysis.features.table import FEATURES
-from analysis.findings import UnsupportedError
 from analysis.privacy.budgets import quantile_level
 from analysis.privacy.settings import BudgetSource
+from analysis.sections.context import Context
+from analysis.sections.findings import UnsupportedError
 from stimuli_tools.common.errors import InputError
 
 

@@ -17,7 +17,7 @@ from stimuli_tools.common.table_rows import name_key
 from stimuli_tools.common.user_table import UserTable, read_table
 
 if TYPE_CHECKING:
-    from analysis.context import Context
+    from analysis.sections.context import Context
 
 SIMULATED_NOTE = "SIMULATED DATA: this result is not about real people."
 _DECIMAL = re.compile(r"(-?\d+)[.,](\d+)")

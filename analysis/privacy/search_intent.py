@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from analysis.context import Context
-from analysis.findings import UnsupportedError
 from analysis.privacy.gaze_images import Components, gaze_weighted_images
 from analysis.privacy.guarantee import Protected
 from analysis.privacy.learners import LEARNERS
 from analysis.privacy.lesson import Lesson
 from analysis.privacy.settings import PrivacySettings
+from analysis.sections.context import Context
+from analysis.sections.findings import UnsupportedError
 from stimuli_tools.common.errors import is_installed
 from stimuli_tools.common.seeds import generator
 

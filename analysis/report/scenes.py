@@ -12,10 +12,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from PIL import Image, ImageOps
 
-from analysis.context import Context
 from analysis.dataset.schema import TRIAL_KEY
 from analysis.features.maps import gaze_map
 from analysis.report.style import COLOURS, INK, PRIVATE, new_figure
+from analysis.sections.context import Context
 from stimuli_tools.geometry import Rect
 
 PANEL_WIDTH_PX = 330

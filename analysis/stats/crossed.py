@@ -7,10 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from analysis.stats import apa
-from analysis.stats.clustered import clustered_slope
-from analysis.stats.corrections import bonferroni
-from analysis.stats.rows import (
+from analysis.sections.statistics.rows import (
     UntestableError,
     groups_of,
     is_quantity,
@@ -18,6 +15,9 @@ from analysis.stats.rows import (
     require_columns,
     usable_rows,
 )
+from analysis.stats import apa
+from analysis.stats.clustered import clustered_slope
+from analysis.stats.corrections import bonferroni
 from stimuli_tools.common.errors import InputError
 
 MAX_GROUPS = 100

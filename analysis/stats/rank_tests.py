@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from analysis.sections.statistics.rows import UntestableError, groups_of, numbers, usable_rows
 from analysis.stats import apa
 from analysis.stats.corrections import bonferroni
-from analysis.stats.rows import UntestableError, groups_of, numbers, usable_rows
 
 
 def kruskal_wallis(data: pd.DataFrame, dv: str, between: str) -> pd.DataFrame:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from analysis.context import Context
 from analysis.privacy.budgets import mapping_tables
 from analysis.privacy.evaluation import weakest
 from analysis.privacy.guarantee import Guarantee
@@ -18,6 +17,7 @@ from analysis.privacy.linear import LinearModel, PrivateModel
 from analysis.privacy.schemes import PLAIN, Scheme, mapped
 from analysis.privacy.search_intent import SearchIntent, Training
 from analysis.privacy.settings import PrivacySettings
+from analysis.sections.context import Context
 from analysis.validation.inversion import class_representatives, invert, observed_outputs
 from stimuli_tools.common.seeds import generator
 

@@ -10,10 +10,10 @@ import pandas as pd
 from PIL import Image
 from threadpoolctl import threadpool_limits
 
-from analysis.context import Context
 from analysis.privacy.gaze_images import open_image, thumbnails
 from analysis.privacy.schemes import PLAIN
 from analysis.privacy.search_intent import SearchIntent, available_learners
+from analysis.sections.context import Context
 from analysis.validation.attack import Recovered, Target, choose_targets, guarantee_table
 from analysis.validation.similarity import GUARANTEES_FILE, SIMILARITY_FILE, similarity
 from stimuli_tools.common.csv_text import write_csv

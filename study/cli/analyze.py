@@ -10,7 +10,7 @@ from stimuli_tools.common.errors import GazelabError
 from study.cli import console, options
 
 if TYPE_CHECKING:
-    from analysis.analyze import Outcome, Section
+    from analysis.sections.runner import Outcome, Section
     from stimuli_tools.common.workers import Workers
 
 
@@ -64,9 +64,9 @@ def run_analysis(
     settings_file: Path | None = None,
 ) -> None:
     """Analyse a study or dataset and say what came of it. A failed section ends the command."""
-    from analysis.analyze import analyze
-    from analysis.context import Context
     from analysis.dataset.store import load_dataset
+    from analysis.sections.context import Context
+    from analysis.sections.runner import analyze
     from study.folder import find_workspace
 
     place = find_workspace(path, settings_file)

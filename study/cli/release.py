@@ -174,8 +174,8 @@ def _refuse(case: str, **given: object) -> None:
 
 
 def _context(data: Path, settings: "AnalysisSettings") -> Any:
-    from analysis.context import Context
     from analysis.dataset.store import load_dataset
+    from analysis.sections.context import Context
 
     return Context(load_dataset(data), settings)
 

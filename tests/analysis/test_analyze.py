@@ -6,11 +6,11 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
-from analysis import analyze as orchestration
-from analysis.analyze import Section, analyze
-from analysis.context import Context
-from analysis.findings import Findings, UnsupportedError
 from analysis.report.blocks import Paragraph
+from analysis.sections import runner as orchestration
+from analysis.sections.context import Context
+from analysis.sections.findings import Findings, UnsupportedError
+from analysis.sections.runner import Section, analyze
 from analysis.settings import AnalysisSettings
 from stimuli_tools.common.errors import GazelabWarning
 from tests.made_up import made_up_dataset

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from analysis.context import Context
+from analysis.sections.context import Context
 from analysis.settings import AnalysisSettings
 from stimuli_tools.common.errors import InputError
 from tests.analysis.features.tiny import FIXATIONS, tiny

@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from analysis.stats import section
+from analysis.sections.statistics import compute as section
 from stimuli_tools.common.errors import InputError
 from tests.made_up import made_up_dataset
 
@@ -18,8 +18,10 @@ def tables(folder):
 
 
 def test_one_seed_gives_the_same_tables(gazelab, data, tmp_path, monkeypatch):
-    monkeypatch.setattr("analysis.report.statistics.draw", lambda *_: [])
-    monkeypatch.setattr("analysis.context.Context.measure_names", ["fixation_count", "pupil_mean"])
+    monkeypatch.setattr("analysis.sections.statistics.draw.draw", lambda *_: [])
+    monkeypatch.setattr(
+        "analysis.sections.context.Context.measure_names", ["fixation_count", "pupil_mean"]
+    )
     settings = tmp_path / "study.toml"
     settings.write_text("[analysis.statistics]\nbootstrap_resamples = 100\n", encoding="utf-8")
     for name, seed in (("first", 1), ("again", 1), ("other", 2)):

@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from analysis.models import prediction_section
+from analysis.sections.prediction import compute as prediction_section
 from tests.analysis.models.helper import context_of, only
 from tests.made_up import made_up_dataset
 

@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 import pandas as pd
 
-from analysis.findings import Findings
+from analysis.sections.findings import Findings
 from analysis.streams.audit.families import SCORE
 from analysis.streams.audit.pairing import Pairing, protects, strongest
 from analysis.streams.audit.run import Advice, Audit

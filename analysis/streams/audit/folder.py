@@ -4,11 +4,11 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from analysis.findings import Findings
 from analysis.report.page import save_table, write_report
 from analysis.report.results import replacing_results
-from analysis.report.streams import draw
 from analysis.report.style import report_style
+from analysis.sections.findings import Findings
+from analysis.sections.streams.draw import draw
 from analysis.streams.audit.findings import findings_of
 from analysis.streams.audit.run import AuditOptions, run_audit
 from analysis.streams.mechanisms.mask import TRAINING_STEPS, load_mask, save_mask

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from analysis.context import Context
+from analysis.sections.context import Context
 from tests.analysis.features.tiny import tiny
 
 

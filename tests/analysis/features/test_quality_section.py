@@ -3,11 +3,11 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
-from analysis.context import Context
-from analysis.features.quality_section import run
 from analysis.features.settings import ExclusionSettings
 from analysis.report.blocks import Plot, Table
-from analysis.report.quality import draw
+from analysis.sections.context import Context
+from analysis.sections.quality.compute import run
+from analysis.sections.quality.draw import draw
 from analysis.settings import AnalysisSettings
 from tests.analysis.features.tiny import FIXATIONS, tiny
 

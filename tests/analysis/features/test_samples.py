@@ -2,10 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from analysis.context import Context
 from analysis.dataset.tables import DatasetInfo
 from analysis.features import clean_pupil, samples
 from analysis.features.settings import FeatureSettings
+from analysis.sections.context import Context
 from analysis.settings import AnalysisSettings
 from stimuli_tools.common.cache import Cache
 from stimuli_tools.common.errors import InputError

@@ -11,10 +11,10 @@ from sklearn.model_selection import LeaveOneGroupOut, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from analysis.context import Context
 from analysis.dataset.tables import DatasetInfo
 from analysis.features import FEATURES, gaze_map, scanpath_similarity, trial_features
 from analysis.features.settings import FeatureSettings
+from analysis.sections.context import Context
 from stimuli_tools.geometry import Screen
 from tests.analysis.features.tiny import FIXATIONS, tiny
 

@@ -1,10 +1,10 @@
 from dataclasses import replace
 
-from analysis.context import Context
 from analysis.dataset.tables import conform
 from analysis.models.classifiers import MODELS
 from analysis.models.splits import SPLITS
 from analysis.models.variants import VARIANTS
+from analysis.sections.context import Context
 from analysis.settings import AnalysisSettings
 
 QUICK = {"folds": 3, "crossed_folds": 2, "forest_trees": 5, "transformer_epochs": 1}

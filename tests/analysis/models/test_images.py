@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 from PIL import Image, ImageDraw
 
-from analysis.findings import UnsupportedError
 from analysis.models import images
 from analysis.models.encoders import load_encoder
+from analysis.sections.findings import UnsupportedError
 from stimuli_tools.common.cache import Cache
 from stimuli_tools.common.errors import GazelabWarning, InputError
 from tests.analysis.models.helper import context_of

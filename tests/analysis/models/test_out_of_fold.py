@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 from scipy.special import softmax
 
-from analysis.findings import UnsupportedError
 from analysis.models.out_of_fold import level_probabilities
+from analysis.sections.findings import UnsupportedError
 
 NAMES = [f"f{n}" for n in range(20)]
 

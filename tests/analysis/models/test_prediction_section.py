@@ -5,16 +5,17 @@ import pandas as pd
 import pytest
 
 from analysis.dataset.tables import Dataset, DatasetInfo
-from analysis.findings import UnsupportedError
-from analysis.models import classifiers, grid, held_out, prediction_section
+from analysis.models import classifiers, grid, held_out
 from analysis.models.classifiers import MODELS
 from analysis.models.inputs import Inputs
 from analysis.models.splits import SPLITS
 from analysis.models.targets import find_targets
 from analysis.models.variants import VARIANTS
 from analysis.models.viewing import Viewing
-from analysis.report import prediction
 from analysis.report.blocks import Plot, Table
+from analysis.sections.findings import UnsupportedError
+from analysis.sections.prediction import compute as prediction_section
+from analysis.sections.prediction import draw as prediction
 from stimuli_tools.common.cache import Cache
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.workers import Workers

@@ -3,9 +3,9 @@ import pytest
 from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
 
-from analysis.findings import UnsupportedError
-from analysis.models import profiles_section
-from analysis.report import profiles
+from analysis.sections.findings import UnsupportedError
+from analysis.sections.profiles import compute as profiles_section
+from analysis.sections.profiles import draw as profiles
 from tests.analysis.models.helper import changed, context_of, first_participants
 
 

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from analysis.findings import UnsupportedError
 from analysis.models.settings import PredictionSettings
 from analysis.models.splits import SPLITS, make_folds
+from analysis.sections.findings import UnsupportedError
 
 
 def design(n_participants=10, n_images=12, n_blocks=2, seed=0):

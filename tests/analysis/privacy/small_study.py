@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from analysis.context import Context
 from analysis.privacy.settings import LearningSettings, PrivacySettings
+from analysis.sections.context import Context
 from analysis.settings import AnalysisSettings
 from stimuli_tools.common.errors import is_installed
 

@@ -4,14 +4,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from analysis.findings import UnsupportedError
-from analysis.privacy import evaluation, level_to_epsilon, schemes, search_intent, section
+from analysis.privacy import evaluation, level_to_epsilon, schemes, search_intent
 from analysis.privacy.gaze_images import gaze_weighted_images
 from analysis.privacy.levels import Levels
 from analysis.privacy.search_intent import SearchIntent
 from analysis.report.blocks import Plot
 from analysis.report.page import Part, write_report
-from analysis.report.privacy import draw
+from analysis.sections.findings import UnsupportedError
+from analysis.sections.privacy import compute as section
+from analysis.sections.privacy.draw import draw
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.scale import Scale
 from stimuli_tools.common.workers import Workers

@@ -6,14 +6,18 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from analysis.context import Context
 from analysis.dataset.tables import Dataset, DatasetInfo
-from analysis.report import gaze, participants, statistics
 from analysis.report.blocks import Plot
 from analysis.report.page import Page
 from analysis.report.scenes import Scenes, panels
+from analysis.sections.context import Context
+from analysis.sections.gaze import compute as gaze_section
+from analysis.sections.gaze import draw as gaze
+from analysis.sections.participants import compute as participants_section
+from analysis.sections.participants import draw as participants
+from analysis.sections.statistics import compute as section
+from analysis.sections.statistics import draw as statistics
 from analysis.settings import AnalysisSettings
-from analysis.stats import gaze_section, participants_section, section
 from tests.made_up import made_up_dataset
 
 QUICK = AnalysisSettings(statistics={"bootstrap_resamples": 100})

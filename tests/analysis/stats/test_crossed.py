@@ -4,7 +4,7 @@ import pytest
 import statsmodels.formula.api as smf
 from scipy import stats
 
-from analysis.findings import UnsupportedError
+from analysis.sections.findings import UnsupportedError
 from analysis.stats import crossed_pairs, crossed_test, kruskal_wallis
 from tests.analysis.stats.cohorts import cohort
 

@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
-from analysis.findings import UnsupportedError
+from analysis.sections.findings import UnsupportedError
 from analysis.stats import apa, dunn, kruskal_wallis, mann_whitney
 from analysis.stats.bootstrap import epsilon_squared_intervals, r_intervals
 from analysis.stats.corrections import CORRECTIONS

@@ -3,10 +3,13 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
-from analysis.context import Context
-from analysis.findings import UnsupportedError
+from analysis.sections.context import Context
+from analysis.sections.findings import UnsupportedError
+from analysis.sections.gaze import compute as gaze_section
+from analysis.sections.participants import compute as participants_section
+from analysis.sections.statistics import compute as section
+from analysis.sections.statistics import designs
 from analysis.settings import AnalysisSettings
-from analysis.stats import designs, gaze_section, participants_section, section
 from stimuli_tools.common.errors import InputError
 from tests.made_up import made_up_dataset
 

@@ -11,10 +11,10 @@ from analysis.privacy.learners import LEARNERS
 from analysis.privacy.mappings import MAPPINGS
 from analysis.privacy.search_intent import SearchIntent
 from analysis.report.blocks import Plot
-from analysis.report.validation import draw
+from analysis.sections.validation.compute import analyse_validation
+from analysis.sections.validation.draw import draw
 from analysis.validation.attack import choose_targets
 from analysis.validation.prepare import prepare_validation
-from analysis.validation.section import analyse_validation
 from stimuli_tools.common.errors import GazelabWarning, InputError
 from stimuli_tools.validation_items import ValidationSet, participant_folder
 from tests.analysis.privacy.small_study import needs_opacus, small_context

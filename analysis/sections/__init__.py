@@ -1,0 +1,1 @@
+"""The report's sections, one folder each, and what runs them."""

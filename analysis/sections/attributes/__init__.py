@@ -1,0 +1,1 @@
+"""Recognising an image's attribute from gaze."""

@@ -1,0 +1,104 @@
+"""Draws the gaze section: heat maps, scanpaths, and the counterpart of the paper's Figure 3."""
+
+from collections.abc import Callable
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from analysis.report.blocks import Block, Heading, Plot, Table
+from analysis.report.scenes import PANEL_COLUMNS, Scenes, panels
+from analysis.report.style import attribute_name, short
+from analysis.sections.context import Context
+from analysis.sections.findings import Findings
+
+MAX_POOLED_GROUPS = 12
+SCANPATH_KEY = "The blue square is the first fixation, and a circle's area is its duration."
+
+
+def draw(findings: Findings, context: Context) -> list[Block]:
+    scenes = Scenes(context)
+    pictured = dict(list(findings.tables["gaze_pictured"].groupby("figure")))
+    blocks: list[Block] = [Heading("Heat maps")]
+    captions = {
+        "heat_maps": "Fixation time on stimuli that were viewed most, from violet (little) to "
+        "yellow (most). Where there are ratings, the stimuli span their range.",
+        "search_heat_maps": "Fixation time on collages of the search task.",
+    }
+    for name in (name for name in captions if name in pictured):
+        groups = pictured[name].groupby("stimulus", sort=False)
+        figure = _gallery(
+            scenes, scenes.heat_map, [(rows, _stimulus_title(rows)) for _, rows in groups]
+        )
+        blocks.append(Plot(f"gaze_{name}", figure, captions[name]))
+    if not context.viewing.empty:
+        blocks.append(_pooled(scenes, context))
+    if not (stimuli := findings.tables["gaze_by_stimulus"]).empty:
+        shown = stimuli.dropna(axis=1, how="all")
+        blocks.append(Table("gaze_by_stimulus", shown, "Means for each stimulus", folded=True))
+    caption = f"Trials drawn at random. {SCANPATH_KEY}"
+    blocks += [
+        Heading("Scanpaths"),
+        Plot("gaze_scanpaths", scanpaths(scenes, pictured["scanpaths"]), caption),
+    ]
+    if "differences" in pictured:
+        trials = pictured["differences"]
+        caption = (
+            f"The same images of {attribute_name(trials['attribute'].iloc[0])}, seen by the "
+            "participant who rated them most private (top) and the one who rated them safest "
+            "(bottom). This is the study's widest disagreement, not a typical one. "
+            f"{SCANPATH_KEY} Counterpart of Figure 3 of the Gaze3P paper."
+        )
+        figure = scanpaths(scenes, trials, columns=len(trials) // 2)
+        blocks += [Heading("Differences between people"), Plot("gaze_differences", figure, caption)]
+    return blocks
+
+
+def scanpaths(scenes: Scenes, trials: pd.DataFrame, columns: int = PANEL_COLUMNS) -> Figure:
+    each = [trials.iloc[[row]] for row in range(len(trials))]
+    return _gallery(
+        scenes, scenes.scanpath, [(trial, trial_title(trial)) for trial in each], columns
+    )
+
+
+def trial_title(trial: pd.DataFrame) -> str:
+    row = trial.iloc[0]
+    about = [
+        short(attribute_name(name), 22) for name in row[["attribute", "stimulus"]].dropna()[:1]
+    ]
+    about += [f"rated {row['rating']}"] if pd.notna(row["rating"]) else []
+    return f"{short(row['participant'], 16)}, trial {row['trial']}\n{', '.join(about)}".strip()
+
+
+def _pooled(scenes: Scenes, context: Context) -> Plot:
+    trials, label = context.viewing, context.label
+    groups, caption = [("all trials", trials)], "Fixation time over all analysed trials."
+    if 2 <= trials[label].nunique() <= MAX_POOLED_GROUPS:
+        groups = [
+            (f"{short(label, 14)}: {short(v, 14)}", rows) for v, rows in trials.groupby(label)
+        ]
+        caption = f"Fixation time on the screen for each value of {label}, each on its own scale."
+    titled = [(rows, f"{name}\n{_count(rows)}") for name, rows in groups]
+    return Plot("gaze_pooled", _gallery(scenes, scenes.heat_map, titled), caption)
+
+
+def _gallery(
+    scenes: Scenes,
+    draw_one: Callable[[Axes, pd.DataFrame, str], None],
+    titled: list[tuple[pd.DataFrame, str]],
+    columns: int = PANEL_COLUMNS,
+) -> Figure:
+    figure, grid = panels(len(titled), columns, max(scenes.aspect(rows) for rows, _ in titled))
+    for axes, (trials, title) in zip(grid, titled, strict=True):
+        draw_one(axes, trials, title)
+    return figure
+
+
+def _stimulus_title(trials: pd.DataFrame) -> str:
+    name = trials["attribute"].fillna(trials["stimulus"]).iloc[0]
+    rated = f", mean rating {trials['rating'].mean():.1f}" if trials["rating"].count() else ""
+    return f"{short(attribute_name(name))}\n{_count(trials)}{rated}"
+
+
+def _count(trials: pd.DataFrame) -> str:
+    return f"{len(trials)} trial{'s' * (len(trials) > 1)}"

@@ -1,0 +1,172 @@
+"""Draws the participants section: the counterpart of the paper's Figure 9, and a page for each."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from analysis.features.exclusion import is_main
+from analysis.report.blocks import Block, Heading, Paragraph, Plot, Table
+from analysis.report.page import FinishedPlot, Page
+from analysis.report.scenes import PANEL_COLUMNS, Scenes, panels
+from analysis.report.style import (
+    COLOURS,
+    FAINT,
+    GREY,
+    Picture,
+    finish,
+    new_figure,
+    report_style,
+    short,
+)
+from analysis.sections.context import Context
+from analysis.sections.findings import Findings
+from analysis.sections.gaze.draw import SCANPATH_KEY, trial_title
+from analysis.sections.participants.compute import MAX_PAGES
+
+MAX_BARS = 30
+_PER_TRIAL = {"fixation_duration_mean_ms": "Mean fixation (ms)", "data_loss": "Data loss (share)"}
+
+
+def draw(findings: Findings, context: Context) -> list[Block | Page]:
+    people = findings.tables["participant_summary"]
+    blocks: list[Block | Page] = []
+    if "demographics" in findings.tables:
+        counts = findings.tables["demographics"]
+        caption = "Included participants. Counterpart of Figure 9 of the Gaze3P paper."
+        blocks += [
+            Heading("Who took part"),
+            Plot("demographics", _demographics(counts), caption),
+            Table("demographics", counts, "Participants by background and gender", folded=True),
+        ]
+    shown = people.drop(columns="exclusion_reasons").dropna(axis=1, how="all")
+    blocks += [
+        Heading("Each participant"),
+        Table("participant_summary", shown, "One row for each participant", folded=True),
+        Paragraph("Choose a participant to open their page."),
+    ]
+    return blocks + _pages(people.head(MAX_PAGES), context)
+
+
+def _pages(people: pd.DataFrame, context: Context) -> list[Page]:
+    scenes, trials = Scenes(context), context.all_trials[is_main(context.all_trials)]
+    trials = trials.assign(stimulus=trials["stimulus"].fillna(trials["target_image"]))
+    own = dict(list(trials.groupby("participant")))
+    names = [name for name in people["participant"] if name in own]
+    info = context.dataset.info
+    paint = partial(_portrait, usual=_shares(trials, info.scale.levels), simulated=info.simulated)
+    pieces = [(own[name], scenes.of_participant(name)) for name in names]
+    pictures = dict(zip(names, context.workers.map(paint, pieces, "Pages"), strict=True))
+    pages = []
+    for number, (_, person) in enumerate(people.iterrows(), start=1):
+        name = person["participant"]
+        page: list[Block | FinishedPlot] = [Paragraph(_introduction(person))]
+        if name in pictures:
+            caption = f"Main trials of {name}; excluded ones are crosses. {SCANPATH_KEY}"
+            page.append(FinishedPlot(f"participant_{number:03}_{name}", pictures[name], caption))
+        pages.append(Page(name, page))
+    return pages
+
+
+def _demographics(counts: pd.DataFrame) -> Figure:
+    tables = {
+        question: rows.pivot_table("n", "answer", "gender", "sum", fill_value=0)
+        for question, rows in counts.groupby("question", sort=False)
+    }
+    genders = counts.groupby("gender")["n"].sum().nlargest(len(COLOURS) - 1).index
+    tallest = min(MAX_BARS, max(len(table) for table in tables.values()))
+    size_in = min(9, 3 * len(tables)), 1.2 + 0.17 * tallest
+    figure, grid = new_figure(*size_in, 1, len(tables), squeeze=False)
+    for axes, (question, table) in zip(grid[0], tables.items(), strict=True):
+        table = table.loc[table.sum(axis=1).nlargest(MAX_BARS).index]
+        if question == "age":
+            table = table.sort_index(key=lambda ages: ages.str.zfill(len("100 to 104")))
+        others = table.drop(columns=genders, errors="ignore").sum(axis=1)
+        table = table.reindex(columns=genders, fill_value=0)
+        table = table.assign(**{"other answers": others}) if others.any() else table
+        places, left = np.arange(len(table)), np.zeros(len(table))
+        for colour, (_, values) in zip(COLOURS, table.items(), strict=False):
+            axes.barh(places, values, 0.75, left, color=colour)
+            left = left + values.to_numpy()
+        axes.set_yticks(places, [short(answer, 18) for answer in table.index])
+        axes.set(
+            title=str(question).capitalize(), xlabel="Participants", ylim=(tallest - 0.4, -0.6)
+        )
+        axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
+    if len(genders) > 1:
+        names = [short(gender, 18) for gender in table]
+        figure.legend(axes.containers, names, loc="outside lower center", ncols=len(names))
+    return figure
+
+
+def _introduction(person: pd.Series) -> str:
+    facts = [f"{person['trials']} main trials"]
+    if person["trials_excluded"]:
+        facts[0] += (
+            f", of which {person['trials_excluded']} excluded ({person['exclusion_reasons']})"
+        )
+    templates = {
+        "block": "block {}",
+        "source": "source: {}",
+        "data_loss": "{:.1%} data loss",
+        "rating_mean": "mean rating {:.2f}",
+        "fixation_count": "{:.1f} fixations a trial",
+        "fixation_duration_mean_ms": "{:.0f} ms a fixation",
+    }
+    facts += [
+        text.format(person[name]) for name, text in templates.items() if pd.notna(person[name])
+    ]
+    return "; ".join(facts) + "."
+
+
+def _portrait(piece: tuple[pd.DataFrame, Scenes], usual: pd.Series, simulated: bool) -> Picture:
+    """One participant's figure. `usual` holds everyone's share of each rating."""
+    own, scenes = piece
+    painters = [partial(_course, trials=own, column=c) for c in _PER_TRIAL if own[c].count()]
+    if own["rating"].count():
+        painters.insert(0, partial(_ratings, own=_shares(own, len(usual)), usual=usual))
+    if len(seen := own[own["fixation_count"] > 0]):
+        painters.append(partial(scenes.heat_map, trials=own, title="All fixations"))
+        count = min(len(seen), 2 * PANEL_COLUMNS - len(painters))
+        for row in np.linspace(0, len(seen) - 1, count).round().astype(int):
+            trial = seen.iloc[[row]]
+            painters.append(partial(scenes.scanpath, trial=trial, title=trial_title(trial)))
+    with report_style():
+        figure, grid = panels(max(len(painters), 1))
+        for axes, paint in zip(grid, painters, strict=False):
+            paint(axes)
+    if len(painters) == 2 * PANEL_COLUMNS:
+        # Fixed margins fit this grid, and halve the time that a hundred pages take.
+        figure.set_layout_engine(None)
+        figure.subplots_adjust(0.045, 0.01, 0.995, 0.915, wspace=0.22, hspace=0.5)
+    return finish(figure, simulated=simulated, as_bitmap=True)  # A quarter of the size.
+
+
+def _shares(trials: pd.DataFrame, levels: int) -> pd.Series:
+    shares = trials["rating"].value_counts(normalize=True).astype(float)
+    return shares.reindex(range(1, levels + 1), fill_value=0)
+
+
+def _ratings(axes: Axes, own: pd.Series, usual: pd.Series) -> None:
+    axes.bar(usual.index, usual, 0.9, color=FAINT)
+    axes.bar(own.index, own, 0.45, color=COLOURS[0])
+    axes.set(title="Ratings (everyone in grey)", xlabel="1 = very private", xticks=list(own.index))
+    axes.yaxis.set_major_locator(MaxNLocator(3))
+
+
+def _course(axes: Axes, trials: pd.DataFrame, column: str) -> None:
+    for colour, (task, rows) in zip(COLOURS, trials.groupby("task"), strict=False):
+        kept, left_out = rows[~rows["excluded"]], rows[rows["excluded"]]
+        axes.plot(kept["trial"], kept[column], ".", ms=3.5, color=colour)
+        axes.plot(left_out["trial"], left_out[column], "x", ms=4, color=GREY)
+        if trials["task"].nunique() > 1:
+            place = 1, 0.93 - 0.1 * COLOURS.index(colour)
+            axes.text(
+                *place, short(task, 14), size=7, c=colour, ha="right", transform=axes.transAxes
+            )
+    axes.set(title=_PER_TRIAL[column], xlabel="Trial", ylim=(0, 1.3 * trials[column].max() or 1))
+    axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
+    axes.yaxis.set_major_locator(MaxNLocator(3))

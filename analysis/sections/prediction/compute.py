@@ -1,0 +1,194 @@
+"""The paper's Tables 1 and 3, or the prediction of a column of the user's."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from analysis.features.table import FEATURES
+from analysis.models.classifiers import MODELS
+from analysis.models.grid import Cell, plan_cells
+from analysis.models.held_out import predict_cells
+from analysis.models.importance import feature_importance
+from analysis.models.level_model import MODEL_FILE, train_level_model
+from analysis.models.published import has_the_papers_design, published_accuracies
+from analysis.models.reliability import reliability_tables
+from analysis.models.scores import Tally, interval, score
+from analysis.models.splits import SPLITS, is_constant_within
+from analysis.models.targets import UNKNOWN, Target, find_targets
+from analysis.models.viewing import Viewing
+from analysis.sections.context import Context
+from analysis.sections.findings import Findings, UnsupportedError
+
+KEY = ["target", "split", "inputs", "model"]
+MAX_CONFUSION_CLASSES = 30
+_GOALS = {
+    "binary": "told images rated private from those rated safe",
+    "level": "predicted the rating",
+    "expertise": "told experts from non-experts",
+}
+
+
+class _Result(NamedTuple):
+    cell: Cell
+    model: str
+    predicted: np.ndarray
+    tally: Tally
+
+
+def run(context: Context) -> Findings:
+    """Cross-validate every model that the data support, and train the level model."""
+    viewing = Viewing(context)
+    targets = find_targets(viewing)
+    cells = plan_cells(viewing, targets)
+    if not cells:
+        raise UnsupportedError(" ".join(viewing.notes) or "The settings skip every model or split.")
+    results = _results(viewing, cells)
+    scores = pd.DataFrame([_scores(viewing, result) for result in results])
+    tables = {
+        "prediction": scores,
+        "prediction_split_gap": _split_gaps(results),
+        "prediction_confusion": _confusions(results),
+    }
+    if context.label == "rating" and has_the_papers_design(viewing):
+        tables["prediction_published"] = published_accuracies()
+        tables["prediction"] = scores.merge(published_accuracies(), "left", on=KEY)
+    main = [c for c in cells if (c.split, c.variant) == ("unseen_participants", "gaze")]
+    if main:
+        tables["prediction_importance"] = feature_importance(viewing, main[0])
+    files: dict[str, bytes] = {}
+    if context.label == "rating" and any(target.name == "level" for target in targets):
+        files, of_model = _level_model(viewing)
+        tables |= of_model
+    if context.label != "rating" and not targets[0].about_people:
+        viewing.notes += _label_cautions(viewing, targets[0])
+    tables = {name: table for name, table in tables.items() if len(table)}
+    return Findings(tables, _summary(context, tables), list(dict.fromkeys(viewing.notes)), files)
+
+
+def _results(viewing: Viewing, cells: list[Cell]) -> list[_Result]:
+    results = []
+    for cell, predictions in zip(cells, predict_cells(viewing.context, cells), strict=True):
+        people, truth = (
+            viewing.trials["participant"].iloc[cell.tested],
+            cell.target.truth[cell.tested],
+        )
+        for model in cell.models:
+            predicted = predictions[model].to_numpy()
+            tally = Tally.of(people, truth, predicted == truth, viewing.context.seed)
+            results.append(_Result(cell, model, predicted, tally))
+    return results
+
+
+def _scores(viewing: Viewing, result: _Result) -> dict[str, object]:
+    cell = result.cell
+    row = cell.key | {"model": result.model}
+    person_specific = cell.split == "person_specific"
+    scores = score(result.tally, person_specific=person_specific, n_models=len(cell.models))
+    if cell.target.name == "identity" and cell.target.about_people:
+        # Whoever recognises a block by its images need only guess among that block's people.
+        trials = viewing.trials.iloc[cell.tested]
+        by_block = trials["block"].nunique(dropna=False) / trials["participant"].nunique()
+        scores["chance_given_block"] = by_block
+    return {**row, **scores}
+
+
+def _split_gaps(results: list[_Result]) -> pd.DataFrame:
+    """What the paper's split adds to each sound one, with both resampled alike."""
+    of_paper = {
+        (r.cell.target.name, r.cell.variant, r.model): r.tally
+        for r in results
+        if r.cell.split == "paper"
+    }
+    rows = []
+    for cell, model, _, sound in results:
+        paper = of_paper.get((cell.target.name, cell.variant, model))
+        if paper is None or not SPLITS[cell.split].sound:
+            continue
+        low = high = np.nan
+        if len(paper.totals) == len(sound.totals):
+            low, high = interval(paper.balanced_draws - sound.balanced_draws, sound.n_units)
+        rows.append(
+            {**cell.key, "model": model, "balanced_accuracy": sound.balanced_accuracy}
+            | {"paper_balanced_accuracy": paper.balanced_accuracy}
+            | {"gap": paper.balanced_accuracy - sound.balanced_accuracy}
+            | {"ci_low": low, "ci_high": high, "accuracy_gap": paper.accuracy - sound.accuracy}
+        )
+    return pd.DataFrame(rows)
+
+
+def _confusions(results: list[_Result]) -> pd.DataFrame:
+    rows = []
+    for cell, model, predicted, _ in results:
+        classes = cell.target.classes
+        if cell.variant != "gaze" or len(classes) > MAX_CONFUSION_CLASSES:
+            continue
+        counts = np.zeros((len(classes), len(classes)), int)
+        np.add.at(counts, (cell.target.truth[cell.tested], predicted), 1)
+        if cell.target.splits != ("paper",):
+            rows += [
+                {**cell.key, "model": model, "actual": classes[i], "predicted": classes[j], "n": n}
+                for (i, j), n in np.ndenumerate(counts)
+            ]
+    return pd.DataFrame(rows)
+
+
+def _level_model(viewing: Viewing) -> tuple[dict[str, bytes], dict[str, pd.DataFrame]]:
+    try:
+        tables = reliability_tables(viewing)
+    except UnsupportedError as reason:
+        viewing.notes.append(f"No level model is saved. {reason}")
+        return {}, {}
+    return {MODEL_FILE: train_level_model(viewing).to_bytes()}, tables
+
+
+def _label_cautions(viewing: Viewing, target: Target) -> list[str]:
+    design = viewing.design.assign(truth=target.truth)[target.truth != UNKNOWN]
+    notes = []
+    if target.name in FEATURES:
+        notes.append(
+            f"{target.name} is computed from the gaze, so the inputs give much of it away."
+        )
+    if is_constant_within(design, "participant"):
+        notes.append(
+            f"{target.name} is constant for each participant, so under the paper's split a model "
+            "need only recognise the person. Trust the unseen participants."
+        )
+    if design["image"].duplicated().any() and is_constant_within(design, "image"):
+        notes.append(
+            f"{target.name} is constant for each image, so a model that has seen the image need "
+            "only recognise it. Trust the split with unseen participants and images."
+        )
+    return notes
+
+
+def _summary(context: Context, tables: dict[str, pd.DataFrame]) -> list[str]:
+    scores = tables["prediction"]
+    sound = scores[(scores["split"] == "unseen_participants") & (scores["inputs"] == "gaze")]
+    if sound.empty:
+        return ["No prediction was tested on unseen participants; the section's notes say why."]
+    names = ["binary", "level"] if context.label == "rating" else [context.label]
+    if not (names := [name for name in names if name in set(sound["target"])]):
+        names = list(sound["target"].head(1))
+    sentences = []
+    for name in names:
+        rows = sound[sound["target"] == name]
+        best = rows.loc[rows["balanced_accuracy"].idxmax()]
+        goal = f"predicted {name}" if name == context.label else _GOALS[name]
+        title = MODELS[best["model"]].title
+        model = title if title.isupper() else title.lower()
+        model = f"the best of {len(rows)} models ({model})" if len(rows) > 1 else f"the {model}"
+        verdict = "above" if best["above_chance"] else "not reliably above"
+        sentences.append(
+            f"From the gaze of unseen participants, {model} {goal} with a balanced accuracy of "
+            f"{best['balanced_accuracy']:.2f} (95% CI {best['ci_low']:.2f} to "
+            f"{best['ci_high']:.2f}), {verdict} chance ({best['chance']:.2f})."
+        )
+    if "prediction_split_gap" in tables:
+        gaps = tables["prediction_split_gap"].merge(sound[KEY])
+        if len(gaps := gaps[gaps["target"] == names[0]]):
+            sentences.append(
+                "The paper's split, which tests on people who are also in training, changes the "
+                f"{names[0]} score by {gaps['gap'].mean():+z.3f} on average."
+            )
+    return sentences

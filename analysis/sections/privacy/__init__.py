@@ -1,0 +1,1 @@
+"""What personalised differential privacy costs and gains."""

@@ -1,0 +1,1 @@
+"""Data quality, exclusions and the methods paragraph."""

@@ -1,0 +1,180 @@
+"""The section on data quality: how good the gaze is, what was left out, and how to report both."""
+
+import pandas as pd
+
+from analysis.dataset.schema import TRIAL_KEY
+from analysis.features.accuracy import validation_errors
+from analysis.features.exclusion import SESSION_REASON, is_main, loss_of_eye
+from analysis.features.table import FEATURES
+from analysis.sections.context import Context
+from analysis.sections.findings import Findings
+from analysis.sections.quality import methods
+
+MEASURES = {
+    "accuracy_deg": "Accuracy (°)",
+    "rms_s2s_deg": "Precision, RMS-S2S (°)",
+    "std_deg": "Precision, STD (°)",
+    "data_loss": "Data loss (share)",
+    "effective_rate_hz": "Effective rate (Hz)",
+}
+
+
+def run(context: Context) -> Findings:
+    """Describe the main trials' quality, and count what each exclusion rule removed."""
+    everything = context.all_trials.assign(data_loss=loss_of_eye(context.all_trials))
+    trials = everything[is_main(everything)]
+    kept = trials[~trials["excluded"]]
+    people = _by_participant(trials, context)
+    exclusions = _exclusions(trials, people, context)
+    checklist = methods.checklist(context, kept, _exclusion_sentence(exclusions, people))
+    columns = [*TRIAL_KEY, "kind", "eye", *MEASURES, "excluded", "exclusion_reason"]
+    tables = {
+        "quality_summary": _summary_table(kept),
+        "quality_participants": people,
+        "quality_trials": everything[columns],
+        "quality_validations": validation_errors(context.dataset.calibrations),
+        "exclusions": exclusions,
+        "pupil_course": _pupil_course(kept, context),
+        "methods_checklist": checklist,
+        "feature_definitions": _definitions(kept),
+    }
+    return Findings(
+        tables={name: table for name, table in tables.items() if not table.empty},
+        summary=_summary(trials, kept, people),
+        notes=_notes(trials, context),
+        files={"methods.txt": f"{methods.draft(checklist, context)}\n".encode()},
+    )
+
+
+def _by_participant(trials: pd.DataFrame, context: Context) -> pd.DataFrame:
+    """Means over all main trials. Someone who was sent home before the first has a row too."""
+    each = trials.groupby("participant")
+    enrolled = context.dataset.participants.drop_duplicates("participant").set_index("participant")
+    table = pd.DataFrame({"trials": each.size(), "trials_excluded": each["excluded"].sum()})
+    table = table.reindex(enrolled.index.union(table.index), fill_value=0).astype(int)
+    table = table.join(each[list(MEASURES)].mean())
+    reasons = [rule.reason for rule in context.exclusion_rules if rule.level == "participant"]
+    reason = each["exclusion_reason"].first().where(lambda r: r.isin(reasons)).reindex(table.index)
+    in_session = enrolled["excluded"].reindex(table.index).fillna(False)
+    table["exclusion_reason"] = reason.mask(in_session, SESSION_REASON)
+    return table.assign(operator_note=enrolled["exclusion_reason"]).reset_index()
+
+
+def _exclusions(trials: pd.DataFrame, people: pd.DataFrame, context: Context) -> pd.DataFrame:
+    """Each trial counts under the first rule that removes it."""
+    rows, remaining = [], len(trials)
+    for rule in context.exclusion_rules:
+        removed = int((trials["exclusion_reason"] == rule.reason).sum())
+        remaining -= removed
+        rows.append(
+            {
+                "rule": rule.reason,
+                "applies_to": rule.level,
+                "participants_removed": int((people["exclusion_reason"] == rule.reason).sum()),
+                "trials_removed": removed,
+                "trials_remaining": remaining,
+                "trials_unchecked": int(rule.applies[trials.index].isna().sum()),
+            }
+        )
+    return pd.DataFrame(rows)
+
+
+def _exclusion_sentence(exclusions: pd.DataFrame, people: pd.DataFrame) -> str:
+    losses = [
+        f"{_count(number, row.applies_to)} ({row.rule})"
+        for row in exclusions.itertuples()
+        if (number := row.trials_removed if row.applies_to == "trial" else row.participants_removed)
+    ]
+    removed = f"We left out {', '.join(losses)}." if losses else "No data were left out."
+    remaining = exclusions["trials_remaining"].iloc[-1]
+    n_people = (people["trials"] > people["trials_excluded"]).sum()
+    return (
+        f"{removed} The analysis rests on {_count(remaining, 'trial')} of "
+        f"{_count(n_people, 'participant')}."
+    )
+
+
+def _summary_table(kept: pd.DataFrame) -> pd.DataFrame:
+    means = kept.groupby("participant")[list(MEASURES)].mean()
+    table = means.agg(["count", "mean", "std", "min", "max"]).T.rename(index=MEASURES)
+    table = table.rename(columns={"count": "participants", "std": "sd"})
+    return (
+        table[table["participants"] > 0].astype({"participants": int}).reset_index(names="measure")
+    )
+
+
+def _pupil_course(kept: pd.DataFrame, context: Context) -> pd.DataFrame:
+    """Mean over participants, at the times for which at least half of a task's trials last."""
+    course = context.gaze.samples.pupil_course.join(kept[["task", "participant"]], how="inner")
+    by_person = course.groupby(["task", "time_ms", "participant"])["change"].agg(["mean", "size"])
+    table = by_person.groupby(["task", "time_ms"]).agg(
+        change_percent=("mean", "mean"),
+        sem_percent=("mean", "sem"),
+        participants=("mean", "size"),
+        trials=("size", "sum"),
+    )
+    most = table.groupby("task")["trials"].transform("max")
+    return table[table["trials"] >= most / 2].reset_index()
+
+
+def _definitions(kept: pd.DataFrame) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "feature": name,
+            "unit": feature.unit,
+            "description": feature.description,
+            "gaze_only": feature.gaze_only,
+            "trials_defined": kept[name].count(),
+        }
+        for name, feature in FEATURES.items()
+    )
+
+
+def _summary(trials: pd.DataFrame, kept: pd.DataFrame, people: pd.DataFrame) -> list[str]:
+    counts = (
+        f"The analysis keeps {len(kept):,} of {_count(len(trials), 'main trial')}, from "
+        f"{kept['participant'].nunique():,} of {_count(len(people), 'participant')}."
+    )
+    if len(kept) < len(trials) / 2:
+        return [
+            counts,
+            f"Most trials were left out, above all for: {trials['exclusion_reason'].mode()[0]}. "
+            "The limits are under [analysis.exclusion] in the settings.",
+        ]
+    means = kept.groupby("participant")[list(MEASURES)].mean().mean()
+    wording = {
+        "accuracy_deg": "accuracy {:.2f}°",
+        "rms_s2s_deg": "precision {:.3f}° RMS",
+        "data_loss": "data loss {:.1%}",
+    }
+    known = [text.format(means[name]) for name, text in wording.items() if pd.notna(means[name])]
+    return [counts, f"On average: {', '.join(known)}."] if known else [counts]
+
+
+def _notes(trials: pd.DataFrame, context: Context) -> list[str]:
+    dataset = context.dataset
+    lacks = {
+        "The screen's size and distance are unknown, so no degrees are computed, and distances "
+        "are in pixels. Import again with --rig to get them.": dataset.info.screen is None,
+        "There are no samples, so precision, effective rate and the pupil's change from baseline "
+        "are unknown.": not dataset.sample_files,
+        "There are no validations, so accuracy is unknown.": dataset.calibrations.empty,
+    }
+    notes = [note for note, applies in lacks.items() if applies]
+    for kind in ("fixation", "saccade", "blink"):
+        counts = trials[f"{kind}_count"]
+        if unknown := counts.isna().sum():
+            where = "any trial" if unknown == len(trials) else _count(unknown, "trial")
+            notes.append(f"Nothing is known of {kind}s in {where}; their features are left empty.")
+    if without := (trials["fixation_count"] == 0).sum():
+        notes.append(f"There was no fixation in {_count(without, 'trial')}.")
+    for table, renamed in zip(("trials", "participants"), context.renamed, strict=True):
+        notes += [
+            f"The column '{old}' of the {table} is called '{new}' here, as its name is taken."
+            for old, new in renamed.items()
+        ]
+    return notes
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

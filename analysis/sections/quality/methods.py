@@ -1,0 +1,146 @@
+"""A draft of the methods paragraph, from the reporting guideline of Dunn et al. (2023).
+
+What the data do not say is left as a gap in square brackets, and is never filled by guessing.
+"""
+
+from collections.abc import Iterable
+
+import pandas as pd
+
+from analysis.events.detect import DETECTORS
+from analysis.events.settings import EventSettings
+from analysis.features.pupil import LATENCY_MS
+from analysis.sections.context import Context
+
+GUIDELINE = "Dunn et al. (2023), doi:10.3758/s13428-023-02187-1"
+GAP = "[to add: "
+
+
+def checklist(context: Context, kept: pd.DataFrame, exclusions: str) -> pd.DataFrame:
+    """A sentence for each of the guideline's 14 items, given the trials that are analysed."""
+    dataset = context.dataset
+
+    def told(key: str, what: str) -> str:
+        return dataset.info.equipment.get(key, "").rstrip(". ") or _gap(what)
+
+    rates = [f"{rate:g}" for rate in sorted(kept["rate_hz"].dropna().unique())]
+    rate = _listed(rates if len(rates) < 4 else [f"{rates[0]} to {rates[-1]}"], "sampling rate")
+    items = {
+        "A1 Manufacturer and model": f"Gaze was recorded with: {told('model', 'tracker model')}.",
+        "A2 Software and firmware": f"Its software was {told('software', 'versions')}.",
+        "A3 Technology": f"The tracking method was {told('technology', 'tracking method')}.",
+        "A4 Sampling frequency": f"It sampled at {rate} Hz.",
+        "A5 Head restraint": f"Head restraint: {told('head_restraint', 'chin rest or none')}.",
+        "A6 Eyes recorded": _eyes(context),
+        "A7 Parameters recorded": "We recorded the position of gaze on the screen"
+        + (
+            f" and pupil {told('pupil_measure', 'area or diameter')}."
+            if kept["pupil_mean"].notna().any()
+            else "."
+        ),
+        "A8 Lighting": f"Lighting: {told('lighting', 'the light in the room')}.",
+        "C1 Viewing distance": _screen(context),
+        "A9 Calibration": f"Calibration: {told('calibration', 'method and number of points')}."
+        + _validations(dataset.calibrations),
+        "B1 Signal latencies": f"Signal latency: {told('latency', 'that of tracker and screen')}.",
+        "A11 Processing steps": f"{_detection(context)}{_pupil(context)} {exclusions}",
+        "A10 Measurement uncertainty": "Accuracy in the last validation before a trial was "
+        f"{_mean(kept, 'accuracy_deg', '{:.2f}°')}. Precision within fixations was "
+        f"{_mean(kept, 'rms_s2s_deg', '{:.3f}°')} as RMS-S2S and "
+        f"{_mean(kept, 'std_deg', '{:.3f}°')} as STD.",
+        "A12 Data loss": "Data loss during the stimulus, blinks included, was "
+        f"{_mean(kept, 'data_loss', '{:.1%}')}.",
+    }
+    return pd.DataFrame(
+        {"item": item, "complete": GAP not in text, "text": text} for item, text in items.items()
+    )
+
+
+def draft(items: pd.DataFrame, context: Context) -> str:
+    """The sentences in three paragraphs: apparatus, processing and quality."""
+    paragraph = items["item"].str.startswith(("A11", "A10")).cumsum()
+    text = "\n\n".join(items["text"].groupby(paragraph).agg(" ".join))
+    simulated = "These data are simulated; nobody was recorded. " * context.dataset.info.simulated
+    return f"{simulated}{text} This report follows {GUIDELINE}."
+
+
+def _gap(what: str) -> str:
+    return f"{GAP}{what}]"
+
+
+def _listed(words: Iterable[str], what: str) -> str:
+    return " or ".join(words) or _gap(what)
+
+
+def _mean(kept: pd.DataFrame, column: str, form: str) -> str:
+    means = kept.groupby("participant")[column].mean().dropna()
+    if means.empty:
+        return _gap("value")
+    spread = f" (SD between participants {form.format(means.std())})" if len(means) > 1 else ""
+    return form.format(means.mean()) + spread
+
+
+def _eyes(context: Context) -> str:
+    dataset = context.dataset
+    events = pd.concat(
+        [table[["participant", "eye"]] for table in (dataset.fixations, dataset.saccades)]
+    )
+    eyes = events.dropna().drop_duplicates()
+    binocular, everyone = eyes["participant"].duplicated().sum(), eyes["participant"].nunique()
+    if not binocular:
+        return f"The {_listed(sorted(eyes['eye'].unique()), 'left or right')} eye was recorded."
+    whom = "" if binocular == everyone else f" in {binocular} of {everyone} participants"
+    return (
+        f"Both eyes were recorded{whom}; each trial was analysed on the "
+        f"{context.settings.features.preferred_eye} eye unless the other was tracked much better."
+    )
+
+
+def _screen(context: Context) -> str:
+    if (screen := context.dataset.info.screen) is None:
+        return f"The screen was viewed from {_gap('distance, and the size of the screen')}."
+    return (
+        f"The screen ({screen.width_px} × {screen.height_px} px, {screen.width_mm:g} × "
+        f"{screen.height_mm:g} mm) was viewed from {screen.distance_mm:g} mm."
+    )
+
+
+def _validations(calibrations: pd.DataFrame) -> str:
+    points = calibrations.groupby(["participant", "validation"])["point"].nunique()
+    if not points.any():
+        return ""
+    each = points.groupby("participant").size().median()
+    return f" It was validated on {points.mode()[0]} points (median {each:g} per participant)."
+
+
+def _detection(context: Context) -> str:
+    """The settings that made the dataset count, since today's may have changed."""
+    made_with = context.dataset.info.provenance.get("events")
+    if not made_with or not context.dataset.sample_files:
+        return f"Fixations and saccades were detected with {_gap('algorithm and thresholds')}."
+    settings = EventSettings.model_validate(made_with)
+    if settings.detector not in DETECTORS:
+        return "Fixations, saccades and blinks were those of the tracker's own parser."
+    detector = DETECTORS[settings.detector].description.format(**settings.model_dump())
+    return (
+        f"Events were detected with {detector}. Fixations under {settings.min_fixation_ms:g} ms "
+        f"were dropped, and losses of {settings.min_blink_ms:g} to {settings.max_blink_ms:g} ms "
+        "counted as blinks."
+    )
+
+
+def _pupil(context: Context) -> str:
+    course, settings = context.gaze.samples.pupil_course, context.settings.features
+    if course.empty:
+        return ""
+    baseline = (
+        f"last {settings.pupil_baseline_ms:g} ms before"
+        if (course["time_ms"] < 0).any()
+        else f"first {min(settings.pupil_baseline_ms, LATENCY_MS):g} ms of"
+    )
+    return (
+        " Pupil size was cleared of outliers in dilation speed and of "
+        f"{settings.pupil_padding_ms:g} ms around each blink, interpolated linearly over gaps of "
+        f"up to {settings.pupil_max_gap_ms:g} ms, and expressed as the percent change from its "
+        f"median in the {baseline} the stimulus."
+    )

@@ -1,0 +1,95 @@
+"""What a folder of results was made from, and which of its sections are still up to date."""
+
+import hashlib
+import json
+import platform
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from pydantic import BaseModel
+
+from analysis.dataset.tables import Dataset
+from analysis.report.page import RenderedPart
+from analysis.report.results import untouched_results
+from analysis.sections.context import Context
+from stimuli_tools.common.files import file_sha256
+from stimuli_tools.common.stored import load_json
+from stimuli_tools.common.versions import versions
+
+RECORD_FILE = "record.json"
+SECTIONS_FILE = ".gazelab-sections.json"
+LIBRARIES = (
+    *("numpy", "pandas", "scipy", "scikit-learn", "skops", "numba"),
+    *("matplotlib", "opendp", "torch", "transformers", "opacus"),
+)
+
+
+class SectionResult(BaseModel, frozen=True):
+    """A finished section, as a later run with ``--only`` takes it over."""
+
+    part: RenderedPart
+    summary: list[str] = []
+    files: list[str] = []
+    inputs: dict[str, str] = {}
+    """A digest of each thing that it depends on, by its name in a sentence."""
+    made: str = "not run"
+
+
+class _Sections(BaseModel):
+    format_version: int = 1
+    sections: dict[str, SectionResult]
+
+
+def earlier_sections(folder: Path) -> dict[str, SectionResult]:
+    """The sections that ran when `folder` was last written. An edited file is no longer theirs."""
+    untouched = untouched_results(folder)
+    if SECTIONS_FILE not in untouched:
+        return {}
+    sections = load_json(folder / SECTIONS_FILE, _Sections, newest=1).sections
+    return {
+        name: result.model_copy(update={"files": [f for f in result.files if f in untouched]})
+        for name, result in sections.items()
+        if result.inputs and not result.part.failed
+    }
+
+
+def save(folder: Path, record: Mapping[str, Any], sections: dict[str, SectionResult]) -> None:
+    text = json.dumps({"format_version": 1, **record}, indent=1, ensure_ascii=False)
+    (folder / RECORD_FILE).write_text(text, encoding="utf-8")
+    (folder / SECTIONS_FILE).write_text(_Sections(sections=sections).model_dump_json(), "utf-8")
+
+
+def describe(context: Context, data_digest: str, made: Mapping[str, str]) -> dict[str, Any]:
+    """Everything that it takes to get the same tables again."""
+    info = context.dataset.info.model_dump(mode="json", exclude={"title", "notes", "simulated"})
+    return {
+        "seed": context.seed,
+        "label": context.label,
+        "simulated": context.dataset.info.simulated,
+        "data_sha256": data_digest,
+        "sections": dict(made),
+        "settings": context.settings.model_dump(mode="json"),
+        "dataset": info,
+        "versions": versions(*LIBRARIES) | {"system": platform.platform()},
+    }
+
+
+def dataset_digest(dataset: Dataset) -> str:
+    """A digest of the content, which exporting the same sessions again does not change."""
+    tables = {
+        name: [list(table), hashlib.sha256(_row_hashes(table)).hexdigest()]
+        for name, table in dataset.tables.items()
+    }
+    files = [dataset.sample_files, dataset.image_files()]
+    hashes = [{name: file_sha256(path) for name, path in kind.items()} for kind in files]
+    return digest([dataset.info.model_dump(exclude={"provenance", "title"}), tables, hashes])
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()
+
+
+def _row_hashes(table: pd.DataFrame) -> bytes:
+    return pd.util.hash_pandas_object(table, index=False).to_numpy().tobytes()

@@ -1,0 +1,282 @@
+"""Run the sections of an analysis, and write their tables and the report."""
+
+import logging
+import os
+import shutil
+import traceback
+import warnings
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import datetime
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from analysis.dataset.store import PACKAGE_FILE
+from analysis.report.blocks import Block
+from analysis.report.page import REPORT_FILE, Page, Part, render_part, save_table, write_page
+from analysis.report.results import files_in, replacing_results
+from analysis.report.style import report_style
+from analysis.sections import record
+from analysis.sections.context import Context
+from analysis.sections.findings import Findings, UnsupportedError
+from analysis.sections.record import SectionResult
+from stimuli_tools.common.errors import GazelabError, GazelabWarning, InputError, MissingExtraError
+from stimuli_tools.common.settings import suggest
+from stimuli_tools.common.versions import versions
+
+
+@dataclass(frozen=True)
+class Section:
+    """One analysis, and how the report draws it."""
+
+    name: str
+    title: str
+    run: Callable[[Context], Findings]
+    draw: Callable[[Findings, Context], Sequence[Block | Page]]
+    settings: tuple[str, ...] = ()
+    """Groups of settings that only some sections use. All of them use the rest."""
+    inputs: object = None
+    """Whatever it depends on beyond the dataset and the settings, as JSON can hold it."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What an analysis came to."""
+
+    report: Path
+    summary: list[str]
+    skipped: dict[str, str]
+    """The reason for each section that the data cannot support."""
+    failed: dict[str, Exception]
+
+
+def _section(name: str, title: str, *settings: str) -> Section:
+    """A section in the folder `name`. Its modules load when it runs."""
+    return Section(
+        name,
+        title,
+        lambda context: import_module(f"analysis.sections.{name}.compute").run(context),
+        lambda findings, context: import_module(f"analysis.sections.{name}.draw").draw(
+            findings, context
+        ),
+        settings,
+    )
+
+
+SECTIONS = (
+    _section("quality", "Data quality"),
+    _section("gaze", "Where people looked"),
+    _section("statistics", "Statistics", "statistics"),
+    _section("prediction", "Prediction", "prediction"),
+    _section("profiles", "Profiles", "prediction"),
+    _section("attributes", "Attribute recognition", "prediction"),
+    _section("privacy", "Privacy", "prediction", "privacy"),
+    _section("participants", "Participants"),
+)
+
+
+def analyze(
+    context: Context,
+    out_dir: Path,
+    only: Collection[str] = (),
+    extra_parts: Sequence[Section] = (),
+    announce: Callable[[str], None] = lambda title: None,
+) -> Outcome:
+    """Write the tables and report.html into `out_dir`, in place of earlier results.
+
+    A section that is skipped or fails does not stop the others. Files of the user's stay.
+
+    Parameters
+    ----------
+    only
+        Names of the sections to run; by default, all. Earlier results of the others are kept if
+        nothing that they depend on has changed, and otherwise removed, with a warning.
+    extra_parts
+        Further sections, which follow those of `SECTIONS`.
+    announce
+        Is given the title of each step as it begins.
+    """
+    sections = [*SECTIONS, *extra_parts]
+    chosen = _chosen(sections, only)
+    with _without_library_warnings():
+        announce("Features")
+        _check(context, out_dir)
+        data = record.dataset_digest(context.dataset)
+        inputs = {section.name: _inputs(section, context, data) for section in sections}
+        failed: dict[str, Exception] = {}
+        with replacing_results(out_dir) as draft:
+            results = _carry_over(sections, chosen, inputs, out_dir, draft)
+            _save_features(context, draft)
+            for section in chosen:
+                announce(section.title)
+                results[section.name] = _run(section, context, draft, inputs[section.name], failed)
+            results = {section.name: results[section.name] for section in sections}
+            _write_report(context, results, data, draft)
+    ran = {section.name: results[section.name] for section in chosen}
+    return Outcome(
+        out_dir / REPORT_FILE,
+        [sentence for result in ran.values() for sentence in result.summary],
+        {name: r.part.skipped for name, r in ran.items() if r.part.skipped and name not in failed},
+        failed,
+    )
+
+
+def _chosen(sections: list[Section], only: Collection[str]) -> list[Section]:
+    names = [section.name for section in sections]
+    asked = [word.strip().casefold() for text in only for word in text.split(",")]
+    for name in asked:
+        if name not in names:
+            raise InputError(f"--only: there is no section '{name}'. {suggest(name, names)}")
+    return [section for section in sections if section.name in asked or not asked]
+
+
+def _check(context: Context, out_dir: Path) -> None:
+    """Refuse bad input before the long work begins."""
+    if (out_dir / PACKAGE_FILE).exists():
+        raise InputError(f"{out_dir} holds a dataset. Name another folder for the results.")
+    if context.dataset.trials.empty:
+        raise InputError(f"{context.dataset.folder}: the dataset has no trials to analyse.")
+    trials = context.all_trials
+    if context.label not in trials:
+        filled = [str(name) for name in trials if trials[name].notna().any()]
+        remedy = suggest(context.label, filled)
+        raise InputError(f"--label: the trials have no column '{context.label}'. {remedy}")
+    _ = context.highest_private
+    if context.workers.scheduler:
+        replace(context.workers, show_progress=False).map(str, ["Does it answer?"], "")
+
+
+def _inputs(section: Section, context: Context, data: str) -> dict[str, str]:
+    of_others = {group for other in SECTIONS for group in other.settings} - {*section.settings}
+    inputs = {
+        "the data": [data, section.inputs],
+        "the settings": context.settings.model_dump(exclude=of_others),
+        "the label": context.label,
+        "the seed": context.seed,
+        "the software": versions(*record.LIBRARIES),
+    }
+    return {name: record.digest(value) for name, value in inputs.items()}
+
+
+def _carry_over(
+    sections: list[Section],
+    chosen: list[Section],
+    inputs: dict[str, dict[str, str]],
+    out_dir: Path,
+    draft: Path,
+) -> dict[str, SectionResult]:
+    """Copy into the draft what is still true of the sections that do not run."""
+    others = [section for section in sections if section not in chosen]
+    earlier = record.earlier_sections(out_dir) if others else {}
+    results, outdated = {}, {}
+    for section in others:
+        name, old = section.name, earlier.get(section.name)
+        changed = [
+            key for key, value in inputs[name].items() if old and old.inputs.get(key) != value
+        ]
+        if old and not changed:
+            for file in old.files:
+                (draft / file).parent.mkdir(exist_ok=True)
+                shutil.copy2(out_dir / file, draft / file)
+            results[name] = old
+            continue
+        reason = "It was not asked for."
+        if changed:
+            outdated[name] = changed
+            reason = f"Its earlier results were removed, as {' and '.join(changed)} changed."
+        part = Part(section.title, skipped=f"{reason} Add it with --only {name}.")
+        results[name] = SectionResult(part=render_part(part, draft, simulated=False))
+    if outdated:
+        causes = " and ".join(dict.fromkeys(cause for each in outdated.values() for cause in each))
+        warnings.warn(
+            f"The earlier results of {', '.join(outdated)} will be removed from {out_dir}, as "
+            f"{causes} changed. To keep them, stop now and name another folder with --out.",
+            GazelabWarning,
+            stacklevel=1,
+        )
+    return results
+
+
+def _save_features(context: Context, draft: Path) -> None:
+    simulated = context.dataset.info.simulated
+    save_table(context.all_trials, "features", draft, simulated=simulated)
+    if not context.areas.empty:
+        save_table(context.areas, "areas", draft, simulated=simulated)
+
+
+def _run(
+    section: Section,
+    context: Context,
+    draft: Path,
+    inputs: dict[str, str],
+    failed: dict[str, Exception],
+) -> SectionResult:
+    """Run and draw one section. If it fails, its error is added to `failed`."""
+    before, findings, simulated = files_in(draft), Findings(), context.dataset.info.simulated
+    try:
+        findings = section.run(context)
+        for name, table in findings.tables.items():
+            save_table(table, name, draft, simulated=simulated)
+        for name, content in findings.files.items():
+            (draft / name).parent.mkdir(parents=True, exist_ok=True)
+            (draft / name).write_bytes(content)
+        with report_style():
+            drawn = section.draw(findings, context)
+        blocks = [item for item in drawn if not isinstance(item, Page)]
+        pages = [item for item in drawn if isinstance(item, Page)]
+        whole = Part(section.title, blocks, findings.notes, pages=pages)
+        part = render_part(whole, draft, simulated=simulated)
+    except (UnsupportedError, MissingExtraError) as reason:
+        part = render_part(Part(section.title, skipped=str(reason)), draft, simulated=simulated)
+    except Exception as error:  # One section's fault must not cost the others' results.
+        failed[section.name] = error
+        broken = Part(section.title, skipped=_explain(error, section, draft), failed=True)
+        part = render_part(broken, draft, simulated=simulated)
+    made = f"{datetime.now().astimezone():%Y-%m-%d %H:%M %z}{', with --full' * context.full}"
+    files = sorted(set(files_in(draft)) - set(before))
+    return SectionResult(part=part, summary=findings.summary, files=files, inputs=inputs, made=made)
+
+
+def _explain(error: Exception, section: Section, draft: Path) -> str:
+    if isinstance(error, GazelabError):
+        return str(error)
+    file = f"{section.name}-error.txt"
+    (draft / file).write_text("".join(traceback.format_exception(error)), encoding="utf-8")
+    return f"It stopped with {error!r}. The details are in {file}."
+
+
+def _write_report(
+    context: Context, results: dict[str, SectionResult], data: str, draft: Path
+) -> None:
+    info = context.dataset.info
+    made = {name: result.made for name, result in results.items()}
+    facts: dict[str, Any] = record.describe(context, data, made)
+    write_page(
+        draft,
+        title=info.title,
+        findings={"": info.notes} | {r.part.title: r.summary for r in results.values()},
+        parts=[result.part for result in results.values()],
+        simulated=info.simulated,
+        record=facts,
+    )
+    record.save(draft, facts, results)
+
+
+@contextmanager
+def _without_library_warnings() -> Iterator[None]:
+    """Let only gazelab's own warnings through. What matters in the others is in the notes."""
+    inherited = os.environ.get("PYTHONWARNINGS")
+    disabled = logging.root.manager.disable
+    os.environ["PYTHONWARNINGS"] = "ignore"  # For worker processes, which read it as they start.
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            warnings.simplefilter("default", GazelabWarning)
+            yield
+    finally:
+        logging.disable(disabled)
+        del os.environ["PYTHONWARNINGS"]
+        if inherited is not None:
+            os.environ["PYTHONWARNINGS"] = inherited

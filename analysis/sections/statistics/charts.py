@@ -1,0 +1,106 @@
+"""The statistics section's charts, each drawn from one of its tables."""
+
+import textwrap
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from analysis.features.table import FEATURES
+from analysis.report.style import COLOURS, FAINT, GREY, INK, attribute_name, new_figure, short
+from analysis.sections.statistics.designs import describe
+
+MAX_GROUPS = 12
+_UNITS = {name: feature.unit for name, feature in FEATURES.items()} | {
+    "dwell_ms": "ms",
+    "first_fixation_ms": "ms",
+    "rating_rt_ms": "ms",
+    "rating": "1 = very private",
+}
+
+
+def boxes(descriptives: pd.DataFrame, features: list[str]) -> Figure:
+    """A panel for each feature, with a box for each group."""
+    groups = descriptives["group"].nunique()
+    features = features[: 1 if groups > MAX_GROUPS else 3]
+    width_in = 9 if groups > MAX_GROUPS else 3 * len(features)
+    is_crowded = descriptives["group"].str.len().clip(upper=18).max() * groups > 30
+    figure, grid = new_figure(width_in, 2.6 + 0.8 * is_crowded, 1, len(features), squeeze=False)
+    for axes, feature in zip(grid[0], features, strict=True):
+        rows = descriptives[descriptives["feature"] == feature]
+        places = np.arange(len(rows))
+        axes.vlines(places, rows["q10"], rows["q90"], color=GREY, linewidth=0.8)
+        axes.bar(places, rows["q75"] - rows["q25"], 0.55, rows["q25"], color="#b9d7ea", zorder=2)
+        axes.hlines(rows["median"], places - 0.275, places + 0.275, color=COLOURS[0], zorder=3)
+        axes.plot(places, rows["mean"], "o", color=INK, markersize=3, zorder=4)
+        slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
+        axes.set_xticks(places, [short(group, 18) for group in rows["group"]], **slant)
+        axes.set(title=textwrap.fill(describe(feature), 32), ylabel=_UNITS[feature])
+        axes.set(xlabel=short(rows["predictor"].iloc[0]), xlim=(-0.7, len(rows) - 0.3))
+        axes.use_sticky_edges = False
+        axes.grid(axis="y")
+    return figure
+
+
+def forest(tests: pd.DataFrame, scale: str) -> Figure:
+    """Each feature's standardised effect with its interval, largest first."""
+    tests = tests.sort_values("effect", kind="stable")
+    figure, axes = new_figure(8, 0.8 + 0.165 * len(tests))
+    places = np.arange(len(tests))
+    colours = np.where(tests["significant"], COLOURS[0], "#9aa5b1")
+    axes.axvline(0, color=GREY, linewidth=0.6)
+    axes.hlines(places, tests["effect_ci_low"], tests["effect_ci_high"], color=colours)
+    faces = np.where(tests["significant"], COLOURS[0], "white")
+    axes.scatter(tests["effect"], places, 20, faces, edgecolors=colours, zorder=3)
+    axes.set_yticks(places, [describe(feature) for feature in tests["feature"]], size=8)
+    axes.set(xlabel=short(scale, 70), ylim=(-0.8, len(tests) - 0.2))
+    axes.tick_params(axis="y", length=0)
+    axes.spines["left"].set_visible(False)
+    axes.grid(axis="y", color=FAINT, linewidth=0.4)
+    return figure
+
+
+def courses(descriptives: pd.DataFrame) -> Figure:
+    """A panel for each feature: its mean and its middle half at each exposure."""
+    each = descriptives.groupby("feature", sort=False)
+    figure, grid = new_figure(3 * each.ngroups, 2.5, 1, each.ngroups, squeeze=False)
+    for axes, (feature, rows) in zip(grid[0], each, strict=True):
+        exposure = rows["group"].astype(int)
+        axes.fill_between(exposure, rows["q25"], rows["q75"], alpha=0.15, linewidth=0)
+        axes.plot(exposure, rows["mean"], "o-", markersize=4)
+        axes.set(title=describe(feature), xlabel="Showing of the attribute", ylabel=_UNITS[feature])
+        axes.xaxis.set_major_locator(MaxNLocator(8, integer=True))
+    return figure
+
+
+def rating_grid(means: pd.DataFrame, levels: int) -> Figure:
+    """Mean ratings, with a row for each attribute and a column for each of the largest groups."""
+    attributes = means.groupby("attribute")["mean_rating"].mean().sort_values().index[:70]
+    tables = {}
+    for predictor, rows in means.groupby("predictor", sort=False):
+        largest = rows.groupby("group")["n"].sum().nlargest(MAX_GROUPS).index
+        wide = rows.pivot(index="attribute", columns="group", values="mean_rating")
+        tables[predictor] = wide.reindex(index=attributes, columns=largest)
+    widths = [table.shape[1] for table in tables.values()]
+    size_in = min(9, 3.2 + 0.45 * sum(widths)), 1.5 + 0.22 * len(attributes)
+    figure, grid = new_figure(
+        *size_in, 1, len(tables), squeeze=False, sharey=True, width_ratios=widths
+    )
+    for axes, (predictor, table) in zip(grid[0], tables.items(), strict=True):
+        mesh = axes.pcolormesh(table, cmap="RdBu", vmin=1, vmax=levels, edgecolors="white", lw=0.5)
+        for (row, column), mean in np.ndenumerate(table.to_numpy()):
+            if np.isfinite(mean):
+                ink = "white" if abs((mean - 1) / (levels - 1) - 0.5) > 0.3 else INK
+                place = {"ha": "center", "va": "center_baseline"}
+                axes.text(column + 0.5, row + 0.5, f"{mean:.1f}", size=7, color=ink, **place)
+        names = [short(group, 16) for group in table]
+        slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+        axes.set_xticks(np.arange(len(names)) + 0.5, names, **slant)
+        axes.set_yticks(
+            np.arange(len(table)) + 0.5, [short(attribute_name(a)) for a in table.index]
+        )
+        axes.set(title=str(predictor).capitalize(), ylim=(len(table), 0), frame_on=False)
+        axes.tick_params(length=0)
+    figure.colorbar(mesh, ax=grid[0], label="Mean rating", aspect=30).outline.set_visible(False)
+    return figure

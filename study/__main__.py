@@ -1,5 +1,13 @@
-"""``python -m study`` is the ``gazelab`` command."""
+"""``python -m study`` is ``gazelab``."""
 
-from study.cli.app import main
+import sys
+from pathlib import Path
 
-main()
+if __name__ == "__main__":
+    # Python looks in the working folder first, where a user's analysis.py would replace ours.
+    if Path(__file__).parents[1] != Path.cwd():
+        sys.path = [entry for entry in sys.path if entry not in ("", str(Path.cwd()))]
+
+    from study.cli.app import main
+
+    main()

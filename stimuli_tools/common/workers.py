@@ -15,6 +15,7 @@ from rich.markup import escape
 from rich.progress import track
 
 from stimuli_tools.common.errors import InputError, require
+from stimuli_tools.common.extensions import Extensions, active_extensions
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -38,7 +39,7 @@ class Workers:
         pieces, run = list(pieces), _work_on_dask if self.scheduler else _work_in
         with self._backend(len(pieces)):
             results = joblib.Parallel(return_as="generator")(
-                joblib.delayed(run)(Path.cwd(), work, piece) for piece in pieces
+                joblib.delayed(run)(active_extensions(), Path.cwd(), work, p) for p in pieces
             )
             console = Console(stderr=True)
             quiet = not (self.show_progress and pieces)
@@ -76,16 +77,19 @@ class Workers:
                 yield
 
 
-def _work_in(folder: Path, work: Callable[[T], R], piece: T) -> R:
-    """A worker may have started elsewhere, where relative paths mean other files."""
+def _work_in(extensions: Extensions, folder: Path, work: Callable[[T], R], piece: T) -> R:
+    """A worker may have started elsewhere, where relative paths mean other files.
+
+    The extensions come first, because they run as they are unpacked.
+    """
     os.chdir(folder)
     return work(piece)
 
 
-def _work_on_dask(folder: Path, work: Callable[[T], R], piece: T) -> R:
+def _work_on_dask(extensions: Extensions, folder: Path, work: Callable[[T], R], piece: T) -> R:
     """Undo two things that change how sums round.
 
     Dask leaves arrays unaligned in its messages, and would spread scikit-learn's own loops.
     """
     with joblib.parallel_config("sequential", n_jobs=1):
-        return _work_in(folder, *deepcopy((work, piece)))
+        return _work_in(extensions, folder, *deepcopy((work, piece)))

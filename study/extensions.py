@@ -1,0 +1,60 @@
+"""Reading study.toml, whose ``[session] extensions`` must run before the rest can be checked."""
+
+import sys
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from analysis.settings import AnalysisSettings
+from stimuli_tools.common.extensions import Extensions, activate, active_extensions
+from stimuli_tools.common.settings import load_toml
+from study.settings import StudySettings
+
+
+class _Session(BaseModel):
+    extensions: tuple[str, ...] = ()
+
+
+class _WithoutCode(BaseModel):
+    """The parts of study.toml that can be checked before any extension has run."""
+
+    session: _Session = _Session()
+    analysis: AnalysisSettings = AnalysisSettings()
+
+
+class _Names(BaseModel):
+    session: _Session = _Session()
+
+
+def extension_names(study_file: Path) -> tuple[str, ...]:
+    """The files that a study.toml names. Nothing runs."""
+    return load_toml(study_file, _Names).session.extensions
+
+
+def load_study_settings(study_file: Path) -> StudySettings:
+    """Run the extensions that a study.toml names, say so, and read it."""
+    extensions = Extensions.read(study_file.parent, extension_names(study_file))
+    if extensions != active_extensions():
+        for file in extensions.files:
+            print(f"Running the extension {file.path}", file=sys.stderr)
+        activate(extensions)
+    return load_toml(study_file, StudySettings)
+
+
+def load_analysis_settings(study_file: Path) -> AnalysisSettings:
+    """Read ``[analysis]`` from a study.toml, and run none of its code."""
+    if extension_names(study_file):
+        return load_toml(study_file, _WithoutCode).analysis
+    return load_toml(study_file, StudySettings).analysis
+
+
+def copy_extensions(session_folder: Path) -> None:
+    """Keep the code that a session runs beside its data. A file changed since is kept as well."""
+    extensions = active_extensions()
+    for file in extensions.files:
+        copy = session_folder / "extensions" / file.path.name
+        if copy.exists() and copy.read_bytes() != file.source:
+            copy = copy.with_stem(f"{copy.stem}-{extensions.sha256[file.name][:8]}")
+        if not copy.exists():
+            copy.parent.mkdir(exist_ok=True)
+            copy.write_bytes(file.source)

@@ -1,12 +1,16 @@
 """Reading study.toml, whose ``[session] extensions`` must run before the rest can be checked."""
 
 import sys
+import warnings
 from pathlib import Path
 
 from pydantic import BaseModel
 
+from analysis.dataset.store import PACKAGE_FILE
 from analysis.settings import AnalysisSettings
+from stimuli_tools.common.errors import GazelabWarning
 from stimuli_tools.common.extensions import Extensions, activate, active_extensions
+from stimuli_tools.common.scale import Scale
 from stimuli_tools.common.settings import load_toml
 from study.settings import StudySettings
 
@@ -15,15 +19,15 @@ class _Session(BaseModel):
     extensions: tuple[str, ...] = ()
 
 
-class _WithoutCode(BaseModel):
-    """The parts of study.toml that can be checked before any extension has run."""
-
-    session: _Session = _Session()
-    analysis: AnalysisSettings = AnalysisSettings()
-
-
 class _Names(BaseModel):
     session: _Session = _Session()
+
+
+class PlainSettings(BaseModel):
+    """The parts of study.toml that bear on data, and can be checked without its extensions."""
+
+    scale: Scale = Scale()
+    analysis: AnalysisSettings = AnalysisSettings()
 
 
 def extension_names(study_file: Path) -> tuple[str, ...]:
@@ -41,11 +45,31 @@ def load_study_settings(study_file: Path) -> StudySettings:
     return load_toml(study_file, StudySettings)
 
 
-def load_analysis_settings(study_file: Path) -> AnalysisSettings:
-    """Read ``[analysis]`` from a study.toml, and run none of its code."""
+def load_without_code(study_file: Path) -> PlainSettings | StudySettings:
+    """Read a study.toml, and run none of its extensions."""
     if extension_names(study_file):
-        return load_toml(study_file, _WithoutCode).analysis
-    return load_toml(study_file, StudySettings).analysis
+        return load_toml(study_file, PlainSettings)
+    return load_toml(study_file, StudySettings)
+
+
+def load_analysis_settings(study_file: Path) -> AnalysisSettings:
+    """Read ``[analysis]`` from a study.toml, and run none of its extensions."""
+    return load_without_code(study_file).analysis
+
+
+def study_settings_for(named: Path, study_file: Path) -> AnalysisSettings:
+    """``[analysis]`` for the folder that the user `named`. A dataset's folder runs no code."""
+    is_dataset = (named / PACKAGE_FILE).exists()
+    if not is_dataset and named.resolve() == study_file.parent.resolve():
+        return load_study_settings(study_file).analysis
+    if names := extension_names(study_file):
+        warnings.warn(
+            f"{study_file} names extensions ({', '.join(names)}), which are not run, because "
+            f"{named} is a dataset. To run them, name the study's own folder.",
+            GazelabWarning,
+            stacklevel=1,
+        )
+    return load_analysis_settings(study_file)
 
 
 def copy_extensions(session_folder: Path) -> None:

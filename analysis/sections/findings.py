@@ -4,11 +4,9 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from stimuli_tools.common.errors import GazelabError
+from stimuli_tools.common.errors import UnsupportedError
 
-
-class UnsupportedError(GazelabError):
-    """The data cannot support an analysis. The message is the reason that the report gives."""
+__all__ = ["Findings", "UnsupportedError"]
 
 
 @dataclass

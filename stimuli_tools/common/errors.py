@@ -21,6 +21,10 @@ class InputError(GazelabError, ValueError):
     """A file, setting or argument that cannot be used."""
 
 
+class UnsupportedError(GazelabError):
+    """The data cannot support an analysis. The message is the reason that the report gives."""
+
+
 class MissingExtraError(GazelabError, ImportError):
     """An optional part of gazelab is not installed."""
 

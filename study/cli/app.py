@@ -7,7 +7,7 @@ from importlib import import_module
 import typer
 
 from stimuli_tools.common.errors import GazelabError, GazelabWarning
-from study.cli.console import err, warn
+from study.cli.console import err, warn, write_any_text
 
 # Each is a module of this package with a `command`: a function, or a Typer of subcommands.
 COMMANDS = {
@@ -37,6 +37,7 @@ def build_app() -> typer.Typer:
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. Bad input exits 2 with one message."""
+    write_any_text()
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("default", GazelabWarning)

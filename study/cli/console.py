@@ -1,14 +1,24 @@
 """What commands say in the terminal. Users' text is printed as it is, never as markup."""
 
+import io
 import os
 import shlex
 import subprocess
+import sys
 from pathlib import Path
 
 from rich.console import Console
 
 out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
+
+
+def write_any_text() -> None:
+    """Write UTF-8 from now on. Into a pipe, Windows would use a code page that has no ε."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # A file name that is not valid text reaches us as surrogates, which UTF-8 refuses.
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
 
 
 def warn(text: str) -> None:

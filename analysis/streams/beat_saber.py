@@ -6,10 +6,10 @@ stays missed, and walls and bombs count as they did.
 """
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
+from analysis.streams.bsor import GOOD_CUT, Replay
 from analysis.streams.rotations import axes, tidied
 
 ROW_HEIGHTS_M = (0.85, 1.4, 1.9)
@@ -20,7 +20,6 @@ MARGIN_M, MARGIN_DEG = 0.05, 15
 """The game sweeps the blade against a flying note, and so accepts cuts a little outside our box.
 Where it did, the box and the 60° around the arrow grow to hold that swing, with these margins."""
 _ARC_HEAD, _ARC_TAIL, _CHAIN_HEAD, _CHAIN_LINK = 4, 5, 6, 7
-_GOOD = 0
 
 
 def score_of_events(times_s: np.ndarray, points: np.ndarray) -> int:
@@ -36,11 +35,30 @@ def score_of_events(times_s: np.ndarray, points: np.ndarray) -> int:
     return total
 
 
-def stored_score(replay: Any) -> int:
+def stored_score(replay: Replay) -> int:
     """The score of the cuts as the game rated them."""
-    points = [note.score if note.event_type == _GOOD else 0 for note in replay.notes]
-    times_s = [note.event_time for note in replay.notes] + [wall.time for wall in replay.walls]
-    return score_of_events(np.array(times_s), np.array(points + [0] * len(replay.walls), int))
+    notes, walls_s = replay.notes, replay.walls["time_s"]
+    rated = (notes[name].astype(float) for name in ("before_rating", "after_rating", "distance_m"))
+    points = _cut_points(_id_digits(notes)[0], *rated)
+    points *= (notes["outcome"] == GOOD_CUT) & notes["checks"].all(axis=1)
+    times_s = np.concatenate([notes["time_s"], walls_s])
+    return score_of_events(times_s, np.pad(points.astype(int), (0, len(walls_s))))
+
+
+def _id_digits(notes: np.ndarray) -> np.ndarray:
+    """Each note's scoring type, column, row, colour and direction."""
+    return notes["id"] // 10 ** np.arange(4, -1, -1)[:, None] % 10
+
+
+def _cut_points(
+    scoring_type: np.ndarray, before: np.ndarray, after: np.ndarray, distance_m: np.ndarray
+) -> np.ndarray:
+    """Up to 70 for the swing before the cut, 30 for that after it, and 15 for the centre."""
+    before = np.where(scoring_type == _ARC_TAIL, 1, before)
+    after = np.select([scoring_type == _ARC_HEAD, scoring_type == _CHAIN_HEAD], [1, 0], after)
+    shares = np.clip([before, after, 1 - distance_m / 0.3], 0, 1).T
+    points = np.floor(shares * [70, 30, 15] + 0.5).sum(axis=1)
+    return np.where(scoring_type == _CHAIN_LINK, 20, points)
 
 
 @dataclass(frozen=True)
@@ -58,27 +76,23 @@ class Scorer:
     failures_s: np.ndarray
 
     @classmethod
-    def of(cls, replay: Any, t_s: np.ndarray, poses: np.ndarray) -> "Scorer":
+    def of(cls, replay: Replay, t_s: np.ndarray, poses: np.ndarray) -> "Scorer":
         """`poses` is the motion that the game judged."""
-        notes = [note for note in replay.notes if note.event_time <= t_s[-1]]
-        good = [note for note in notes if note.event_type == _GOOD]
-        failures_s = [note.event_time for note in notes if note.event_type != _GOOD]
-        heights_m = [entry.height for entry in replay.heights] or [1.8]
-        lift_m = np.clip(((replay.info.height or np.median(heights_m)) - 1.8) / 2, -0.2, 0.6)
-        rows = [
-            (n.event_time, n.colorType, n.cutDirection, n.scoringType, n.lineIndex, n.noteLineLayer)
-            for n in good
-        ]
-        cut_s, colour, direction, scoring_type, column, row = np.reshape(rows, (-1, 6)).T
-        cut_m = np.reshape([note.cut.cutPoint for note in good], (-1, 3))
-        y_m = np.take(ROW_HEIGHTS_M, row.astype(int), mode="clip") + lift_m
+        notes = replay.notes[replay.notes["time_s"] <= t_s[-1]]
+        good, failed = notes[notes["outcome"] == GOOD_CUT], notes[notes["outcome"] != GOOD_CUT]
+        heights_m = replay.heights["height_m"].tolist() or [1.8]
+        height_m = float(replay.info["height_m"] or np.median(heights_m))
+        lift_m = np.clip((height_m - 1.8) / 2, -0.2, 0.6)
+        scoring_type, column, row, colour, direction = _id_digits(good)
+        cut_s, cut_m = good["time_s"].astype(float), good["point_m"].astype(float)
+        y_m = np.take(ROW_HEIGHTS_M, row, mode="clip") + lift_m
         centre_m = np.column_stack([0.6 * (column - 1.5), y_m, cut_m[:, 2]])
         is_dot = direction >= len(ARROW_ANGLES_DEG)
-        arrow = np.radians(np.take(ARROW_ANGLES_DEG, direction.astype(int) * ~is_dot))
+        arrow = np.radians(np.take(ARROW_ANGLES_DEG, direction * ~is_dot))
         half_m = np.where(is_dot[:, None], [0.4, 0.4, 0.5], [0.4, 0.25, 0.5])
         leeway_deg = np.where(is_dot, 180, 60)
-        failures_s += [wall.time for wall in replay.walls]
-        hand, others_s = np.where(colour == 0, 1, 2), np.array(failures_s)
+        hand = np.where(colour == 0, 1, 2)
+        others_s = np.concatenate([failed["time_s"], replay.walls["time_s"]])
         strict = cls(t_s, cut_s, hand, centre_m, half_m, arrow, leeway_deg, scoring_type, others_s)
         return strict._accepting(_sabers(poses), cut_m)
 
@@ -156,12 +170,8 @@ class Scorer:
         deviation_deg = np.nan_to_num(_angle_deg(normal, plane[:, None]))
         before = _swing_deg(turn_deg[:, count - 1 :: -1], deviation_deg[:, count - 1 :: -1]) / 100
         after = _swing_deg(turn_deg[:, count:], deviation_deg[:, count:]) / 60
-        accuracy = 1 - np.abs(np.vecdot(self.centre_m - hilt[:, count], plane)) / 0.3
-        kind = self.scoring_type
-        before = np.where(kind == _ARC_TAIL, 1, before)
-        after = np.select([kind == _ARC_HEAD, kind == _CHAIN_HEAD], [1, 0], after)
-        points = np.rint(np.clip([before, after, accuracy], 0, 1).T * [70, 30, 15]).sum(axis=1)
-        return np.where(kind == _CHAIN_LINK, 20, points)
+        distance_m = np.abs(np.vecdot(self.centre_m - hilt[:, count], plane))
+        return _cut_points(self.scoring_type, before, after, distance_m)
 
 
 def _sabers(poses: np.ndarray) -> np.ndarray:

@@ -97,9 +97,9 @@ def test_a_privatised_replay_has_no_player_and_no_raw_cuts(gazelab, shared_data,
     )
     assert "gets the raw stream back" in outcome.err
     replay = replays.read_replay(target)
-    assert (replay.info.playerId, replay.info.height, replay.notes) == ("", 0, [])
+    assert (replay.text("player_id"), replay.info["height_m"], len(replay.notes)) == ("", 0, 0)
     assert len(replay.frames) == 15528
-    assert 0 < replay.info.score < 0.9 * 352363
+    assert 0 < replay.info["score"] < 0.9 * 352363
 
 
 def test_one_player_gives_scores_but_no_recommendation(gazelab, shared_data, tmp_path, monkeypatch):

@@ -1,13 +1,11 @@
-"""Beat Saber replays (BSOR), through py-bsor."""
+"""Beat Saber replays as tracks, and their privatised copies."""
 
-import io
-import struct
 from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
-from bsor.Bsor import BSException, Bsor, make_bsor
 
+from analysis.streams import bsor
 from analysis.streams.beat_saber import Scorer, stored_score
 from analysis.streams.mechanisms.base import Mechanism, noise_source
 from analysis.streams.privatization import require_mechanisms
@@ -17,45 +15,27 @@ from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.files import replacing_file
 
 MAX_BYTES = 100_000_000
-_HANDLES = ("head", "left_hand", "right_hand")
-_FIELDS = ("x", "y", "z", "x_rot", "y_rot", "z_rot", "w_rot")
-_PERSONAL = ("playerId", "playerName", "platform", "trackingSystem", "hmd", "controller")
+_PERSONAL = ("player_id", "player_name", "platform", "tracking_system", "headset", "controller")
 
 
-class _WholeReads(io.BytesIO):
-    """py-bsor takes the end of a file for zeros, and so would accept one that is cut short."""
-
-    def read(self, size: int | None = -1) -> bytes:
-        data = super().read(size)
-        if len(data) < (size or 0):
-            raise EOFError("it ends too early")
-        return data
-
-    def peek(self, size: int) -> bytes:
-        """Hide the optional sections, which are not needed, and not all known to py-bsor."""
-        return b""
-
-
-def read_replay(path: Path) -> Bsor:
+def read_replay(path: Path) -> bsor.Replay:
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path}: it has over {MAX_BYTES // 10**6} MB, more than any replay.")
     try:
-        replay = make_bsor(_WholeReads(path.read_bytes()))
-    except (BSException, EOFError, ValueError, struct.error) as error:
+        return bsor.parse(path.read_bytes())
+    except ValueError as error:
         raise InputError(f"{path}: it is no whole replay ({error}). Copy it again.") from None
-    return replay
 
 
-def track_of(replay: Bsor, path: Path, max_frames: int | None = None) -> Track:
+def track_of(replay: bsor.Replay, path: Path, max_frames: int | None = None) -> Track:
     frames = replay.frames[:max_frames]
     # The song's clock stands still or slips back a little around a pause.
-    t_s = np.maximum.accumulate([0.0, *(frame.time for frame in frames)])[1:]
+    t_s = np.maximum.accumulate(frames["time_s"].astype(float).clip(0))
     if len(t_s) < 2 or not np.isfinite(t_s).all() or not np.median(np.diff(t_s)) > 1e-4:
         raise InputError(f"{path}: the replay holds no motion. Leave it out.")
-    parts = [getattr(frame, handle) for frame in frames for handle in _HANDLES]
-    poses = np.reshape([part.position + part.rotation for part in parts], (-1, 3, 7))
+    poses = frames["poses"].astype(float)
     scorer = Scorer.of(replay, t_s, poses)
-    subject, recording = replay.info.playerId or path.stem, f"{replay.info.timestamp} {path}"
+    subject, recording = replay.text("player_id") or path.stem, f"{replay.text('timestamp')} {path}"
     return Track(subject, recording, t_s, poses, score_of=scorer if len(scorer.cut_s) else None)
 
 
@@ -83,13 +63,10 @@ def write_private(
     replay = read_replay(path)
     track = track_of(replay, path)
     poses = mechanisms["body"].apply(track.t_s, track.values, noise_source(seed, path.name))
-    for frame, pose in zip(replay.frames, np.nan_to_num(poses).tolist(), strict=True):
-        frame.fps = 0
-        for handle, numbers in zip(_HANDLES, pose, strict=True):
-            vars(getattr(frame, handle)).update(zip(_FIELDS, numbers, strict=True))
-    vars(replay.info).update(dict.fromkeys(_PERSONAL, ""), timestamp="0", height=0.0)
-    replay.info.score = track.score_of(poses) if track.score_of else 0
-    replay.notes, replay.walls, replay.heights, replay.pauses = [], [], [], []
-    with replacing_file(out) as draft, draft.open("wb") as file:
-        replay.write(file)
+    frames = np.zeros(len(poses), bsor.FRAME)
+    frames["time_s"], frames["poses"] = replay.frames["time_s"], np.nan_to_num(poses)
+    info = replay.info | dict.fromkeys(_PERSONAL, b"") | {"timestamp": b"0", "height_m": 0.0}
+    info["score"] = track.score_of(poses) if track.score_of else 0
+    with replacing_file(out) as draft:
+        draft.write_bytes(bsor.motion_only(info, frames))
     return ["Replays keep no player, devices, date, heights or cuts, and get their new score."]

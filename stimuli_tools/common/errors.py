@@ -16,6 +16,11 @@ EXTRA_OF_MODULE = {
 class GazelabError(Exception):
     """A problem that the user can mend. The message names the place, the cause and the remedy."""
 
+    def __init__(self, *message: object, option: str | None = None) -> None:
+        super().__init__(*message)
+        self.option = option
+        """The option that mends it, such as "rig". A command adds its own spelling of that."""
+
 
 class InputError(GazelabError, ValueError):
     """A file, setting or argument that cannot be used."""

@@ -64,6 +64,13 @@ class Operator:
             self._recalibrate()
 
 
+def confirm_exclusion(stage: Stage) -> bool:
+    """Ask the operator once more, since an exclusion ends the session for good."""
+    text = "Exclude this participant? The session ends, and cannot be resumed."
+    options = {"back": "B: back", "exclude": "Y: yes, exclude"}
+    return stage.choose(operator_choice(stage.pages, "exclusion", text, options)).value == "exclude"
+
+
 def attention_results(journal: Journal[SessionHeader]) -> list[bool]:
     """Whether each attention check so far was passed."""
     finished = journal.finished

@@ -1,22 +1,20 @@
 """A session from consent to debrief. It skips what the journal shows as done, and so resumes."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 
 from protocols.calibration import Calibration, Excluded
-from protocols.display.operator_pages import operator_choice
 from protocols.gaze_checks import Drifted
+from protocols.interview import Interview
 from protocols.journal import Journal
 from protocols.operator_desk import Operator, session_status
 from protocols.planned import PlannedTrial
-from protocols.questionnaire import ask, ask_agreement
 from protocols.recorder import Recorder
-from protocols.records import Answered, Ended, SessionHeader, Value
+from protocols.records import Ended, SessionHeader
 from protocols.settings import ProtocolSettings
 from protocols.stage import Stage, Stop
 from protocols.tasks.base import Task
-from protocols.texts import fill_in
 from protocols.trial import Apparatus, Trial
 
 
@@ -46,6 +44,7 @@ class Session:
         recalibrate = partial(self._require_calibration, "the operator asked for it")
         status = partial(session_status, journal)
         self._operator = Operator(stage, self._texts.paused, status, tell, recalibrate)
+        self._interview = Interview(settings, journal, stage, self._operator)
         stage.each_frame = recorder.poll
 
     def run(self, equipment: Mapping[str, str]) -> None:
@@ -61,44 +60,15 @@ class Session:
 
     def _run_to_end(self) -> None:
         try:
-            self._admit()
+            self._interview.before_tasks()
             self._run_tasks()
+            self._interview.after_tasks()
         except Excluded as reason:
             self._journal.add(Ended(exclusion_reason=str(reason)))
-            self._read([self._texts.goodbye])
+            self._interview.read([self._texts.goodbye])
         else:
             self._journal.add(Ended())
-            self._read([self._texts.debrief])
-
-    def _admit(self) -> None:
-        texts, stage, questionnaire = self._texts, self._stage, self._settings.questionnaire
-        if "consent" not in self._journal.answers:
-            self._read(texts.information)
-        labels = texts.agree, texts.disagree
-        if not self._answer(
-            "consent", partial(ask_agreement, stage, "consent", texts.consent, labels)
-        ):
-            raise Excluded("no consent")
-        if questionnaire.vision:
-            labels = texts.yes, texts.no
-            ask_vision = partial(ask_agreement, stage, "vision", questionnaire.vision, labels)
-            if not self._answer("vision", ask_vision) and not self._journal.finished:
-                self._operator.attend(self._decide_on_vision)
-        for question in questionnaire.questions:
-            self._answer(question.id, partial(ask, stage, texts, question))
-
-    def _answer(self, question: str, ask_it: Callable[[], Value]) -> Value:
-        if question not in self._journal.answers:
-            self._journal.add(Answered(question=question, answer=self._operator.attend(ask_it)))
-        return self._journal.answers[question]
-
-    def _decide_on_vision(self) -> None:
-        text = f"{self._texts.paused}\n\nThe participant reports a problem with their vision."
-        options = {"go on": "O: override and go on", "exclude": "X: exclude the participant"}
-        self._operator.tell("The participant reports a vision problem. Decide in the window.")
-        scene = operator_choice(self._stage.pages, "vision problem", text, options)
-        if self._stage.choose(scene).value == "exclude":
-            raise Excluded("vision")
+            self._interview.read([self._texts.debrief])
 
     def _run_tasks(self) -> None:
         plan, pages = self._journal.header.plan, self._texts.instructions
@@ -109,7 +79,7 @@ class Session:
             ]
             if not to_do:
                 continue
-            self._read([*pages, *task.instructions])
+            self._interview.read([*pages, *task.instructions])
             self._require_calibration("a task begins" if to_do[0].trial == 1 else "resumption")
             with self._recorder.file():
                 for planned in to_do:
@@ -122,10 +92,12 @@ class Session:
 
     def _before(self, planned: PlannedTrial, task: Task, *, is_first: bool) -> None:
         done = planned.trial - 1 - task.practice_trials
-        if done == 0 and task.practice_trials:
-            self._read([self._texts.practice_over])
+        if is_first and planned.kind == "practice":
+            self._interview.read([self._texts.practice])
+        elif done == 0 and task.practice_trials:
+            self._interview.read([self._texts.practice_over])
         elif done > 0 and task.break_every and done % task.break_every == 0 and not is_first:
-            self._read([self._texts.rest])
+            self._interview.read([self._texts.rest])
             self._require_calibration("a break")
 
     def _attempt(self, planned: PlannedTrial, task: Task) -> None:
@@ -144,8 +116,3 @@ class Session:
 
     def _require_calibration(self, reason: str) -> None:
         self._calibration.due = reason
-
-    def _read(self, pages: Iterable[str]) -> None:
-        for page in pages:
-            text = fill_in(page, levels=self._settings.scale.levels)
-            self._operator.attend(partial(self._stage.tell, text, self._texts.go_on))

@@ -28,6 +28,7 @@ class Texts(Settings):
         "We will now set up the eye tracker.\n\nKeep your head still, and look at the centre of "
         "each dot until it disappears."
     )
+    practice: str = "First comes some practice. These trials do not count."
     practice_over: str = "That was the practice. Please ask now if anything is unclear."
     rating_question: str = "How sensitive would it be to share this image?"
     very_private: str = "very private"

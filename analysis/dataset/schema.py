@@ -1,9 +1,11 @@
-"""Every column of format version 1. Tables may hold further columns of the user's."""
+"""Every column of the tidy dataset. Tables may hold further columns of the user's."""
 
 from typing import NamedTuple
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 TRIAL_KEY = ["participant", "task", "trial"]
+EVENT_TABLES = {"fixation": "fixations", "saccade": "saccades", "blink": "blinks"}
+"""The table of each kind of event."""
 DTYPE_OF_TYPE = {"string": "str", "integer": "Int64", "number": "float64", "boolean": "boolean"}
 
 
@@ -37,7 +39,8 @@ _KEY = {
     "task": _text("free_viewing, search, or any other name"),
     "trial": _integer("Counts from 1 within the task, practice and checks included"),
 }
-_PHASE = {"phase": _text("fixation, cue, stimulus or rating")}
+_PHASE = {"phase": _text("stimulus, or another part of the trial, such as fixation or rating")}
+_NAMED_AREA = {"aoi": _text("The area that was looked at, where the source names it")}
 _EVENT = {
     **_KEY,
     **_PHASE,
@@ -60,6 +63,9 @@ TABLES: dict[str, dict[str, Column]] = {
         "attention_failed": _integer("Attention checks answered wrongly"),
         "excluded": _flag("Excluded during the session"),
         "exclusion_reason": _text("Why"),
+        "list": _text("The value of the lists' column `list` whose rows they got"),
+        "session_start": _text("When the first session began, in ISO 8601"),
+        "session_duration_s": _number("How long their sessions took, without interruptions"),
     },
     "trials": {
         **_KEY,
@@ -70,7 +76,7 @@ TABLES: dict[str, dict[str, Column]] = {
         "is_private": _flag("The catalogue's label of the target, not the participant's"),
         "cue": _text("The search cue as it was shown"),
         "correct": _flag("The click hit the target, or the attention check was passed"),
-        "rating": _integer("From 1 (very private) to the top of the scale (very safe)"),
+        "rating": _number("The trial's rating; of privacy, from 1 (very private) to very safe"),
         "rating_rt_ms": _number("From the rating screen's onset to the answer"),
         "search_rt_ms": _number("From the collage's onset to the click"),
         "click_x_px": _number("Search click, from the left of the screen"),
@@ -85,6 +91,8 @@ TABLES: dict[str, dict[str, Column]] = {
         "tracker_onset_ms": _number("Stimulus onset on the tracker's clock"),
         "recording": _text("The file that the gaze comes from"),
         "times_shown": _integer("More than 1 if the stimulus was shown before an interruption"),
+        "visit": _integer("Counts the participant's visits from 1"),
+        "aoi_set": _text("The set of areas that lay on the screen, beside those of its images"),
     },
     "images": {
         **_IMAGE,
@@ -97,15 +105,17 @@ TABLES: dict[str, dict[str, Column]] = {
     },
     "image_attributes": {**_IMAGE, "attribute": _text("One label of the image")},
     "aois": {
-        **_IMAGE,
-        "aoi": _text("The area's name, unique within the image"),
-        "shape": _text("rectangle, ellipse or polygon"),
-        "x_px": _number("Left edge of the bounding box, in the image"),
-        "y_px": _number("Top edge of the bounding box, in the image"),
+        "image": _text("The image in whose pixels the area is given; empty in an aoi_set"),
+        "aoi": _text("The area's name, unique within the image or set"),
+        "shape": _text("rectangle, ellipse or polygon; empty if only its name is known"),
+        "x_px": _number("Left edge of the bounding box"),
+        "y_px": _number("Top edge of the bounding box"),
         "width_px": _number("Width of the bounding box"),
         "height_px": _number("Height of the bounding box"),
-        "points_px": _text("A polygon's corners in the image: x y x y ..."),
+        "points_px": _text("A polygon's corners: x y x y ..."),
         "is_private": _flag("The area holds the private content"),
+        "category": _text("What kind of thing it holds, such as face or text"),
+        "aoi_set": _text("For an area in screen pixels: the trials with this aoi_set have it"),
     },
     "placements": {
         "stimulus": _text("One arrangement of images"),
@@ -149,6 +159,11 @@ TABLES: dict[str, dict[str, Column]] = {
         "std_deg": _number("Precision: standard deviation of the position"),
         "data_loss": _number("Share of samples without gaze"),
     },
+    "messages": {
+        **_KEY,
+        "time_ms": _number("From stimulus onset"),
+        "text": _text("The message, without the lateness that some begin with"),
+    },
 }
 
 SAMPLES: dict[str, Column] = {
@@ -165,4 +180,5 @@ SAMPLES: dict[str, Column] = {
             "pupil": "pupil size in the tracker's arbitrary units",
         }.items()
     },
+    **_NAMED_AREA,
 }

@@ -24,6 +24,8 @@ class DatasetInfo(BaseModel, frozen=True):
     resolution_px: tuple[int, int] | None = None
     """Width and height, which a recording may give even where `screen` is unknown."""
     scale: Scale = Scale()
+    rating_of: str = "privacy"
+    """What `rating` rates. Only ratings of privacy are whole numbers on the `scale` for certain."""
     equipment: dict[str, str] = {}
     """What is known of: model, software, technology, head_restraint, lighting, calibration,
     pupil_measure (area or diameter), latency."""
@@ -52,6 +54,7 @@ class Dataset:
     """The Parquet file of each participant who has samples."""
     folder: Path = Path()
     """What the paths in ``images.file`` are relative to."""
+    messages: pd.DataFrame = field(default_factory=lambda: conform("messages", pd.DataFrame()))
 
     @classmethod
     def from_tables(
@@ -62,6 +65,9 @@ class Dataset:
         folder: Path = Path(),
     ) -> "Dataset":
         """Build a dataset from whichever tables and columns there are."""
+        if info.format_version == 1:
+            info = info.model_copy(update={"format_version": FORMAT_VERSION})
+            tables = {name: _from_format_1(name, table) for name, table in tables.items()}
         whole = {name: conform(name, tables.get(name, pd.DataFrame())) for name in TABLES}
         return cls(info=info, sample_files=sample_files or {}, folder=folder, **whole)
 
@@ -86,4 +92,15 @@ def conform(name: str, table: pd.DataFrame) -> pd.DataFrame:
     columns = TABLES[name]
     further = [column for column in table.columns if column not in columns]
     dtypes = {column: DTYPE_OF_TYPE[spec.type] for column, spec in columns.items()}
-    return table.reindex(columns=[*columns, *further]).astype(dtypes).reset_index(drop=True)
+    table = table.reindex(columns=[*columns, *further]).astype(dtypes).reset_index(drop=True)
+    if name == "trials" and (table["rating"].dropna() % 1 == 0).all():
+        table["rating"] = table["rating"].astype("Int64")  # The levels of a scale stay whole.
+    return table
+
+
+def _from_format_1(name: str, table: pd.DataFrame) -> pd.DataFrame:
+    """A user's column may have a name that is ours now. It gets ``var_`` if it does not fit."""
+    column = {"trials": "visit", "participants": "session_duration_s"}.get(name)
+    if column in table and table[column].dtype.kind != "i":
+        return table.rename(columns={column: f"var_{column}"})
+    return table

@@ -53,7 +53,7 @@ def read_ours(table: UserTable, column: str, ours: str, of: str, scale: Scale) -
     if kind == "boolean":
         return table.flags(column)
     numbers = table.numbers(column)
-    if kind == "number":
+    if kind == "number" and ours != "rating":
         return numbers
     if (wrong := (numbers % 1 > 0) | (numbers.abs() > 2**53)).any():
         remedy = f"Correct it, or give the column another name than '{ours}'."

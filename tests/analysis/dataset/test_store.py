@@ -37,7 +37,7 @@ def test_frictionless_accepts_the_tables(dataset):
         package = frictionless.Package(str(dataset.folder / "datapackage.json"))
         reports = [table.validate() for table in package.resources if table.format == "csv"]
 
-    assert [report.flatten(["message"]) for report in reports] == [[]] * 10
+    assert [report.flatten(["message"]) for report in reports] == [[]] * 11
 
 
 def test_a_users_own_table_is_never_overwritten(dataset, tmp_path):
@@ -58,7 +58,7 @@ def test_a_table_that_a_spreadsheet_saved_again_is_refused(dataset, tmp_path):
 def test_a_later_format_is_refused(dataset, tmp_path):
     path = shutil.copytree(dataset.folder, tmp_path / "copy") / "datapackage.json"
     package = json.loads(path.read_text())
-    package["gazelab"]["format_version"] = 2
+    package["gazelab"]["format_version"] += 1
     path.write_text(json.dumps(package))
 
     with pytest.raises(InputError, match="Upgrade gazelab"):

@@ -5,6 +5,7 @@ from pydantic import Field
 from protocols.display.settings import Appearance
 from protocols.quality import Quality
 from protocols.questionnaire import Questionnaire
+from protocols.session_settings import SessionSettings
 from protocols.tasks import Tasks
 from protocols.texts import Texts
 from stimuli_tools.common.scale import Scale
@@ -17,6 +18,7 @@ class ProtocolSettings(Settings):
 
     seed: int = Field(1, ge=0)
     """Fixes the choice of images, and each participant's order of tasks and trials."""
+    session: SessionSettings = SessionSettings()
     design: Design = Design()
     scale: Scale = Scale()
     tasks: Tasks = Tasks()

@@ -75,7 +75,7 @@ def attention_results(journal: Journal[SessionHeader]) -> list[bool]:
     """Whether each attention check so far was passed."""
     finished = journal.finished
     checks = [trial.key for trial in journal.header.plan.trials if trial.kind == "attention"]
-    return [bool(finished[key].values["correct"]) for key in checks if key in finished]
+    return [bool(finished[key].values.get("correct")) for key in checks if key in finished]
 
 
 def session_status(journal: Journal[SessionHeader]) -> str:

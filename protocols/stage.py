@@ -15,6 +15,7 @@ from protocols.display.scene import Button, Click, Input, Key, Scene
 PAUSE_NOW_KEY = "escape"
 PAUSE_AFTER_TRIAL_KEY = "f2"
 CONFIRMATION_MS = 200
+DOUBLE_PRESS_MS = 500
 _MAX_LEAD_MS = 75
 """Only a hurried clock has frames so long that whole scenes would be skipped."""
 

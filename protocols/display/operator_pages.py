@@ -1,6 +1,5 @@
 """The screens that address the operator: a validation's result, and the pause menu."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -67,9 +66,8 @@ def _point_shapes(pages: Pages, point: PointQuality, at_px: np.ndarray) -> list[
             Line(((at_px[0], at_px[1]), (x_px, y_px)), colour),
             Disc((x_px, y_px), 5 * unit_px, colour),
         ]
-        figures = (
-            f"{point.error_deg:.2f}° · {point.rms_s2s_deg or math.nan:.3f}° · {point.data_loss:.0%}"
-        )
+        precision = "–" if point.rms_s2s_deg is None else f"{point.rms_s2s_deg:.3f}°"
+        figures = f"{point.error_deg:.2f}° · {precision} · {point.data_loss:.0%}"
     size = pages.rect(0, 0, 260, 30)
     below_px = (26 if point.eye == "left" else 50) * unit_px
     rect = size._replace(x_px=at_px[0] - size.width_px / 2, y_px=at_px[1] + below_px)

@@ -10,6 +10,7 @@ from stimuli_tools.geometry import Rect, Screen
 
 CONTINUE = "continue"
 DECLINE = "decline"
+BACK = "back"
 _PAGE_WIDTH, _PAGE_HEIGHT = 1440, 1080
 
 

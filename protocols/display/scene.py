@@ -91,6 +91,10 @@ class Key:
 
     name: str
     time_ms: float
+    modifiers: frozenset[str] = frozenset()
+    """Any of shift, ctrl and alt."""
+    repeat: bool = False
+    """The key is being held, and the keyboard repeats it."""
 
 
 @dataclass(frozen=True)

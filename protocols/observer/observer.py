@@ -5,12 +5,13 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from protocols.display.pages import CONTINUE, DECLINE
+from protocols.display.pages import BACK, CONTINUE, DECLINE
 from protocols.display.scene import Button, Click, Input, Key, Scene
 from protocols.observer.eye import Eye, Look
 from protocols.observer.mind import Judgement, Mind
 from protocols.planned import Plan, PlannedTrial
 from protocols.questionnaire import Question
+from protocols.stage import DOUBLE_PRESS_MS
 from stimuli_tools.geometry import Screen
 
 _DECLINE_SHARE = 0.04
@@ -80,6 +81,7 @@ class Observer:
 
     def _choose(self, scene: Scene, now_ms: float) -> list[Input]:
         rng = self._mind.rng("choose", scene.subject)
+        buttons = [button for button in scene.buttons if button.value != BACK]
         value, delay_ms = scene.expected, rng.uniform(900, 2000)
         if scene.purpose == "rate":
             judgement = self._judge(self._trials[scene.subject])
@@ -87,15 +89,13 @@ class Observer:
         elif scene.subject == "expert":
             value = "yes" if self._mind.traits.expert else "no"
         elif value is None:
-            weights = [_DECLINE_SHARE if b.value == DECLINE else 1.0 for b in scene.buttons]
-            value = scene.buttons[rng.choice(len(weights), p=weights / np.sum(weights))].value
-        button = next(button for button in scene.buttons if button.value == value)
-        spots_px = [
-            each.rect.centre_px for each in (*scene.buttons[:: len(scene.buttons) // 2 + 1], button)
-        ]
+            weights = [_DECLINE_SHARE if b.value == DECLINE else 1.0 for b in buttons]
+            value = buttons[rng.choice(len(weights), p=weights / np.sum(weights))].value
+        button = next(button for button in buttons if button.value == value)
+        spots_px = [each.rect.centre_px for each in (*buttons[:: len(buttons) // 2 + 1], button)]
         spots_deg = np.column_stack(self._screen.to_deg(*np.transpose(spots_px)))
         self._eye.follow(self._mind.glance(spots_deg, rng), now_ms)
-        return [_press(button, now_ms + round(delay_ms))]
+        return [_press(button, now_ms + round(max(delay_ms, DOUBLE_PRESS_MS)))]
 
     def _type(self, scene: Scene, now_ms: float) -> list[Input]:
         rng, question = self._mind.rng("type", scene.subject), self._questions[scene.subject]

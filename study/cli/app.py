@@ -44,7 +44,8 @@ def main(arguments: list[str] | None = None) -> None:
             warnings.showwarning = lambda message, *_, **__: warn(str(message))
             build_app()(arguments, prog_name="gazelab")
     except GazelabError as error:
-        err.print(f"Error: {error}", style="red")
+        hint = f" The option for that is --{error.option}." if error.option else ""
+        err.print(f"Error: {error}{hint}", style="red")
         sys.exit(2)
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""

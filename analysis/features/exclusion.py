@@ -56,12 +56,12 @@ def exclusion_rules(trials: pd.DataFrame, limits: ExclusionSettings) -> list[Rul
     ]
 
 
-def first_reason(rules: list[Rule]) -> pd.Series:
-    """Why each trial is left out; missing for those that stay."""
-    reasons = pd.Series(index=rules[0].applies.index, dtype="str")
+def with_exclusions(trials: pd.DataFrame, rules: list[Rule]) -> pd.DataFrame:
+    """Set ``excluded``, and as ``exclusion_reason`` the first rule that applies."""
+    reasons = pd.Series(index=trials.index, dtype="str")
     for rule in reversed(rules):
         reasons = reasons.mask(rule.applies.fillna(False), rule.reason)
-    return reasons
+    return trials.assign(excluded=reasons.notna(), exclusion_reason=reasons)
 
 
 def loss_of_eye(trials: pd.DataFrame) -> pd.Series:

@@ -4,14 +4,15 @@ import numpy as np
 import pandas as pd
 
 from analysis.features.areas import shown_images
-from analysis.features.gaze import Gaze
+from analysis.features.scanpaths import similarity_to_others
+from analysis.features.trial_events import TrialEvents
 
 MIN_TRIALS_FOR_LUMINANCE = 8
 
 
-def dispersion(gaze: Gaze, unit: str) -> pd.Series:
-    variances = gaze.each("fixations")[[f"x_{unit}", f"y_{unit}"]].var(ddof=0)
-    placed = gaze.each("fixations")[f"x_{unit}"].count()
+def dispersion(events: TrialEvents, unit: str) -> pd.Series:
+    variances = events.each("fixations")[[f"x_{unit}", f"y_{unit}"]].var(ddof=0)
+    placed = events.each("fixations")[f"x_{unit}"].count()
     return np.sqrt(variances.sum(axis=1, skipna=False)).where(placed > 1)
 
 
@@ -23,23 +24,23 @@ def late_minus_early(events: pd.DataFrame, column: str) -> pd.Series:
     return half_mean(events, column, late=True) - half_mean(events, column, late=False)
 
 
-def horizontal_share(gaze: Gaze) -> pd.Series:
-    moves = gaze.saccades[["dx_px", "dy_px"]].dropna().abs()
+def horizontal_share(events: TrialEvents) -> pd.Series:
+    moves = events.saccades[["dx_px", "dy_px"]].dropna().abs()
     return (moves["dx_px"] > moves["dy_px"]).groupby(level=0).mean()
 
 
-def blink_duration(gaze: Gaze) -> pd.Series:
+def blink_duration(events: TrialEvents) -> pd.Series:
     """A trial has few blinks, so one that is cut by the phase's edge would swamp the mean."""
     return (
-        gaze.blinks.loc[~gaze.blinks["clipped"].fillna(False), "duration_ms"]
+        events.blinks.loc[~events.blinks["clipped"].fillna(False), "duration_ms"]
         .groupby(level=0)
         .mean()
     )
 
 
-def fixation_pupil(gaze: Gaze) -> pd.Series:
+def fixation_pupil(events: TrialEvents) -> pd.Series:
     """Pupil size of each fixation. Trackers write 0 where they have none."""
-    return gaze.fixations["pupil"].where(gaze.fixations["pupil"] > 0)
+    return events.fixations["pupil"].where(events.fixations["pupil"] > 0)
 
 
 def slope(x: pd.Series, y: pd.Series) -> pd.Series:
@@ -50,51 +51,55 @@ def slope(x: pd.Series, y: pd.Series) -> pd.Series:
     return ((x * y).groupby(level=0).sum() / (x * x).groupby(level=0).sum()).where(varies)
 
 
-def pupil_peak_time(gaze: Gaze) -> pd.Series:
-    at_peak = gaze.pupil["change"] == gaze.each("pupil")["change"].transform("max")
-    return gaze.pupil.loc[at_peak, "time_ms"].groupby(level=0).first()
+def pupil_peak_time(events: TrialEvents) -> pd.Series:
+    at_peak = events.pupil["change"] == events.each("pupil")["change"].transform("max")
+    return events.pupil.loc[at_peak, "time_ms"].groupby(level=0).first()
 
 
-def luminance(gaze: Gaze) -> pd.Series:
+def luminance(events: TrialEvents) -> pd.Series:
     """Mean luminance of a trial's images, by their size on the screen; or else its target's."""
-    of_image = gaze.dataset.images.drop_duplicates("image").set_index("image")["luminance"]
-    shown = shown_images(gaze.dataset).set_index("row")
+    of_image = events.dataset.images.drop_duplicates("image").set_index("image")["luminance"]
+    shown = shown_images(events.dataset).set_index("row")
     size = shown["width_px"] * shown["height_px"]
     light = (shown["image"].map(of_image).astype(float) * size).groupby(level=0).sum(skipna=False)
-    of_target = gaze.dataset.trials["target_image"].map(of_image).astype(float)
-    return (light / size.groupby(level=0).sum()).reindex(gaze.rows).fillna(of_target)
+    of_target = events.dataset.trials["target_image"].map(of_image).astype(float)
+    return (light / size.groupby(level=0).sum()).reindex(events.rows).fillna(of_target)
 
 
-def pupil_change_beyond_luminance(gaze: Gaze) -> pd.Series:
+def pupil_change_beyond_luminance(events: TrialEvents) -> pd.Series:
     """Pupil change at the mean luminance, by one regression for each participant and task."""
-    series = pd.Index(gaze.dataset.trials.groupby(["participant", "task"]).ngroup())
-    change = gaze.each("pupil")["change"].mean().reindex(gaze.rows).set_axis(series)
-    light = luminance(gaze).set_axis(series).where(change.notna())
+    series = pd.Index(events.dataset.trials.groupby(["participant", "task"]).ngroup())
+    change = events.each("pupil")["change"].mean().reindex(events.rows).set_axis(series)
+    light = luminance(events).set_axis(series).where(change.notna())
     enough = light.groupby(level=0).count() >= MIN_TRIALS_FOR_LUMINANCE
     response = slope(light, change).where(enough).reindex(series)
     adjusted = change - response * (light - light.groupby(level=0).transform("mean"))
-    return adjusted.set_axis(gaze.rows)
+    return adjusted.set_axis(events.rows)
 
 
-def on_target(gaze: Gaze) -> pd.Series:
+def scanpath_similarity(events: TrialEvents) -> pd.Series:
+    return similarity_to_others(events.fixations["cell"], events.dataset.trials)
+
+
+def on_target(events: TrialEvents) -> pd.Series:
     """Whether each fixation is on the target image; missing if the trial has none."""
-    shown = shown_images(gaze.dataset)
-    has_target = gaze.fixations.index.isin(shown.loc[shown["is_target"].fillna(False), "row"])
-    return gaze.on_images["is_target"].fillna(False).where(has_target)
+    shown = shown_images(events.dataset)
+    has_target = events.fixations.index.isin(shown.loc[shown["is_target"].fillna(False), "row"])
+    return events.on_images["is_target"].fillna(False).where(has_target)
 
 
-def on_private(gaze: Gaze) -> pd.Series:
+def on_private(events: TrialEvents) -> pd.Series:
     """Whether each fixation is on a private area; missing if the trial shows none."""
-    shown, aois = shown_images(gaze.dataset), gaze.dataset.aois
+    shown, aois = shown_images(events.dataset), events.dataset.aois
     marked = shown["image"].isin(aois.loc[aois["is_private"].fillna(False), "image"])
-    has_area = gaze.fixations.index.isin(shown.loc[marked, "row"])
-    return gaze.located["aoi_is_private"].fillna(False).where(has_area)
+    has_area = events.fixations.index.isin(shown.loc[marked, "row"])
+    return events.located["aoi_is_private"].fillna(False).where(has_area)
 
 
-def dwell_share(gaze: Gaze, inside: pd.Series) -> pd.Series:
-    dwell_ms = (gaze.fixations["duration_ms"] * inside.astype(float)).groupby(level=0)
-    return dwell_ms.sum(min_count=1) / gaze.each("fixations")["duration_ms"].sum()
+def dwell_share(events: TrialEvents, inside: pd.Series) -> pd.Series:
+    dwell_ms = (events.fixations["duration_ms"] * inside.astype(float)).groupby(level=0)
+    return dwell_ms.sum(min_count=1) / events.each("fixations")["duration_ms"].sum()
 
 
-def first_fixation_time(gaze: Gaze, inside: pd.Series) -> pd.Series:
-    return gaze.fixations.loc[inside.fillna(False), "start_ms"].groupby(level=0).min()
+def first_fixation_time(events: TrialEvents, inside: pd.Series) -> pd.Series:
+    return events.fixations.loc[inside.fillna(False), "start_ms"].groupby(level=0).min()

@@ -9,8 +9,8 @@ import pandas as pd
 from analysis.dataset.schema import TRIAL_KEY
 from analysis.dataset.tables import Dataset
 from analysis.features import measures, scanpaths
-from analysis.features.gaze import Gaze
 from analysis.features.settings import FeatureSettings
+from analysis.features.trial_events import TrialEvents
 from stimuli_tools.common.workers import Workers
 
 
@@ -19,18 +19,18 @@ class Feature(NamedTuple):
 
     unit: str
     description: str
-    measure: Callable[[Gaze], pd.Series]
+    measure: Callable[[TrialEvents], pd.Series]
     """Returns values by the trial's row. A trial that it leaves out gets NaN."""
     gaze_only: bool = True
     """It rests on this trial's gaze alone. Others know of images or of other trials, and would
     leak across the splits of a prediction."""
 
 
-def _of(table: str, column: str, statistic: str) -> Callable[[Gaze], pd.Series]:
+def _of(table: str, column: str, statistic: str) -> Callable[[TrialEvents], pd.Series]:
     """The measure that takes a pandas statistic of one column in each trial."""
 
-    def measure(gaze: Gaze) -> pd.Series:
-        values = gaze.each(table)[column]
+    def measure(events: TrialEvents) -> pd.Series:
+        values = events.each(table)[column]
         return values.agg(statistic).where(values.count() > 0)
 
     return measure
@@ -39,9 +39,10 @@ def _of(table: str, column: str, statistic: str) -> Callable[[Gaze], pd.Series]:
 # fmt: off
 FEATURES: dict[str, Feature] = {
     "fixation_count": Feature(
-        "count", "Number of fixations", lambda gaze: gaze.count("fixations")),
+        "count", "Number of fixations", lambda events: events.count("fixations")),
     "fixation_rate_hz": Feature(
-        "1/s", "Fixations per second", lambda gaze: gaze.count("fixations") / gaze.duration_s),
+        "1/s", "Fixations per second",
+        lambda events: events.count("fixations") / events.duration_s),
     "fixation_duration_mean_ms": Feature(
         "ms", "Mean fixation duration", _of("fixations", "duration_ms", "mean")),
     "fixation_duration_median_ms": Feature(
@@ -52,13 +53,13 @@ FEATURES: dict[str, Feature] = {
         "ms", "Longest fixation", _of("fixations", "duration_ms", "max")),
     "fixation_duration_early_ms": Feature(
         "ms", "Mean fixation duration in the first half",
-        lambda gaze: measures.half_mean(gaze.fixations, "duration_ms", late=False)),
+        lambda events: measures.half_mean(events.fixations, "duration_ms", late=False)),
     "fixation_duration_late_ms": Feature(
         "ms", "Mean fixation duration in the second half",
-        lambda gaze: measures.half_mean(gaze.fixations, "duration_ms", late=True)),
+        lambda events: measures.half_mean(events.fixations, "duration_ms", late=True)),
 
     "saccade_count": Feature(
-        "count", "Number of saccades", lambda gaze: gaze.count("saccades")),
+        "count", "Number of saccades", lambda events: events.count("saccades")),
     "saccade_duration_mean_ms": Feature(
         "ms", "Mean saccade duration", _of("saccades", "duration_ms", "mean")),
     "saccade_amplitude_mean_deg": Feature(
@@ -76,18 +77,18 @@ FEATURES: dict[str, Feature] = {
         measures.horizontal_share),
 
     "blink_count": Feature(
-        "count", "Number of blinks", lambda gaze: gaze.count("blinks")),
+        "count", "Number of blinks", lambda events: events.count("blinks")),
     "blink_rate_hz": Feature(
-        "1/s", "Blinks per second", lambda gaze: gaze.count("blinks") / gaze.duration_s),
+        "1/s", "Blinks per second", lambda events: events.count("blinks") / events.duration_s),
     "blink_duration_mean_ms": Feature(
         "ms", "Mean blink duration", measures.blink_duration),
 
     "dispersion_deg": Feature(
         "deg", "RMS distance of fixations from their centre",
-        lambda gaze: measures.dispersion(gaze, "deg")),
+        lambda events: measures.dispersion(events, "deg")),
     "dispersion_px": Feature(
         "px", "RMS distance of fixations from their centre in pixels",
-        lambda gaze: measures.dispersion(gaze, "px")),
+        lambda events: measures.dispersion(events, "px")),
     "spread_x_px": Feature(
         "px", "SD of horizontal fixation position", _of("fixations", "x_px", "std")),
     "spread_y_px": Feature(
@@ -109,20 +110,20 @@ FEATURES: dict[str, Feature] = {
         _of("fixations", "step_px", "std")),
     "step_late_minus_early_px": Feature(
         "px", "Mean distance between fixations, second half minus first",
-        lambda gaze: measures.late_minus_early(gaze.fixations, "step_px")),
+        lambda events: measures.late_minus_early(events.fixations, "step_px")),
     "stationary_entropy_bits": Feature(
         "bits", "Entropy of fixations over grid cells",
-        lambda gaze: scanpaths.stationary_entropy(gaze.fixations["cell"])),
+        lambda events: scanpaths.stationary_entropy(events.fixations["cell"])),
     "transition_entropy_bits": Feature(
         "bits", "Entropy of the next grid cell given the present one",
-        lambda gaze: scanpaths.transition_entropy(gaze.fixations["cell"])),
+        lambda events: scanpaths.transition_entropy(events.fixations["cell"])),
 
     "pupil_mean": Feature(
         "tracker units", "Mean pupil size of fixations",
-        lambda gaze: measures.fixation_pupil(gaze).groupby(level=0).mean()),
+        lambda events: measures.fixation_pupil(events).groupby(level=0).mean()),
     "pupil_sd": Feature(
         "tracker units", "SD of pupil size between fixations",
-        lambda gaze: measures.fixation_pupil(gaze).groupby(level=0).std()),
+        lambda events: measures.fixation_pupil(events).groupby(level=0).std()),
     "pupil_change_mean_percent": Feature(
         "%", "Mean pupil change from baseline", _of("pupil", "change", "mean")),
     "pupil_change_peak_percent": Feature(
@@ -131,27 +132,27 @@ FEATURES: dict[str, Feature] = {
         "ms", "Time to peak pupil size", measures.pupil_peak_time),
     "pupil_slope_percent_s": Feature(
         "%/s", "Linear trend of pupil change",
-        lambda gaze: measures.slope(gaze.pupil["time_ms"] / 1000, gaze.pupil["change"])),
+        lambda events: measures.slope(events.pupil["time_ms"] / 1000, events.pupil["change"])),
 
     "pupil_change_adjusted_percent": Feature(
         "%", "Mean pupil change adjusted for luminance",
         measures.pupil_change_beyond_luminance, gaze_only=False),
     "scanpath_similarity": Feature(
         "0 to 1", "Scanpath similarity to other viewers of the stimulus",
-        lambda gaze: scanpaths.similarity_to_others(gaze.fixations["cell"], gaze.dataset.trials),
-        gaze_only=False),
+        measures.scanpath_similarity, gaze_only=False),
     "target_dwell_share": Feature(
         "share", "Share of fixation time on the target image",
-        lambda gaze: measures.dwell_share(gaze, measures.on_target(gaze)), gaze_only=False),
+        lambda events: measures.dwell_share(events, measures.on_target(events)), gaze_only=False),
     "target_first_fixation_ms": Feature(
         "ms", "Time to the first fixation on the target image",
-        lambda gaze: measures.first_fixation_time(gaze, measures.on_target(gaze)), gaze_only=False),
+        lambda events: measures.first_fixation_time(events, measures.on_target(events)),
+        gaze_only=False),
     "private_dwell_share": Feature(
         "share", "Share of fixation time on private areas",
-        lambda gaze: measures.dwell_share(gaze, measures.on_private(gaze)), gaze_only=False),
+        lambda events: measures.dwell_share(events, measures.on_private(events)), gaze_only=False),
     "private_first_fixation_ms": Feature(
         "ms", "Time to the first fixation on a private area",
-        lambda gaze: measures.first_fixation_time(gaze, measures.on_private(gaze)),
+        lambda events: measures.first_fixation_time(events, measures.on_private(events)),
         gaze_only=False),
 }
 # fmt: on
@@ -177,10 +178,12 @@ def trial_features(
         The trial key and one column for each of `FEATURES`, in the order of ``dataset.trials``.
         A measure that is undefined, or that the data do not give, is NaN.
     """
-    gaze = Gaze(dataset, settings or FeatureSettings(), Workers() if use_samples else None)
-    return dataset.trials[TRIAL_KEY].join(measure_trials(gaze))
+    events = TrialEvents(dataset, settings or FeatureSettings(), Workers() if use_samples else None)
+    return dataset.trials[TRIAL_KEY].join(measure_trials(events))
 
 
-def measure_trials(gaze: Gaze) -> pd.DataFrame:
-    columns = {name: feature.measure(gaze).reindex(gaze.rows) for name, feature in FEATURES.items()}
+def measure_trials(events: TrialEvents) -> pd.DataFrame:
+    columns = {
+        name: feature.measure(events).reindex(events.rows) for name, feature in FEATURES.items()
+    }
     return pd.DataFrame(columns, dtype=float).replace([np.inf, -np.inf], np.nan)

@@ -14,11 +14,10 @@ from analysis.dataset.schema import TABLES, TRIAL_KEY
 from analysis.dataset.tables import Dataset
 from analysis.events.detect import event_columns
 from analysis.events.settings import EventSettings
-from analysis.models.viewing import Viewing
-from analysis.sections.findings import UnsupportedError
 from stimuli_tools.common.cache import Cache, fill
-from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.errors import InputError, UnsupportedError
 from stimuli_tools.common.files import file_sha256
+from stimuli_tools.common.workers import Workers
 from stimuli_tools.geometry import Screen
 
 LOW_RATE_HZ = 30
@@ -65,18 +64,23 @@ class _Recording(NamedTuple):
 
 
 @contextmanager
-def at_low_rate(viewing: Viewing) -> Iterator[Dataset]:
-    """The viewing trials as a tracker of 30 Hz would have given them, in the same order."""
-    context, trials = viewing.context, viewing.trials
-    info, files = context.dataset.info, context.dataset.sample_files
+def at_low_rate(
+    dataset: Dataset,
+    trials: pd.DataFrame,
+    settings: EventSettings,
+    workers: Workers,
+    cache: Cache | None,
+) -> Iterator[Dataset]:
+    """These `trials` as a tracker of 30 Hz would have given them, in the same order."""
+    info, files = dataset.info, dataset.sample_files
     if not (people := sorted(set(trials["participant"]) & set(files))):
         raise UnsupportedError("the dataset has events but no samples")
     with TemporaryDirectory(prefix="gazelab-") as temporary:
-        cache, tasks = context.cache or Cache(Path(temporary)), sorted(set(trials["task"]))
+        cache, tasks = cache or Cache(Path(temporary)), sorted(set(trials["task"]))
         pieces = [_Recording(files[p], tasks, cache.of_participant(p, "30hz")) for p in people]
-        work = partial(_slow_down, screen=info.screen, settings=context.settings.events)
+        work = partial(_slow_down, screen=info.screen, settings=settings)
         try:
-            context.workers.map(work, pieces, f"Down-sampling to {LOW_RATE_HZ} Hz")
+            workers.map(work, pieces, f"Down-sampling to {LOW_RATE_HZ} Hz")
         except InputError as reason:
             raise UnsupportedError(str(reason).rstrip(".")) from None
         tables = {"trials": trials[list(TABLES["trials"])]}

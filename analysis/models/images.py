@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 from PIL import Image, ImageOps
 
+from analysis.dataset.tables import Dataset
 from analysis.models.encoders import load_encoder
 from analysis.models.settings import BUILT_IN
-from analysis.sections.context import Context
-from analysis.sections.findings import UnsupportedError
-from stimuli_tools.common.errors import GazelabError, GazelabWarning, InputError
+from stimuli_tools.common.cache import Cache
+from stimuli_tools.common.errors import GazelabError, GazelabWarning, InputError, UnsupportedError
 from stimuli_tools.common.files import file_sha256, replacing_file, safe_name
 from stimuli_tools.saliency import saliency_map
 
@@ -35,21 +35,25 @@ class SceneFeatures(NamedTuple):
     """One row a trial: the mean over the grid, weighted by the trial's gaze map."""
 
 
-def image_files(context: Context, images: Iterable[str]) -> dict[str, Path]:
+def image_files(dataset: Dataset, images: Iterable[str]) -> dict[str, Path]:
     """The files of those of the `images` that are there."""
-    files = context.dataset.image_files()
+    files = dataset.image_files()
     if found := {image: files[image] for image in sorted(set(images) & set(files))}:
         return found
     raise UnsupportedError("the dataset has no image files")
 
 
 def scene_features(
-    context: Context, images: pd.Series, gaze_maps: np.ndarray | None = None
+    dataset: Dataset,
+    images: pd.Series,
+    encoder: str = BUILT_IN,
+    gaze_maps: np.ndarray | None = None,
+    cache: Cache | None = None,
 ) -> SceneFeatures:
     """Encode each trial's image. `gaze_maps` has the encoder's grid, for each trial."""
-    files = image_files(context, images.dropna())
+    files = image_files(dataset, images.dropna())
     row_of_trial = pd.Index(list(files)).get_indexer(images)
-    encode = _CachedEncoder(context)
+    encode = _CachedEncoder(dataset, encoder, cache)
     means, pooled = [], {}
     for row, path in enumerate(files.values()):
         grid = encode(path)
@@ -66,13 +70,12 @@ def scene_features(
 class _CachedEncoder:
     """Loads the encoder only if some image is not in the cache."""
 
-    def __init__(self, context: Context) -> None:
-        name = context.settings.prediction.encoder
-        folder = beside_dataset(context, name)
+    def __init__(self, dataset: Dataset, name: str, cache: Cache | None) -> None:
+        folder = beside_dataset(dataset, name)
         self.name = str(folder) if name != BUILT_IN and folder.is_dir() else name
         stamps = sorted((f.name, f.stat().st_mtime_ns) for f in Path(self.name).glob("*"))
         version = hashlib.sha256(f"{FEATURE_VERSION}{stamps}".encode()).hexdigest()[:8]
-        self.folder = context.cache and context.cache.of_images(f"encoder-{version}-{name}")
+        self.folder = cache and cache.of_images(f"encoder-{version}-{name}")
         self.load = lru_cache(1)(load_encoder)
 
     def __call__(self, path: Path) -> np.ndarray:
@@ -91,9 +94,9 @@ class _CachedEncoder:
         return grid
 
 
-def beside_dataset(context: Context, name: str) -> Path:
+def beside_dataset(dataset: Dataset, name: str) -> Path:
     """A path from the settings. A relative one starts at the study, or beside a lone dataset."""
-    return context.dataset.folder.resolve().parent / Path(name).expanduser()
+    return dataset.folder.resolve().parent / Path(name).expanduser()
 
 
 def open_image(path: Path) -> Image.Image:
@@ -105,13 +108,16 @@ def open_image(path: Path) -> Image.Image:
 
 
 def saliency_maps(
-    context: Context, images: Iterable[str], size: tuple[int, int]
+    dataset: Dataset, images: Iterable[str], size: tuple[int, int], name: str | None = None
 ) -> Mapping[str, np.ndarray]:
-    """The map of each image that has one: height × width, summing to 1."""
-    if (name := context.settings.prediction.saliency_folder) is None:
-        files = image_files(context, images)
+    """The map of each image that has one: height × width, summing to 1.
+
+    `name` is a folder of the user's maps; by default they come from the built-in model.
+    """
+    if name is None:
+        files = image_files(dataset, images)
         return {image: saliency_map(open_image(path), size) for image, path in files.items()}
-    folder = beside_dataset(context, name)
+    folder = beside_dataset(dataset, name)
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder. Mend analysis.prediction.saliency_folder.")
     stored = {
@@ -119,7 +125,7 @@ def saliency_maps(
         for path in sorted(folder.iterdir(), reverse=True)
         if path.suffix.lower() in _MAP_SUFFIXES
     }
-    files, maps = context.dataset.image_files(), {}
+    files, maps = dataset.image_files(), {}
     for image in set(images):
         stems = [image, safe_name(image), Path(image).stem, files.get(image, Path(image)).stem]
         if paths := [stored[stem.casefold()] for stem in stems if stem.casefold() in stored]:

@@ -21,7 +21,6 @@ from analysis.features.settings import FeatureSettings
 from analysis.features.table import FEATURES, trial_features
 from analysis.models.calibrated import CalibratedLevels, feature_matrix, fit_levels
 from analysis.models.one_trial import one_trial_dataset
-from analysis.models.viewing import Viewing
 from stimuli_tools.common.errors import GazelabWarning, InputError
 from stimuli_tools.common.settings import validate
 from stimuli_tools.common.stored import check_version
@@ -149,7 +148,7 @@ class LevelModel:
             raise InputError(
                 f"The data give only {np.count_nonzero(~absent)} of the model's {len(names)} "
                 f"features, and lack {_some(names[absent])}. Bring samples or saccades as well as "
-                "fixations, and the screen's geometry (--rig)."
+                "fixations, and the screen's geometry."
             )
         # Without a blink there is no blink duration, which says nothing against the data.
         if len(lacking := names[absent & (names != "blink_duration_mean_ms")]):
@@ -182,15 +181,25 @@ def _some(names: np.ndarray) -> str:
     return ", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")
 
 
-def train_level_model(viewing: Viewing) -> LevelModel:
-    context, trials = viewing.context, viewing.trials.dropna(subset="rating")
-    of_data, durations_ms = context.dataset.info, trials["stimulus_duration_ms"].dropna()
+def train_level_model(
+    trials: pd.DataFrame,
+    feature_names: list[str],
+    of_data: DatasetInfo,
+    *,
+    highest_private: int,
+    features: FeatureSettings,
+    events: EventSettings,
+    seed: int,
+) -> LevelModel:
+    """Fit on the rated `trials`. The settings are those under which they were measured."""
+    trials = trials.dropna(subset="rating")
+    durations_ms = trials["stimulus_duration_ms"].dropna()
     info = ModelInfo(
-        feature_names=tuple(context.feature_names),
+        feature_names=tuple(feature_names),
         n_levels=of_data.scale.levels,
-        highest_private=context.highest_private,
-        features=context.settings.features,
-        events=of_data.provenance.get("events") or context.settings.events,
+        highest_private=highest_private,
+        features=features,
+        events=of_data.provenance.get("events") or events,
         screen=of_data.screen,
         stimulus_duration_ms=durations_ms.median() if len(durations_ms) else None,
         simulated=of_data.simulated,
@@ -198,7 +207,7 @@ def train_level_model(viewing: Viewing) -> LevelModel:
         n_trials=len(trials),
         versions=versions("scikit-learn", "skops"),
     )
-    return LevelModel(info, fit_levels(trials, context.feature_names, info.n_levels, context.seed))
+    return LevelModel(info, fit_levels(trials, feature_names, info.n_levels, seed))
 
 
 def load_model(path: str | os.PathLike[str]) -> LevelModel:

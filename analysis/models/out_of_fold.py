@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from analysis.models.calibrated import feature_matrix, fit_levels, participant_folds
-from analysis.sections.findings import UnsupportedError
+from stimuli_tools.common.errors import UnsupportedError
 
 _NOT_IN_TRAINING = -1
 

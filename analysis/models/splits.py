@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from analysis.models.settings import PredictionSettings
-from analysis.sections.findings import UnsupportedError
+from stimuli_tools.common.errors import UnsupportedError
 from stimuli_tools.common.seeds import generator
 
 MIN_PARTICIPANTS = 3

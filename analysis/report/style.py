@@ -2,14 +2,17 @@
 
 import base64
 import io
+import math
 import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+import numpy as np
 from matplotlib import style
 from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
@@ -18,13 +21,12 @@ from matplotlib.ticker import FormatStrFormatter, LogFormatterMathtext, NullForm
 from matplotlib.transforms import Bbox
 from PIL import Image
 
+from analysis.plot.colours import COLOURS, FAINT, GREY, INK, PRIVATE, SAFE
 from stimuli_tools.vocabulary import NAMES
 
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#555555", "#F0E442")
-"""Okabe and Ito's palette, which all common kinds of colour blindness tell apart."""
-SAFE, PRIVATE = COLOURS[:2]
-INK, GREY, FAINT = "#1f2933", "#6b7682", "#e3e7eb"
+__all__ = ["COLOURS", "FAINT", "GREY", "INK", "PRIVATE", "SAFE"]
 
+PANEL_COLUMNS = 4
 MAX_LABEL_CHARS = 28
 _STAMP_HEIGHT_IN = 0.15
 _MAX_EMBEDDED_SVG_BYTES = 500_000
@@ -81,6 +83,21 @@ def new_figure(
     with report_style():
         figure = Figure((width_in, height_in), layout="constrained")
         return figure, figure.subplots(rows, columns, **options)
+
+
+def panels(
+    count: int, columns: int = PANEL_COLUMNS, aspect: float = 0.75
+) -> tuple[Figure, list[Axes]]:
+    """A figure with `count` panels for scenes that are `aspect` times as high as wide."""
+    rows, columns = math.ceil(count / columns), min(count, columns)
+    width_in = 9 if columns > 2 else 3 * columns
+    figure, grid = new_figure(
+        width_in, rows * (min(aspect, 1.3) * width_in / columns + 0.35), rows, columns
+    )
+    axes = list(np.ravel(grid))
+    for unused in axes[count:]:
+        unused.remove()
+    return figure, axes[:count]
 
 
 def short(text: object, max_chars: int = MAX_LABEL_CHARS) -> str:

@@ -1,6 +1,5 @@
 """What every section of an analysis starts from: the trials, measured and screened once."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -8,19 +7,17 @@ import pandas as pd
 
 from analysis.dataset.schema import TABLES
 from analysis.dataset.tables import Dataset
-from analysis.features import measures
-from analysis.features.accuracy import trial_accuracy
 from analysis.features.areas import area_measures
-from analysis.features.exclusion import Rule, exclusion_rules, first_reason, is_main
-from analysis.features.gaze import Gaze
-from analysis.features.samples import QUALITY_COLUMNS
-from analysis.features.table import FEATURES, measure_trials
+from analysis.features.exclusion import Rule, exclusion_rules, is_main, with_exclusions
+from analysis.features.table import FEATURES
+from analysis.features.trial_events import TrialEvents
+from analysis.features.trials import measured_trials, renamed_columns
+from analysis.plot.scenes import Scenes
 from analysis.settings import AnalysisSettings
 from stimuli_tools.common.cache import Cache
 from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.settings import suggest
 from stimuli_tools.common.workers import Workers
-
-_ADDED = (*FEATURES, *QUALITY_COLUMNS, "eye", "has_gaze", "accuracy_deg", "luminance")
 
 
 @dataclass
@@ -46,14 +43,15 @@ class Context:
         else:
             self.label = of_people.get(self.label, self.label)
 
+    def check_label(self) -> None:
+        if self.label not in self.all_trials:
+            remedy = suggest(self.label, self.all_trials.dropna(axis="columns", how="all"))
+            raise InputError(f"--label: the trials have no column '{self.label}'. {remedy}")
+
     @cached_property
     def all_trials(self) -> pd.DataFrame:
-        """Every trial, with its participant's columns, its features, quality and exclusion.
-
-        A column of the user's that has one of our names gets the prefix ``var_``.
-        """
-        reasons = first_reason(self.exclusion_rules)
-        return self._measured.assign(excluded=reasons.notna(), exclusion_reason=reasons)
+        """Every trial, with its participant's columns, its features, quality and exclusion."""
+        return with_exclusions(self._measured, self.exclusion_rules)
 
     @cached_property
     def exclusion_rules(self) -> list[Rule]:
@@ -109,34 +107,22 @@ class Context:
         return chosen or scale.highest_private
 
     @cached_property
-    def gaze(self) -> Gaze:
+    def gaze(self) -> TrialEvents:
         """The events of one eye, by the trial's row in `all_trials`."""
-        return Gaze(self.dataset, self.settings.features, self.workers, self.cache)
-
-    @cached_property
-    def _measured(self) -> pd.DataFrame:
-        dataset, gaze = self.dataset, self.gaze
-        of_trials, of_people = self.renamed
-        people = dataset.participants.rename(columns=of_people).drop_duplicates("participant")
-        trials = dataset.trials.rename(columns=of_trials).merge(people, "left", on="participant")
-        about = pd.DataFrame(
-            {
-                "eye": gaze.eye,
-                "has_gaze": gaze.observed,
-                "accuracy_deg": trial_accuracy(dataset.trials, gaze.eye, dataset.calibrations),
-                "luminance": measures.luminance(gaze),
-            }
-        )
-        return pd.concat([trials, about, gaze.samples.quality, measure_trials(gaze)], axis=1)
+        return TrialEvents(self.dataset, self.settings.features, self.workers, self.cache)
 
     @cached_property
     def renamed(self) -> tuple[dict[str, str], dict[str, str]]:
         """New names for the user's columns of the trials, and for those of the participants."""
-        trials, people = self.dataset.trials.columns, self.dataset.participants.columns
-        ours = {*_ADDED, *TABLES["trials"], *TABLES["participants"]}
-        of_trials = _free_names(trials.difference(list(TABLES["trials"])), ours, people)
-        taken = {*ours, *trials, *of_trials.values()}
-        return of_trials, _free_names(people.difference(list(TABLES["participants"])), taken, ())
+        return renamed_columns(self.dataset)
+
+    @cached_property
+    def scenes(self) -> Scenes:
+        return Scenes(self.dataset, self.gaze.fixations)
+
+    @cached_property
+    def _measured(self) -> pd.DataFrame:
+        return measured_trials(self.gaze)
 
     @cached_property
     def _included(self) -> pd.DataFrame:
@@ -145,17 +131,3 @@ class Context:
 
     def _included_in(self, task: str) -> pd.DataFrame:
         return self._included[self._included["task"] == task].reset_index(drop=True)
-
-
-def _free_names(
-    names: Collection[str], taken: Collection[str], avoided: Collection[str]
-) -> dict[str, str]:
-    """Prefix the `names` that are `taken`, until they collide with nothing."""
-    renamed: dict[str, str] = {}
-    for name in names:
-        if name in taken:
-            new = f"var_{name}"
-            while new in {*names, *taken, *avoided, *renamed.values()}:
-                new = f"var_{new}"
-            renamed[name] = new
-    return renamed

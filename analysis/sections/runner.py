@@ -138,11 +138,7 @@ def _check(context: Context, out_dir: Path) -> None:
         raise InputError(f"{out_dir} holds a dataset. Name another folder for the results.")
     if context.dataset.trials.empty:
         raise InputError(f"{context.dataset.folder}: the dataset has no trials to analyse.")
-    trials = context.all_trials
-    if context.label not in trials:
-        filled = [str(name) for name in trials if trials[name].notna().any()]
-        remedy = suggest(context.label, filled)
-        raise InputError(f"--label: the trials have no column '{context.label}'. {remedy}")
+    context.check_label()
     _ = context.highest_private
     if context.workers.scheduler:
         replace(context.workers, show_progress=False).map(str, ["Does it answer?"], "")

@@ -88,7 +88,8 @@ def kinds_in(columns: Iterable[str], source: str) -> list[Kind]:
     if not kinds:
         raise InputError(
             f"{source}: it has neither gaze (gaze_x_deg, gaze_y_deg) nor poses (head_px, head_py, "
-            "head_pz, head_qx, ...). Rename its columns, or map them with --column ours=theirs."
+            "head_pz, head_qx, ...). Rename its columns, or map them as ours=theirs.",
+            option="column",
         )
     return kinds
 
@@ -164,10 +165,12 @@ def _check_units(values: np.ndarray, source: str) -> None:
         if (usual := np.median(seen.max(axis=1))) > 90:
             raise InputError(
                 f"{source}: gaze is around {usual:.0f}, which is not degrees from straight ahead. "
-                "Map pixels to gaze_x_px and gaze_y_px, and give --rig."
+                "Map pixels to gaze_x_px and gaze_y_px, and give the screen.",
+                option="rig",
             )
     elif (usual := np.median(seen[:, 1])) > 30:
         raise InputError(
             f"{source}: heights are around {usual:.0f}, which is not metres above the floor. "
-            "Convert the positions, or give --centimetres."
+            "Convert the positions, or say that they are in centimetres.",
+            option="centimetres",
         )

@@ -30,10 +30,10 @@ def command(
     scheduler: options.Scheduler = None,
 ) -> None:
     """Plot the power of the default tests against the number of participants."""
-    from analysis.report import power
     from analysis.report.page import Part, write_report
     from analysis.report.results import replacing_results
     from analysis.report.style import report_style
+    from analysis.sections.power import draw as power
     from stimuli_tools.common.versions import versions
     from study.folder import Study
     from study.power import power_table

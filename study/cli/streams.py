@@ -70,8 +70,8 @@ def audit(
     scheduler: Scheduler = None,
 ) -> None:
     """Measure what each mechanism hides and costs, and recommend a pairing."""
+    from analysis.sections.streams.folder import check_before_work, write_audit
     from analysis.streams import USES
-    from analysis.streams.audit.folder import check_before_work, write_audit
     from analysis.streams.audit.run import AuditOptions
     from analysis.streams.sources.files import read_all
 
@@ -145,7 +145,7 @@ def privatize(
         raise InputError("Choose the mechanisms with --gaze and --body, or with --use or --audit.")
     reading = _read_options(column, rig, centimetres)
     for note in privatize_all(files, target, mechanisms, reading, keep or (), seed, workers(jobs)):
-        out.print(note)
+        out.print(f"{note} The option for that is --keep NAME." if "may keep" in note else note)
     for kind, mechanism in mechanisms.items():
         out.print(f"Mechanism for {kind}: {mechanism}")
         if mechanism.is_invertible:

@@ -12,14 +12,14 @@ from analysis.dataset.schema import TRIAL_KEY
 from analysis.models.fitting import fit_seed, repeatable
 from analysis.models.inputs import Columns, Inputs, prepare
 from analysis.models.precision import average_precision, within_groups
-from analysis.models.published import C_MAP, has_the_papers_design
 from analysis.models.scores import interval, resampled_counts
 from analysis.models.splits import Fold, make_folds
-from analysis.models.targets import MAX_CLASSES
-from analysis.models.variants import VARIANTS
-from analysis.models.viewing import Viewing
 from analysis.sections.context import Context
 from analysis.sections.findings import Findings, UnsupportedError
+from analysis.sections.prediction.published import C_MAP, has_the_papers_design
+from analysis.sections.prediction.targets import MAX_CLASSES
+from analysis.sections.prediction.variants import VARIANTS
+from analysis.sections.prediction.viewing import Viewing
 
 SPLITS = ("unseen_both", "paper")
 MIN_IMAGES = 2

@@ -6,8 +6,7 @@ from matplotlib.figure import Figure
 
 from analysis.models.splits import SPLITS
 from analysis.report.blocks import Block, Heading, Paragraph, Plot, Table
-from analysis.report.scenes import Scenes, panels
-from analysis.report.style import GREY, attribute_name, new_figure, short
+from analysis.report.style import GREY, attribute_name, new_figure, panels, short
 from analysis.sections.context import Context
 from analysis.sections.findings import Findings
 
@@ -63,7 +62,7 @@ def _of_each(table: pd.DataFrame) -> Figure:
 def _errors(errors: pd.DataFrame, context: Context) -> list[Block]:
     figure, axes = panels(len(errors))
     figure.set_figheight(figure.get_figheight() * 1.25)
-    scenes = Scenes(context)
+    scenes = context.scenes
     for ax, (row, error) in zip(axes, errors.iterrows(), strict=True):
         scenes.scanpath(
             ax,

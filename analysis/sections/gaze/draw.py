@@ -6,9 +6,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from analysis.plot.scenes import Scenes
 from analysis.report.blocks import Block, Heading, Plot, Table
-from analysis.report.scenes import PANEL_COLUMNS, Scenes, panels
-from analysis.report.style import attribute_name, short
+from analysis.report.style import PANEL_COLUMNS, attribute_name, panels, short
 from analysis.sections.context import Context
 from analysis.sections.findings import Findings
 
@@ -17,7 +17,7 @@ SCANPATH_KEY = "The blue square is the first fixation, and a circle's area is it
 
 
 def draw(findings: Findings, context: Context) -> list[Block]:
-    scenes = Scenes(context)
+    scenes = context.scenes
     pictured = dict(list(findings.tables["gaze_pictured"].groupby("figure")))
     blocks: list[Block] = [Heading("Heat maps")]
     captions = {

@@ -9,16 +9,18 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from analysis.features.exclusion import is_main
+from analysis.plot.scenes import Scenes
 from analysis.report.blocks import Block, Heading, Paragraph, Plot, Table
 from analysis.report.page import FinishedPlot, Page
-from analysis.report.scenes import PANEL_COLUMNS, Scenes, panels
 from analysis.report.style import (
     COLOURS,
     FAINT,
     GREY,
+    PANEL_COLUMNS,
     Picture,
     finish,
     new_figure,
+    panels,
     report_style,
     short,
 )
@@ -52,7 +54,7 @@ def draw(findings: Findings, context: Context) -> list[Block | Page]:
 
 
 def _pages(people: pd.DataFrame, context: Context) -> list[Page]:
-    scenes, trials = Scenes(context), context.all_trials[is_main(context.all_trials)]
+    scenes, trials = context.scenes, context.all_trials[is_main(context.all_trials)]
     trials = trials.assign(stimulus=trials["stimulus"].fillna(trials["target_image"]))
     own = dict(list(trials.groupby("participant")))
     names = [name for name in people["participant"] if name in own]

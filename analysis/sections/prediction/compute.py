@@ -7,18 +7,18 @@ import pandas as pd
 
 from analysis.features.table import FEATURES
 from analysis.models.classifiers import MODELS
-from analysis.models.grid import Cell, plan_cells
-from analysis.models.held_out import predict_cells
-from analysis.models.importance import feature_importance
-from analysis.models.level_model import MODEL_FILE, train_level_model
-from analysis.models.published import has_the_papers_design, published_accuracies
-from analysis.models.reliability import reliability_tables
+from analysis.models.level_model import MODEL_FILE
 from analysis.models.scores import Tally, interval, score
 from analysis.models.splits import SPLITS, is_constant_within
-from analysis.models.targets import UNKNOWN, Target, find_targets
-from analysis.models.viewing import Viewing
 from analysis.sections.context import Context
 from analysis.sections.findings import Findings, UnsupportedError
+from analysis.sections.prediction.grid import Cell, plan_cells
+from analysis.sections.prediction.held_out import predict_cells
+from analysis.sections.prediction.importance import feature_importance
+from analysis.sections.prediction.published import has_the_papers_design, published_accuracies
+from analysis.sections.prediction.reliability import level_model, reliability_tables
+from analysis.sections.prediction.targets import UNKNOWN, Target, find_targets
+from analysis.sections.prediction.viewing import Viewing
 
 KEY = ["target", "split", "inputs", "model"]
 MAX_CONFUSION_CLASSES = 30
@@ -139,7 +139,7 @@ def _level_model(viewing: Viewing) -> tuple[dict[str, bytes], dict[str, pd.DataF
     except UnsupportedError as reason:
         viewing.notes.append(f"No level model is saved. {reason}")
         return {}, {}
-    return {MODEL_FILE: train_level_model(viewing).to_bytes()}, tables
+    return {MODEL_FILE: level_model(viewing).to_bytes()}, tables
 
 
 def _label_cautions(viewing: Viewing, target: Target) -> list[str]:

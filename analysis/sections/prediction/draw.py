@@ -10,12 +10,12 @@ from analysis.features.table import FEATURES
 from analysis.models.classifiers import MODELS
 from analysis.models.level_model import MODEL_FILE
 from analysis.models.splits import SPLITS
-from analysis.models.targets import TITLES
-from analysis.models.variants import VARIANTS
 from analysis.report.blocks import Block, Heading, Paragraph, Plot, Table
 from analysis.report.style import COLOURS, GREY, INK, new_figure, short
 from analysis.sections.context import Context
 from analysis.sections.findings import Findings
+from analysis.sections.prediction.targets import TITLES
+from analysis.sections.prediction.variants import VARIANTS
 
 _MARKERS = dict(zip(SPLITS, "osD^", strict=True))
 _COLOURS = dict(zip(SPLITS, (COLOURS[0], COLOURS[2], COLOURS[1], COLOURS[4]), strict=True))

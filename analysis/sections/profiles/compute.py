@@ -10,9 +10,9 @@ from sklearn.metrics import silhouette_samples
 
 from analysis.features.table import FEATURES
 from analysis.models.fitting import fit_seed, repeatable
-from analysis.models.viewing import Viewing
 from analysis.sections.context import Context
 from analysis.sections.findings import Findings, UnsupportedError
+from analysis.sections.prediction.viewing import Viewing
 
 OVERALL = "overall"
 MIN_PARTICIPANTS = 5

@@ -23,7 +23,7 @@ from analysis.streams.audit.pairing import (
 )
 from analysis.streams.audit.sweep import Bench, Point
 from analysis.streams.identification import is_usable
-from analysis.streams.protocol import MIN_PEOPLE, folds_of, halved
+from analysis.streams.splits import MIN_PEOPLE, folds_of, halved
 from analysis.streams.tracks import Kind, Track, by_kind
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.seeds import generator
@@ -109,7 +109,8 @@ def _benches(
     if len(people) == 2 and not people["gaze"] & people["body"]:
         raise InputError(
             "Nobody has both gaze and poses. Audit the two sets of files one by one, "
-            "or join their people at random with --chimera."
+            "or join their people at random.",
+            option="chimera",
         )
     lineups = _lineups(tracks, options)
     halve = not lineups and len(set.union(*people.values())) >= MIN_PEOPLE

@@ -13,8 +13,8 @@ from analysis.streams.attackers.signals import common_rate_hz
 from analysis.streams.audit.families import Family, Limit
 from analysis.streams.mechanisms.base import Mechanism
 from analysis.streams.mechanisms.catalogue import parse_mechanism
-from analysis.streams.protocol import halved
 from analysis.streams.slider import fill
+from analysis.streams.splits import halved
 from analysis.streams.tracks import Track
 from analysis.streams.utility import measure
 from stimuli_tools.common.seeds import generator

@@ -54,5 +54,6 @@ def _parse_stage(text: str, kind: Kind, mask: Path | None) -> Mechanism:
     try:
         mechanism.check(kind)
     except ValueError as error:
-        raise InputError(f"{place}: {str(error).rstrip('.')}.") from None
+        option = getattr(error, "option", None)
+        raise InputError(f"{place}: {str(error).rstrip('.')}.", option=option) from None
     return mechanism

@@ -54,7 +54,9 @@ class Mask(Mechanism):
 
     def _weights(self) -> Weights:
         if self.file is None:
-            raise ValueError("it needs a trained mask. Give --mask; `streams train-mask` makes one")
+            raise InputError(
+                "it needs a trained mask, which `streams train-mask` makes", option="mask"
+            )
         return load_mask(self.file)
 
 

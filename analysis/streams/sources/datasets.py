@@ -38,7 +38,7 @@ def screen_of(dataset: Dataset) -> Screen:
     if dataset.info.screen is None:
         raise InputError(
             f"{dataset.folder}: its screen's size is unknown, and streams are in degrees. "
-            "Import it again with --rig."
+            "Import it again, and give the rig.toml of its lab."
         )
     return dataset.info.screen
 

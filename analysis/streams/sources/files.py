@@ -90,7 +90,9 @@ def privatize_all(
         raise InputError("Two of the files have the same name. Privatise them one by one.")
     for target in targets:
         if target.is_file():
-            raise InputError(f"{target} exists, and is never overwritten. Choose another --out.")
+            raise InputError(
+                f"{target} exists, and is never overwritten. Choose another place.", option="out"
+            )
     for file, target in zip(files, targets, strict=True):
         if file.is_dir():
             require_mechanisms(["gaze"], mechanisms, str(file))

@@ -42,11 +42,15 @@ def parse_columns(pairs: Iterable[str]) -> dict[str, str]:
         ours, _, theirs = (side.strip() for side in pair.partition("="))
         stem, is_group = ours.casefold().removesuffix("*"), ours.endswith("*")
         if not theirs or is_group != ("*" in theirs):
-            raise InputError(f"--column {pair}: write ours=theirs, with a * in both or in neither.")
+            raise InputError(
+                f"{pair}: write ours=theirs, with a * in both or in neither.", option="column"
+            )
         names = [n for n in OUR_COLUMNS if (n.startswith(stem) if is_group else n == stem)]
         if not names:
-            raise InputError(f"--column {pair}: '{ours}' is not ours. {suggest(ours, OUR_COLUMNS)}")
+            raise InputError(
+                f"{pair}: '{ours}' is not ours. {suggest(ours, OUR_COLUMNS)}", option="column"
+            )
         columns |= {name: theirs.replace("*", name.removeprefix(stem)) for name in names}
     if len(set(columns.values())) < len(columns):
-        raise InputError("--column: one of your columns is named twice. Map each only once.")
+        raise InputError("One of your columns is named twice. Map each only once.", option="column")
     return columns

@@ -67,7 +67,7 @@ def write_private(
         save_dataset(Dataset.from_tables(info, tables, files, dataset.folder), out)
     return [
         "Left out: pupil size, the second eye, calibrations, the tracker's clock, and the columns "
-        f"{', '.join(dropped)}. --keep NAME keeps a column of yours that does not come from gaze.",
+        f"{', '.join(dropped)}. You may keep a column of yours that does not come from gaze.",
         "Participants' IDs, ratings, clicks and the times of lost gaze are kept as they are.",
     ]
 
@@ -81,7 +81,7 @@ def _tables_without_gaze(
     for column in keep:
         if column not in users:
             advice = suggest(column, users) if users else "The dataset has none."
-            raise InputError(f"--keep {column}: this is no column of your own. {advice}")
+            raise InputError(f"'{column}' is no column of your own. {advice}", option="keep")
     tables, dropped = {}, []
     for name, columns in allowed.items():
         table = dataset.tables[name]

@@ -96,7 +96,7 @@ def write_private(
         else:
             table.to_parquet(draft, index=False)
     dropped = ", ".join(name for name in file.theirs if name not in kept)
-    advice = "They may come from the raw streams; --keep NAME keeps one that does not."
+    advice = "They may come from the raw streams; you may keep one that does not."
     return [f"These columns were left out: {dropped}. {advice}"] if dropped else []
 
 
@@ -120,7 +120,8 @@ def _read(path: Path, options: ReadOptions) -> _File:
     if "recording" not in names and (table.groupby("subject")["t_ms"].diff() < 0).any():
         raise InputError(
             f"{path}: its time runs backwards, so it holds several recordings. "
-            "Name their columns with --column subject=... and --column recording=..."
+            "Name their columns as subject=... and recording=...",
+            option="column",
         )
     return _File(theirs, names, table)
 
@@ -176,10 +177,12 @@ def _in_our_units(table: pd.DataFrame, options: ReadOptions, path: Path) -> pd.D
     if "t_s" in table:
         table["t_ms"] = table["t_s"].astype(float) * 1000
     if "t_ms" not in table:
-        raise InputError(f"{path}: it has no time. Name it: --column t_ms=... or --column t_s=...")
+        raise InputError(f"{path}: it has no time. Name it as t_ms=... or t_s=...", option="column")
     if any(name in table for name in PIXEL_COLUMNS):
         if options.screen is None or not all(name in table for name in PIXEL_COLUMNS):
-            raise InputError(f"{path}: gaze in pixels needs both axes, and the screen from --rig.")
+            raise InputError(
+                f"{path}: gaze in pixels needs both axes, and the screen.", option="rig"
+            )
         degrees = options.screen.to_deg(*table[PIXEL_COLUMNS].astype(float).to_numpy().T)
         table = table.assign(**dict(zip(GAZE_COLUMNS, degrees, strict=True)))
     if "gaze_valid" in table:

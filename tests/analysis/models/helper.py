@@ -3,8 +3,8 @@ from dataclasses import replace
 from analysis.dataset.tables import conform
 from analysis.models.classifiers import MODELS
 from analysis.models.splits import SPLITS
-from analysis.models.variants import VARIANTS
 from analysis.sections.context import Context
+from analysis.sections.prediction.variants import VARIANTS
 from analysis.settings import AnalysisSettings
 
 QUICK = {"folds": 3, "crossed_folds": 2, "forest_trees": 5, "transformer_epochs": 1}

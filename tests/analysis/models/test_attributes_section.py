@@ -2,11 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from analysis.models.viewing import Viewing
 from analysis.report.blocks import Plot
 from analysis.sections.attributes import compute as attributes_section
 from analysis.sections.attributes import draw as attributes
 from analysis.sections.findings import UnsupportedError
+from analysis.sections.prediction.viewing import Viewing
 from tests.analysis.models.helper import changed, context_of
 
 

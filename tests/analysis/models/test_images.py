@@ -8,7 +8,6 @@ from analysis.models.encoders import load_encoder
 from analysis.sections.findings import UnsupportedError
 from stimuli_tools.common.cache import Cache
 from stimuli_tools.common.errors import GazelabWarning, InputError
-from tests.analysis.models.helper import context_of
 
 NAMES = pd.Series(["free_viewing-1-0-0", "free_viewing-1-1-0", "free_viewing-1-0-0", None])
 
@@ -41,7 +40,7 @@ def test_a_pretrained_encoder_loads_by_name_and_sees_the_margins(capfd):
 def test_features_are_pooled_under_each_trials_own_gaze(dataset):
     maps = np.zeros((4, 7, 7))
     maps[0, 1, 5], maps[1:] = 1, 1 / 49
-    scenes = images.scene_features(context_of(dataset), NAMES, maps)
+    scenes = images.scene_features(dataset, NAMES, gaze_maps=maps)
     grid = load_encoder("builtin")(images.open_image(dataset.image_files()[NAMES[0]]))
     assert scenes.row_of_trial.tolist() == [0, 1, 0, -1]
     np.testing.assert_allclose(scenes.under_gaze[0], grid[1, 5], atol=1e-6)
@@ -49,19 +48,18 @@ def test_features_are_pooled_under_each_trials_own_gaze(dataset):
 
 
 def test_cached_images_need_no_encoder(dataset, tmp_path, monkeypatch):
-    first = images.scene_features(context_of(dataset, cache=Cache(tmp_path)), NAMES)
+    first = images.scene_features(dataset, NAMES, cache=Cache(tmp_path))
     monkeypatch.setattr(images, "load_encoder", lambda name: pytest.fail("it was loaded"))
-    again = images.scene_features(context_of(dataset, cache=Cache(tmp_path)), NAMES)
+    again = images.scene_features(dataset, NAMES, cache=Cache(tmp_path))
     np.testing.assert_array_equal(first.of_images, again.of_images)
 
 
 def test_an_encoder_that_cannot_load_is_named_and_never_replaced(dataset, tmp_path):
-    context = context_of(dataset, settings={"encoder": str(tmp_path)})
     with (
         pytest.warns(GazelabWarning, match="cannot be loaded"),
         pytest.raises(UnsupportedError, match=tmp_path.name),
     ):
-        images.scene_features(context, NAMES)
+        images.scene_features(dataset, NAMES, str(tmp_path))
 
 
 def test_saliency_reads_alike_from_pictures_densities_and_log_densities(dataset, tmp_path):
@@ -69,8 +67,7 @@ def test_saliency_reads_alike_from_pictures_densities_and_log_densities(dataset,
     Image.fromarray(density.astype(np.uint8)).save(tmp_path / "a.PNG")
     np.save(tmp_path / "b.npy", density)
     np.save(tmp_path / "c.npy", np.log(density / density.sum())[None, None])
-    context = context_of(dataset, settings={"saliency_folder": str(tmp_path)})
-    maps = images.saliency_maps(context, ["a", "b.jpg", "c", "absent"], (12, 12))
+    maps = images.saliency_maps(dataset, ["a", "b.jpg", "c", "absent"], (12, 12), str(tmp_path))
     assert sorted(maps) == ["a", "b.jpg", "c"]
     for saliency in maps.values():
         assert saliency.sum() == pytest.approx(1)

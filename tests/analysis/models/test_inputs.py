@@ -8,8 +8,8 @@ from analysis.models.from_samples import downsample
 from analysis.models.inputs import Columns, Inputs, prepare
 from analysis.models.privaceye import privaceye_features
 from analysis.models.splits import Fold
-from analysis.models.variants import VARIANTS, demographics, fixation_tokens
-from analysis.models.viewing import Viewing
+from analysis.sections.prediction.variants import VARIANTS, demographics, fixation_tokens
+from analysis.sections.prediction.viewing import Viewing
 from tests.analysis.models.helper import changed, context_of, first_participants
 
 FOLD = Fold(np.arange(30), np.arange(30, 40))

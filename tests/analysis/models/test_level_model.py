@@ -11,8 +11,9 @@ from sklearn.preprocessing import scale
 
 from analysis.models import load_model
 from analysis.models.calibrated import fit_levels
-from analysis.models.level_model import MODEL_FILE, train_level_model
-from analysis.models.viewing import Viewing
+from analysis.models.level_model import MODEL_FILE
+from analysis.sections.prediction.reliability import level_model
+from analysis.sections.prediction.viewing import Viewing
 from stimuli_tools.common.errors import GazelabWarning, InputError
 from tests.analysis.models.helper import changed, context_of, first_participants
 from tests.made_up import made_up_dataset
@@ -23,7 +24,7 @@ LEVELS = [f"p_{level}" for level in range(1, 8)]
 @pytest.fixture(scope="module")
 def model_file(sampled, tmp_path_factory):
     path = tmp_path_factory.mktemp("results") / MODEL_FILE
-    path.write_bytes(train_level_model(Viewing(context_of(sampled))).to_bytes())
+    path.write_bytes(level_model(Viewing(context_of(sampled))).to_bytes())
     return path
 
 

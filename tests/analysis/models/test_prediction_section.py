@@ -5,17 +5,18 @@ import pandas as pd
 import pytest
 
 from analysis.dataset.tables import Dataset, DatasetInfo
-from analysis.models import classifiers, grid, held_out
+from analysis.models import classifiers
 from analysis.models.classifiers import MODELS
 from analysis.models.inputs import Inputs
 from analysis.models.splits import SPLITS
-from analysis.models.targets import find_targets
-from analysis.models.variants import VARIANTS
-from analysis.models.viewing import Viewing
 from analysis.report.blocks import Plot, Table
 from analysis.sections.findings import UnsupportedError
 from analysis.sections.prediction import compute as prediction_section
 from analysis.sections.prediction import draw as prediction
+from analysis.sections.prediction import grid, held_out
+from analysis.sections.prediction.targets import find_targets
+from analysis.sections.prediction.variants import VARIANTS
+from analysis.sections.prediction.viewing import Viewing
 from stimuli_tools.common.cache import Cache
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.workers import Workers

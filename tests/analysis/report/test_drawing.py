@@ -9,7 +9,7 @@ import pytest
 from analysis.dataset.tables import Dataset, DatasetInfo
 from analysis.report.blocks import Plot
 from analysis.report.page import Page
-from analysis.report.scenes import Scenes, panels
+from analysis.report.style import panels
 from analysis.sections.context import Context
 from analysis.sections.gaze import compute as gaze_section
 from analysis.sections.gaze import draw as gaze
@@ -89,7 +89,7 @@ def test_gaze_is_drawn_where_it_fell_on_the_image(dataset):
     # The image of 120 x 90 is shown ten times as large, from (360, 90). This is the red card.
     spot_px = 360 + 10 * (area.x_px + 20), 90 + 10 * (area.y_px + 15)
     staring = dataset.fixations.assign(x_px=spot_px[0], y_px=spot_px[1])
-    scenes = Scenes(Context(replace(dataset, fixations=staring)))
+    scenes = Context(replace(dataset, fixations=staring)).scenes
     _, (path, heat) = panels(2)
     scenes.scanpath(path, trial, "")
     scenes.heat_map(heat, trial, "")

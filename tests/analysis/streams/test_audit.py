@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
+from analysis.sections.streams.compute import findings_of
 from analysis.streams import Privatizer
 from analysis.streams.audit import families, run
 from analysis.streams.audit.families import Family
-from analysis.streams.audit.findings import findings_of
 from analysis.streams.audit.run import AuditOptions, run_audit
 from analysis.streams.tracks import tracks_in
 from stimuli_tools.common.errors import GazelabWarning

@@ -10,10 +10,10 @@ from sklearn.naive_bayes import GaussianNB
 
 from analysis.models.calibrated import feature_matrix
 from analysis.models.fitting import fit_seed, repeatable
-from analysis.models.grid import Cell
 from analysis.models.scores import Tally, interval
 from analysis.models.splits import Fold
-from analysis.models.viewing import Viewing
+from analysis.sections.prediction.grid import Cell
+from analysis.sections.prediction.viewing import Viewing
 
 SHUFFLES = 5
 

@@ -11,11 +11,10 @@ from analysis.models.classifiers import MODELS
 from analysis.models.inputs import Inputs
 from analysis.models.settings import DEFAULT_TREES, PredictionSettings
 from analysis.models.splits import SPLITS, Fold, make_folds
-from analysis.models.targets import UNKNOWN, Target
-from analysis.models.variants import VARIANTS, demographics
-from analysis.models.viewing import Viewing
-from analysis.sections.findings import UnsupportedError
-from stimuli_tools.common.errors import InputError, MissingExtraError, require
+from analysis.sections.prediction.targets import UNKNOWN, Target
+from analysis.sections.prediction.variants import VARIANTS, demographics
+from analysis.sections.prediction.viewing import Viewing
+from stimuli_tools.common.errors import InputError, MissingExtraError, UnsupportedError, require
 from stimuli_tools.common.settings import suggest
 
 

@@ -59,7 +59,7 @@ def chimera(gaze: Sequence[Track], body: Sequence[Track], rng: np.random.Generat
     A chimera's n-th recording is the n-th of both its people. Whatever is left over is dropped.
     """
     if not (gaze and body):
-        raise InputError("--chimera needs recordings of gaze and recordings of head and hands.")
+        raise InputError("Chimeras need recordings of gaze and recordings of head and hands.")
     sides = [recordings_of(track.key for track in side) for side in (gaze, body)]
     pairs = zip(*(rng.permutation(list(side)).tolist() for side in sides), strict=False)
     tracks = [{track.key: track for track in side} for side in (gaze, body)]

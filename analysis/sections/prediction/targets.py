@@ -8,11 +8,9 @@ import pandas as pd
 from pandas.api import types
 
 from analysis.models.splits import SPLITS
-from analysis.models.viewing import Viewing
-from analysis.sections.findings import UnsupportedError
-from stimuli_tools.common.errors import InputError
+from analysis.sections.prediction.viewing import Viewing
+from stimuli_tools.common.errors import UnsupportedError
 from stimuli_tools.common.seeds import generator
-from stimuli_tools.common.settings import suggest
 
 UNKNOWN = -1
 MAX_CLASSES = 120
@@ -46,9 +44,7 @@ class Target:
 def find_targets(viewing: Viewing) -> list[Target]:
     """The targets that the data support, the main one first. The others are named in notes."""
     label = viewing.context.label
-    if label not in viewing.trials:
-        filled = viewing.trials.dropna(axis="columns", how="all").columns
-        raise InputError(f"--label: the trials have no column '{label}'. {suggest(label, filled)}")
+    viewing.context.check_label()
     makers: dict[str, Callable[[Viewing], Target]]
     if label == "rating":
         makers = {"binary": _binary, "level": _level, "contextual": _contextual}

@@ -1,12 +1,26 @@
-"""How well the level model's probabilities hold for participants that it has not seen."""
+"""The level model, and how well its probabilities hold for participants that it has not seen."""
 
 import numpy as np
 import pandas as pd
 
+from analysis.models.level_model import LevelModel, train_level_model
 from analysis.models.out_of_fold import level_probabilities
-from analysis.models.viewing import Viewing
+from analysis.sections.prediction.viewing import Viewing
 
 N_BINS = 10
+
+
+def level_model(viewing: Viewing) -> LevelModel:
+    context = viewing.context
+    return train_level_model(
+        viewing.trials,
+        context.feature_names,
+        context.dataset.info,
+        highest_private=context.highest_private,
+        features=context.settings.features,
+        events=context.settings.events,
+        seed=context.seed,
+    )
 
 
 def reliability_tables(viewing: Viewing) -> dict[str, pd.DataFrame]:

@@ -9,8 +9,8 @@ from analysis.streams.audit.families import SCORE
 from analysis.streams.audit.pairing import Pairing, protects, strongest
 from analysis.streams.audit.run import Advice, Audit
 from analysis.streams.audit.sweep import Point
-from analysis.streams.protocol import MIN_PEOPLE
 from analysis.streams.slider import SLIDER_FILE, Range, Slider, Sliders
+from analysis.streams.splits import MIN_PEOPLE
 
 
 def findings_of(audit: Audit) -> Findings:

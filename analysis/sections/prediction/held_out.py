@@ -11,11 +11,11 @@ import pandas as pd
 
 from analysis.models.classifiers import MODELS
 from analysis.models.fitting import fit_seed, repeatable
-from analysis.models.grid import Cell
 from analysis.models.inputs import Inputs, prepare
 from analysis.models.settings import PredictionSettings
 from analysis.models.splits import Fold
 from analysis.sections.context import Context
+from analysis.sections.prediction.grid import Cell
 from stimuli_tools.common.cache import Cache, fill, is_filled
 from stimuli_tools.common.files import safe_name
 from stimuli_tools.common.versions import versions

@@ -12,7 +12,7 @@ from analysis.models.descriptor import GRID
 from analysis.models.images import SceneFeatures, scene_features
 from analysis.models.settings import PredictionSettings
 from analysis.sections.context import Context
-from analysis.sections.findings import UnsupportedError
+from stimuli_tools.common.errors import UnsupportedError
 
 MIN_TRIALS = 10
 MAX_TRIALS = 30_000
@@ -89,8 +89,9 @@ class Viewing:
     def _scenes(self) -> SceneFeatures | UnsupportedError:
         """A failure is kept too, since each try of a download that fails takes a while."""
         maps = None if self.places.empty else self.image_maps((GRID, GRID))
+        dataset, images = self.context.dataset, self.design["image"]
         try:
-            return scene_features(self.context, self.design["image"], maps)
+            return scene_features(dataset, images, self.settings.encoder, maps, self.context.cache)
         except UnsupportedError as reason:
             return reason
 

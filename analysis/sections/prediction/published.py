@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from analysis.models.viewing import Viewing
+from analysis.sections.prediction.viewing import Viewing
 from stimuli_tools.vocabulary import PAPER_BLOCKS, plain
 
 _MODELS = ("decision_tree", "svm", "logistic_regression", "random_forest", "knn", "transformer")

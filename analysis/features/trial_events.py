@@ -21,7 +21,7 @@ OTHER_EYE_MARGIN = 1.2
 
 
 @dataclass(frozen=True)
-class Gaze:
+class TrialEvents:
     """The events of all trials. Each table's index is the trial's row in ``dataset.trials``."""
 
     dataset: Dataset

@@ -8,14 +8,14 @@ from analysis.report.page import save_table, write_report
 from analysis.report.results import replacing_results
 from analysis.report.style import report_style
 from analysis.sections.findings import Findings
+from analysis.sections.streams.compute import findings_of
 from analysis.sections.streams.draw import draw
-from analysis.streams.audit.findings import findings_of
 from analysis.streams.audit.run import AuditOptions, run_audit
 from analysis.streams.mechanisms.mask import TRAINING_STEPS, load_mask, save_mask
-from analysis.streams.protocol import chimera
 from analysis.streams.slider import MASK_FILE, SLIDER_FILE
 from analysis.streams.sources.files import MAX_NUMBERS
 from analysis.streams.sources.options import Recordings
+from analysis.streams.splits import chimera
 from analysis.streams.tracks import Track, by_kind
 from stimuli_tools.common.errors import InputError, is_installed, require
 from stimuli_tools.common.seeds import generator

@@ -8,17 +8,17 @@ import pandas as pd
 from pandas.api import types
 
 from analysis.dataset.schema import TRIAL_KEY
-from analysis.features.gaze import Gaze
 from analysis.features.table import trial_features
+from analysis.features.trial_events import TrialEvents
 from analysis.models.calibrated import feature_matrix
 from analysis.models.from_samples import at_low_rate
 from analysis.models.images import saliency_maps
 from analysis.models.inputs import Columns, Inputs
 from analysis.models.privaceye import privaceye_features
 from analysis.models.settings import BUILT_IN
-from analysis.models.targets import context_columns
-from analysis.models.viewing import Viewing
-from analysis.sections.findings import UnsupportedError
+from analysis.sections.prediction.targets import context_columns
+from analysis.sections.prediction.viewing import Viewing
+from stimuli_tools.common.errors import UnsupportedError
 
 MAP_SIZE = (12, 12)
 _PATCH = 4
@@ -83,10 +83,11 @@ def _gaze(viewing: Viewing) -> Inputs:
 
 
 def _gaze_at_30_hz(viewing: Viewing) -> Inputs:
-    settings = viewing.context.settings.features
-    with at_low_rate(viewing) as dataset:
-        features = feature_matrix(trial_features(dataset, settings), viewing.context.feature_names)
-        fixations = Gaze(dataset, settings).fixations
+    context, settings = viewing.context, viewing.context.settings.features
+    how = context.settings.events, context.workers, context.cache
+    with at_low_rate(context.dataset, viewing.trials, *how) as dataset:
+        features = feature_matrix(trial_features(dataset, settings), context.feature_names)
+        fixations = TrialEvents(dataset, settings).fixations
     if fixations.empty:
         raise UnsupportedError("no fixation is found at that rate")
     return _of_fixations(viewing, features, fixations)
@@ -130,8 +131,8 @@ def _gaze_map(viewing: Viewing) -> Inputs:
 
 
 def _residual_map(viewing: Viewing) -> Inputs:
-    images = viewing.design["image"]
-    of_image = saliency_maps(viewing.context, images.dropna(), MAP_SIZE)
+    images, folder = viewing.design["image"], viewing.settings.saliency_folder
+    of_image = saliency_maps(viewing.context.dataset, images.dropna(), MAP_SIZE, folder)
     maps = viewing.image_maps(MAP_SIZE)
     maps -= np.array([of_image.get(image, np.zeros(maps.shape[1:])) for image in images])
     return _of_maps(maps, viewing.is_placed & images.isin(of_image).to_numpy())

@@ -1,0 +1,55 @@
+"""A row a trial, with all that is known of it."""
+
+from collections.abc import Collection
+
+import pandas as pd
+
+from analysis.dataset.schema import TABLES
+from analysis.dataset.tables import Dataset
+from analysis.features import measures
+from analysis.features.accuracy import trial_accuracy
+from analysis.features.samples import QUALITY_COLUMNS
+from analysis.features.table import FEATURES, measure_trials
+from analysis.features.trial_events import TrialEvents
+
+_ADDED = (*QUALITY_COLUMNS, "eye", "has_gaze", "accuracy_deg", "luminance")
+
+
+def measured_trials(events: TrialEvents) -> pd.DataFrame:
+    """Each trial's columns, its participant's, its quality and its features."""
+    dataset = events.dataset
+    of_trials, of_people = renamed_columns(dataset)
+    people = dataset.participants.rename(columns=of_people).drop_duplicates("participant")
+    trials = dataset.trials.rename(columns=of_trials).merge(people, "left", on="participant")
+    about = pd.DataFrame(
+        {
+            "eye": events.eye,
+            "has_gaze": events.observed,
+            "accuracy_deg": trial_accuracy(dataset.trials, events.eye, dataset.calibrations),
+            "luminance": measures.luminance(events),
+        }
+    )
+    return pd.concat([trials, about, events.samples.quality, measure_trials(events)], axis=1)
+
+
+def renamed_columns(dataset: Dataset) -> tuple[dict[str, str], dict[str, str]]:
+    """New names for the user's columns that have one of ours: of the trials, and of the people."""
+    trials, people = dataset.trials.columns, dataset.participants.columns
+    ours = {*FEATURES, *_ADDED, *TABLES["trials"], *TABLES["participants"]}
+    of_trials = _free_names(trials.difference(list(TABLES["trials"])), ours, people)
+    taken = {*ours, *trials, *of_trials.values()}
+    return of_trials, _free_names(people.difference(list(TABLES["participants"])), taken, ())
+
+
+def _free_names(
+    names: Collection[str], taken: Collection[str], avoided: Collection[str]
+) -> dict[str, str]:
+    """Prefix the `names` that are `taken`, until they collide with nothing."""
+    renamed: dict[str, str] = {}
+    for name in names:
+        if name in taken:
+            new = f"var_{name}"
+            while new in {*names, *taken, *avoided, *renamed.values()}:
+                new = f"var_{new}"
+            renamed[name] = new
+    return renamed

@@ -1,0 +1,1 @@
+"""Figures of gaze. Each takes the data first, and an optional ``ax``."""

@@ -1,0 +1,1 @@
+"""Power curves, for `gazelab power`."""

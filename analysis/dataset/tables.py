@@ -18,6 +18,8 @@ class DatasetInfo(BaseModel, frozen=True):
 
     format_version: int = FORMAT_VERSION
     title: str = "gazelab dataset"
+    identity: str | None = None
+    """Travels with the dataset when it is copied, renamed or made again. Saving gives it one."""
     simulated: bool = False
     screen: Screen | None = None
     """None if the physical geometry is unknown; it is never guessed."""

@@ -88,7 +88,8 @@ class Context:
     def fixations(self) -> pd.DataFrame:
         """The stimulus phase's fixations of every trial, of one eye, with what they fell on."""
         place = ["image", "is_target", "image_x", "image_y", "aoi", "aoi_is_private"]
-        return self.gaze.located[[*TABLES["fixations"], *place]].reset_index(drop=True)
+        columns = list(dict.fromkeys([*TABLES["fixations"], *place]))
+        return self.gaze.located[columns].reset_index(drop=True)
 
     @cached_property
     def areas(self) -> pd.DataFrame:

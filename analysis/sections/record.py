@@ -84,7 +84,9 @@ def dataset_digest(dataset: Dataset) -> str:
     }
     files = [dataset.sample_files, dataset.image_files()]
     hashes = [{name: file_sha256(path) for name, path in kind.items()} for kind in files]
-    return digest([dataset.info.model_dump(exclude={"provenance", "title"}), tables, hashes])
+    return digest(
+        [dataset.info.model_dump(exclude={"provenance", "title", "identity"}), tables, hashes]
+    )
 
 
 def digest(value: object) -> str:

@@ -91,6 +91,8 @@ TABLES: dict[str, dict[str, Column]] = {
         "tracker_onset_ms": _number("Stimulus onset on the tracker's clock"),
         "recording": _text("The file that the gaze comes from"),
         "times_shown": _integer("More than 1 if the stimulus was shown before an interruption"),
+        "operator_exclusion": _text("Why the operator excluded this trial, with `gazelab exclude`"),
+        "fixation_broken": _flag("Gaze left the place where it had to stay"),
         "visit": _integer("Counts the participant's visits from 1"),
         "aoi_set": _text("The set of areas that lay on the screen, beside those of its images"),
     },
@@ -125,6 +127,7 @@ TABLES: dict[str, dict[str, Column]] = {
         "width_px": _number("Width on the screen"),
         "height_px": _number("Height on the screen"),
         "is_target": _flag("The image to find and rate"),
+        "name": _text("A label for the place, such as left"),
     },
     "fixations": {
         **_EVENT,
@@ -132,6 +135,7 @@ TABLES: dict[str, dict[str, Column]] = {
         "y_px": _number("Mean position, from the top of the screen"),
         "pupil": _number("Mean pupil size, in the tracker's arbitrary units"),
         **_EVENT_END,
+        **_NAMED_AREA,
     },
     "saccades": {
         **_EVENT,
@@ -158,6 +162,7 @@ TABLES: dict[str, dict[str, Column]] = {
         "rms_s2s_deg": _number("Precision: RMS distance between successive samples"),
         "std_deg": _number("Precision: standard deviation of the position"),
         "data_loss": _number("Share of samples without gaze"),
+        "calibration_type": _text("The calibration's targets: HV13, HV9 or HV5"),
     },
     "messages": {
         **_KEY,

@@ -4,7 +4,6 @@ Each record is on disk before the session goes on. A crash can tear only the las
 run's file, and that line is ignored. No file is ever rewritten.
 """
 
-import os
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
@@ -26,7 +25,7 @@ from protocols.records import (
     Value,
 )
 from stimuli_tools.common.errors import InputError
-from stimuli_tools.common.files import replacing_folder
+from stimuli_tools.common.files import UNFINISHED, append_line, replacing_file
 from stimuli_tools.common.stored import load_json
 from stimuli_tools.common.versions import versions
 
@@ -49,10 +48,10 @@ class Journal(Generic[H]):
 
     @classmethod
     def create(cls, folder: Path, header: H) -> "Journal[H]":
-        if folder.exists():
+        if not is_vacant(folder):
             raise InputError(f"{folder} exists, and is never overwritten. Choose another ID.")
-        with replacing_folder(folder, is_ours=lambda _: False) as draft:
-            _append(draft / HEADER_FILE, header.model_dump_json(indent=1))
+        with replacing_file(folder / HEADER_FILE) as draft:
+            append_line(draft, header.model_dump_json(indent=1))
         return cls(folder, type(header))
 
     def run_files(self) -> list[Path]:
@@ -69,7 +68,7 @@ class Journal(Generic[H]):
         path, self._run_file = self._run_file, None
         if path is None:
             raise OSError(f"{self.folder}: the journal is not open for writing")
-        _append(path, record.model_dump_json())
+        append_line(path, record.model_dump_json())
         self._run_file = path
         self.records.append(record)
 
@@ -122,11 +121,9 @@ def differences(earlier: Any, now: Any, place: str = "") -> Iterator[str]:
         yield f"{place} was {earlier!r:.70} and is now {now!r:.70}"
 
 
-def _append(path: Path, line: str) -> None:
-    with path.open("ab") as file:
-        file.write(f"{line}\n".encode())
-        file.flush()
-        os.fsync(file.fileno())
+def is_vacant(folder: Path) -> bool:
+    """Whether nothing lies there but what a kill may leave before the header is written."""
+    return not folder.is_file() and all(p.name.startswith(UNFINISHED) for p in folder.glob("*"))
 
 
 def _read_run(path: Path) -> Iterator[Record]:

@@ -11,7 +11,7 @@ from PIL import Image
 from scipy import fft, ndimage
 
 from stimuli_tools.common.errors import InputError
-from stimuli_tools.common.files import safe_name
+from stimuli_tools.common.files import safe_name, save_image
 
 SALIENCY_FOLDER = "saliency"
 MODEL_SIZE = (64, 48)
@@ -45,7 +45,7 @@ def save_saliency(image: Image.Image, folder: Path, image_id: str) -> None:
     saliency = saliency_map(image)
     path = folder / saliency_file(image_id)
     path.parent.mkdir(exist_ok=True)
-    Image.fromarray(np.rint(255 * saliency / saliency.max()).astype(np.uint8)).save(path)
+    save_image(Image.fromarray(np.rint(255 * saliency / saliency.max()).astype(np.uint8)), path)
 
 
 def load_saliency(folder: Path, image_id: str, size: tuple[int, int] = MODEL_SIZE) -> np.ndarray:

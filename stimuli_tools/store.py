@@ -1,9 +1,6 @@
 """Writing the stimuli folder: images, saliency maps, catalogue and contact sheet."""
 
-import filecmp
-import shutil
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -17,22 +14,20 @@ from stimuli_tools.catalogue import (
     Picture,
     load_catalogue,
 )
-from stimuli_tools.common.errors import InputError
-from stimuli_tools.common.files import file_sha256, replacing_folder, safe_name
+from stimuli_tools.common.files import file_sha256, safe_name, save_image
+from stimuli_tools.common.outputs import Hashes, Output
 from stimuli_tools.common.workers import Workers
 from stimuli_tools.contact_sheet import SHEET_FILE, write_contact_sheet
 from stimuli_tools.design import Design
 from stimuli_tools.geometry import Rect
 from stimuli_tools.layout import cells
 from stimuli_tools.luminance import mean_luminance
-from stimuli_tools.saliency import SALIENCY_FOLDER, saliency_file, save_saliency
+from stimuli_tools.saliency import saliency_file, save_saliency
 from stimuli_tools.sampling.plan import Plan
 from stimuli_tools.sampling.pool import Candidate
 
 Render = Callable[[Candidate, Rect], tuple[Image.Image, tuple[Area, ...]]]
 """Makes a candidate's RGB image, no larger than the cell, and its areas."""
-
-_OURS = (CATALOGUE_FILE, SHEET_FILE, IMAGE_FOLDER, SALIENCY_FOLDER)
 
 
 def store_stimuli(
@@ -54,7 +49,7 @@ def store_stimuli(
         for slot in item.slots
         if slot.image
     ]
-    with replacing_folder(folder, lambda path: path.name in _OURS) as draft:
+    with Output(folder, "stimuli", _index).replacing() as draft:
         (draft / IMAGE_FOLDER).mkdir()
         pictures = workers.map(partial(_store_picture, render, draft), jobs, "Preparing images")
         catalogue = Catalogue(
@@ -65,7 +60,6 @@ def store_stimuli(
         )
         catalogue.save(draft)
         write_contact_sheet(draft, catalogue, design, area, skipped or {})
-        _keep_users_files(folder, draft)
     return catalogue
 
 
@@ -74,7 +68,7 @@ def _store_picture(render: Render, folder: Path, job: tuple[Candidate, str, Rect
     image, areas = render(candidate, cell)
     file = f"{IMAGE_FOLDER}/{safe_name(candidate.id)}.jpg"
     # Full colour resolution keeps small print sharp.
-    image.save(folder / file, quality=92, subsampling=0)
+    save_image(image, folder / file, quality=92, subsampling=0)
     save_saliency(image, folder, candidate.id)
     return Picture(
         id=candidate.id,
@@ -91,21 +85,7 @@ def _store_picture(render: Render, folder: Path, job: tuple[Candidate, str, Rect
     )
 
 
-def _keep_users_files(folder: Path, draft: Path) -> None:
-    """Carry over whatever lies in our two subfolders without being in the old catalogue."""
-    ours = set()
-    with suppress(InputError):
-        for picture in load_catalogue(folder).pictures.values():
-            ours |= {folder / picture.file, folder / saliency_file(picture.id)}
-    for subfolder in (IMAGE_FOLDER, SALIENCY_FOLDER):
-        for path in (folder / subfolder).rglob("*"):
-            copy = draft / path.relative_to(folder)
-            if path in ours or not path.is_file():
-                continue
-            if copy.exists() and not filecmp.cmp(path, copy, shallow=False):
-                raise InputError(
-                    f"{path} would be overwritten, and no catalogue says that gazelab made it. "
-                    f"Move or delete {folder / subfolder}."
-                )
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy2(path, copy)
+def _index(folder: Path) -> Hashes:
+    pictures = load_catalogue(folder).pictures.values()
+    plain = [CATALOGUE_FILE, SHEET_FILE, *(saliency_file(picture.id) for picture in pictures)]
+    return {name: [] for name in plain} | {picture.file: [picture.sha256] for picture in pictures}

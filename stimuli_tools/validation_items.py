@@ -6,6 +6,7 @@ from pydantic import BaseModel
 
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.files import replacing_file, safe_name
+from stimuli_tools.common.outputs import Hashes, Output
 from stimuli_tools.common.stored import load_json
 
 ITEMS_FILE = "items.json"
@@ -61,3 +62,17 @@ class ValidationSet(BaseModel, frozen=True):
 def participant_folder(folder: Path, participant: str) -> Path:
     """The folder that holds every file made from one participant's trials."""
     return folder / IMAGES_FOLDER / safe_name(participant)
+
+
+def validation_in(folder: Path) -> Output:
+    """The files that gazelab wrote for the validation study in `folder`."""
+    return Output(folder, "validation", _index)
+
+
+def _index(folder: Path) -> Hashes:
+    names = [ITEMS_FILE, "guarantees.csv"]
+    for participant, items in ValidationSet.load(folder).items.items():
+        names.append(f"{IMAGES_FOLDER}/{safe_name(participant)}/similarity.csv")
+        for item in items:
+            names += [item.image, item.control, *item.reconstructions.values()]
+    return {name: [] for name in names}

@@ -10,7 +10,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from protocols.journal import HEADER_FILE, Journal
 from protocols.plan import make_plan
@@ -20,6 +20,7 @@ from protocols.settings import ProtocolSettings
 from stimuli_tools.catalogue import Catalogue, Picture
 from stimuli_tools.common.errors import GazelabWarning, InputError
 from stimuli_tools.common.files import file_sha256, safe_name
+from study.extensions import copy_extensions
 from study.folder import Study
 
 MAX_ID_CHARS = 60
@@ -62,7 +63,7 @@ def find_session(study: Study, participant: str) -> SessionJournal | None:
 
 
 def is_real(session: SessionJournal) -> bool:
-    return session.header.source == "eyelink"
+    return not session.header.simulated
 
 
 def has_real_sessions(study: Study) -> bool:
@@ -74,7 +75,7 @@ def has_real_sessions(study: Study) -> bool:
 @contextmanager
 def holding(study: Study, participant: str) -> Iterator[None]:
     """Keep every other command off this participant. The lock dies with the process."""
-    lock = _lock(study, hashlib.sha256(participant.casefold().encode()).hexdigest()[:16])
+    lock = study.lock(hashlib.sha256(participant.casefold().encode()).hexdigest()[:16])
     try:
         lock.acquire(timeout=0)
     except Timeout:
@@ -99,7 +100,8 @@ def enrol(
     `tokens` maps each ID to its `SessionHeader.token`. Pilots fill blocks of their own, and an
     excluded or withdrawn participant's place is free again.
     """
-    with _lock(study, "enrolment"):
+    _ = study.identity  # Made now, so that every copy of a study with sessions shares it.
+    with study.lock("enrolment"):
         peers = [s for s in read_sessions(study) if is_real(s) == (source == "eyelink")]
         if source == "eyelink":
             refuse_incomparable(study, peers)
@@ -128,6 +130,7 @@ def enrol(
                 plan=plan,
             )
             enrolled.append(Journal.create(study.sessions / safe_name(participant), header))
+            copy_extensions(enrolled[-1].folder)
         return enrolled
 
 
@@ -184,8 +187,3 @@ def _free_place(taken: list[tuple[int, int]], n_blocks: int) -> tuple[int, int]:
     sizes = Counter(block for block, _ in taken)
     block = min(range(1, n_blocks + 1), key=lambda block: sizes[block])
     return block, next(seat for seat in count() if (block, seat) not in taken)
-
-
-def _lock(study: Study, name: str) -> FileLock:
-    (study.root / ".locks").mkdir(exist_ok=True)
-    return FileLock(study.root / ".locks" / f"{name}.lock")

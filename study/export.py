@@ -138,6 +138,7 @@ def _info(study: Study, cohort: Cohort, notes: list[str]) -> DatasetInfo:
     observers = sorted({tuple(header.observer.items()) for header in headers if header.observer})
     return DatasetInfo(
         title=study.settings.title,
+        identity=study.identity,
         simulated=newest.header.simulated,
         screen=screen,
         resolution_px=(screen.width_px, screen.height_px),

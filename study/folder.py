@@ -1,17 +1,27 @@
 """Where everything lies in a study folder, or beside a dataset that has no study."""
 
+import os
+import uuid
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from filelock import FileLock
+from pydantic import BaseModel
+
+from analysis.dataset.store import dataset_identity
 from analysis.settings import AnalysisSettings
 from stimuli_tools.common.cache import Cache
 from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.files import STUDY_FILE as STUDY_FILE
+from stimuli_tools.common.files import append_line, replacing_file
 from stimuli_tools.common.settings import load_toml
+from stimuli_tools.common.stored import load_json
+from study.extensions import load_analysis_settings, load_study_settings, study_settings_for
 from study.settings import Rig, StudySettings
 
-STUDY_FILE = "study.toml"
 RIG_FILE = "rig.toml"
+IDENTITY_FILE = "identity.json"
 PREDICTIONS_FILE = "predicted_levels.csv"
 
 
@@ -25,6 +35,11 @@ class Workspace:
     ledger: Path
     """The privacy ledger, which cannot be made again and so lies outside data and results."""
     settings: AnalysisSettings
+
+
+class _Identity(BaseModel):
+    format_version: int = 1
+    identity: str
 
 
 class Study:
@@ -48,26 +63,42 @@ class Study:
 
     @cached_property
     def settings(self) -> StudySettings:
-        return load_toml(self.root / STUDY_FILE, StudySettings)
+        return load_study_settings(self.root / STUDY_FILE)
 
     @cached_property
     def rig(self) -> Rig:
         return load_toml(self.root / RIG_FILE, Rig)
 
+    @cached_property
+    def identity(self) -> str:
+        """What the study, its copies and their datasets share. It is made when first needed."""
+        path = self.root / IDENTITY_FILE
+        with self.lock("identity"):
+            if not path.exists():
+                made = _Identity(identity=dataset_identity(self.data) or uuid.uuid4().hex)
+                with replacing_file(path) as draft:
+                    append_line(draft, made.model_dump_json())
+        return load_json(path, _Identity, newest=1).identity
+
+    def lock(self, name: str) -> FileLock:
+        """A lock on some part of the study, which dies with the process."""
+        (self.root / ".locks").mkdir(exist_ok=True)
+        return FileLock(self.root / ".locks" / f"{name}.lock")
+
 
 def find_study(path: Path) -> Study | None:
     """The study that a DATA argument names, by its own folder or by its data folder."""
-    whole = path.resolve()
-    if whole.name == "data" and (whole.parent / STUDY_FILE).is_file():
-        return Study(whole.parent)
+    for whole in (Path(os.path.normpath(path.absolute())), path.resolve()):  # Either may be a link.
+        if whole.name == "data" and (whole.parent / STUDY_FILE).is_file():
+            return Study(whole.parent)
     return Study(path) if (path / STUDY_FILE).is_file() else None
 
 
 def find_workspace(path: Path, settings_file: Path | None = None) -> Workspace:
     """Resolve a DATA argument: a study, a study's data folder, or a dataset by itself."""
-    chosen = load_toml(settings_file, StudySettings).analysis if settings_file else None
+    chosen = load_analysis_settings(settings_file) if settings_file else None
     if study := find_study(path):
-        settings = chosen or study.settings.analysis
+        settings = chosen or study_settings_for(path, study.root / STUDY_FILE)
         return Workspace(study.data, study.results, study.cache, study.ledger, settings)
     ledger = Path(f"{path.resolve()}-ledger")
     cache = Cache(path / "cache")

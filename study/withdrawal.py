@@ -2,8 +2,8 @@
 
 import shutil
 
-from analysis.dataset.store import remove_dataset
-from analysis.report.results import remove_results
+from analysis.dataset.store import dataset_in
+from analysis.report.results import results_in
 from protocols.journal import HEADER_FILE
 from protocols.records import RecordingOpened
 from stimuli_tools.common.files import safe_name
@@ -17,8 +17,8 @@ def withdraw(study: Study, session: SessionJournal) -> None:
     participant = session.header.participant
     with holding(study, participant):
         (study.results / PREDICTIONS_FILE).unlink(missing_ok=True)
-        remove_results(study.results)
-        remove_dataset(study.data)
+        results_in(study.results).remove()
+        dataset_in(study.data).remove()
         study.cache.forget(participant)
         _forget_validation(study, participant)
         # The header goes last, so that an interrupted withdrawal can be run again.

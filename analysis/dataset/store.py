@@ -1,25 +1,32 @@
 """A tidy dataset on disk: CSV and Parquet files, described by ``datapackage.json``."""
 
+import hashlib
 import json
 import os
 import shutil
-from collections.abc import Mapping
+import warnings
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 import pyarrow.parquet as pq
 
-from analysis.dataset.schema import DTYPE_OF_TYPE, FORMAT_VERSION, SAMPLES, TABLES, Column
-from analysis.dataset.tables import Dataset, DatasetInfo
+from analysis.dataset.checks import faults
+from analysis.dataset.package import PACKAGE_FILE as PACKAGE_FILE
+from analysis.dataset.package import Package, Resource, load_package
+from analysis.dataset.schema import DTYPE_OF_TYPE, SAMPLES, TABLES, Column
+from analysis.dataset.tables import Dataset
 from stimuli_tools.common.csv_text import guard, read_csv, unguard, write_csv
-from stimuli_tools.common.errors import InputError
-from stimuli_tools.common.files import replacing_folder, safe_name
-from stimuli_tools.common.settings import validate
-from stimuli_tools.common.stored import check_version, read_json
+from stimuli_tools.common.drafts import settle
+from stimuli_tools.common.errors import GazelabWarning, InputError
+from stimuli_tools.common.files import file_sha256, safe_name
+from stimuli_tools.common.outputs import Hashes, Output
 
-PACKAGE_FILE = "datapackage.json"
-_OUR_FILES = {PACKAGE_FILE, "samples", *(f"{name}.csv" for name in TABLES)}
+_REMEDY = "Mend that, or make the dataset again with `gazelab export` or `gazelab import`."
 
 
 def load_dataset(path: str | os.PathLike[str]) -> Dataset:
@@ -29,70 +36,145 @@ def load_dataset(path: str | os.PathLike[str]) -> Dataset:
     ----------
     path
         The dataset's folder, or the study folder that holds it as ``data``.
+
+    Raises
+    ------
+    InputError
+        If a table has lost or gained rows, repeats a key, refers to someone unknown or holds an
+        impossible value. Any other edit is accepted, and noted in ``info.notes``.
     """
     folder = Path(path)
+    for place in (folder, folder / "data"):
+        settle(place)
     if not (folder / PACKAGE_FILE).exists() and (folder / "data" / PACKAGE_FILE).exists():
         folder /= "data"
     if not (folder / PACKAGE_FILE).exists():
         raise InputError(
             f"{path}: there is no dataset here. Make one with `gazelab export` or `gazelab import`."
         )
-    package = read_json(folder / PACKAGE_FILE)
-    ours = package.get("gazelab") if isinstance(package, dict) else None
-    check_version(folder / PACKAGE_FILE, ours, FORMAT_VERSION)
-    resources = package["resources"]
-    return Dataset.from_tables(
-        validate(DatasetInfo, ours, folder / PACKAGE_FILE),
-        {r["name"]: _read_table(folder, r) for r in resources if r["name"] in TABLES},
-        {r["participant"]: folder / r["path"] for r in resources if "participant" in r},
-        folder,
-    )
+    package = load_package(folder)
+    tables = {resource.name: _read_table(folder, resource) for resource in package.tables}
+    # Hashed after reading, so that a table that is replaced meanwhile shows as changed.
+    edited = _edited(folder, package)
+    if load_package(folder) != package:
+        return load_dataset(folder)
+    samples = {r.participant: folder / r.path for r in package.resources if r.participant}
+    dataset = Dataset.from_tables(package.gazelab, tables, samples, folder)
+    _refuse_faults(dataset, package, edited)
+    notes = [f"{resource.path} was edited after gazelab wrote it." for resource in edited]
+    for note in notes:
+        warnings.warn(f"{folder}: {note}", GazelabWarning, stacklevel=2)
+    changes = {
+        "notes": tuple(dict.fromkeys([*dataset.info.notes, *notes])),
+        "identity": dataset.info.identity or _identity_of_content(folder),
+    }
+    return replace(dataset, info=dataset.info.model_copy(update=changes))
 
 
-def save_dataset(dataset: Dataset, folder: Path) -> None:
-    """Write a dataset in place of any earlier one. Other files in the folder are kept."""
-    if not (folder / PACKAGE_FILE).exists():
-        for name in sorted(_OUR_FILES):
-            if (folder / name).exists():
-                raise InputError(
-                    f"{folder / name} is not part of a gazelab dataset, and would be overwritten. "
-                    "Choose an empty folder."
-                )
+def save_dataset(dataset: Dataset, folder: Path, *, taken_over: Collection[str] = ()) -> None:
+    """Write a dataset in place of any earlier one. Other files in the folder stay as they are.
+
+    An earlier table that the user has edited is kept under another name, unless it is among those
+    whose content was `taken_over`.
+    """
+    files = [f"{name}.csv" for name in taken_over]
+    with dataset_in(folder).replacing(taken_over=files) as draft:
+        write_dataset(dataset, draft, folder)
+
+
+def write_dataset(dataset: Dataset, draft: Path, folder: Path) -> None:
+    """Write the files into an empty `draft`, from which they will move to `folder`."""
+    draft.mkdir(parents=True, exist_ok=True)
     tables = dataset.tables | {"images": _images_seen_from(folder, dataset)}
-    with replacing_folder(folder, is_ours=lambda path: path.name in _OUR_FILES) as draft:
-        resources = [_write_table(draft, name, table) for name, table in tables.items()]
-        resources += _write_samples(draft, dataset.sample_files)
-        package = {
-            "name": "gazelab-dataset",
-            "title": dataset.info.title + (" (simulated data)" if dataset.info.simulated else ""),
-            "gazelab": dataset.info.model_dump(mode="json"),
-            "resources": resources,
-        }
-        (draft / PACKAGE_FILE).write_text(json.dumps(package, indent=1), encoding="utf-8")
+    resources = [_write_table(draft, name, table) for name, table in tables.items()]
+    resources += _write_samples(draft, dataset.sample_files)
+    identity = dataset.info.identity or dataset_identity(folder) or _identity_of_content(draft)
+    package = {
+        "name": "gazelab-dataset",
+        "title": dataset.info.title + (" (simulated data)" if dataset.info.simulated else ""),
+        "gazelab": dataset.info.model_dump(mode="json") | {"identity": identity},
+        "resources": resources,
+    }
+    (draft / PACKAGE_FILE).write_text(json.dumps(package, indent=1), encoding="utf-8")
 
 
-def remove_dataset(folder: Path) -> None:
-    """Remove a dataset's own files, and leave any others."""
-    if (folder / PACKAGE_FILE).exists():
-        with replacing_folder(folder, is_ours=lambda path: path.name in _OUR_FILES):
-            pass
+def dataset_in(folder: Path) -> Output:
+    """The files that gazelab wrote for the dataset in `folder`."""
+    return Output(folder, "dataset", _index)
 
 
-def _read_table(folder: Path, resource: dict[str, Any]) -> pd.DataFrame:
-    path = folder / f"{resource['name']}.csv"
-    fields = resource["schema"]["fields"]
-    dtypes = {unguard(field["name"]): DTYPE_OF_TYPE[field["type"]] for field in fields}
-    remedy = "Make the dataset again with `gazelab export` or `gazelab import`."
+def dataset_identity(folder: Path) -> str | None:
+    """The identity of the dataset in `folder`, or None if there is none that can be read."""
+    with suppress(InputError):
+        return load_package(folder).gazelab.identity or _identity_of_content(folder)
+    return None
+
+
+def _identity_of_content(folder: Path) -> str:
+    """For a dataset that has none yet. Every copy of it comes to the same one."""
+    paths = [folder / f"{name}.csv" for name in ("participants", "trials", "fixations")]
+    hashes = "".join(file_sha256(path) for path in paths if path.is_file())
+    return hashlib.sha256(hashes.encode()).hexdigest()[:32]
+
+
+def _index(folder: Path) -> Hashes:
+    resources = load_package(folder).resources
+    return {PACKAGE_FILE: []} | {r.path: [r.sha256] if r.sha256 else [] for r in resources}
+
+
+def _edited(folder: Path, package: Package) -> list[Resource]:
+    written_ns = (folder / PACKAGE_FILE).stat().st_mtime_ns
+
+    def is_edited(resource: Resource) -> bool:
+        path = folder / resource.path
+        if not resource.sha256 or not path.is_file():
+            return False
+        # Samples run to gigabytes, and are hashed only if something has touched them.
+        stat = path.stat()
+        is_plausible = stat.st_size == resource.bytes and stat.st_mtime_ns <= written_ns
+        return not (resource.participant and is_plausible) and file_sha256(path) != resource.sha256
+
+    return [resource for resource in package.resources if is_edited(resource)]
+
+
+def _refuse_faults(dataset: Dataset, package: Package, edited: list[Resource]) -> None:
+    doubtful = {r.name: r.rows for r in package.tables if r in edited or not r.sha256}
+    for name, fault in faults(dataset, doubtful):
+        raise InputError(f"{dataset.folder / name}.csv: {fault} {_REMEDY}")
+    for resource in (resource for resource in edited if resource.participant):
+        path, rows = dataset.folder / resource.path, None
+        with suppress(OSError, ValueError, pa.ArrowException), path.open("rb") as file:
+            rows = pq.read_table(file, page_checksum_verification=True).num_rows
+        if rows != resource.rows:
+            raise InputError(f"{path}: it is damaged, or has lost or gained samples. {_REMEDY}")
+
+
+def _read_table(folder: Path, resource: Resource) -> pd.DataFrame:
+    path = folder / resource.path
+    dtypes = {unguard(field.name): DTYPE_OF_TYPE[field.type] for field in resource.columns.fields}
     try:
         table = read_csv(path, dtypes)
+    except UnicodeDecodeError:
+        raise InputError(
+            f"{path}: it is not UTF-8 text; in Excel, save it as 'CSV UTF-8'. {_REMEDY}"
+        ) from None
     except (OSError, ValueError, TypeError) as error:
-        raise InputError(f"{path}: it cannot be read ({error}). {remedy}") from None
+        raise InputError(f"{path}: it cannot be read ({str(error).strip()}). {_REMEDY}") from None
     if missing := [name for name in dtypes if name not in table]:
         raise InputError(
             f"{path}: the column '{missing[0]}' is gone; a spreadsheet may have saved the file "
-            f"with another separator. {remedy}"
+            f"with another separator. {_REMEDY}"
         )
-    return table
+    if _is_cut_off(path, len(table.columns)):
+        raise InputError(f"{path}: its last line is cut off. {_REMEDY}")
+    return table.dropna(how="all")  # A spreadsheet keeps the rows that were emptied.
+
+
+def _is_cut_off(path: Path, n_columns: int) -> bool:
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - 65536))
+        last = file.read().rpartition(b"\n")[2]
+    return bool(last) and b'"' not in last and last.count(b",") < n_columns - 1
 
 
 def _images_seen_from(folder: Path, dataset: Dataset) -> pd.DataFrame:
@@ -110,7 +192,13 @@ def _write_table(folder: Path, name: str, table: pd.DataFrame) -> dict[str, Any]
     columns = {
         guard(column): TABLES[name].get(column) or _users_column(table[column]) for column in table
     }
-    return {"name": name, "path": f"{name}.csv", "encoding": "utf-8", "schema": _schema(columns)}
+    return {
+        "name": name,
+        "path": f"{name}.csv",
+        "encoding": "utf-8",
+        **_measures(folder / f"{name}.csv", len(table)),
+        "schema": _schema(columns),
+    }
 
 
 def _write_samples(folder: Path, files: Mapping[str, Path]) -> list[dict[str, Any]]:
@@ -130,10 +218,15 @@ def _write_samples(folder: Path, files: Mapping[str, Path]) -> list[dict[str, An
                 "name": f"samples-{number}",
                 "path": f"samples/{target.name}",
                 "participant": participant,
+                **_measures(target, pq.read_metadata(target).num_rows),
                 "schema": _schema(columns),
             }
         )
     return resources
+
+
+def _measures(path: Path, rows: int) -> dict[str, Any]:
+    return {"rows": rows, "bytes": path.stat().st_size, "hash": f"sha256:{file_sha256(path)}"}
 
 
 def _users_column(values: pd.Series) -> Column:

@@ -5,10 +5,15 @@ import json
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
-from stimuli_tools.common.files import replacing_folder, safe_name
+from stimuli_tools.common.drafts import LOCK_FILE, locked
+from stimuli_tools.common.extensions import active_extensions
+from stimuli_tools.common.files import file_sha256, files_in, naming, patiently, safe_name
+
+WAIT_S = 3600
+"""How long another command may take over the same entry."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +38,7 @@ class Cache:
         """Remove everything that holds this participant's data."""
         for folder in (self._participant_folder(participant), self.root / "pooled"):
             if folder.exists():
-                shutil.rmtree(folder)
+                patiently(partial(shutil.rmtree, folder), folder)
 
     def _participant_folder(self, participant: str) -> Path:
         # A hash keeps P1 and p1 apart where the file system does not.
@@ -44,22 +49,46 @@ def fill(folder: Path, inputs: object, write: Callable[[Path], None]) -> bool:
     """Have `write` fill `folder`, unless it was filled from the same inputs by the same code.
 
     `inputs` is anything that JSON can hold, such as file hashes and dumped settings.
-    Returns whether the work was done anew.
+    A damaged entry is made again. Returns whether the work was done anew.
     """
     if is_filled(folder, inputs):
         return False
-    with replacing_folder(folder, is_ours=lambda _: True) as draft:
-        write(draft)
-        (draft / _key_file(inputs)).touch()
+    with locked(folder, WAIT_S), naming(folder):
+        if is_filled(folder, inputs):
+            return False
+        _empty(folder)
+        try:
+            write(folder)
+            # The key comes last, and vouches for the rest.
+            (folder / _key_file(inputs)).write_bytes(_content_hash(folder))
+        except BaseException:
+            _empty(folder)
+            raise
     return True
 
 
 def is_filled(folder: Path, inputs: object) -> bool:
-    return (folder / _key_file(inputs)).exists()
+    try:
+        return (folder / _key_file(inputs)).read_bytes() == _content_hash(folder)
+    except OSError:
+        return False
+
+
+def _content_hash(folder: Path) -> bytes:
+    names = [name for name in files_in(folder) if not name.endswith((".key", LOCK_FILE))]
+    listing = json.dumps({name: file_sha256(folder / name) for name in names})
+    return hashlib.sha256(listing.encode()).hexdigest().encode()
+
+
+def _empty(folder: Path) -> None:
+    for path in set(folder.iterdir()) - {folder / LOCK_FILE}:
+        patiently(partial(shutil.rmtree, path) if path.is_dir() else path.unlink, path)
 
 
 def _key_file(inputs: object) -> str:
-    digest = hashlib.sha256(json.dumps([_code_hash(), inputs], default=str).encode())
+    digest = hashlib.sha256(
+        json.dumps([_code_hash(), active_extensions().sha256, inputs], default=str).encode()
+    )
     return f"{digest.hexdigest()}.key"
 
 

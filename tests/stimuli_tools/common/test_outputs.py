@@ -9,38 +9,25 @@ import pytest
 
 from stimuli_tools.common import cache
 from stimuli_tools.common.errors import InputError
-from stimuli_tools.common.files import replacing_folder
 from stimuli_tools.common.workers import Workers
-
-
-def names(folder):
-    return sorted(path.name for path in folder.iterdir())
-
-
-def replace(folder, text, *, fail=False):
-    with replacing_folder(folder, is_ours=lambda path: path.suffix == ".csv") as draft:
-        (draft / f"{text}.csv").write_text(text)
-        if fail:
-            raise KeyboardInterrupt
-
-
-def test_an_interrupted_replacement_leaves_the_earlier_result_and_the_users_files(tmp_path):
-    replace(tmp_path / "out", "first")
-    (tmp_path / "out" / "notes.txt").touch()
-
-    with pytest.raises(KeyboardInterrupt):
-        replace(tmp_path / "out", "second", fail=True)
-    assert names(tmp_path / "out") == ["first.csv", "notes.txt"]
-    replace(tmp_path / "out", "third")
-
-    assert names(tmp_path / "out") == ["notes.txt", "third.csv"]
-    assert names(tmp_path) == ["out"]
 
 
 def test_work_is_done_again_only_for_other_inputs(tmp_path):
     done = [cache.fill(tmp_path / "c", inputs, lambda _: None) for inputs in ("a", "a", "b", "a")]
 
     assert done == [True, False, True, True]
+
+
+@pytest.mark.parametrize("damage", [b"", b"other", None])
+def test_a_damaged_entry_is_made_again(tmp_path, damage):
+    def write(folder):
+        (folder / "table").write_bytes(b"whole")
+
+    cache.fill(tmp_path, "a", write)
+    (tmp_path / "table").unlink() if damage is None else (tmp_path / "table").write_bytes(damage)
+
+    assert cache.fill(tmp_path, "a", write)
+    assert (tmp_path / "table").read_bytes() == b"whole"
 
 
 def test_a_study_gives_the_same_data_on_a_dask_cluster(study, gazelab, monkeypatch):

@@ -127,3 +127,42 @@ def patiently(action: Callable[[], T], path: Path) -> T:
         f"{path} is open in another program, such as Excel, or is write-protected. "
         "Close it there, and run the command again."
     )
+
+
+@contextmanager
+def replacing_folder(target: Path, is_ours: Callable[[Path], bool]) -> Iterator[Path]:
+    """Yield an empty folder, which takes the place of `target` only if all goes well.
+
+    Entries of the old folder for which `is_ours` is false belong to the user, and are kept.
+    """
+    target = target.resolve()
+    if target.is_file():
+        raise InputError(f"{target} is a file. Name a folder.")
+    if Path.cwd().is_relative_to(target):
+        raise InputError(f"{target} cannot be replaced while you are in it. Leave it first.")
+    draft = target.with_name(f".{target.name}.new")
+    retired = target.with_name(f".{target.name}.old")
+    if retired.exists() and not target.exists():
+        retired.rename(target)  # An earlier run was killed between its two renames.
+    shutil.rmtree(draft, ignore_errors=True)
+    draft.mkdir(parents=True)
+    try:
+        yield draft
+        if target.exists():
+            _copy_missing([path for path in target.iterdir() if not is_ours(path)], draft)
+            shutil.rmtree(retired, ignore_errors=True)
+            target.rename(retired)
+        draft.rename(target)
+        shutil.rmtree(retired, ignore_errors=True)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def _copy_missing(paths: list[Path], folder: Path) -> None:
+    for path in paths:
+        if (folder / path.name).exists():
+            continue
+        if path.is_dir():
+            shutil.copytree(path, folder / path.name, symlinks=True)
+        else:
+            shutil.copy2(path, folder / path.name)

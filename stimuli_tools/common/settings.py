@@ -6,11 +6,34 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from stimuli_tools.common.errors import InputError
 
 M = TypeVar("M", bound=BaseModel)
+
+_BOUNDS = {
+    "_deg_s": (5000, "degrees a second"),
+    "_s": (600, "seconds"),
+    "seconds": (600, "seconds"),
+    "_ms": (600_000, "milliseconds"),
+    "_deg": (180, "degrees"),
+    "_px": (100_000, "pixels"),
+    "_mm": (20_000, "millimetres"),
+    "_hz": (10_000, "Hz"),
+    "seed": (2**128, ""),
+    "minimum": (10**15, ""),
+    "maximum": (10**15, ""),
+    "": (1_000_000, ""),
+}
+"""The largest number that a setting takes, by how its name ends, unless it has its own bound."""
 
 
 class Settings(BaseModel):
@@ -27,6 +50,21 @@ class Settings(BaseModel):
             if key not in cls.model_fields:
                 raise ValueError(f"unknown key '{key}'. {suggest(key, cls.model_fields)}")
         return values
+
+    @field_validator("*")
+    @classmethod
+    def _refuse_huge_numbers(cls, value: Any, info: ValidationInfo) -> Any:
+        name = info.field_name or ""
+        if any(
+            hasattr(rule, "le") or hasattr(rule, "lt") for rule in cls.model_fields[name].metadata
+        ):
+            return value
+        most, unit = next(bound for end, bound in _BOUNDS.items() if name.endswith(end))
+        for number in value if isinstance(value, tuple | list) else [value]:
+            if isinstance(number, int | float) and abs(number) > most:
+                hint = f" It counts in {unit}." if unit else ""
+                raise ValueError(f"{number} is too large, as the limit is {most:,}.{hint}")
+        return value
 
 
 def suggest(found: str, valid: Iterable[str]) -> str:

@@ -132,6 +132,7 @@ def test_only_our_own_earlier_output_is_replaced(written, dataset, tmp_path):
     assert not (folder / "sub-Zoe1/beh").exists()
 
     shutil.rmtree(folder / "derivatives/gazelab")
+    (folder / ".gazelab-bids.json").unlink()
     with pytest.raises(InputError, match="that gazelab did not write"):
         write_bids(dataset, folder)
 

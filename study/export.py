@@ -12,8 +12,8 @@ import pandas as pd
 from analysis.dataset.schema import TRIAL_KEY
 from analysis.dataset.store import save_dataset
 from analysis.dataset.tables import Dataset, DatasetInfo, conform
+from analysis.dataset.tidy import write_samples
 from analysis.events.settings import EventSettings
-from analysis.io.tidy import write_samples
 from protocols.journal import Journal
 from protocols.records import SessionHeader, Started
 from stimuli_tools.catalogue import CATALOGUE_FILE, load_catalogue

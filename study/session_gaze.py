@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from analysis.dataset.spans import find_trials
+from analysis.dataset.tidy import tidy_recording
 from analysis.events.settings import EventSettings
 from analysis.io.reader import read_recording
 from analysis.io.recording import Recording
-from analysis.io.spans import find_trials
-from analysis.io.tidy import tidy_recording
 from protocols.records import Finished, RecordingOpened
 from protocols.tracker.base import SAMPLE_COLUMNS
 from protocols.tracker.link_log import RECORDING_STARTED, link_log_files, read_link_log

@@ -6,10 +6,10 @@ from pathlib import Path
 import pandas as pd
 
 from analysis.dataset.schema import TRIAL_KEY
+from analysis.dataset.tidy import write_samples
 from analysis.importing.part import EVENT_TABLES, Part
 from analysis.importing.row_trials import SOURCE_KEY, number_trials
 from analysis.importing.variables import COMBINING_COLUMNS, note, some, stack
-from analysis.io.tidy import write_samples
 from stimuli_tools.common.cache import Cache, fill
 from stimuli_tools.common.errors import InputError
 

@@ -13,6 +13,8 @@ from analysis.dataset.schema import TABLES
 from analysis.dataset.store import save_dataset
 from analysis.dataset.tables import Dataset, conform
 from analysis.importing.assemble import assemble
+from analysis.importing.bids.restore import is_ours, restore_dataset
+from analysis.importing.bids.runs import read_participants
 from analysis.importing.joins import join_participants, join_trials, read_sheet
 from analysis.importing.options import ImportOptions
 from analysis.importing.part import Part
@@ -20,8 +22,6 @@ from analysis.importing.reading import read_source
 from analysis.importing.recordings import check_resolution
 from analysis.importing.sources import find_sources, is_bids
 from analysis.importing.variables import WORKING_COLUMNS, note
-from analysis.io.bids.restore import is_ours, restore_dataset
-from analysis.io.bids.runs import read_participants
 from stimuli_tools.common.cache import Cache
 from stimuli_tools.common.errors import GazelabWarning, InputError
 from stimuli_tools.common.table_rows import name_key

@@ -7,16 +7,16 @@ from typing import TypeVar
 import pandas as pd
 
 from analysis.dataset.schema import TRIAL_KEY
+from analysis.dataset.spans import TrialSpan, find_trials
+from analysis.dataset.tidy import tidy_recording, write_samples
+from analysis.importing.bids.read import read_run
+from analysis.importing.bids.runs import Run
 from analysis.importing.options import DEFAULT_TASK, ImportOptions
 from analysis.importing.part import Part, PartInfo
 from analysis.importing.row_trials import number_trials, read_key, trial_ids
 from analysis.importing.variables import note, read_variables, some, variables_table
-from analysis.io.bids.read import read_run
-from analysis.io.bids.runs import Run
 from analysis.io.reader import read_recording
 from analysis.io.recording import Recording
-from analysis.io.spans import TrialSpan, find_trials
-from analysis.io.tidy import tidy_recording, write_samples
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.messages import decode
 from stimuli_tools.common.user_table import UserTable

@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 
 from analysis.dataset.schema import TRIAL_KEY
+from analysis.dataset.spans import TrialSpan, find_trials
+from analysis.dataset.tidy import tidy_recording, write_samples
 from analysis.importing.columns import ColumnMap
 from analysis.importing.gaze_table import read_clocks, split_trials
 from analysis.importing.options import ImportOptions
@@ -16,8 +18,6 @@ from analysis.importing.row_trials import find_row_trials, read_eyes
 from analysis.importing.variables import note, stack
 from analysis.io.recording import EYES, Recording
 from analysis.io.segments import Segment, rows_of_segments
-from analysis.io.spans import TrialSpan, find_trials
-from analysis.io.tidy import tidy_recording, write_samples
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.messages import TRIAL_START
 from stimuli_tools.common.user_table import UserTable

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from analysis.io.bids.runs import Run, find_root, find_runs
+from analysis.importing.bids.runs import Run, find_root, find_runs
 from stimuli_tools.common.errors import InputError
 
 _RECORDING_ENDING = re.compile(r"\.(asc|edf)(\.gz)?$", re.IGNORECASE)

@@ -11,10 +11,10 @@ import pandas as pd
 from analysis.dataset.schema import TABLES, TRIAL_KEY
 from analysis.dataset.store import save_dataset
 from analysis.dataset.tables import Dataset
+from analysis.dataset.tidy import write_samples
+from analysis.dataset.tidy_events import TABLE_OF_KIND
 from analysis.events.detect import event_columns
 from analysis.events.settings import EventSettings
-from analysis.io.tidy import write_samples
-from analysis.io.tidy_events import TABLE_OF_KIND
 from analysis.streams.mechanisms.base import Mechanism, noise_source
 from analysis.streams.sources.datasets import screen_of, trials_in
 from analysis.streams.sources.pixels import to_px

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from analysis import read_recording
-from analysis.io.spans import find_trials
+from analysis.dataset.spans import find_trials
 from stimuli_tools.common.errors import GazelabWarning
 
 FILES = Path(__file__).parent / "recordings"

@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from analysis import read_recording
+from analysis.dataset.spans import find_trials
+from analysis.dataset.tidy import tidy_recording
 from analysis.events.settings import EventSettings
 from analysis.io.asc import chunks
-from analysis.io.spans import find_trials
-from analysis.io.tidy import tidy_recording
 from stimuli_tools.common.errors import GazelabWarning, InputError
 
 SEEDS = [

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from analysis import read_recording
+from analysis.dataset.spans import find_trials
 from analysis.io import edf
-from analysis.io.spans import find_trials
 from stimuli_tools.common import errors
 from stimuli_tools.common.errors import InputError, MissingExtraError
 

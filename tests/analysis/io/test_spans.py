@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from analysis import Recording
-from analysis.io.spans import find_trials
+from analysis.dataset.spans import find_trials
 from stimuli_tools.common import messages
 from stimuli_tools.common.errors import GazelabWarning, InputError
 

@@ -7,9 +7,9 @@ from numpy.testing import assert_array_equal
 
 from analysis import Recording, read_recording
 from analysis.dataset.schema import SAMPLES, TABLES
+from analysis.dataset.spans import find_trials
+from analysis.dataset.tidy import tidy_recording, write_samples
 from analysis.events.settings import EventSettings
-from analysis.io.spans import find_trials
-from analysis.io.tidy import tidy_recording, write_samples
 from stimuli_tools.common import messages
 from stimuli_tools.common.errors import GazelabWarning
 from stimuli_tools.geometry import GAZE3P_SCREEN

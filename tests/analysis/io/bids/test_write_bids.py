@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from analysis.dataset.bids.labels import make_labels
 from analysis.dataset.store import load_dataset
 from analysis.dataset.tables import Dataset
 from analysis.io.bids import write_bids
-from analysis.io.bids.labels import make_labels
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.geometry import Screen
 from tests.analysis.importing.inputs import run_import

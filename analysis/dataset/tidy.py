@@ -10,11 +10,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from analysis.dataset.schema import DTYPE_OF_TYPE, TABLES
+from analysis.dataset.spans import TrialSpan
+from analysis.dataset.tidy_events import gather_events, rows_in_phases, tidy_events
+from analysis.dataset.tidy_samples import Windows, tidy_samples, to_pixels
 from analysis.events.settings import EventSettings
 from analysis.io.recording import Recording
-from analysis.io.spans import TrialSpan
-from analysis.io.tidy_events import gather_events, rows_in_phases, tidy_events
-from analysis.io.tidy_samples import Windows, tidy_samples, to_pixels
 from analysis.io.typed_table import typed_columns
 from stimuli_tools.common.errors import GazelabWarning
 from stimuli_tools.geometry import Screen

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from math import nan
 
-from analysis.io.cuts import Cut, Timeline, cut_recording
+from analysis.dataset.cuts import Cut, Timeline, cut_recording
 from analysis.io.recording import Recording
 from analysis.io.segments import Segment
 from stimuli_tools.common import messages

@@ -10,8 +10,8 @@ import pandas as pd
 import polars as pl
 from pydantic import BaseModel, Field, ValidationError
 
-from analysis.io.bids.runs import Run
-from analysis.io.bids.tsv import MISSING, read_packed
+from analysis.dataset.bids.tsv import MISSING, read_packed
+from analysis.importing.bids.runs import Run
 from analysis.io.recording import MESSAGE_COLUMNS
 from analysis.io.typed_table import typed_table
 from stimuli_tools.common.errors import GazelabWarning, InputError

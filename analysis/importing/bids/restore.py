@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
+from analysis.dataset.bids.manifest import DERIVATIVE, MANIFEST, WrittenRun, load_manifest
+from analysis.dataset.bids.subject import further_columns
+from analysis.dataset.bids.tsv import read_packed
 from analysis.dataset.store import load_dataset
 from analysis.dataset.tables import Dataset
-from analysis.io.bids.manifest import DERIVATIVE, MANIFEST, WrittenRun, load_manifest
-from analysis.io.bids.subject import further_columns
-from analysis.io.bids.tsv import read_packed
-from analysis.io.tidy import write_samples
+from analysis.dataset.tidy import write_samples
 from stimuli_tools.common.cache import Cache, fill
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.files import file_sha256

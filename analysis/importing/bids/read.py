@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from analysis.io.bids.physio import Physio, Presentation, read_physio
-from analysis.io.bids.runs import Run
-from analysis.io.bids.sidecars import SIMULATED
+from analysis.dataset.bids.sidecars import SIMULATED
+from analysis.dataset.spans import TrialSpan, find_trials
+from analysis.importing.bids.physio import Physio, Presentation, read_physio
+from analysis.importing.bids.runs import Run
 from analysis.io.recording import EYES, Recording
 from analysis.io.segments import Segment, split_at_pauses
-from analysis.io.spans import TrialSpan, find_trials
 from stimuli_tools.common import messages
 from stimuli_tools.common.errors import GazelabWarning, InputError
 from stimuli_tools.common.user_table import UserTable, read_table

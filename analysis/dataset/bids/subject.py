@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
+from analysis.dataset.bids import sidecars
+from analysis.dataset.bids.manifest import Stretch, WrittenRun
+from analysis.dataset.bids.tables import trials_table
+from analysis.dataset.bids.tsv import write_json, write_packed, write_tsv
 from analysis.dataset.schema import SAMPLES
 from analysis.dataset.tables import DatasetInfo
-from analysis.io.bids import sidecars
-from analysis.io.bids.manifest import Stretch, WrittenRun
-from analysis.io.bids.tables import trials_table
-from analysis.io.bids.tsv import write_json, write_packed, write_tsv
 from analysis.io.recording import EYES
 from stimuli_tools.geometry import Screen
 

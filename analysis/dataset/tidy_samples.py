@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from analysis.dataset.spans import TrialSpan
 from analysis.io.recording import EYES, Recording
 from analysis.io.segments import Segment, rows_of_segments
-from analysis.io.spans import TrialSpan
 from stimuli_tools.common.messages import PHASES
 
 NO_PHASE = -1

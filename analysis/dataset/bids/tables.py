@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
+from analysis.dataset.bids.tsv import one_line
 from analysis.dataset.schema import TABLES
 from analysis.dataset.tables import DatasetInfo
-from analysis.io.bids.tsv import one_line
 
 Described = tuple[pd.DataFrame, dict[str, Any]]
 

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pandas as pd
 
+from analysis.dataset.spans import TrialSpan
+from analysis.dataset.tidy_samples import NO_PHASE, Windows, to_pixels
 from analysis.events.detect import event_columns
 from analysis.events.settings import EventSettings
 from analysis.io.recording import Recording
 from analysis.io.segments import Segment, rows_of_segments, split_at_pauses
-from analysis.io.spans import TrialSpan
-from analysis.io.tidy_samples import NO_PHASE, Windows, to_pixels
 from stimuli_tools.common.errors import GazelabWarning
 from stimuli_tools.common.messages import PHASES
 from stimuli_tools.geometry import Screen

@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
+from analysis.dataset.bids.manifest import DERIVATIVE
 from analysis.dataset.tables import DatasetInfo
-from analysis.io.bids.manifest import DERIVATIVE
 from stimuli_tools.common.versions import versions
 from stimuli_tools.geometry import Screen
 

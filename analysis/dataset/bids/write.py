@@ -7,15 +7,15 @@ from pathlib import Path
 
 import pandas as pd
 
+from analysis.dataset.bids import sidecars
+from analysis.dataset.bids.labels import make_labels
+from analysis.dataset.bids.manifest import DERIVATIVE, MANIFEST, Manifest, load_manifest
+from analysis.dataset.bids.subject import Subject, write_subject
+from analysis.dataset.bids.tables import participants_table
+from analysis.dataset.bids.tsv import write_json, write_tsv
 from analysis.dataset.schema import TRIAL_KEY
 from analysis.dataset.store import write_dataset
 from analysis.dataset.tables import Dataset
-from analysis.io.bids import sidecars
-from analysis.io.bids.labels import make_labels
-from analysis.io.bids.manifest import DERIVATIVE, MANIFEST, Manifest, load_manifest
-from analysis.io.bids.subject import Subject, write_subject
-from analysis.io.bids.tables import participants_table
-from analysis.io.bids.tsv import write_json, write_tsv
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.files import file_sha256, files_in, refuse_target
 from stimuli_tools.common.outputs import Hashes, Output

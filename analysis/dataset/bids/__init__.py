@@ -1,0 +1,1 @@
+"""A tidy dataset written as BIDS eye-tracking data."""

@@ -1,0 +1,1 @@
+"""Reading BIDS eye-tracking data: other people's, and our own."""

@@ -85,14 +85,11 @@ def _export_session(settings: EventSettings, piece: tuple[Path, Path]) -> bool:
 
 def _write_session(folder: Path, settings: EventSettings, out: Path) -> None:
     session = Journal(folder, SessionHeader)
-    with warnings.catch_warnings(record=True) as raised:
-        warnings.simplefilter("always", GazelabWarning)
-        gaze = session_gaze(session, settings)
+    gaze = session_gaze(session, settings)
     # Paths of this machine do not belong in a dataset that will be shared.
-    notes = [str(w.message) for w in raised if w.category is GazelabWarning] + gaze.notes
     remarks = {
         kind: [text.replace(f"{folder}{os.sep}", "") for text in texts]
-        for kind, texts in {"notes": notes, "problems": gaze.problems}.items()
+        for kind, texts in {"notes": gaze.notes, "problems": gaze.problems}.items()
     }
     (out / _REMARKS_FILE).write_text(json.dumps(remarks), encoding="utf-8")
     tables = {

@@ -19,6 +19,7 @@ from protocols.tracker.base import SAMPLE_COLUMNS
 from protocols.tracker.link_log import RECORDING_STARTED, link_log_files, read_link_log
 from stimuli_tools.common import messages
 from stimuli_tools.common.errors import GazelabError, InputError
+from stimuli_tools.common.notes import Note
 from study.enrolment import SessionJournal
 
 
@@ -39,7 +40,9 @@ def session_gaze(session: SessionJournal, settings: EventSettings) -> SessionGaz
         take = partial(_take, session, settings, gaze)
         try:
             missing = take(
-                wanted, partial(_read_tracker_file, session.folder, opened.name), whole_only=True
+                wanted,
+                partial(_read_tracker_file, session.folder, opened.name, gaze.notes.append),
+                whole_only=True,
             )
             cause = f"the file {opened.name} lacks them"
         except GazelabError as error:
@@ -72,9 +75,9 @@ def _take(
     """Add what a recording holds of these trials to `gaze`, and return the others."""
     if not wanted:
         return []
-    recording, header = read(), session.header
+    recording, header, note = read(), session.header, gaze.notes.append
     # A trial that was begun several times in one file was finished at its last try.
-    by_id = {span.trial_id: span for span in find_trials(recording)}
+    by_id = {span.trial_id: span for span in find_trials(recording, note=note)}
     spans, missing = {}, []
     for trial in wanted:
         span = by_id.get(messages.trial_id(trial.task, trial.trial, trial.times_shown))
@@ -83,19 +86,19 @@ def _take(
         else:
             spans[trial.task, trial.trial] = span
     if spans:
-        tables = tidy_recording(recording, spans, header.participant, header.screen, settings)
+        tables = tidy_recording(recording, spans, header.participant, header.screen, settings, note)
         tables["trials"]["recording"] = Path(recording.name).name
         gaze.parts.append(tables)
     return missing
 
 
-def _read_tracker_file(folder: Path, name: str) -> Recording:
+def _read_tracker_file(folder: Path, name: str, note: Note) -> Recording:
     """An EDF that was copied from the Host PC by hand, or converted to ASC, serves too."""
     names = [f"{name}.asc".casefold(), f"{name}.edf".casefold()]
     found = sorted(path for path in folder.iterdir() if path.name.casefold() in names)
     if not found:
         raise InputError(f"{name}.EDF never arrived from the Host PC")
-    return read_recording(found[0])
+    return read_recording(found[0], note=note)
 
 
 def _read_link_log(folder: Path, opened: RecordingOpened) -> Recording:

@@ -1,7 +1,6 @@
 """Where the trials of a recording begin and end, by its messages."""
 
 import re
-import warnings
 from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
 from itertools import pairwise
@@ -11,7 +10,8 @@ from analysis.dataset.cuts import Cut, Timeline, cut_recording
 from analysis.io.recording import Recording
 from analysis.io.segments import Segment
 from stimuli_tools.common import messages
-from stimuli_tools.common.errors import GazelabWarning, InputError
+from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.notes import Note, warn
 
 _is_sync = re.compile(r"SYNCTIME(\s|$)").match
 _PHASE_OF_TEXT = {f"{messages.PHASE} {name}": name for name in messages.PHASES}
@@ -45,7 +45,10 @@ class TrialSpan:
 
 
 def find_trials(
-    recording: Recording, start_message: str | None = None, end_message: str | None = None
+    recording: Recording,
+    start_message: str | None = None,
+    end_message: str | None = None,
+    note: Note = warn,
 ) -> list[TrialSpan]:
     """Cut a recording into trials.
 
@@ -84,11 +87,9 @@ def find_trials(
             TrialSpan(cut.trial_id, start_ms, end_ms, phases, variables, cut.finished, numbers)
         )
     if unrecorded:
-        warnings.warn(
+        note(
             f"{recording.name}: nothing was recorded during {len(unrecorded)} of its trials (the "
-            f"first is '{unrecorded[0]}'), so they are left out.",
-            GazelabWarning,
-            stacklevel=2,
+            f"first is '{unrecorded[0]}'), so they are left out."
         )
     return spans
 

@@ -1,6 +1,5 @@
 """From a recording and its trials to the tables of the tidy dataset."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -16,7 +15,7 @@ from analysis.dataset.tidy_samples import Windows, tidy_samples, to_pixels
 from analysis.events.settings import EventSettings
 from analysis.io.recording import Recording
 from analysis.io.typed_table import typed_columns
-from stimuli_tools.common.errors import GazelabWarning
+from stimuli_tools.common.notes import Note, warn
 from stimuli_tools.geometry import Screen
 
 
@@ -26,6 +25,7 @@ def tidy_recording(
     participant: str,
     screen: Screen | None,
     settings: EventSettings,
+    note: Note = warn,
 ) -> dict[str, pd.DataFrame]:
     """Return the trials, samples, fixations, saccades, blinks and calibrations of a recording.
 
@@ -39,10 +39,10 @@ def tidy_recording(
     screen
         Without it, detected saccades have no measures in degrees.
     """
-    _warn_of_other_coordinates(recording, spans)
+    _note_other_coordinates(recording, spans, note)
     windows = Windows.of(recording, spans)
     samples, seen = tidy_samples(recording, windows, participant)
-    events = gather_events(recording, spans.values(), screen, settings)
+    events = gather_events(recording, spans.values(), screen, settings, note)
     clipped = rows_in_phases(events, windows)
     tables = {
         "trials": _trials(recording, windows, participant, seen, clipped),
@@ -69,18 +69,16 @@ def write_samples(samples: pd.DataFrame | Sequence[pd.DataFrame], path: Path) ->
     )
 
 
-def _warn_of_other_coordinates(
-    recording: Recording, spans: Mapping[tuple[str, int], TrialSpan]
+def _note_other_coordinates(
+    recording: Recording, spans: Mapping[tuple[str, int], TrialSpan], note: Note
 ) -> None:
     used = {number for span in spans.values() for number in span.segments}
     kinds = {s.coordinates for s in recording.segments if s.number in used} - {"gaze"}
     for kind in sorted(kinds):
-        warnings.warn(
+        note(
             f"{recording.name}: its positions are {kind.upper()} coordinates, not screen pixels. "
             f"They are kept in the samples' *_{kind} columns, and the events are the tracker's "
-            "own. For pixels throughout, import the EDF, or convert it with edf2asc -sg.",
-            GazelabWarning,
-            stacklevel=3,
+            "own. For pixels throughout, import the EDF, or convert it with edf2asc -sg."
         )
 
 

@@ -1,6 +1,5 @@
 """The events of a recording's trials: detected or the tracker's own, then clipped to phases."""
 
-import warnings
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -12,8 +11,8 @@ from analysis.events.detect import event_columns
 from analysis.events.settings import EventSettings
 from analysis.io.recording import Recording
 from analysis.io.segments import Segment, rows_of_segments, split_at_pauses
-from stimuli_tools.common.errors import GazelabWarning
 from stimuli_tools.common.messages import PHASES
+from stimuli_tools.common.notes import Note
 from stimuli_tools.geometry import Screen
 
 TABLE_OF_KIND = {"fixation": "fixations", "saccade": "saccades", "blink": "blinks"}
@@ -23,7 +22,11 @@ _Detected = tuple[int, str, dict[str, np.ndarray]]
 
 
 def gather_events(
-    recording: Recording, spans: Iterable[TrialSpan], screen: Screen | None, settings: EventSettings
+    recording: Recording,
+    spans: Iterable[TrialSpan],
+    screen: Screen | None,
+    settings: EventSettings,
+    note: Note,
 ) -> pd.DataFrame:
     """Return the events of the trials' segments as `detect_events` does, with eye and segment."""
     used = {number for span in spans for number in span.segments}
@@ -33,11 +36,9 @@ def gather_events(
     if settings.detector == "tracker" and len(recording.events):
         detectable = []
     elif settings.detector == "tracker" and detectable:
-        warnings.warn(
+        note(
             f"{recording.name}: it holds no events of the tracker's, so the adaptive detector "
-            "was used for it.",
-            GazelabWarning,
-            stacklevel=3,
+            "was used for it."
         )
     detected = list(_detect(recording, detectable, rows_of, screen, settings))
     others = used - {segment.number for segment in detectable}

@@ -11,18 +11,20 @@ from analysis.dataset.tables import Dataset, DatasetInfo
 from analysis.importing.combine import combine, gather_samples
 from analysis.importing.options import ImportOptions
 from analysis.importing.part import Part
-from analysis.importing.variables import note, some
 from stimuli_tools.common.cache import Cache
+from stimuli_tools.common.notes import Note, some
 from stimuli_tools.common.workers import Workers
 
 T = TypeVar("T")
 
 
-def assemble(parts: list[Part], options: ImportOptions, cache: Cache, workers: Workers) -> Dataset:
+def assemble(
+    parts: list[Part], options: ImportOptions, cache: Cache, workers: Workers, note: Note
+) -> Dataset:
     """Join the parts. Their trials keep the working columns, which the user's sheets need."""
-    parts = _without_pilots(parts)
-    tables, pieces = combine(parts)
-    _start_trials_at_zero(tables, parts)
+    parts = _without_pilots(parts, note)
+    tables, pieces = combine(parts, note)
+    _start_trials_at_zero(tables, parts, note)
     people = tables["trials"]["participant"].unique()
     tables["participants"] = pd.DataFrame({"participant": people, "source": "imported"})
     gather = partial(gather_samples, cache=cache)
@@ -30,18 +32,18 @@ def assemble(parts: list[Part], options: ImportOptions, cache: Cache, workers: W
         workers = Workers()
     files = workers.map(gather, pieces.items(), "Joining recordings")
     return Dataset.from_tables(
-        _describe(parts, options), tables, dict(zip(pieces, files, strict=True))
+        _describe(parts, options, note), tables, dict(zip(pieces, files, strict=True))
     )
 
 
-def _without_pilots(parts: list[Part]) -> list[Part]:
+def _without_pilots(parts: list[Part], note: Note) -> list[Part]:
     real = [part for part in parts if not part.info.simulated]
     if real and (pilots := [part.info.path for part in parts if part.info.simulated]):
         note(f"Simulated recordings never mix with real ones, and were left out: {some(pilots)}.")
     return real or parts
 
 
-def _start_trials_at_zero(tables: dict[str, pd.DataFrame], parts: list[Part]) -> None:
+def _start_trials_at_zero(tables: dict[str, pd.DataFrame], parts: list[Part], note: Note) -> None:
     """Where a table's clock runs on through the session, count from each trial's first event."""
     if not all(part.info.kind in ("fixations", "saccades") for part in parts):
         return
@@ -67,7 +69,7 @@ def _start_trials_at_zero(tables: dict[str, pd.DataFrame], parts: list[Part]) ->
     )
 
 
-def _describe(parts: list[Part], options: ImportOptions) -> DatasetInfo:
+def _describe(parts: list[Part], options: ImportOptions, note: Note) -> DatasetInfo:
     infos = [part.info for part in parts]
     equipment: dict[str, dict[str, None]] = {}
     for name, value in (fact for info in infos for fact in info.equipment.items()):
@@ -78,9 +80,11 @@ def _describe(parts: list[Part], options: ImportOptions) -> DatasetInfo:
     return DatasetInfo(
         title=infos[0].path.name + (f" and {len(infos) - 1} more" if len(infos) > 1 else ""),
         simulated=infos[0].simulated,
-        screen=options.screen or _agreed((info.screen for info in infos), "screen geometry"),
+        screen=options.screen or _agreed((info.screen for info in infos), "screen geometry", note),
         resolution_px=options.resolution_px
-        or _agreed((info.resolution_px for info in infos if info.resolution_px), "resolution"),
+        or _agreed(
+            (info.resolution_px for info in infos if info.resolution_px), "resolution", note
+        ),
         scale=options.scale,
         equipment={name: "; ".join(values) for name, values in equipment.items()},
         provenance={
@@ -93,7 +97,7 @@ def _describe(parts: list[Part], options: ImportOptions) -> DatasetInfo:
     )
 
 
-def _agreed(values: Iterable[T], what: str) -> T | None:
+def _agreed(values: Iterable[T], what: str, note: Note) -> T | None:
     distinct = list(dict.fromkeys(values))
     if len(distinct) > 1:
         note(

@@ -9,9 +9,10 @@ from analysis.dataset.schema import TRIAL_KEY
 from analysis.dataset.tidy import write_samples
 from analysis.importing.part import EVENT_TABLES, Part
 from analysis.importing.row_trials import SOURCE_KEY, number_trials
-from analysis.importing.variables import COMBINING_COLUMNS, note, some, stack
+from analysis.importing.variables import COMBINING_COLUMNS, stack
 from stimuli_tools.common.cache import Cache, fill
 from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.notes import Note, some
 
 _TASK = ["participant", "task"]
 
@@ -26,7 +27,9 @@ class SamplePiece:
     is_final: bool
 
 
-def combine(parts: list[Part]) -> tuple[dict[str, pd.DataFrame], dict[str, list[SamplePiece]]]:
+def combine(
+    parts: list[Part], note: Note
+) -> tuple[dict[str, pd.DataFrame], dict[str, list[SamplePiece]]]:
     """Return the tables, and the pieces of each participant's samples."""
     trials = stack(
         part.tables["trials"].assign(_part=place, _kind=part.info.kind)
@@ -44,7 +47,7 @@ def combine(parts: list[Part]) -> tuple[dict[str, pd.DataFrame], dict[str, list[
 
     tables = {name: _events(name, parts, trials) for name in EVENT_TABLES}
     tables["calibrations"] = _calibrations(parts)
-    tables["trials"] = _one_row_each(trials.assign(trial=trials["_number"]), parts)
+    tables["trials"] = _one_row_each(trials.assign(trial=trials["_number"]), parts, note)
     return tables, _sample_pieces(parts, trials)
 
 
@@ -147,15 +150,15 @@ def _calibrations(parts: list[Part]) -> pd.DataFrame:
     return table.drop(columns="_part")
 
 
-def _one_row_each(trials: pd.DataFrame, parts: list[Part]) -> pd.DataFrame:
+def _one_row_each(trials: pd.DataFrame, parts: list[Part], note: Note) -> pd.DataFrame:
     """Merge what several reports say of one trial."""
     if trials.duplicated(TRIAL_KEY).any():
-        _compare_reports(trials, parts)
+        _compare_reports(trials, parts, note)
     merged = trials.drop(columns=COMBINING_COLUMNS).groupby(TRIAL_KEY, sort=False).first()
     return merged.reset_index()
 
 
-def _compare_reports(trials: pd.DataFrame, parts: list[Part]) -> None:
+def _compare_reports(trials: pd.DataFrame, parts: list[Part], note: Note) -> None:
     by_trial = trials.groupby(TRIAL_KEY)
     names = trials.columns.difference(
         [*TRIAL_KEY, "_part", "_kind", "recording", "stimulus_duration_ms"]

@@ -10,7 +10,7 @@ from analysis.importing.options import ImportOptions
 from analysis.importing.part import Part, PartInfo
 from analysis.importing.plausibility import check_durations, read_amplitudes, read_positions
 from analysis.importing.row_trials import find_row_trials, read_eyes
-from analysis.importing.variables import note, prefixed
+from analysis.importing.variables import prefixed
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.messages import PHASES
 from stimuli_tools.common.user_table import UserTable
@@ -104,7 +104,7 @@ def _without_copies(table: UserTable, events: pd.DataFrame) -> tuple[UserTable, 
     copies = events.duplicated(keep=False) & events["start_ms"].notna()
     copies = table.text[copies].duplicated().reindex(events.index, fill_value=False).astype(bool)
     if copies.any():
-        note(
+        table.note(
             f"{table.path}: rows that repeat an earlier row exactly were left out "
             f"({copies.sum()}, the first in line {copies.idxmax()})."
         )

@@ -1,12 +1,14 @@
 """What tables of events and tables of samples share: their trials and the trials' columns."""
 
+from dataclasses import replace
+
 import pandas as pd
 
 from analysis.dataset.schema import TABLES, TRIAL_KEY
 from analysis.importing.columns import ABOUT_ONE_ROW, DATA_VIEWER, ColumnMap, is_data_viewer
 from analysis.importing.options import ImportOptions
 from analysis.importing.row_trials import SOURCE_KEY, number_trials, task_column
-from analysis.importing.variables import note, read_variables, with_columns
+from analysis.importing.variables import read_variables, with_columns
 from stimuli_tools.common.messages import PHASES
 from stimuli_tools.common.user_table import UserTable
 
@@ -36,9 +38,7 @@ def split_trials(
     constant = [name for name in others if name not in varying]
     text = table.text[constant].groupby(place).first().set_index(trials.index)
     named = {} if is_data_viewer(table) else {name: name for name in constant}
-    variables = read_variables(
-        UserTable(table.path, text, table.separator), "trials", options, named
-    )
+    variables = read_variables(replace(table, text=text), "trials", options, named)
     return with_columns(trials.assign(recording=table.path.name), variables), row_keys, varying
 
 
@@ -82,7 +82,7 @@ def _varies(table: UserTable, name: str, place: pd.Series) -> bool:
     varies = values.groupby(place).nunique() > 1
     if 0 < varies.mean() < 0.05:
         line = values.index[place == varies.idxmax()][0]
-        note(
+        table.note(
             f"{table.path}: '{name}' is constant in most trials, but not in the one that starts "
             f"in line {line}, so it did not become a trial column."
         )

@@ -1,7 +1,6 @@
 """The whole import: find the files, read each, join the user's sheets, write the dataset."""
 
 import shutil
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -21,9 +20,10 @@ from analysis.importing.part import Part
 from analysis.importing.reading import read_source
 from analysis.importing.recordings import check_resolution
 from analysis.importing.sources import find_sources, is_bids
-from analysis.importing.variables import WORKING_COLUMNS, note
+from analysis.importing.variables import WORKING_COLUMNS
 from stimuli_tools.common.cache import Cache
-from stimuli_tools.common.errors import GazelabWarning, InputError
+from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.notes import Note
 from stimuli_tools.common.table_rows import name_key
 from stimuli_tools.common.versions import versions
 from stimuli_tools.common.workers import Workers
@@ -65,28 +65,24 @@ def import_files(
     """
     _check_out(out, [*paths, *filter(None, (trials, participants))])
     cache = Cache(out.resolve() / "cache")
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", GazelabWarning)
-        trial_sheet, people_sheet = (p and read_sheet(p, options) for p in (trials, participants))
-        if any(map(is_ours, paths)):
-            outcome = _restore(paths, options, cache, workers)
-            options = replace(options, scale=outcome.dataset.info.scale)
-        else:
-            outcome = _read_all(paths, options, cache, workers)
-        sheets = [sheet for sheet in (trial_sheet, people_sheet) if sheet]
-        if not outcome.failures:
-            options.columns.check_used(
-                [*outcome.columns_seen, *(c for s in sheets for c in s.columns)]
-            )
-        tables = {"trials": outcome.dataset.trials, "participants": outcome.dataset.participants}
-        if trial_sheet:
-            tables["trials"] = join_trials(tables["trials"], trial_sheet, options)
-        if people_sheet:
-            tables["participants"] = join_participants(
-                tables["participants"], people_sheet, options
-            )
-        tables["trials"] = _finish_trials(tables["trials"])
-    outcome.notes += [str(w.message) for w in caught if w.category is GazelabWarning]
+    remarks: list[str] = []
+    note = remarks.append
+    trial_sheet, people_sheet = (p and read_sheet(p, options, note) for p in (trials, participants))
+    if any(map(is_ours, paths)):
+        outcome = _restore(paths, options, cache, workers)
+        options = replace(options, scale=outcome.dataset.info.scale)
+    else:
+        outcome = _read_all(paths, options, cache, workers, note)
+    sheets = [sheet for sheet in (trial_sheet, people_sheet) if sheet]
+    if not outcome.failures:
+        options.columns.check_used([*outcome.columns_seen, *(c for s in sheets for c in s.columns)])
+    tables = {"trials": outcome.dataset.trials, "participants": outcome.dataset.participants}
+    if trial_sheet:
+        tables["trials"] = join_trials(tables["trials"], trial_sheet, options)
+    if people_sheet:
+        tables["participants"] = join_participants(tables["participants"], people_sheet, options)
+    tables["trials"] = _finish_trials(tables["trials"], note)
+    outcome.notes += remarks
     dataset = outcome.dataset
     notes = [*dataset.info.notes, *outcome.notes, *(f"Not imported: {f}" for f in outcome.failures)]
     info = dataset.info.model_copy(
@@ -114,7 +110,7 @@ def _check_out(out: Path, inputs: list[Path]) -> None:
 
 
 def _read_all(
-    paths: Sequence[Path], options: ImportOptions, cache: Cache, workers: Workers
+    paths: Sequence[Path], options: ImportOptions, cache: Cache, workers: Workers, note: Note
 ) -> Outcome:
     sources, folder = find_sources(paths), cache.pooled("import")
     work = partial(read_source, options=options, cache_folder=folder)
@@ -127,9 +123,9 @@ def _read_all(
     for stale in set(folder.iterdir()) - {reading.folder for reading in good}:
         shutil.rmtree(stale)
     parts = [Part.load(reading.folder) for reading in good]
-    dataset = assemble(parts, options, cache, workers)
+    dataset = assemble(parts, options, cache, workers, note)
     for root in dict.fromkeys(source.run.root for source in sources if source.run):
-        if sheet := read_participants(root, dataset.participants["participant"]):
+        if sheet := read_participants(root, dataset.participants["participant"], note):
             people = join_participants(dataset.participants, sheet, options)
             dataset = replace(dataset, participants=people)
     return Outcome(
@@ -168,7 +164,7 @@ def _restore(
     return Outcome(replace(dataset, info=info, trials=trials))
 
 
-def _finish_trials(trials: pd.DataFrame) -> pd.DataFrame:
+def _finish_trials(trials: pd.DataFrame, note: Note) -> pd.DataFrame:
     """Drop the working columns, but for the source's name of a trial where that says something."""
     is_same = (trials["trial_id"] == trials["trial"].astype("str")).all()
     trials = trials.drop(columns=list(WORKING_COLUMNS[0 if is_same else 1 :]), errors="ignore")

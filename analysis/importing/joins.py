@@ -10,14 +10,13 @@ from analysis.importing.options import ImportOptions
 from analysis.importing.row_trials import participant_ids, trial_ids
 from analysis.importing.variables import (
     WORKING_COLUMNS,
-    note,
     read_ours,
     read_variables,
-    some,
     stack,
     with_columns,
 )
 from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.notes import Note, some
 from stimuli_tools.common.table_rows import name_key
 from stimuli_tools.common.user_table import UserTable, read_table
 
@@ -25,10 +24,12 @@ _NEEDS = "The sheet needs a column that says whose row it is."
 _ID_NAMES = ("participant_id", "subject", "subject_id")
 
 
-def read_sheet(path: Path, options: ImportOptions) -> UserTable:
+def read_sheet(path: Path, options: ImportOptions, note: Note) -> UserTable:
     spellings = options.columns.spellings
     ids = [*spellings("participant"), *_ID_NAMES, "id"]
-    sheet = read_table(path, expect=spellings("trial", "stimulus", "rating"), text_columns=ids)
+    sheet = read_table(
+        path, expect=spellings("trial", "stimulus", "rating"), text_columns=ids, note=note
+    )
     if sheet.text.empty:
         raise InputError(f"{path}: it has no rows below its header. Save it again with its data.")
     return sheet
@@ -122,7 +123,7 @@ def _check_is_about_all(
             f"{sheet.path}: '{naming[0]}' seems to say whose each row is. If so, add --column "
             f"participant={naming[0]}; if not, remove that column."
         )
-    note(f"{sheet.path} has no participant column, so each of its rows applies to everyone.")
+    sheet.note(f"{sheet.path} has no participant column, so each of its rows applies to everyone.")
 
 
 def _trial_names(
@@ -143,7 +144,9 @@ def _trial_names(
             column, zero, f"is no place in a recording, as they count from 1. {remedy}"
         )
     if counted.any() and "var_trial" in trials:
-        note(f"{sheet.path}: '{column}' was taken as the trial's place in its recording. {remedy}")
+        sheet.note(
+            f"{sheet.path}: '{column}' was taken as the trial's place in its recording. {remedy}"
+        )
     return places.where(counted, ids)
 
 
@@ -197,7 +200,7 @@ def _join(
     if (keyless := theirs.isna().any(axis=1)).all():
         raise InputError(f"{sheet.path}: no row has a value for {some(theirs.columns)}. Fill them.")
     if keyless.any():
-        note(
+        sheet.note(
             f"{sheet.path}: rows with an empty cell for {' or '.join(theirs.columns)} were left "
             f"out: line {some(theirs.index[keyless])}."
         )
@@ -212,7 +215,7 @@ def _join(
     line_of_key = pd.Series(theirs.index, index=pd.MultiIndex.from_frame(theirs))
     lines = line_of_key.reindex(pd.MultiIndex.from_frame(ours)).set_axis(table.index)
     matched = pd.Series(theirs.index.isin(lines), index=theirs.index)
-    _report_unmatched(sheet.path, of, theirs[~matched], ours[lines.isna()], matched.any())
+    _report_unmatched(sheet, of, theirs[~matched], ours[lines.isna()], matched.any())
 
     sheet = sheet.rows(matched).without(theirs.columns)
     named = {name: column for name in TABLES[of] if (column := sheet.find(name))}
@@ -220,31 +223,31 @@ def _join(
         read_ours(sheet, named["rating"], "rating", of, options.scale)  # A sheet's must fit.
     added = read_variables(sheet, of, options, named).reindex(lines).set_axis(table.index)
     for name in added.columns.intersection(table.columns):
-        added[name] = _combine(table[name], added[name], lines, sheet.path)
+        added[name] = _combine(table[name], added[name], lines, sheet)
     return with_columns(table, added)
 
 
-def _combine(old: pd.Series, new: pd.Series, lines: pd.Series, path: Path) -> pd.Series:
+def _combine(old: pd.Series, new: pd.Series, lines: pd.Series, sheet: UserTable) -> pd.Series:
     """The sheet's values, and the recording's where it has none."""
     differs = old.notna() & new.notna() & (_comparable(old) != _comparable(new))
     if differs.any():
         row = differs.idxmax()
         fact = (
-            f"{path}, line {lines[row]:.0f}: its {old.name} is '{new[row]}', and the recording's "
+            f"{sheet.path}, line {lines[row]:.0f}: its {old.name} is '{new[row]}', and the recording's "
             f"is '{old[row]}'; {differs.sum()} of {len(old)} differ."
         )
         if old.name == "stimulus":
             raise InputError(f"{fact} Check that both count their trials in the same way.")
-        note(f"{fact} The sheet's values were taken.")
+        sheet.note(f"{fact} The sheet's values were taken.")
     return stack([new.dropna().to_frame(), old[new.isna()].to_frame()], keep_index=True).get(
         old.name, new
     )
 
 
 def _report_unmatched(
-    path: Path, of: str, spare_rows: pd.DataFrame, without_row: pd.DataFrame, any_match: bool
+    sheet: UserTable, of: str, spare_rows: pd.DataFrame, without_row: pd.DataFrame, any_match: bool
 ) -> None:
-    hint = _near_miss(spare_rows, without_row)
+    path, hint = sheet.path, _near_miss(spare_rows, without_row)
     if not any_match:
         raise InputError(
             f"{path}: none of its rows matches one of the {of}. It has "
@@ -254,13 +257,13 @@ def _report_unmatched(
     if len(spare_rows):
         rows = [f"line {line} ({_describe(key)})" for line, key in spare_rows[:5].iterrows()]
         rest = f" and lines {some(spare_rows.index[5:], 20)}" if len(spare_rows) > 5 else ""
-        note(
+        sheet.note(
             f"{path}: rows that match none of the {of} were left out ({len(spare_rows)}): "
             f"{some(rows)}{rest}. {hint}".strip()
         )
     if len(without_row):
         keys = [_describe(key) for _, key in without_row[:3].iterrows()]
-        note(
+        sheet.note(
             f"{path} has no row for {len(without_row)} of the {of}: "
             + "; ".join(keys + ["..."] * (len(without_row) > 3))
         )

@@ -2,7 +2,6 @@
 
 import pandas as pd
 
-from analysis.importing.variables import note
 from stimuli_tools.common.user_table import UserTable
 
 FARTHEST_PX = 8000
@@ -33,12 +32,12 @@ def read_positions(table: UserTable, column: str, extent_px: int | None) -> pd.S
         count = f"{far.sum()} of its {len(sizes)} values"
         raise table.fault(column, far, f"is far off the screen, as are {count}. {_LOST_MARK}")
     if (farthest := values.abs() > max(farthest_px, FARTHEST_PX)).any():
-        note(str(table.fault(column, farthest, "is far off the screen. Check its decimals.")))
+        table.note(str(table.fault(column, farthest, "is far off the screen. Check its decimals.")))
     if len(sizes) >= 10 and 0 < sizes.quantile(0.95) <= 1.5:
         remedy = "Convert the positions to pixels from the top left."
         raise table.fault(column, values.notna(), f"is a share of the screen, not pixels. {remedy}")
     if len(sizes) >= 30 and (values < 0).sum() > 0.3 * len(sizes):
-        note(
+        table.note(
             f"{table.path}: many values of '{column}' are negative. gazelab takes them as pixels "
             "from the top left; convert them if they count from the centre."
         )

@@ -1,7 +1,6 @@
 """Reading one source in a worker: through the cache, and with its failure as a result."""
 
 import hashlib
-import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,8 +12,9 @@ from analysis.importing.recordings import read_bids_run, read_tracker_file
 from analysis.importing.sample_report import holds_samples, read_sample_report
 from analysis.importing.sources import Source
 from stimuli_tools.common.cache import fill
-from stimuli_tools.common.errors import GazelabError, GazelabWarning, InputError
+from stimuli_tools.common.errors import GazelabError, InputError
 from stimuli_tools.common.files import file_sha256
+from stimuli_tools.common.notes import Note
 from stimuli_tools.common.user_table import read_table
 
 
@@ -35,10 +35,9 @@ def read_source(source: Source, options: ImportOptions, cache_folder: Path) -> R
         return str(text).replace(str(source.absolute), str(source.path))
 
     def write(draft: Path) -> None:
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", GazelabWarning)
-            part = _read(source, options, draft)
-        part.info.notes = [as_named(w.message) for w in caught if w.category is GazelabWarning]
+        notes: list[str] = []
+        part = _read(source, options, draft, notes.append)
+        part.info.notes = list(map(as_named, notes))
         part.info.path, part.info.sha256 = source.path, hashes[0]
         part.save()
 
@@ -54,14 +53,17 @@ def read_source(source: Source, options: ImportOptions, cache_folder: Path) -> R
         )
 
 
-def _read(source: Source, options: ImportOptions, folder: Path) -> Part:
+def _read(source: Source, options: ImportOptions, folder: Path, note: Note) -> Part:
     if source.run:
-        return read_bids_run(source.run, options, folder)
+        return read_bids_run(source.run, options, folder, note)
     if source.participant is not None:
-        return read_tracker_file(source.absolute, source.participant, options, folder)
+        return read_tracker_file(source.absolute, source.participant, options, folder, note)
     spellings = options.columns.spellings
     table = read_table(
-        source.absolute, expect=spellings(*DATA_VIEWER), text_columns=spellings("participant")
+        source.absolute,
+        expect=spellings(*DATA_VIEWER),
+        text_columns=spellings("participant"),
+        note=note,
     )
     if table.text.empty:
         raise InputError(f"{table.path}: it has no rows below its header. Export it again.")

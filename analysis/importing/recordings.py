@@ -14,26 +14,29 @@ from analysis.importing.bids.runs import Run
 from analysis.importing.options import DEFAULT_TASK, ImportOptions
 from analysis.importing.part import Part, PartInfo
 from analysis.importing.row_trials import number_trials, read_key, trial_ids
-from analysis.importing.variables import note, read_variables, some, variables_table
+from analysis.importing.variables import read_variables, variables_table
 from analysis.io.reader import read_recording
 from analysis.io.recording import Recording
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.messages import decode
+from stimuli_tools.common.notes import Note, some
 from stimuli_tools.common.user_table import UserTable
 
 K = TypeVar("K")
 
 
-def read_tracker_file(path: Path, participant: str, options: ImportOptions, folder: Path) -> Part:
+def read_tracker_file(
+    path: Path, participant: str, options: ImportOptions, folder: Path, note: Note
+) -> Part:
     """Read an ASC or EDF file, and write its samples into `folder`."""
-    recording = read_recording(path)
-    spans = find_trials(recording, options.start_message, options.end_message)
+    recording = read_recording(path, note=note)
+    spans = find_trials(recording, options.start_message, options.end_message, note)
     info = PartInfo(path=path, kind="recording", resolution_px=recording.resolution_px)
     if recording.is_gazelab and not (options.start_message or options.end_message):
         info.kind = "session"
         spans = [span for span in spans if span.finished]
         participant = path.parent.name if path.parent.parent.name == "sessions" else participant
-    variables = variables_table(path, [span.variables for span in spans])
+    variables = variables_table(path, [span.variables for span in spans], note)
     if info.kind == "session":
         keys = _session_keys(spans, variables, participant)
         variables = variables.without(set(TRIAL_KEY) & set(variables.columns))
@@ -42,15 +45,17 @@ def read_tracker_file(path: Path, participant: str, options: ImportOptions, fold
     info.columns_seen = list(dict.fromkeys(name for span in spans for name in span.variables))
     named = {name: name for name in variables.columns} if recording.is_gazelab else {}
     trials = keys.join(read_variables(variables, "trials", options, named))
-    return _tidy(recording, spans, trials, Part(info, {}, folder), options)
+    return _tidy(recording, spans, trials, Part(info, {}, folder), options, note)
 
 
-def read_bids_run(run: Run, options: ImportOptions, folder: Path) -> Part:
+def read_bids_run(run: Run, options: ImportOptions, folder: Path, note: Note) -> Part:
     """Read one run of somebody else's BIDS dataset, and write its samples into `folder`."""
-    read = read_run(run, options.screen, options.start_message, options.end_message)
+    read = read_run(run, options.screen, options.start_message, options.end_message, note)
     info = PartInfo(path=run.path, kind="recording", resolution_px=read.resolution_px)
     info.screen, info.equipment = read.screen, read.equipment
-    variables = read.events or variables_table(run.path, [span.variables for span in read.spans])
+    variables = read.events or variables_table(
+        run.path, [span.variables for span in read.spans], note
+    )
     info.columns_seen = variables.columns
     keys, variables = _keys(read.spans, variables, run.participant, run.task, options)
     named = {name: name for name in variables.columns} if read.events else {}
@@ -58,11 +63,11 @@ def read_bids_run(run: Run, options: ImportOptions, folder: Path) -> Part:
     trials = trials.assign(
         **{name: label for name, label in run.labels.items() if name not in trials}
     )
-    return _tidy(read.recording, read.spans, trials, Part(info, {}, folder), options)
+    return _tidy(read.recording, read.spans, trials, Part(info, {}, folder), options, note)
 
 
 def keep_whole_trials(
-    recording: Recording, spans: Mapping[K, TrialSpan], options: ImportOptions
+    recording: Recording, spans: Mapping[K, TrialSpan], options: ImportOptions, note: Note
 ) -> dict[K, TrialSpan]:
     """Leave out trials without the user's end message; one without TRIAL_RESULT only is kept."""
     if open_ended := [span.trial_id for span in spans.values() if not span.finished]:
@@ -127,16 +132,17 @@ def _tidy(
     trials: pd.DataFrame,
     part: Part,
     options: ImportOptions,
+    note: Note,
 ) -> Part:
     info = part.info
     keys = zip(trials["task"], trials["trial"], strict=True)
-    kept = keep_whole_trials(recording, dict(zip(keys, spans, strict=True)), options)
+    kept = keep_whole_trials(recording, dict(zip(keys, spans, strict=True)), options, note)
     if not kept:
         raise InputError(f"{recording.name}: it holds no recorded, finished trial. Leave it out.")
     participant = trials["participant"].iloc[0]
     check_resolution(info.path, info.resolution_px, options)
     screen = options.screen or info.screen
-    part.tables = tidy_recording(recording, kept, participant, screen, options.events)
+    part.tables = tidy_recording(recording, kept, participant, screen, options.events, note)
     if len(samples := part.tables.pop("samples")):
         info.samples_of = [participant]
         write_samples(samples, part.samples_file(participant))

@@ -4,7 +4,7 @@ import pandas as pd
 
 from analysis.importing.columns import ABOUT_ONE_ROW, ColumnMap, is_data_viewer
 from analysis.importing.options import DEFAULT_TASK
-from analysis.importing.variables import note, some
+from stimuli_tools.common.notes import some
 from stimuli_tools.common.user_table import UserTable
 
 SOURCE_KEY = ["participant", "task", "trial_id", "trial_showing"]
@@ -80,7 +80,7 @@ def _tasks(table: UserTable, columns: ColumnMap) -> pd.Series | str:
     if column := task_column(table, columns):
         return read_key(table, column)
     if (period := table.find("IP_LABEL")) and table.text[period].nunique() > 1:
-        note(f"{table.path} has several interest periods. Each became a task.")
+        table.note(f"{table.path} has several interest periods. Each became a task.")
         return read_key(table, period)
     return DEFAULT_TASK
 
@@ -131,7 +131,7 @@ def _showings(table: UserTable, column: str, rows: pd.DataFrame) -> pd.Series:
                 "names a trial whose rows are mixed with others of that name. Name the column "
                 "that tells them apart, with --column task=BLOCK or --column eye=EYE.",
             )
-        note(
+        table.note(
             f"{table.path}: '{column}' repeats for {some(rows['participant'][again].unique())}, "
             f"first in line {again.idxmax()}. Each repeat became a trial of its own. If a column "
             "tells them apart, name it with --column task=BLOCK or --column eye=EYE."
@@ -160,7 +160,7 @@ def _count_trials(
         values = table.text[name]
         if values.notna().all() and values.groupby(runs).nunique().eq(1).mean() > 0.9:
             begins |= is_second & _runs(values, rows, False)
-    note(
+    table.note(
         f"{table.path} has no trial index, so its trials were counted in the order of its rows, "
         "each ending where the clock starts again. A trial without rows is not counted: join "
         "ratings by a column such as the stimulus, not by number."

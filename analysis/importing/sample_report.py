@@ -15,11 +15,12 @@ from analysis.importing.part import EVENT_TABLES, Part, PartInfo
 from analysis.importing.plausibility import read_positions
 from analysis.importing.recordings import keep_whole_trials
 from analysis.importing.row_trials import find_row_trials, read_eyes
-from analysis.importing.variables import note, stack
+from analysis.importing.variables import stack
 from analysis.io.recording import EYES, Recording
 from analysis.io.segments import Segment, rows_of_segments
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.messages import TRIAL_START
+from stimuli_tools.common.notes import Note
 from stimuli_tools.common.user_table import UserTable
 
 NEEDS = (
@@ -58,8 +59,12 @@ def read_sample_report(table: UserTable, options: ImportOptions, folder: Path) -
     part, tidied = Part(info, {}, folder), []
     for participant, own in rows.groupby("participant", sort=False):
         recording = _recording(table, own)
-        spans = _spans(recording, own, options)
-        tidied.append(tidy_recording(recording, spans, participant, options.screen, options.events))
+        spans = _spans(recording, own, options, table.note)
+        tidied.append(
+            tidy_recording(
+                recording, spans, participant, options.screen, options.events, table.note
+            )
+        )
         info.samples_of.append(participant)
         write_samples(tidied[-1].pop("samples"), part.samples_file(participant))
     part.tables = {name: stack(each[name] for each in tidied) for name in ("trials", *EVENT_TABLES)}
@@ -86,7 +91,9 @@ def _gaze(table: UserTable, options: ImportOptions, rows: pd.DataFrame) -> pd.Da
         if (rows["eye"].groupby(rows["segment"]).nunique() > 1).any():
             raise InputError(f"{table.path}: a trial has rows of both eyes. {NEEDS}")
         if (rows["eye"] == "").any():
-            note(f"{table.path} does not say which eye it holds. It is stored as the left eye.")
+            table.note(
+                f"{table.path} does not say which eye it holds. It is stored as the left eye."
+            )
         one, is_right = read(""), rows["eye"] == "right"
         eyes = {"left": one[~is_right], "right": one[is_right]}
     return pd.concat([gaze.add_prefix(f"{eye}_") for eye, gaze in eyes.items()], axis=1)
@@ -134,13 +141,13 @@ def _recording(table: UserTable, rows: pd.DataFrame) -> Recording:
 
 
 def _spans(
-    recording: Recording, rows: pd.DataFrame, options: ImportOptions
+    recording: Recording, rows: pd.DataFrame, options: ImportOptions, note: Note
 ) -> dict[tuple[str, int], TrialSpan]:
     firsts = rows.drop_duplicates("segment").set_index("segment")
     keys = {number: (row.task, row.trial) for number, row in firsts.iterrows()}
     if options.start_message or options.end_message:
-        found = find_trials(recording, options.start_message, options.end_message)
-        whole = keep_whole_trials(recording, dict(enumerate(found)), options).values()
+        found = find_trials(recording, options.start_message, options.end_message, note)
+        whole = keep_whole_trials(recording, dict(enumerate(found)), options, note).values()
         spans = {keys[span.segments[0]]: span for span in reversed(whole)}
         if n_lost := len(keys) - len(spans):
             note(f"{recording.name}: {n_lost} trials without the messages are left out.")

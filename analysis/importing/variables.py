@@ -1,6 +1,5 @@
 """A user's columns about trials or participants, as columns of the dataset."""
 
-import warnings
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
@@ -8,7 +7,8 @@ import pandas as pd
 
 from analysis.dataset.schema import TABLES, TRIAL_KEY
 from analysis.importing.options import ImportOptions
-from stimuli_tools.common.errors import GazelabWarning, InputError
+from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.notes import Note, some
 from stimuli_tools.common.scale import Scale
 from stimuli_tools.common.user_table import MISSING, UserTable
 
@@ -21,23 +21,11 @@ COMBINING_COLUMNS = ["_part", "_kind", "_number"]
 """While files are combined: the place of a row's file, that file's kind, and the final trial."""
 
 
-def note(text: str) -> None:
-    """Tell the user of something that was done to their data, or could not be."""
-    warnings.warn(text, GazelabWarning, stacklevel=2)
-
-
-def some(texts: Iterable[object], most: int = 8) -> str:
-    """List the first few, and count the rest."""
-    texts = list(texts)
-    rest = f" and {len(texts) - most} more" if len(texts) > most else ""
-    return ", ".join(map(str, texts[:most])) + rest
-
-
-def variables_table(path: Path, variables: list[dict[str, str]]) -> UserTable:
+def variables_table(path: Path, variables: list[dict[str, str]], note: Note) -> UserTable:
     """Put each trial's variables in a row, so that they are read like those in a user's table."""
     index = pd.RangeIndex(1, len(variables) + 1, name="recorded trial")
     text = pd.DataFrame(variables, index=index, dtype="str")
-    return UserTable(path, text.mask(text.isin(MISSING)))
+    return UserTable(path, text.mask(text.isin(MISSING)), note=note)
 
 
 def read_ours(table: UserTable, column: str, ours: str, of: str, scale: Scale) -> pd.Series:
@@ -83,7 +71,7 @@ def read_variables(
             except InputError as error:
                 if given:
                     raise
-                note(f"{error} The column was not taken as gazelab's '{name}'.")
+                table.note(f"{error} The column was not taken as gazelab's '{name}'.")
     theirs = table.without(used).typed().dropna(axis="columns", how="all")
     for name in theirs.select_dtypes("str"):
         _check_spellings(table, name)
@@ -97,7 +85,7 @@ def _check_spellings(table: UserTable, column: str) -> None:
     if len(counts) <= MOST_GROUPS and plain.has_duplicates:
         usual, rare = counts.index[plain == plain[plain.duplicated()][0]][:2]
         cause = f"and '{usual}' count as two groups. If they are one, spell them alike."
-        note(str(table.fault(column, table.text[column] == rare, cause)))
+        table.note(str(table.fault(column, table.text[column] == rare, cause)))
 
 
 def prefixed(table: pd.DataFrame, ours: Collection[str]) -> pd.DataFrame:

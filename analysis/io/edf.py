@@ -5,7 +5,6 @@ import math
 import shutil
 import subprocess
 import sys
-import warnings
 from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,7 +19,8 @@ from analysis.io.recording import EVENT_COLUMNS, EYES, UNKNOWN_TIME, Recording
 from analysis.io.sample_table import MISSING_FROM, SampleTable
 from analysis.io.segments import CORNEAL_TRACKING, PUPIL_TRACKING, Segment
 from analysis.io.typed_table import typed_table
-from stimuli_tools.common.errors import GazelabError, GazelabWarning, InputError, require
+from stimuli_tools.common.errors import GazelabError, InputError, require
+from stimuli_tools.common.notes import Note
 
 MAX_BYTES = 10**9
 _TIMEOUT_S, _TIMEOUT_S_PER_MB = 30, 3
@@ -49,12 +49,12 @@ _KIND_OF_END = {4: "blink", 6: "saccade", 8: "fixation"}
 """The type of an event's start is one lower."""
 
 
-def read_edf(path: Path) -> Recording:
+def read_edf(path: Path, note: Note) -> Recording:
     require("eyelinkio", f"Reading {path}")
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path}: it is larger than {MAX_BYTES / 1e9:g} GB, the limit for an EDF.")
     with TemporaryDirectory(prefix="gazelab-", ignore_cleanup_errors=True) as scratch:
-        dump = _run_library(path, Path(scratch))
+        dump = _run_library(path, Path(scratch), note)
         segments, rows, number_after_mark = _segments(path, dump["segments"], dump["n_samples"])
         messages = [(time_ms, bytes.fromhex(text)) for time_ms, text in dump["messages"]]
         _check_complete(path, segments, [text for _, text in messages])
@@ -77,7 +77,7 @@ def _damaged(path: Path, cause: str) -> InputError:
     )
 
 
-def _run_library(path: Path, scratch: Path) -> dict[str, Any]:
+def _run_library(path: Path, scratch: Path, note: Note) -> dict[str, Any]:
     shutil.copyfile(path, scratch / "recording.edf")  # The library takes only plain ASCII paths.
     try:
         outcome = subprocess.run(
@@ -98,11 +98,9 @@ def _run_library(path: Path, scratch: Path) -> dict[str, Any]:
     if outcome.returncode:
         raise _damaged(path, "SR Research's library cannot read it")
     if b"Inserting dummy samples" in outcome.stdout:
-        warnings.warn(
+        note(
             f"{path}: samples are missing from the EDF, and were filled in as lost. "
-            "If the Host PC's copy is larger, use that.",
-            GazelabWarning,
-            stacklevel=4,
+            "If the Host PC's copy is larger, use that."
         )
     return json.loads((scratch / "others.json").read_text(encoding="utf-8"))
 

@@ -7,16 +7,24 @@ from analysis.io.asc.file import read_asc
 from analysis.io.edf import read_edf
 from analysis.io.recording import Recording
 from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.notes import Note, warn
 
 _EDF_SIGNATURE = b"SR_RESEARCH"
 _GZIP_SIGNATURE = b"\x1f\x8b"
 
 
-def read_recording(path: str | os.PathLike[str]) -> Recording:
+def read_recording(path: str | os.PathLike[str], *, note: Note = warn) -> Recording:
     """Read an EyeLink recording: ASC, gzipped ASC or EDF, told apart by content, not by name.
 
     Times are in ms on the tracker's clock, and rise strictly within a segment. Lost gaze and
     pupil values are NaN. EDF needs the ``edf`` extra.
+
+    Parameters
+    ----------
+    path
+        The file.
+    note
+        Is called with each remark on the file, in place of a warning.
 
     Raises
     ------
@@ -37,8 +45,8 @@ def read_recording(path: str | os.PathLike[str]) -> Recording:
         if not start:
             raise InputError(f"{path}: the file is empty. Copy it from the tracker again.")
         if start == _EDF_SIGNATURE:
-            return read_edf(path)
-        return read_asc(path, gzipped=start.startswith(_GZIP_SIGNATURE))
+            return read_edf(path, note)
+        return read_asc(path, note, gzipped=start.startswith(_GZIP_SIGNATURE))
     except FileNotFoundError:
         raise InputError(f"{path}: no such file. Check the path.") from None
     except OSError as error:

@@ -13,7 +13,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Final, NamedTuple
 
-from stimuli_tools.common.errors import GazelabWarning, InputError
+from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.notes import Note
 
 MAX_BYTES = 300_000_000
 HEAD_ROWS = 60
@@ -39,7 +40,7 @@ def name_key(name: str) -> str:
     return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
-def read_rows(path: Path, expect: Iterable[str]) -> Rows:
+def read_rows(path: Path, expect: Iterable[str], note: Note) -> Rows:
     """Open a table, whatever its file name ends in: Data Viewer calls tab-separated text .xls."""
     if not path.is_file():
         cause = "this is a folder" if path.is_dir() else "no such file"
@@ -47,8 +48,8 @@ def read_rows(path: Path, expect: Iterable[str]) -> Rows:
     _check_size(path, path.stat().st_size)
     expected = {name_key(name) for name in expect}
     if zipfile.is_zipfile(path):
-        return _workbook_rows(path, expected)
-    return _text_rows(path, expected)
+        return _workbook_rows(path, expected, note)
+    return _text_rows(path, expected, note)
 
 
 def _check_size(path: Path, n_bytes: int) -> None:
@@ -59,8 +60,8 @@ def _check_size(path: Path, n_bytes: int) -> None:
         )
 
 
-def _text_rows(path: Path, expected: Collection[str]) -> Rows:
-    data = _decode(path).encode()
+def _text_rows(path: Path, expected: Collection[str], note: Note) -> Rows:
+    data = _decode(path, note).encode()
 
     def head(separator: str) -> list[Row]:
         return list(islice(_split(path, data[:500_000], separator), HEAD_ROWS))
@@ -72,16 +73,12 @@ def _text_rows(path: Path, expected: Collection[str]) -> Rows:
     line, header = _find_header(path, heads[separator], expected)
     last = data[-100_000:].splitlines(keepends=True)[-1]
     if not re.search(rb'["\r\n]', last) and 0 < last.count(separator.encode()) < len(header) - 1:
-        warnings.warn(
-            f"{path}: its last line lacks cells. If the file was cut off, copy it again.",
-            GazelabWarning,
-            stacklevel=2,
-        )
+        note(f"{path}: its last line lacks cells. If the file was cut off, copy it again.")
     rows = _split(path, data, separator, len(header))
     return Rows(header, (row for row in rows if row[0] > line and row[1] != header), separator)
 
 
-def _decode(path: Path) -> str:
+def _decode(path: Path, note: Note) -> str:
     from bs4.dammit import UnicodeDammit
 
     decoded = UnicodeDammit(path.read_bytes() or b"\n", user_encodings=["utf-8", "windows-1252"])
@@ -89,11 +86,9 @@ def _decode(path: Path) -> str:
     if text[:1000].count("\0") > 10:
         raise InputError(f"{path}: this is not a table that gazelab reads. Save it as CSV or xlsx.")
     if not str(decoded.original_encoding).startswith("utf"):
-        warnings.warn(
+        note(
             f"{path} is not Unicode, and was read as {decoded.original_encoding}. If letters such "
-            "as ä come out wrong, save it as 'CSV UTF-8' or xlsx.",
-            GazelabWarning,
-            stacklevel=2,
+            "as ä come out wrong, save it as 'CSV UTF-8' or xlsx."
         )
     return text
 
@@ -165,16 +160,12 @@ def _find_header(path: Path, head: list[Row], expected: Collection[str]) -> Row:
     return head[0]
 
 
-def _workbook_rows(path: Path, expected: Collection[str]) -> Rows:
+def _workbook_rows(path: Path, expected: Collection[str], note: Note) -> Rows:
     sheets = _read_sheets(path)
     found = {name: _fit(rows[:HEAD_ROWS], expected)[0] for name, rows in sheets.items()}
     fitting = [name for name in sheets if found[name] == max(found.values())]
     if len(fitting) > 1:
-        warnings.warn(
-            f"{path}: only the sheet '{fitting[0]}' was read, not '{fitting[1]}'.",
-            GazelabWarning,
-            stacklevel=2,
-        )
+        note(f"{path}: only the sheet '{fitting[0]}' was read, not '{fitting[1]}'.")
     rows = sheets[fitting[0]] if fitting else []
     line, header = _find_header(path, rows[:HEAD_ROWS], expected)
     return Rows(header, (row for row in rows if row[0] > line and row[1] != header), None)

@@ -2,10 +2,9 @@
 
 import re
 import unicodedata
-import warnings
 from array import array
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -15,7 +14,8 @@ import pandas as pd
 import pyarrow as pa
 
 from stimuli_tools.common.csv_text import unguard
-from stimuli_tools.common.errors import GazelabWarning, InputError
+from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.notes import Note, warn
 from stimuli_tools.common.settings import suggest
 from stimuli_tools.common.table_numbers import NotANumberError, decimal_marks, parse_numbers
 from stimuli_tools.common.table_rows import Row, name_key, read_rows
@@ -38,6 +38,8 @@ class UserTable:
     text: pd.DataFrame
     """Cells without surrounding blanks, NaN where missing. The index is the line in the file."""
     separator: str | None = None
+    note: Note = warn
+    """Takes what the user should know of how the table was read."""
 
     @property
     def columns(self) -> list[str]:
@@ -67,11 +69,11 @@ class UserTable:
 
     def rows(self, which: pd.Series) -> "UserTable":
         """The table with only the rows where `which` is true."""
-        return UserTable(self.path, self.text[which], self.separator)
+        return replace(self, text=self.text[which])
 
     def without(self, columns: Iterable[str]) -> "UserTable":
         """The table without these columns."""
-        return UserTable(self.path, self.text.drop(columns=list(columns)), self.separator)
+        return replace(self, text=self.text.drop(columns=list(columns)))
 
     def fault(self, column: str, where: pd.Series, cause: str) -> InputError:
         """The error for the first cell of `column` at which `where` is true."""
@@ -116,7 +118,7 @@ class UserTable:
             numbers = self.numbers(column)
         except InputError as error:
             if distinct.str.fullmatch(r"-?\d+([.,]\d+)?").mean() > 0.6:
-                warnings.warn(f"{error} The column stays text.", GazelabWarning, stacklevel=3)
+                self.note(f"{error} The column stays text.")
             return self.text[column]
         is_whole = (numbers.dropna() % 1 == 0).all() and numbers.abs().max() < 2**53
         return numbers.astype("Int64") if is_whole else numbers
@@ -134,7 +136,7 @@ class UserTable:
 
 
 def read_table(
-    path: Path, *, expect: Iterable[str] = (), text_columns: Iterable[str] = ()
+    path: Path, *, expect: Iterable[str] = (), text_columns: Iterable[str] = (), note: Note = warn
 ) -> UserTable:
     """Read a table that a user saved.
 
@@ -150,7 +152,7 @@ def read_table(
         cell and ``.`` do everywhere.
     """
     path, ids = Path(path), {name_key(name) for name in text_columns}
-    header, body, separator = read_rows(path, [*expect, *ids])
+    header, body, separator = read_rows(path, [*expect, *ids], note)
     names = list(_clean(pd.Series(header, dtype="str")))
     if len(names) > MAX_COLUMNS:
         raise InputError(f"{path}: it has over {MAX_COLUMNS} columns. Leave some out.")
@@ -164,7 +166,7 @@ def read_table(
         if name or text.notna().any():
             columns[name or f"column_{place + 1}"] = text
     table = pd.DataFrame(columns, index=lines).dropna(how="all")
-    return UserTable(path, _without_totals(path, table), separator)
+    return UserTable(path, _without_totals(path, table, note), separator, note)
 
 
 def _collect(path: Path, body: Iterator[Row], width: int) -> tuple[pd.Index, list[pa.ChunkedArray]]:
@@ -207,7 +209,7 @@ def _clean(cells: pd.Series) -> pd.Series:
     return cells.map(cleaned).fillna(cells).astype("str")
 
 
-def _without_totals(path: Path, table: pd.DataFrame) -> pd.DataFrame:
+def _without_totals(path: Path, table: pd.DataFrame, note: Note) -> pd.DataFrame:
     if len(table) < 2:
         return table
     last = table.iloc[-1].dropna()
@@ -215,5 +217,5 @@ def _without_totals(path: Path, table: pd.DataFrame) -> pd.DataFrame:
     if not is_total or len(last) < 2 or (table[last.index[0]] == last.iloc[0]).sum() > 1:
         return table
     message = f"{path}, line {table.index[-1]}: this row holds totals, and was left out."
-    warnings.warn(message, GazelabWarning, stacklevel=3)
+    note(message)
     return table.iloc[:-1]

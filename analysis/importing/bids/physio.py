@@ -1,6 +1,5 @@
 """One eye's physio file, in milliseconds and in pixels from the top left."""
 
-import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,8 @@ from analysis.dataset.bids.tsv import MISSING, read_packed
 from analysis.importing.bids.runs import Run
 from analysis.io.recording import MESSAGE_COLUMNS
 from analysis.io.typed_table import typed_table
-from stimuli_tools.common.errors import GazelabWarning, InputError
+from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.notes import Note
 from stimuli_tools.common.settings import validate
 from stimuli_tools.geometry import Screen
 
@@ -42,7 +42,7 @@ class Presentation:
     """Where gaze counts from, vertically and then horizontally."""
 
     @classmethod
-    def of(cls, run: Run) -> "Presentation":
+    def of(cls, run: Run, note: Note) -> "Presentation":
         fields = run.sidecar(run.path, "events").get("StimulusPresentation")
         fields = fields if isinstance(fields, dict) else {}
         origin = fields.get("ScreenOrigin", ["top", "left"])
@@ -58,7 +58,9 @@ class Presentation:
         resolution = _numbers(fields.get("ScreenResolution"), 2)
         resolution_px = (round(resolution[0]), round(resolution[1])) if resolution else None
         vertical, horizontal = reversed(origin) if is_turned else origin
-        return cls(_screen(run.path, fields, resolution_px), resolution_px, (vertical, horizontal))
+        return cls(
+            _screen(run.path, fields, resolution_px, note), resolution_px, (vertical, horizontal)
+        )
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ class Physio:
     fields: dict[str, Any]
 
 
-def read_physio(run: Run, path: Path, presentation: Presentation) -> Physio:
+def read_physio(run: Run, path: Path, presentation: Presentation, note: Note) -> Physio:
     fields = run.sidecar(path, "physio")
     sidecar = validate(_Sidecar, fields, f"The sidecar of {path}")
     if sidecar.system != "gaze-on-screen":
@@ -93,7 +95,7 @@ def read_physio(run: Run, path: Path, presentation: Presentation) -> Physio:
     values = {name: table[name].to_numpy() for name in numeric if name in table.columns}
     stamps = values.get("timestamp", np.arange(len(table)) * 1000 / sidecar.rate_hz)
     time_ms, ms_per_unit = _milliseconds(path, stamps, sidecar.rate_hz)
-    x, y = (_pixels(path, values, fields, axis, presentation) for axis in "xy")
+    x, y = (_pixels(path, values, fields, axis, presentation, note) for axis in "xy")
     pupil = values.get("pupil_size", x * np.nan)
     samples = pd.DataFrame(
         {"x": x + 0 * y, "y": y + 0 * x, "pupil": np.where(pupil > 0, pupil, np.nan)}, time_ms
@@ -110,7 +112,7 @@ def _numbers(value: Any, count: int) -> list[float] | None:
 
 
 def _screen(
-    path: Path, fields: dict[str, Any], resolution_px: tuple[int, int] | None
+    path: Path, fields: dict[str, Any], resolution_px: tuple[int, int] | None, note: Note
 ) -> Screen | None:
     size_m, distance_m = (
         _numbers(fields.get("ScreenSize"), 2),
@@ -130,11 +132,9 @@ def _screen(
             )
     except ValidationError:
         pass
-    warnings.warn(
+    note(
         f"{path}: ScreenSize {size_m} and ScreenDistance {distance_m[0]} cannot be a screen's, in "
-        "metres, and were not used. Give the screen with --rig.",
-        GazelabWarning,
-        stacklevel=2,
+        "metres, and were not used. Give the screen with --rig."
     )
     return None
 
@@ -163,6 +163,7 @@ def _pixels(
     fields: dict[str, Any],
     axis: str,
     presentation: Presentation,
+    note: Note,
 ) -> np.ndarray:
     name, index = f"{axis}_coordinate", "xy".index(axis)
     described = fields.get(name)
@@ -185,11 +186,7 @@ def _pixels(
             "unknown. Give the screen with --rig."
         )
     if edge == "center" and axis == "y":
-        warnings.warn(
-            "BIDS does not say which way y runs from the centre. It was taken to run upwards.",
-            GazelabWarning,
-            stacklevel=2,
-        )
+        note("BIDS does not say which way y runs from the centre. It was taken to run upwards.")
     runs_back = edge == "right" or axis == "y"
     return _SHARE_OF_EDGE[edge] * presentation.resolution_px[index] + (
         -position if runs_back else position

@@ -1,6 +1,5 @@
 """One run of anybody's BIDS dataset as a recording with trials."""
 
-import warnings
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,7 +12,8 @@ from analysis.importing.bids.runs import Run
 from analysis.io.recording import EYES, Recording
 from analysis.io.segments import Segment, split_at_pauses
 from stimuli_tools.common import messages
-from stimuli_tools.common.errors import GazelabWarning, InputError
+from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.notes import Note
 from stimuli_tools.common.user_table import UserTable, read_table
 from stimuli_tools.geometry import Screen
 
@@ -39,41 +39,37 @@ class ReadRun:
 
 
 def read_run(
-    run: Run, screen: Screen | None, start_message: str | None, end_message: str | None
+    run: Run, screen: Screen | None, start_message: str | None, end_message: str | None, note: Note
 ) -> ReadRun:
     """Read a run. Its trials are the events that have a duration or, failing that, by its messages.
 
     `start_message` chooses the events whose ``trial_type`` begins with it, if there are such.
     `screen` stands in for the one that the run describes.
     """
-    stated = Presentation.of(run)
+    stated = Presentation.of(run, note)
     used = (
         replace(stated, screen=screen, resolution_px=(screen.width_px, screen.height_px))
         if screen
         else stated
     )
-    eyes = _by_eye(run, [read_physio(run, path, used) for path in run.physio])
+    eyes = _by_eye(run, [read_physio(run, path, used, note) for path in run.physio], note)
     recording, first = _recording(run, eyes), next(iter(eyes.values()))
-    events = None if end_message else _trial_events(run, start_message)
+    events = None if end_message else _trial_events(run, start_message, note)
     if events is None:
-        spans = find_trials(recording, start_message, end_message)
+        spans = find_trials(recording, start_message, end_message, note)
     else:
         spans, events = _spans(events, recording, first.zero_ms)
     return ReadRun(recording, spans, events, stated.screen, stated.resolution_px, _equipment(first))
 
 
-def _by_eye(run: Run, files: list[Physio]) -> dict[str, Physio]:
+def _by_eye(run: Run, files: list[Physio], note: Note) -> dict[str, Physio]:
     eyes = {physio.eye: physio for physio in files if physio.eye in EYES}
     if len(eyes) < sum(physio.eye in EYES for physio in files):
         raise InputError(
             f"{run.path}: two files of this run name the same RecordedEye. Correct one."
         )
     if not eyes:
-        warnings.warn(
-            f"{run.path} holds {files[0].eye} gaze. It is stored as the left eye.",
-            GazelabWarning,
-            stacklevel=2,
-        )
+        note(f"{run.path} holds {files[0].eye} gaze. It is stored as the left eye.")
     return eyes or {"left": files[0]}
 
 
@@ -103,11 +99,11 @@ def _recording(run: Run, eyes: dict[str, Physio]) -> Recording:
     )
 
 
-def _trial_events(run: Run, trial_type: str | None) -> UserTable | None:
+def _trial_events(run: Run, trial_type: str | None, note: Note) -> UserTable | None:
     files = run.applying(run.path, "events.tsv")
     if not files:
         return None
-    events = read_table(files[-1], expect=["onset", "duration"])
+    events = read_table(files[-1], expect=["onset", "duration"], note=note)
     events = events.rows((events.numbers("duration") > 0) & events.numbers("onset").notna())
     types = events.text.get("trial_type", pd.Series(index=events.text.index, dtype="str"))
     if trial_type:
@@ -126,7 +122,7 @@ def _trial_events(run: Run, trial_type: str | None) -> UserTable | None:
             "lies within an earlier event, so not every row is a trial. Choose the trial_type "
             f"that is, with --start-message: {', '.join(types.dropna().unique()[:12])}.",
         )
-    return UserTable(events.path, events.text.loc[onset_s.index], events.separator)
+    return replace(events, text=events.text.loc[onset_s.index])
 
 
 def _spans(
@@ -151,9 +147,7 @@ def _spans(
         fault = events.fault("onset", ~recorded, cause)
         if not spans:
             raise fault
-        warnings.warn(
-            f"{fault} {(~recorded).sum()} such events were left out.", GazelabWarning, stacklevel=2
-        )
+        events.note(f"{fault} {(~recorded).sum()} such events were left out.")
     return spans, events.rows(recorded).without(
         [events.require("onset"), events.require("duration")]
     )

@@ -1,12 +1,13 @@
 """Finding the eye-tracking runs of a BIDS dataset, and the files that belong to each."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.notes import Note
 from stimuli_tools.common.stored import read_json
 from stimuli_tools.common.user_table import UserTable, read_table
 
@@ -106,16 +107,16 @@ def find_runs(path: Path) -> list[Run]:
     return runs
 
 
-def read_participants(root: Path, present: Collection[str]) -> UserTable | None:
+def read_participants(root: Path, present: Collection[str], note: Note) -> UserTable | None:
     """The rows of participants.tsv about these participants, whose IDs lack the ``sub-``."""
     if not (root / "participants.tsv").is_file():
         return None
-    table = read_table(root / "participants.tsv", text_columns=["participant_id"])
+    table = read_table(root / "participants.tsv", text_columns=["participant_id"], note=note)
     column = table.require("participant_id")
     ids = table.text[column].str.removeprefix("sub-")
     text = table.text.rename(columns={"participant": "var_participant"}).assign(**{column: ids})
     text = text[ids.isin(present)]
-    return UserTable(table.path, text, table.separator) if len(text) else None
+    return replace(table, text=text) if len(text) else None
 
 
 def _is_eye_tracking(run: Run) -> bool:

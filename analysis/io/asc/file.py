@@ -1,7 +1,6 @@
 """Reads an ASC file from top to bottom, and says where it is damaged."""
 
 import re
-import warnings
 from collections.abc import Callable
 from pathlib import Path
 
@@ -15,7 +14,8 @@ from analysis.io.assemble import assemble, to_text
 from analysis.io.recording import Recording
 from analysis.io.sample_table import SampleTable
 from analysis.io.segments import PAUSE_MS
-from stimuli_tools.common.errors import GazelabWarning, InputError
+from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.notes import Note
 
 _TABBED_SAMPLE = re.compile(rb"\n\d{1,12}(?:[.,]\d+)? *\t")
 _SPACED_SAMPLES = re.compile(rb"(?:\n\d{1,12}(?:[.,]\d+)?(?: +[-\d.,]+){3}(?: [^\n\t]*)?\r?){2}")
@@ -26,7 +26,7 @@ _SHORT_LINE_BYTES = 32
 _COMMENT_MARKS = (b"#", b";", b"/")
 
 
-def read_asc(path: Path, *, gzipped: bool) -> Recording:
+def read_asc(path: Path, note: Note, *, gzipped: bool) -> Recording:
     chunks, parser = Chunks(path, gzipped=gzipped), _Parser(path)
     try:
         for chunk in chunks:
@@ -43,8 +43,8 @@ def read_asc(path: Path, *, gzipped: bool) -> Recording:
             f"{path}, line {parser.n_lines + 1}: the file is cut off here{left_out}. "
             "Everything before that line was read."
         )
-    for note in parser.notes.values():
-        warnings.warn(note, GazelabWarning, stacklevel=3)
+    for text in parser.notes.values():
+        note(text)
     return recording
 
 

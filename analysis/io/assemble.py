@@ -9,16 +9,13 @@ import pandas as pd
 from analysis.io.recording import EYES, INPUT_COLUMNS, MESSAGE_COLUMNS, Recording
 from analysis.io.segments import Segment, rows_of_segments
 from analysis.io.typed_table import typed_table
+from stimuli_tools.common.text import decode
 
 
 def to_text(raw: bytes) -> str:
     """Decode a message, which is in whatever encoding the experiment's software used."""
-    if raw.isascii():  # Nearly all are, and a file can hold a hundred thousand.
-        text = raw.decode("ascii")
-    else:
-        from bs4.dammit import UnicodeDammit
-
-        text = UnicodeDammit(raw, ["utf-8", "windows-1252", "latin-1"]).unicode_markup or ""
+    # Nearly all are ASCII, and a file can hold a hundred thousand.
+    text = raw.decode() if raw.isascii() else decode(raw)[0]
     return "\n".join(line.rstrip() for line in text.strip().split("\n") if line.strip())
 
 

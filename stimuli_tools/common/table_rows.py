@@ -15,6 +15,7 @@ from typing import Any, Final, NamedTuple
 
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.notes import Note
+from stimuli_tools.common.text import decode
 
 MAX_BYTES = 300_000_000
 HEAD_ROWS = 60
@@ -79,15 +80,12 @@ def _text_rows(path: Path, expected: Collection[str], note: Note) -> Rows:
 
 
 def _decode(path: Path, note: Note) -> str:
-    from bs4.dammit import UnicodeDammit
-
-    decoded = UnicodeDammit(path.read_bytes() or b"\n", user_encodings=["utf-8", "windows-1252"])
-    text = decoded.unicode_markup or ""
+    text, encoding = decode(path.read_bytes())
     if text[:1000].count("\0") > 10:
         raise InputError(f"{path}: this is not a table that gazelab reads. Save it as CSV or xlsx.")
-    if not str(decoded.original_encoding).startswith("utf"):
+    if not encoding.startswith(("utf", "ascii")):
         note(
-            f"{path} is not Unicode, and was read as {decoded.original_encoding}. If letters such "
+            f"{path} is not Unicode, and was read as {encoding}. If letters such "
             "as ä come out wrong, save it as 'CSV UTF-8' or xlsx."
         )
     return text

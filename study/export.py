@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from analysis.dataset.schema import TRIAL_KEY
+from analysis.dataset.schema import EVENT_TABLES, TRIAL_KEY
 from analysis.dataset.store import save_dataset
 from analysis.dataset.tables import Dataset, DatasetInfo, conform
 from analysis.dataset.tidy import write_samples
@@ -28,7 +28,7 @@ from study.folder import Study
 from study.session_gaze import session_gaze
 from study.session_tables import calibration_rows, participant_row, stimulus_tables, trial_rows
 
-_EVENT_TABLES = ("fixations", "saccades", "blinks")
+_FROM_GAZE = ("trials", *EVENT_TABLES.values())
 _REMARKS_FILE = "remarks.json"
 _SAMPLES_FILE = "samples.parquet"
 
@@ -63,7 +63,7 @@ def export_study(study: Study, workers: Workers = Workers()) -> Export:
             sample_files[name] = folder / _SAMPLES_FILE
     tables = {
         name: _stacked(name, [pd.read_parquet(folder / f"{name}.parquet") for folder in folders])
-        for name in ("trials", "calibrations", *_EVENT_TABLES)
+        for name in ("calibrations", *_FROM_GAZE)
     }
     tables["participants"] = pd.DataFrame(map(participant_row, sessions)).convert_dtypes()
     tables |= stimulus_tables(session.header.plan for session in sessions)
@@ -92,10 +92,7 @@ def _write_session(folder: Path, settings: EventSettings, out: Path) -> None:
         for kind, texts in {"notes": gaze.notes, "problems": gaze.problems}.items()
     }
     (out / _REMARKS_FILE).write_text(json.dumps(remarks), encoding="utf-8")
-    tables = {
-        name: _stacked(name, [part[name] for part in gaze.parts])
-        for name in ("trials", *_EVENT_TABLES)
-    }
+    tables = {name: _stacked(name, [part[name] for part in gaze.parts]) for name in _FROM_GAZE}
     tables["trials"] = _trials(session, tables["trials"])
     tables["calibrations"] = conform("calibrations", pd.DataFrame(calibration_rows(session)))
     for name, table in tables.items():

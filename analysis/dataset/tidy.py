@@ -8,13 +8,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from analysis.dataset.schema import DTYPE_OF_TYPE, TABLES
 from analysis.dataset.spans import TrialSpan
-from analysis.dataset.tidy_events import gather_events, rows_in_phases, tidy_events
+from analysis.dataset.tidy_events import event_tables, gather_events, rows_in_phases, typed
 from analysis.dataset.tidy_samples import Windows, tidy_samples, to_pixels
 from analysis.events.settings import EventSettings
 from analysis.io.recording import Recording
-from analysis.io.typed_table import typed_columns
 from stimuli_tools.common.notes import Note, warn
 from stimuli_tools.geometry import Screen
 
@@ -44,12 +42,12 @@ def tidy_recording(
     samples, seen = tidy_samples(recording, windows, participant)
     events = gather_events(recording, spans.values(), screen, settings, note)
     clipped = rows_in_phases(events, windows)
-    tables = {
-        "trials": _trials(recording, windows, participant, seen, clipped),
-        **tidy_events(clipped, windows, participant),
-        "calibrations": _calibrations(recording, participant),
+    return {
+        "trials": typed("trials", _trials(recording, windows, participant, seen, clipped)),
+        **event_tables(clipped, windows, participant),
+        "calibrations": typed("calibrations", _calibrations(recording, participant)),
+        "samples": samples,
     }
-    return {name: _typed(name, table) for name, table in tables.items()} | {"samples": samples}
 
 
 def write_samples(samples: pd.DataFrame | Sequence[pd.DataFrame], path: Path) -> None:
@@ -136,10 +134,3 @@ def _calibrations(recording: Recording, participant: str) -> pd.DataFrame:
             "error_deg": rows["error_deg"].to_numpy(),
         }
     )
-
-
-def _typed(name: str, table: pd.DataFrame) -> pd.DataFrame:
-    """Use the schema's order and types. Trials keep to the columns that a recording can fill."""
-    columns = [column for column in TABLES[name] if name != "trials" or column in table]
-    dtypes = {column: DTYPE_OF_TYPE[TABLES[name][column].type] for column in columns}
-    return typed_columns(table, dtypes, len(table))

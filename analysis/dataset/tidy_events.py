@@ -5,17 +5,18 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pandas as pd
 
+from analysis.dataset.schema import DTYPE_OF_TYPE, EVENT_TABLES, TABLES
 from analysis.dataset.spans import TrialSpan
 from analysis.dataset.tidy_samples import NO_PHASE, Windows, to_pixels
 from analysis.events.detect import event_columns
 from analysis.events.settings import EventSettings
 from analysis.io.recording import Recording
 from analysis.io.segments import Segment, rows_of_segments, split_at_pauses
+from analysis.io.typed_table import typed_columns
 from stimuli_tools.common.messages import PHASES
 from stimuli_tools.common.notes import Note
 from stimuli_tools.geometry import Screen
 
-TABLE_OF_KIND = {"fixation": "fixations", "saccade": "saccades", "blink": "blinks"}
 _SACCADE_MEASURES = ["amplitude_deg", "peak_velocity_deg_s"]
 _Detected = tuple[int, str, dict[str, np.ndarray]]
 """A segment, an eye, and the events of one stretch."""
@@ -69,13 +70,14 @@ def rows_in_phases(events: pd.DataFrame, windows: Windows) -> pd.DataFrame:
     return events.take(rows).assign(
         span=span.astype(int),
         phase=np.array(PHASES, object)[phase.astype(int)],
+        start_ms=first_ms - windows.onsets_ms[span.astype(int)],
         tracker_start_ms=first_ms,
         duration_ms=last_ms - first_ms,
         clipped=(start_ms[rows] < from_ms) | (end_ms[rows] > until_ms),
     )
 
 
-def tidy_events(
+def event_tables(
     events: pd.DataFrame, windows: Windows, participant: str
 ) -> dict[str, pd.DataFrame]:
     """Give the result of `rows_in_phases` its trial keys, and split it by kind."""
@@ -84,12 +86,17 @@ def tidy_events(
         participant=participant,
         task=np.array([task for task, _ in windows.spans], object)[span],
         trial=np.array([trial for _, trial in windows.spans], int)[span],
-        start_ms=events["tracker_start_ms"].to_numpy() - windows.onsets_ms[span],
     )
     return {
-        table: events[events["kind"] == kind].reset_index(drop=True)
-        for kind, table in TABLE_OF_KIND.items()
+        name: typed(name, events[events["kind"] == kind]) for kind, name in EVENT_TABLES.items()
     }
+
+
+def typed(name: str, table: pd.DataFrame) -> pd.DataFrame:
+    """Use the schema's order and types. Trials keep to the columns that a recording can fill."""
+    columns = [column for column in TABLES[name] if name != "trials" or column in table]
+    dtypes = {column: DTYPE_OF_TYPE[TABLES[name][column].type] for column in columns}
+    return typed_columns(table, dtypes, len(table))
 
 
 def _detect(

@@ -142,7 +142,8 @@ def event_columns(
     if screen is None and detector.needs_degrees:
         raise InputError(
             f"The detector '{settings.detector}' has thresholds in degrees, but the screen's size "
-            "and distance are unknown. Give them with --rig, or use the detector 'adaptive'."
+            "and distance are unknown. Use the detector 'adaptive', or describe the screen.",
+            option="rig",
         )
     time_ms, x_px, y_px, pupil = _columns(time_ms, x_px, y_px, pupil)
     trace = make_trace(time_ms, *_degrees(x_px, y_px, screen), settings.min_blink_ms)

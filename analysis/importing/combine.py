@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from analysis.dataset.schema import TRIAL_KEY
+from analysis.dataset.schema import EVENT_TABLES, TRIAL_KEY
 from analysis.dataset.tidy import write_samples
-from analysis.importing.part import EVENT_TABLES, Part
+from analysis.importing.part import Part
 from analysis.importing.row_trials import SOURCE_KEY, number_trials
 from analysis.importing.variables import COMBINING_COLUMNS, stack
 from stimuli_tools.common.cache import Cache, fill
@@ -45,7 +45,7 @@ def combine(
     trials = trials.assign(_number=pd.concat(numbers)).dropna(subset="_number")
     trials["_number"] = trials["_number"].astype("int64")
 
-    tables = {name: _events(name, parts, trials) for name in EVENT_TABLES}
+    tables = {name: _events(name, parts, trials) for name in EVENT_TABLES.values()}
     tables["calibrations"] = _calibrations(parts)
     tables["trials"] = _one_row_each(trials.assign(trial=trials["_number"]), parts, note)
     return tables, _sample_pieces(parts, trials)

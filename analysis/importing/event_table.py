@@ -10,7 +10,7 @@ from analysis.importing.options import ImportOptions
 from analysis.importing.part import Part, PartInfo
 from analysis.importing.plausibility import check_durations, read_amplitudes, read_positions
 from analysis.importing.row_trials import find_row_trials, read_eyes
-from analysis.importing.variables import prefixed
+from analysis.importing.variables import apart_from
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.messages import PHASES
 from stimuli_tools.common.user_table import UserTable
@@ -56,7 +56,7 @@ def read_event_table(table: UserTable, options: ImportOptions) -> Part:
     trials = trials.assign(**{name: ms for name, ms in measured.items() if name not in trials})
 
     further = table.without(set(table.columns) - set(varying)).typed()
-    events = events.join(prefixed(further, TABLES[info.kind]))
+    events = events.join(apart_from(further, info.kind))
     # Data Viewer gives a trial without events one row that has none of their values.
     events = events.dropna(subset=["start_ms", "duration_ms", "x_px"], how="all")
     tables = {"trials": trials, info.kind: events}

@@ -9,8 +9,6 @@ from pydantic import BaseModel
 
 from stimuli_tools.geometry import Screen
 
-EVENT_TABLES = ("fixations", "saccades", "blinks")
-
 
 class PartInfo(BaseModel):
     """What a part's tables do not say."""

@@ -5,13 +5,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from analysis.dataset.schema import TRIAL_KEY
+from analysis.dataset.schema import EVENT_TABLES, TRIAL_KEY
 from analysis.dataset.spans import TrialSpan, find_trials
 from analysis.dataset.tidy import tidy_recording, write_samples
 from analysis.importing.columns import ColumnMap
 from analysis.importing.gaze_table import read_clocks, split_trials
 from analysis.importing.options import ImportOptions
-from analysis.importing.part import EVENT_TABLES, Part, PartInfo
+from analysis.importing.part import Part, PartInfo
 from analysis.importing.plausibility import read_positions
 from analysis.importing.recordings import keep_whole_trials
 from analysis.importing.row_trials import find_row_trials, read_eyes
@@ -67,7 +67,9 @@ def read_sample_report(table: UserTable, options: ImportOptions, folder: Path) -
         )
         info.samples_of.append(participant)
         write_samples(tidied[-1].pop("samples"), part.samples_file(participant))
-    part.tables = {name: stack(each[name] for each in tidied) for name in ("trials", *EVENT_TABLES)}
+    part.tables = {
+        name: stack(each[name] for each in tidied) for name in ("trials", *EVENT_TABLES.values())
+    }
     measured = part.tables["trials"]
     measured = measured[[*TRIAL_KEY, *measured.columns.difference(trials.columns)]]
     part.tables["trials"] = trials.merge(measured, on=TRIAL_KEY)

@@ -1,10 +1,11 @@
 """A user's columns about trials or participants, as columns of the dataset."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import pandas as pd
 
+from analysis.dataset.names import prefixed
 from analysis.dataset.schema import TABLES, TRIAL_KEY
 from analysis.importing.options import ImportOptions
 from stimuli_tools.common.errors import InputError
@@ -75,7 +76,7 @@ def read_variables(
     theirs = table.without(used).typed().dropna(axis="columns", how="all")
     for name in theirs.select_dtypes("str"):
         _check_spellings(table, name)
-    return pd.DataFrame(ours, index=table.text.index).join(prefixed(theirs, TABLES[of]))
+    return pd.DataFrame(ours, index=table.text.index).join(apart_from(theirs, of))
 
 
 def _check_spellings(table: UserTable, column: str) -> None:
@@ -88,14 +89,9 @@ def _check_spellings(table: UserTable, column: str) -> None:
         table.note(str(table.fault(column, table.text[column] == rare, cause)))
 
 
-def prefixed(table: pd.DataFrame, ours: Collection[str]) -> pd.DataFrame:
-    """Give the prefix ``var_`` to the columns that have one of our names."""
-    renamed: dict[str, str] = {}
-    for name in table.columns.intersection([*ours, *WORKING_COLUMNS, *COMBINING_COLUMNS]):
-        renamed[name] = f"var_{name}"
-        while renamed[name] in table.columns:
-            renamed[name] = f"var_{renamed[name]}"
-    return table.rename(columns=renamed)
+def apart_from(table: pd.DataFrame, of: str) -> pd.DataFrame:
+    """A user's columns, under names that neither the dataset's table `of` nor the import uses."""
+    return prefixed(table, {*TABLES[of], *WORKING_COLUMNS, *COMBINING_COLUMNS})
 
 
 def with_columns(table: pd.DataFrame, columns: pd.DataFrame) -> pd.DataFrame:

@@ -7,12 +7,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
-from analysis.dataset.schema import TABLES, TRIAL_KEY
+from analysis.dataset.sample_events import events_of_samples
+from analysis.dataset.schema import EVENT_TABLES, TABLES
 from analysis.dataset.tables import Dataset
-from analysis.events.detect import event_columns
 from analysis.events.settings import EventSettings
 from stimuli_tools.common.cache import Cache, fill
 from stimuli_tools.common.errors import InputError, UnsupportedError
@@ -21,7 +20,6 @@ from stimuli_tools.common.workers import Workers
 from stimuli_tools.geometry import Screen
 
 LOW_RATE_HZ = 30
-_TABLE_OF_KIND = {"fixation": "fixations", "saccade": "saccades", "blink": "blinks"}
 
 
 def downsample(samples: pd.DataFrame, rate_hz: float) -> pd.DataFrame:
@@ -34,27 +32,8 @@ def stimulus_events(
     samples: pd.DataFrame, screen: Screen | None, settings: EventSettings
 ) -> dict[str, pd.DataFrame]:
     """The fixations, saccades and blinks of each trial's stimulus phase, for each eye there."""
-    samples = samples[samples["phase"] == "stimulus"]
-    found = []
-    for eye in ("left", "right"):
-        if f"{eye}_x_px" not in samples:
-            continue
-        columns = ["time_ms", *(f"{eye}_{name}" for name in ("x_px", "y_px", "pupil"))]
-        values = samples.reindex(columns=columns).to_numpy(float)
-        for key, rows in samples.groupby(TRIAL_KEY, observed=True).indices.items():
-            if np.isfinite(values[rows, 1]).any():
-                time_ms, x_px, y_px, pupil = values[rows].T
-                events = event_columns(time_ms, x_px, y_px, pupil, screen, settings)
-                whose = zip([*TRIAL_KEY, "eye"], [*key, eye], strict=True)
-                found.append(events | {name: [v] * len(events["kind"]) for name, v in whose})
-    if not (found := [events for events in found if len(events["kind"])]):
-        return {}
-    table = pd.DataFrame({name: np.concatenate([f[name] for f in found]) for name in found[0]})
-    table = table.assign(phase="stimulus", duration_ms=table["end_ms"] - table["start_ms"])
-    return {
-        name: table[table["kind"] == kind].filter(list(TABLES[name]))
-        for kind, name in _TABLE_OF_KIND.items()
-    }
+    tables = events_of_samples(samples[samples["phase"] == "stimulus"], screen, settings)
+    return {name: table for name, table in tables.items() if len(table)}
 
 
 class _Recording(NamedTuple):
@@ -84,7 +63,7 @@ def at_low_rate(
         except InputError as reason:
             raise UnsupportedError(str(reason).rstrip(".")) from None
         tables = {"trials": trials[list(TABLES["trials"])]}
-        for name in _TABLE_OF_KIND.values():
+        for name in EVENT_TABLES.values():
             paths = [piece.folder / f"{name}.parquet" for piece in pieces]
             if parts := [pd.read_parquet(path) for path in paths if path.exists()]:
                 tables[name] = pd.concat(parts)

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from analysis.dataset.bids.tsv import one_line
+from analysis.dataset.names import free_names
 from analysis.dataset.schema import TABLES
 from analysis.dataset.tables import DatasetInfo
 
@@ -56,15 +57,11 @@ def trials_table(trials: pd.DataFrame, info: DatasetInfo) -> Described:
 
 def _described(table: pd.DataFrame, of: str, reserved: Collection[str]) -> Described:
     columns, sidecar = {}, {}
+    # A sidecar's own fields begin with a capital, and lie beside the columns' descriptions.
+    taken = {*reserved, "TaskName", "StimulusPresentation"}
     for name in table.columns[table.notna().any()]:
         written = one_line(name)
-        # A sidecar's own fields begin with a capital, and lie beside the columns' descriptions.
-        while (
-            written in reserved
-            or written in columns
-            or written in ("TaskName", "StimulusPresentation")
-        ):
-            written = f"var_{written}"
+        written = free_names([written], {*taken, *columns}).get(written, written)
         columns[written] = table[name]
         ours = TABLES[of].get(name)
         sidecar[written] = {"Description": ours.description if ours else "The study's own column"}

@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from analysis.dataset.names import prefixed
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.notes import Note
 from stimuli_tools.common.stored import read_json
@@ -114,7 +115,7 @@ def read_participants(root: Path, present: Collection[str], note: Note) -> UserT
     table = read_table(root / "participants.tsv", text_columns=["participant_id"], note=note)
     column = table.require("participant_id")
     ids = table.text[column].str.removeprefix("sub-")
-    text = table.text.rename(columns={"participant": "var_participant"}).assign(**{column: ids})
+    text = prefixed(table.text, ["participant"]).assign(**{column: ids})
     text = text[ids.isin(present)]
     return replace(table, text=text) if len(text) else None
 

@@ -8,12 +8,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from analysis.dataset.schema import TABLES, TRIAL_KEY
+from analysis.dataset.sample_events import events_of_samples
+from analysis.dataset.schema import EVENT_TABLES, TABLES, TRIAL_KEY
 from analysis.dataset.store import save_dataset
 from analysis.dataset.tables import Dataset
 from analysis.dataset.tidy import write_samples
-from analysis.dataset.tidy_events import TABLE_OF_KIND
-from analysis.events.detect import event_columns
 from analysis.events.settings import EventSettings
 from analysis.streams.mechanisms.base import Mechanism, noise_source
 from analysis.streams.sources.datasets import screen_of, trials_in
@@ -53,9 +52,9 @@ def write_private(
         files = {who: Path(scratch, f"{n}.parquet") for n, who in enumerate(dataset.sample_files)}
         work = partial(_privatize_participant, mechanism, screen, settings, seed)
         pieces = [(who, dataset.sample_files[who], file) for who, file in files.items()]
-        events = pd.concat(workers.map(work, pieces, "Privatising"), ignore_index=True)
-        for kind, name in TABLE_OF_KIND.items():
-            tables[name] = events[events["kind"] == kind].reindex(columns=list(TABLES[name]))
+        events = workers.map(work, pieces, "Privatising")
+        for name in EVENT_TABLES.values():
+            tables[name] = pd.concat(own[name] for own in events)
         provenance = {
             "command": "gazelab streams privatize",
             "mechanism": str(mechanism),
@@ -101,14 +100,13 @@ def _privatize_participant(
     settings: EventSettings,
     seed: int | None,
     piece: tuple[str, Path, Path],
-) -> pd.DataFrame:
+) -> dict[str, pd.DataFrame]:
     """Write one participant's privatised samples, and return the events in them."""
     participant, source, target = piece
     samples = pd.read_parquet(source)
     clock_ms, time_ms = samples["tracker_ms"].to_numpy(), samples["time_ms"].to_numpy()
-    phases, phase_names = pd.factorize(samples["phase"])
     pixels: dict[str, np.ndarray] = {}
-    events, last_ms = [], np.inf
+    last_ms = np.inf
     for trial in trials_in(samples, screen):
         # One run for as long as the clock does, so that a privacy budget spans neighbouring trials.
         if clock_ms[trial.rows[0]] < last_ms:
@@ -121,29 +119,6 @@ def _privatize_participant(
             if name not in pixels:
                 pixels[name] = np.full(len(samples), np.nan, np.float32)
             pixels[name][trial.rows] = values
-        times_ms = time_ms[trial.rows]
-        found = event_columns(times_ms, x_px, y_px, np.nan * x_px, screen, settings)
-        key = dict(zip(TRIAL_KEY, (participant, *trial.key), strict=True))
-        events.append(_by_phase(found, times_ms, phases[trial.rows]).assign(eye=trial.eye, **key))
     kept = samples[[*TRIAL_KEY, "phase", "time_ms"]].assign(tracker_ms=time_ms, **pixels)
     write_samples(kept, target)
-    if not events:
-        return pd.DataFrame(columns=["kind"])
-    table = pd.concat(events, ignore_index=True)
-    return table.assign(phase=np.array(phase_names, object)[table["phase"]])
-
-
-def _by_phase(
-    events: dict[str, np.ndarray], time_ms: np.ndarray, phase: np.ndarray
-) -> pd.DataFrame:
-    """One row for each event and phase that it touches, cut at the phase's edges."""
-    starts = np.flatnonzero(np.diff(phase, prepend=-2))
-    from_ms, until_ms = time_ms[starts], np.append(time_ms[starts[1:]], np.inf)
-    start_ms = np.maximum(events["start_ms"][:, None], from_ms)
-    end_ms = np.minimum(events["end_ms"][:, None], until_ms)
-    event, run = np.nonzero((start_ms < end_ms) & (phase[starts] >= 0))
-    start_ms, end_ms = start_ms[event, run], end_ms[event, run]
-    columns = {name: values[event] for name, values in events.items()}
-    clipped = (start_ms > columns["start_ms"]) | (end_ms < columns["end_ms"])
-    cut = {"start_ms": start_ms, "duration_ms": end_ms - start_ms, "clipped": clipped}
-    return pd.DataFrame(columns | cut | {"phase": phase[starts][run]})
+    return events_of_samples(kept, screen, settings)

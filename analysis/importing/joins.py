@@ -233,8 +233,8 @@ def _combine(old: pd.Series, new: pd.Series, lines: pd.Series, sheet: UserTable)
     if differs.any():
         row = differs.idxmax()
         fact = (
-            f"{sheet.path}, line {lines[row]:.0f}: its {old.name} is '{new[row]}', and the recording's "
-            f"is '{old[row]}'; {differs.sum()} of {len(old)} differ."
+            f"{sheet.path}, line {lines[row]:.0f}: its {old.name} is '{new[row]}', and the "
+            f"recording's is '{old[row]}'; {differs.sum()} of {len(old)} differ."
         )
         if old.name == "stimulus":
             raise InputError(f"{fact} Check that both count their trials in the same way.")

@@ -83,7 +83,7 @@ def _decode(path: Path, note: Note) -> str:
     text, encoding = decode(path.read_bytes())
     if text[:1000].count("\0") > 10:
         raise InputError(f"{path}: this is not a table that gazelab reads. Save it as CSV or xlsx.")
-    if not encoding.startswith(("utf", "ascii")):
+    if not encoding.startswith("utf") and not text.isascii():
         note(
             f"{path} is not Unicode, and was read as {encoding}. If letters such "
             "as ä come out wrong, save it as 'CSV UTF-8' or xlsx."

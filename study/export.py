@@ -28,7 +28,7 @@ from study.folder import Study
 from study.session_gaze import session_gaze
 from study.session_tables import calibration_rows, participant_row, stimulus_tables, trial_rows
 
-_FROM_GAZE = ("trials", *EVENT_TABLES.values())
+_FROM_GAZE = ("trials", "messages", *EVENT_TABLES.values())
 _REMARKS_FILE = "remarks.json"
 _SAMPLES_FILE = "samples.parquet"
 

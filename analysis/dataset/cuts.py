@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from difflib import get_close_matches
 from itertools import pairwise
 from math import inf
@@ -13,13 +13,18 @@ from analysis.io.recording import Recording, split_lateness
 from analysis.io.segments import Segment
 from stimuli_tools.common import messages
 from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.notes import Note, some
 
 Timeline = list[tuple[float, str]]
 Matcher = Callable[[str], object]
 
 _is_trial_start = re.compile(rf"{messages.TRIAL_START}(?![A-Za-z_])").match
 _is_trial_end = re.compile(rf"{messages.TRIAL_END}\b").match
-_is_variable = re.compile(r"!V\s+TRIAL_VAR\s+(\S+)").match
+_is_aborted = re.compile(rf"{messages.TRIAL_END}\s+-").match
+_is_variable = re.compile(r"(?:!V\s+TRIAL_VAR|var)\s+(\S+)").match
+_is_drift_check = re.compile(r"DRIFTCORRECT|drift[ _]?(check|correct)", re.IGNORECASE).match
+_LEAD_MS = 100
+"""Scripts send what belongs to a stimulus up to this long before its start message."""
 
 
 class Cut(NamedTuple):
@@ -35,6 +40,10 @@ class Cut(NamedTuple):
     """Whether it begins at a TRIALID message."""
     shared_variables: Sequence[str] = ()
     """Variable messages that hold for it and for the others within one TRIALID."""
+    earliest_ms: float = inf
+    """From when on the time before a start message of the user's belongs to it."""
+    logged: range | None = None
+    """The messages of its time, where its variables are among other `lines`."""
 
 
 def cut_recording(
@@ -42,12 +51,16 @@ def cut_recording(
     segments: list[Segment],
     start_message: str | None,
     end_message: str | None,
+    note: Note,
 ) -> list[Cut]:
     timeline = recording.timeline
-    cuts = _cut_at_trial_ids(recording) or _cut_at_segments(timeline, segments)
-    is_end = _matcher(recording, end_message) if end_message else None
+    cuts = _without_false_starts(recording, _cut_at_trial_ids(recording), note)
+    cuts = cuts or _cut_at_segments(timeline, segments)
+    texts = {text for _, text in timeline}
+    is_end = matcher(recording.name, texts, end_message) if end_message else None
     if start_message:
-        return _cut_at_own_start(timeline, _matcher(recording, start_message), is_end, cuts)
+        is_start = matcher(recording.name, texts, start_message)
+        return _cut_at_own_start(timeline, is_start, is_end, cuts)
     return [_stop_at(is_end, cut, timeline) for cut in cuts] if is_end else cuts
 
 
@@ -60,8 +73,40 @@ def _cut_at_trial_ids(recording: Recording) -> list[Cut]:
         start_ms, text = timeline[line]
         trial_id = text.removeprefix(messages.TRIAL_START).strip() or str(number)
         cut = Cut(trial_id, start_ms, _time_of(stop, timeline), range(line, stop), has_id=True)
-        cuts.append(_stop_at(_is_trial_end, cut, timeline) if closes else cut)
+        cut = _stop_at(_is_trial_end, cut, timeline) if closes else cut
+        if recording.is_gazelab and any(_is_aborted(text) for _, text in timeline[line:stop]):
+            cut = cut._replace(finished=False)
+        cuts.append(cut)
     return cuts
+
+
+def _without_false_starts(recording: Recording, cuts: list[Cut], note: Note) -> list[Cut]:
+    """Some scripts send a trial's TRIALID for its drift check too, or for an abandoned try."""
+
+    def texts(cut: Cut) -> list[str]:
+        return [text for _, text in recording.timeline[cut.lines.start : cut.lines.stop]]
+
+    def is_false(cut: Cut, following: Cut) -> bool:
+        if cut.trial_id != following.trial_id:
+            return False
+        checks = [any(map(_is_drift_check, texts(each))) for each in (cut, following)]
+        return (following.finished and not cut.finished) or checks == [True, False]
+
+    kept: list[Cut] = []
+    dropped = []
+    for cut in reversed(cuts):
+        if kept and not recording.is_gazelab and is_false(cut, kept[-1]):
+            earlier = [*filter(_is_variable, texts(cut)), *kept[-1].shared_variables]
+            kept[-1] = kept[-1]._replace(shared_variables=earlier)
+            dropped.append(cut.trial_id)
+        else:
+            kept.append(cut)
+    if dropped:
+        note(
+            f"{recording.name}: TRIALID {some(dropped[::-1])} stands again after a drift check or "
+            "an unfinished try. Each trial counts from its last TRIALID."
+        )
+    return kept[::-1]
 
 
 def _cut_at_segments(timeline: Timeline, segments: list[Segment]) -> list[Cut]:
@@ -99,17 +144,24 @@ def _cut_at_own_start(
             finished = cut.finished and usual[index].finished
             cut = cut._replace(end_ms=min(cut.end_ms, usual[index].end_ms), finished=finished)
         groups[index if inside else -1].append(cut)
-    cuts = groups.pop(-1, [])
+    cuts = [cut._replace(earliest_ms=-inf) for cut in groups.pop(-1, [])]
     for index, parts in groups.items():
+        parts = [part._replace(earliest_ms=usual[index].start_ms) for part in parts]
         cuts += _divide_messages(usual[index], parts, timeline)
-    return sorted(cuts, key=lambda cut: cut.start_ms)
+    cuts.sort(key=lambda cut: cut.start_ms)
+    ends_ms = [-inf, *(cut.end_ms for cut in cuts)]
+    return [
+        cut._replace(earliest_ms=max(cut.earliest_ms, end_ms))
+        for cut, end_ms in zip(cuts, ends_ms, strict=False)
+    ]
 
 
 def _divide_messages(whole: Cut, parts: list[Cut], timeline: Timeline) -> list[Cut]:
     """Give the messages of a usual trial to the trials that the user's messages cut out of it."""
     if len(parts) == 1:
         trial_id = whole.trial_id if whole.has_id else parts[0].trial_id
-        return [parts[0]._replace(trial_id=trial_id, lines=whole.lines)]
+        shared = whole.shared_variables
+        return [parts[0]._replace(trial_id=trial_id, lines=whole.lines, shared_variables=shared)]
     variables = {
         line: match[1] for line in whole.lines if (match := _is_variable(timeline[line][1]))
     }
@@ -118,9 +170,21 @@ def _divide_messages(whole: Cut, parts: list[Cut], timeline: Timeline) -> list[C
     edges = [whole.lines.start, *(starts[:-1] if leading else starts[1:]), whole.lines.stop]
     times_set = Counter(variables.values())
     once = [timeline[line][1] for line, name in variables.items() if times_set[name] == 1]
+    between = [
+        bisect_left(
+            timeline,
+            min((earlier.end_ms + later.start_ms) / 2, later.start_ms - _LEAD_MS),
+            earlier.lines.start + 1,
+            later.lines.start,
+            key=lambda message: message[0],
+        )
+        for earlier, later in pairwise(parts)
+    ]
+    logged = pairwise([whole.lines.start, *between, whole.lines.stop])
+    shared = [*whole.shared_variables, *once] if whole.has_id else ()
     return [
-        part._replace(lines=range(*lines), shared_variables=once if whole.has_id else ())
-        for part, lines in zip(parts, pairwise(edges), strict=True)
+        part._replace(lines=range(*lines), shared_variables=shared, logged=range(*own))
+        for part, lines, own in zip(parts, pairwise(edges), logged, strict=True)
     ]
 
 
@@ -135,9 +199,8 @@ def _stop_at(is_end: Matcher, cut: Cut, timeline: Timeline) -> Cut:
     return cut._replace(finished=False)
 
 
-def _matcher(recording: Recording, typed: str) -> Matcher:
+def matcher(source: str, texts: Collection[str], typed: str) -> Matcher:
     """Match messages that begin with these whole words or, if there are none, with this text."""
-    texts = {text for _, text in recording.timeline}
     beginning = r"\s+".join(map(re.escape, split_lateness(typed.strip())[1].split()))
     for pattern in (beginning + r"(\s|$)", beginning):
         matches = re.compile(pattern, re.IGNORECASE).match
@@ -146,6 +209,6 @@ def _matcher(recording: Recording, typed: str) -> Matcher:
     words = {" ".join(text.split()[: len(typed.split())]) for text in texts}
     similar = ", ".join(f"'{word}'" for word in get_close_matches(typed, sorted(words), 3, 0.4))
     raise InputError(
-        f"{recording.name}: no message begins with '{typed}'. "
-        + (f"The nearest are {similar}." if similar else "Look at its MSG lines.")
+        f"{source}: no message begins with '{typed}'. "
+        + (f"The nearest are {similar}." if similar else "Look at its messages.")
     )

@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from math import nan
@@ -14,8 +15,12 @@ from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.notes import Note, warn
 
 _is_sync = re.compile(r"SYNCTIME(\s|$)").match
-_PHASE_OF_TEXT = {f"{messages.PHASE} {name}": name for name in messages.PHASES}
+_is_phase = re.compile(rf"{messages.PHASE} (\S+)").fullmatch
+_is_calibration = re.compile(r"!CAL|VALIDATE\s").match
+_OPENSESAME_VARIABLE = re.compile(r"^var\s")
 
+BEFORE = "before"
+"""The phase that precedes a start message of the user's."""
 _SETTLING_MS = 500
 """Scripts wait about 100 ms after starting the tracker, and some send TRIALID only then."""
 
@@ -37,6 +42,8 @@ class TrialSpan:
     """False if it lacks the closing message that the recording's trials should have."""
     segments: tuple[int, ...]
     """The segments that hold it."""
+    messages: Sequence[tuple[float, str]] = ()
+    """The time and text of what was logged for it."""
 
     @property
     def onset_ms(self) -> float:
@@ -62,14 +69,14 @@ def find_trials(
     ----------
     start_message, end_message
         How the messages begin that start and end the stimulus instead, in any letter case.
-        Either can be given alone.
+        Either can be given alone. What precedes the start is the phase `BEFORE`.
     """
     _check_clock(recording)
     timeline, segments = recording.timeline, _trial_segments(recording)
     encoded = recording.is_gazelab
-    phased = encoded or any(_PHASE_OF_TEXT.get(text) == "stimulus" for _, text in timeline)
+    phased = encoded or any(text == f"{messages.PHASE} stimulus" for _, text in timeline)
     spans, unrecorded = [], []
-    for cut in cut_recording(recording, segments, start_message, end_message):
+    for cut in cut_recording(recording, segments, start_message, end_message, note):
         if not (held_by := _segments_of(cut, segments)):
             unrecorded += [cut.trial_id] if cut.finished else []
             continue
@@ -77,14 +84,18 @@ def find_trials(
         end_ms = min(cut.end_ms, held_by[-1].end_ms)
         lines = timeline[cut.lines.start : cut.lines.stop]
         if start_message:
-            phases = {"stimulus": (start_ms, end_ms)}
+            first_ms = min(start_ms, max(cut.earliest_ms, held_by[0].start_ms))
+            phases, start_ms = with_lead(first_ms, start_ms, end_ms), first_ms
         else:
             phases = (_logged_phases if phased else _synced_phases)(lines, start_ms, end_ms)
-        texts = [*cut.shared_variables, *(text for _, text in lines)]
-        variables = messages.read_trial_variables(texts, encoded=encoded)
+        variables = _variables([*cut.shared_variables, *(text for _, text in lines)], encoded)
         numbers = tuple(segment.number for segment in held_by)
+        own = cut.logged or cut.lines
+        logged = [line for line in timeline[own.start : own.stop] if not _is_calibration(line[1])]
         spans.append(
-            TrialSpan(cut.trial_id, start_ms, end_ms, phases, variables, cut.finished, numbers)
+            TrialSpan(
+                cut.trial_id, start_ms, end_ms, phases, variables, cut.finished, numbers, logged
+            )
         )
     if unrecorded:
         note(
@@ -92,6 +103,17 @@ def find_trials(
             f"first is '{unrecorded[0]}'), so they are left out."
         )
     return spans
+
+
+def with_lead(first_ms: float, onset_ms: float, end_ms: float) -> dict[str, tuple[float, float]]:
+    """The phases of a trial that was recorded from `first_ms` on."""
+    before = {BEFORE: (first_ms, onset_ms)} if first_ms < onset_ms else {}
+    return before | {"stimulus": (onset_ms, end_ms)}
+
+
+def _variables(texts: list[str], encoded: bool) -> dict[str, str]:
+    texts = [_OPENSESAME_VARIABLE.sub(f"{messages.TRIAL_VARIABLE} ", text) for text in texts]
+    return messages.read_trial_variables(texts, encoded=encoded)
 
 
 def _check_clock(recording: Recording) -> None:
@@ -131,12 +153,12 @@ def _is_mostly_outside(segment: Segment, cut: Cut) -> bool:
 def _logged_phases(
     lines: Timeline, start_ms: float, end_ms: float
 ) -> dict[str, tuple[float, float]]:
-    edges = [(t, text) for t, text in lines if text in _PHASE_OF_TEXT or text == messages.PHASE_END]
+    edges = [(time_ms, text) for time_ms, text in lines if _is_phase(text)]
     phases = {}
     for (from_ms, text), (until_ms, _) in pairwise([*edges, (end_ms, "")]):
-        if text in _PHASE_OF_TEXT and from_ms < end_ms:
-            from_ms = max(from_ms, start_ms)
-            phases[_PHASE_OF_TEXT[text]] = (from_ms, max(from_ms, min(until_ms, end_ms)))
+        if text != messages.PHASE_END and from_ms < end_ms:
+            from_ms, name = max(from_ms, start_ms), messages.decode(text.split()[1])
+            phases[name] = (from_ms, max(from_ms, min(until_ms, end_ms)))
     return phases
 
 

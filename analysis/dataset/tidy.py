@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from analysis.dataset.schema import TABLES
 from analysis.dataset.spans import TrialSpan
 from analysis.dataset.tidy_events import event_tables, gather_events, rows_in_phases, typed
 from analysis.dataset.tidy_samples import Windows, tidy_samples, to_pixels
@@ -25,7 +26,7 @@ def tidy_recording(
     settings: EventSettings,
     note: Note = warn,
 ) -> dict[str, pd.DataFrame]:
-    """Return the trials, samples, fixations, saccades, blinks and calibrations of a recording.
+    """Return the trials, samples, events, calibrations and messages of a recording.
 
     Events are detected over whole segments, and then clipped to the phases. The tracker's own
     events stand in for a segment that has no samples on the screen.
@@ -46,6 +47,7 @@ def tidy_recording(
         "trials": typed("trials", _trials(recording, windows, participant, seen, clipped)),
         **event_tables(clipped, windows, participant),
         "calibrations": typed("calibrations", _calibrations(recording, participant)),
+        "messages": typed("messages", _messages(spans, participant)),
         "samples": samples,
     }
 
@@ -102,6 +104,15 @@ def _trials(
         )
     measures = ["stimulus_duration_ms", "data_loss", "rate_hz", "tracker_onset_ms"]
     return pd.DataFrame(rows, columns=["participant", "task", "trial", *measures])
+
+
+def _messages(spans: Mapping[tuple[str, int], TrialSpan], participant: str) -> pd.DataFrame:
+    rows = [
+        (participant, *key, time_ms - span.onset_ms, text)
+        for key, span in spans.items()
+        for time_ms, text in span.messages
+    ]
+    return pd.DataFrame(rows, columns=list(TABLES["messages"]))
 
 
 def _calibrations(recording: Recording, participant: str) -> pd.DataFrame:

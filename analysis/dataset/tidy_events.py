@@ -13,7 +13,6 @@ from analysis.events.settings import EventSettings
 from analysis.io.recording import Recording
 from analysis.io.segments import Segment, rows_of_segments, split_at_pauses
 from analysis.io.typed_table import typed_columns
-from stimuli_tools.common.messages import PHASES
 from stimuli_tools.common.notes import Note
 from stimuli_tools.geometry import Screen
 
@@ -69,7 +68,7 @@ def rows_in_phases(events: pd.DataFrame, windows: Windows) -> pd.DataFrame:
     first_ms, last_ms = np.maximum(start_ms[rows], from_ms), np.minimum(end_ms[rows], until_ms)
     return events.take(rows).assign(
         span=span.astype(int),
-        phase=np.array(PHASES, object)[phase.astype(int)],
+        phase=np.array(windows.phases, object)[phase.astype(int)],
         start_ms=first_ms - windows.onsets_ms[span.astype(int)],
         tracker_start_ms=first_ms,
         duration_ms=last_ms - first_ms,

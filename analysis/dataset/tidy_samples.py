@@ -1,6 +1,6 @@
 """The samples of a recording's trials, with trial and phase, in pixels from the top left."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
@@ -14,7 +14,6 @@ from analysis.io.segments import Segment, rows_of_segments
 from stimuli_tools.common.messages import PHASES
 
 NO_PHASE = -1
-_STIMULUS = PHASES.index("stimulus")
 
 
 class Window(NamedTuple):
@@ -29,30 +28,37 @@ class Window(NamedTuple):
 
 @dataclass(frozen=True)
 class Windows:
-    """The windows of some trials. `Window.span` is a position in `spans`."""
+    """The windows of some trials. Their `span` and `phase` are places in `spans` and `phases`."""
 
     spans: Mapping[tuple[str, int], TrialSpan]
+    phases: list[str]
     all: list[Window]
 
     @classmethod
     def of(cls, recording: Recording, spans: Mapping[tuple[str, int], TrialSpan]) -> "Windows":
         segments = {segment.number: segment for segment in recording.segments}
+        phases = phase_names(name for span in spans.values() for name in span.phases)
         windows = []
         for index, span in enumerate(spans.values()):
             edges_ms = {span.start_ms, span.end_ms}.union(*span.phases.values())
             for start_ms, end_ms in pairwise(sorted(edges_ms)):
                 names = [name for name, (a, b) in span.phases.items() if a <= start_ms < b]
-                phase = PHASES.index(names[-1]) if names else NO_PHASE
+                phase = phases.index(names[-1]) if names else NO_PHASE
                 for segment in map(segments.__getitem__, span.segments):
                     within = max(start_ms, segment.start_ms), min(end_ms, segment.end_ms)
                     if within[0] < within[1]:
                         windows.append(Window(index, phase, segment, *within))
-        return cls(spans, windows)
+        return cls(spans, phases, windows)
 
     @property
     def onsets_ms(self) -> np.ndarray:
         """The stimulus onset of each trial."""
         return np.array([span.onset_ms for span in self.spans.values()], float)
+
+
+def phase_names(names: Iterable[str]) -> list[str]:
+    """The categories of the samples' phase: the usual ones, and then any others."""
+    return [*PHASES, *sorted(set(names) - set(PHASES))]
 
 
 def to_pixels(recording: Recording, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -73,13 +79,13 @@ def tidy_samples(
     spans = np.array([window.span for window in windows.all], int)
     task_codes, tasks = pd.factorize(pd.Index([task for task, _ in windows.spans], dtype="str"))
     trials = np.array([trial for _, trial in windows.spans], np.int32)
-    phases = np.array([window.phase for window in windows.all], np.int8)
+    phases = np.array([window.phase for window in windows.all], np.int16)
     tracker_ms = _gather(source["time_ms"].to_numpy(), rows, np.float64)
     columns = {
         "participant": _categorical(np.zeros(len(tracker_ms), np.int8), [participant]),
         "task": _categorical(np.repeat(task_codes.astype(np.int16)[spans], counts), tasks),
         "trial": np.repeat(trials[spans], counts),
-        "phase": _categorical(np.repeat(phases, counts), PHASES),
+        "phase": _categorical(np.repeat(phases, counts), windows.phases),
         "time_ms": tracker_ms - np.repeat(windows.onsets_ms[spans], counts),
         "tracker_ms": tracker_ms,
     }
@@ -147,7 +153,7 @@ def _share_seen(samples: pd.DataFrame, windows: Windows, rows: list[slice]) -> n
     x_of_eye = {eye: samples[f"{eye}_x"].to_numpy() for eye in EYES if f"{eye}_x" in samples}
     lost, total = np.zeros((2, len(windows.spans)))
     for window, run in zip(windows.all, rows, strict=True):
-        if window.phase == _STIMULUS and run.stop > run.start:
+        if window.phase == windows.phases.index("stimulus") and run.stop > run.start:
             for eye in window.segment.eyes:
                 lost[window.span] += np.count_nonzero(np.isnan(x_of_eye[eye][run]))
                 total[window.span] += run.stop - run.start

@@ -45,7 +45,7 @@ def combine(
     trials = trials.assign(_number=pd.concat(numbers)).dropna(subset="_number")
     trials["_number"] = trials["_number"].astype("int64")
 
-    tables = {name: _events(name, parts, trials) for name in EVENT_TABLES.values()}
+    tables = {name: _events(name, parts, trials) for name in (*EVENT_TABLES.values(), "messages")}
     tables["calibrations"] = _calibrations(parts)
     tables["trials"] = _one_row_each(trials.assign(trial=trials["_number"]), parts, note)
     return tables, _sample_pieces(parts, trials)

@@ -14,10 +14,10 @@ from analysis.dataset.bids.tsv import read_packed
 from analysis.dataset.store import load_dataset
 from analysis.dataset.tables import Dataset
 from analysis.dataset.tidy import write_samples
+from analysis.dataset.tidy_samples import phase_names
 from stimuli_tools.common.cache import Cache, fill
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.files import file_sha256
-from stimuli_tools.common.messages import PHASES
 from stimuli_tools.common.workers import Workers
 
 _POLARS_TYPE = {"float32": pl.Float32, "category": pl.String, "str": pl.String}
@@ -45,7 +45,10 @@ def restore_dataset(root: Path, cache: Cache, workers: Workers) -> Dataset:
 def _restore_samples(runs: list[WrittenRun], root: Path, cache: Cache) -> Path:
     def write(folder: Path) -> None:
         tasks = list(dict.fromkeys(run.task for run in runs))
-        samples = pd.concat([_read_run(run, root, tasks) for run in runs], ignore_index=True)
+        phases = phase_names(s.phase for run in runs for s in run.stretches if s.phase)
+        samples = pd.concat(
+            [_read_run(run, root, tasks, phases) for run in runs], ignore_index=True
+        )
         dtypes = runs[0].dtypes
         write_samples(
             samples.reindex(columns=list(dtypes)).astype(dtypes), folder / "samples.parquet"
@@ -57,7 +60,9 @@ def _restore_samples(runs: list[WrittenRun], root: Path, cache: Cache) -> Path:
     return folder / "samples.parquet"
 
 
-def _read_run(run: WrittenRun, root: Path, tasks: list[str]) -> pd.DataFrame:
+def _read_run(
+    run: WrittenRun, root: Path, tasks: list[str], phase_order: list[str]
+) -> pd.DataFrame:
     stretches = pd.DataFrame([stretch.model_dump() for stretch in run.stretches])
     counts = stretches["rows"].to_numpy()
     columns: dict[str, pd.Series] = {}
@@ -72,7 +77,7 @@ def _read_run(run: WrittenRun, root: Path, tasks: list[str]) -> pd.DataFrame:
                 f"it. {_REMEDY}"
             )
         columns |= {name: table[name].to_pandas() for name in names}
-    phases = pd.Categorical(stretches["phase"], pd.Index(PHASES, dtype="str"))
+    phases = pd.Categorical(stretches["phase"], pd.Index(phase_order, dtype="str"))
     zeros = np.zeros(counts.sum(), np.int16)
     return pd.DataFrame(columns).assign(
         participant=pd.Categorical.from_codes(zeros, [run.participant]),

@@ -157,3 +157,40 @@ def test_own_messages_may_enclose_a_pause():
 def test_a_mistyped_message_gets_suggestions():
     with pytest.raises(InputError, match=r"no message begins with 'imgae_on'.*'image_on'"):
         find_trials(recording_of(TWO, *OWN), "imgae_on")
+
+
+def test_what_precedes_the_start_message_is_a_phase():
+    logged = [(1100, "on"), (1300, "off"), (1480, "!V IMGLOAD FILL b"), (1500, "on"), (1700, "off")]
+    first, second = find_trials(recording_of(TWO[:1], *logged), "on", "off")
+    assert first.phases == {"before": (1000, 1100), "stimulus": (1100, 1300)}
+    assert second.phases == {"before": (1300, 1500), "stimulus": (1500, 1700)}
+    assert (first.messages, second.messages) == (logged[:2], logged[2:])
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [[(4010, "TRIAL_RESULT 0")], [(1500, "DRIFTCORRECT R RIGHT at 1,1")]],
+    ids=["unfinished", "drift check"],
+)
+def test_a_trial_id_that_stands_twice_is_one_trial(extra):
+    logged = [(900, "TRIALID 5"), (950, "!V TRIAL_VAR word a"), (2900, "TRIALID 5"), *extra]
+    with pytest.warns(GazelabWarning, match="TRIALID 5 stands again"):
+        (span,) = find_trials(recording_of(TWO, *logged))
+    assert (span.phases["stimulus"], span.variables) == (TWO[1], {"word": "a"})
+
+
+def test_two_finished_trials_may_share_an_id():
+    logged = [(t, "TRIALID 5") for t in (900, 2900)] + [(t, "TRIAL_RESULT 0") for t in (2000, 4000)]
+    assert stimuli(find_trials(recording_of(TWO, *logged))) == TWO
+
+
+def test_opensesames_variables_and_a_value_of_two_lines():
+    logged = [(1900, "var word a"), (1900, "variance 3"), (3900, "!V TRIAL_VAR word b\nc")]
+    spans = find_trials(recording_of(TWO, *logged))
+    assert [span.variables for span in spans] == [{"word": "a"}, {"word": "b\nc"}]
+
+
+def test_a_session_names_its_own_phases_and_marks_an_aborted_trial():
+    logged = [(0, messages.SIGNATURE), (900, "TRIALID t-1-1"), (1100, "PHASE how%20sure")]
+    (span,) = find_trials(recording_of(TWO[:1], *logged, (1500, "TRIAL_RESULT -1")))
+    assert (span.phases, span.finished) == ({"how sure": (1100, 1500)}, False)

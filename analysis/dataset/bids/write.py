@@ -49,7 +49,7 @@ def write_bids(dataset: Dataset, folder: Path, workers: Workers | None = None) -
     if dataset.info.screen is None and dataset.sample_files:
         raise InputError(
             "BIDS requires the screen's size and distance, and this dataset does not know them. "
-            "Import the recordings again with --rig."
+            "Import the recordings again with a rig file that describes it."
         )
     with output.replacing(editable=_EDITABLE) as draft:
         labels = make_labels(dataset.trials["participant"].unique())

@@ -139,7 +139,7 @@ def test_only_our_own_earlier_output_is_replaced(written, dataset, tmp_path):
 
 def test_the_screen_is_never_guessed(dataset, tmp_path):
     unknown = replace(dataset, info=dataset.info.model_copy(update={"screen": None}))
-    with pytest.raises(InputError, match="with --rig"):
+    with pytest.raises(InputError, match="with a rig file"):
         write_bids(unknown, tmp_path / "bids")
 
 

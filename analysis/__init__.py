@@ -5,7 +5,9 @@ import lazy_loader
 __all__ = [
     "Dataset",
     "Recording",
+    "area_table",
     "events",
+    "example_dataset",
     "features",
     "load_dataset",
     "models",
@@ -13,6 +15,7 @@ __all__ = [
     "read_recording",
     "stats",
     "streams",
+    "trial_table",
 ]
 
 # Loaded on first use, so that reading one file does not wait for scikit-learn.
@@ -20,9 +23,11 @@ __getattr__, __dir__, _ = lazy_loader.attach(
     __name__,
     submodules=["events", "features", "models", "privacy", "stats", "streams"],
     submod_attrs={
+        "dataset.example": ["example_dataset"],
         "dataset.store": ["load_dataset"],
         "dataset.tables": ["Dataset"],
         "io.reader": ["read_recording"],
         "io.recording": ["Recording"],
+        "tables": ["area_table", "trial_table"],
     },
 )

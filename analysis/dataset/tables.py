@@ -1,13 +1,15 @@
 """A tidy dataset in memory."""
 
+import inspect
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from pydantic import BaseModel
 
+from analysis.dataset import selection
 from analysis.dataset.schema import DTYPE_OF_TYPE, FORMAT_VERSION, TABLES
 from stimuli_tools.common.scale import Scale
 from stimuli_tools.geometry import Screen
@@ -37,9 +39,22 @@ class DatasetInfo(BaseModel, frozen=True):
     """What a reader of the results should know."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Dataset:
-    """The tables of a study. Each has all of its columns, empty where nothing is known."""
+    """The tables of a study. Each has all of its columns, empty where nothing is known.
+
+    They are pandas DataFrames: ``participants``, ``trials``, ``images``, ``image_attributes``,
+    ``aois``, ``placements``, ``fixations``, ``saccades``, ``blinks``, ``calibrations`` and
+    ``messages``. Their order and index mean nothing, except that events without a ``start_ms``
+    are taken in the order of their rows.
+
+    Examples
+    --------
+    >>> import analysis
+    >>> data = analysis.example_dataset()
+    >>> data.trials.groupby("condition").size().to_dict()
+    {'cluttered': 48, 'plain': 48}
+    """
 
     info: DatasetInfo
     participants: pd.DataFrame
@@ -57,6 +72,28 @@ class Dataset:
     folder: Path = Path()
     """What the paths in ``images.file`` are relative to."""
     messages: pd.DataFrame = field(default_factory=lambda: conform("messages", pd.DataFrame()))
+    is_selection: bool = False
+    """The sample files may hold trials that are no part of this dataset."""
+
+    def __repr__(self) -> str:
+        tasks = self.trials["task"].value_counts().sort_index()
+        people = pd.concat([self.participants["participant"], self.trials["participant"]])
+        own = [
+            c
+            for name in ("participants", "trials")
+            for c in self.tables[name]
+            if c not in TABLES[name]
+        ]
+        lines = [
+            f"Dataset {self.info.title!r}{' (simulated)' * self.info.simulated}",
+            f"{people.nunique():,} participants, {len(self.trials):,} trials: "
+            + _some([f"{task} {count:,}" for task, count in tasks.items()]),
+            f"{len(self.fixations):,} fixations, {len(self.saccades):,} saccades, "
+            f"{len(self.blinks):,} blinks; samples of {len(self.sample_files):,} participants",
+            f"{len(self.images):,} images, {len(self.aois):,} areas",
+            f"Your columns: {_some(own)}",
+        ]
+        return "\n  ".join(lines)
 
     @classmethod
     def from_tables(
@@ -80,13 +117,56 @@ class Dataset:
     def samples(self, participant: str) -> pd.DataFrame | None:
         """Read one participant's samples, or return None if there are none."""
         path = self.sample_files.get(participant)
-        return None if path is None else pd.read_parquet(path)
+        if path is None:
+            return None
+        samples = pd.read_parquet(path)
+        if self.is_selection:
+            return samples[selection.of_trials(samples, self.trials)].reset_index(drop=True)
+        return samples
+
+    def select(self, trials: str | pd.DataFrame) -> "Dataset":
+        """Return a dataset of some trials, with every table following.
+
+        Parameters
+        ----------
+        trials
+            A condition on the columns of the trials and their participants, as
+            `pandas.DataFrame.query` takes it, with ``@name`` for a variable of yours. A trial
+            without a ``kind`` counts as main. Or a table with the keys of the trials to keep, such
+            as some rows of `trial_table`.
+
+        Examples
+        --------
+        >>> import analysis
+        >>> data = analysis.example_dataset()
+        >>> some = data.select("condition == 'plain' and participant <= 'p02'")
+        >>> len(some.participants), len(some.trials), len(some.images), len(some.fixations)
+        (2, 12, 6, 96)
+        """
+        if isinstance(trials, str):
+            caller = inspect.stack(context=0)[1].frame
+            kept = selection.matching(self.tables, trials, {**caller.f_globals, **caller.f_locals})
+        else:
+            kept = selection.of_trials(self.trials, trials)
+        tables = selection.following(self.tables, self.trials[kept])
+        people = set(tables["trials"]["participant"])
+        files = {name: path for name, path in self.sample_files.items() if name in people}
+        return replace(self, sample_files=files, is_selection=True, **tables)
+
+    def in_order(self) -> "Dataset":
+        """The same dataset with each table sorted by its key, and indexed from 0."""
+        return replace(self, **{n: selection.in_order(n, t) for n, t in self.tables.items()})
 
     def image_files(self) -> dict[str, Path]:
         """The file of each image that is on this machine."""
         named = self.images.dropna(subset="file")
         paths = {row.image: (self.folder / row.file).resolve() for row in named.itertuples()}
         return {image: path for image, path in paths.items() if path.is_file()}
+
+
+def _some(names: list[str], most: int = 8) -> str:
+    shown = ", ".join(str(name)[:40] for name in names[:most]) or "none"
+    return f"{shown} and {len(names) - most} more" if len(names) > most else shown
 
 
 def conform(name: str, table: pd.DataFrame) -> pd.DataFrame:

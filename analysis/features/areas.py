@@ -1,12 +1,21 @@
-"""Which image and which area of interest each fixation falls on."""
+"""Which image and which area of interest each fixation falls on.
+
+An area lies in an image, or on the screen of the trials that have its ``aoi_set``. Where the area
+or the fixation has no position, the two are matched by name. Tables have a plain index here, so
+``row``, ``fixation`` and ``area`` are positions.
+"""
 
 import numpy as np
 import pandas as pd
 
-from analysis.dataset.schema import TABLES, TRIAL_KEY
+from analysis.dataset.schema import TABLES
 from analysis.dataset.tables import Dataset
 from stimuli_tools.areas import contains
 from stimuli_tools.catalogue import Area
+
+BOX = ["x_px", "y_px", "width_px", "height_px"]
+_MAX_PAIRS = 2_000_000
+"""Fixations are compared with areas in batches of this many pairs, which bounds the memory."""
 
 
 def shown_images(dataset: Dataset) -> pd.DataFrame:
@@ -15,32 +24,74 @@ def shown_images(dataset: Dataset) -> pd.DataFrame:
     return trials.merge(dataset.placements[list(TABLES["placements"])], on="stimulus")
 
 
+def shown_areas(dataset: Dataset) -> pd.DataFrame:
+    """A row for each ``area`` that a trial's ``row`` has, with what is known of the area."""
+    about = ["image", "aoi_set", "aoi", "category", "is_private"]
+    areas = dataset.aois[about].reset_index(names="area")
+    images = shown_images(dataset)[["row", "image", "is_target"]].sort_values("is_target")
+    trials = dataset.trials[["aoi_set"]].reset_index(names="row")
+    free = areas[areas["image"].isna()]
+    parts = [
+        images.drop_duplicates(["row", "image"], keep="last").dropna(subset="image").merge(areas),
+        trials.dropna().merge(free, on="aoi_set"),
+        trials[["row"]].merge(free[free["aoi_set"].isna()], "cross"),
+    ]
+    return pd.concat(parts).sort_values(["row", "area"], ignore_index=True)
+
+
 def locate_in_images(fixations: pd.DataFrame, dataset: Dataset) -> pd.DataFrame:
-    """Add ``image``, ``is_target``, and ``image_x`` and ``image_y`` from 0 to 1."""
+    """Add ``image``, ``is_target``, and ``image_x`` and ``image_y`` from 0 to 1.
+
+    Of overlapping images, the smaller lies on top.
+    """
     numbers = np.arange(len(fixations))
     points = fixations[["x_px", "y_px"]].assign(row=fixations.index, fixation=numbers)
     pairs = points.merge(shown_images(dataset), on="row", suffixes=("", "_edge"))
     pairs["image_x"] = (pairs["x_px"] - pairs["x_px_edge"]) / pairs["width_px"]
     pairs["image_y"] = (pairs["y_px"] - pairs["y_px_edge"]) / pairs["height_px"]
-    inside = pairs["image_x"].between(0, 1, "left") & pairs["image_y"].between(0, 1, "left")
-    topmost = pairs[inside].drop_duplicates("fixation", keep="last").set_index("fixation")
+    pairs = pairs[pairs["image_x"].between(0, 1, "left") & pairs["image_y"].between(0, 1, "left")]
+    pairs = pairs.assign(size=pairs["width_px"] * pairs["height_px"]).sort_values(["size", "image"])
+    topmost = pairs.drop_duplicates("fixation").set_index("fixation")
     found = topmost[["image", "is_target", "image_x", "image_y"]].reindex(numbers)
     return fixations.assign(**{name: values.array for name, values in found.items()})
 
 
 def area_hits(fixations: pd.DataFrame, dataset: Dataset) -> pd.DataFrame:
-    """Pair each ``fixation`` with every ``area`` that holds it, both by their position."""
+    """Pair each ``fixation`` with every ``area`` that holds it."""
+    aois, sizes_px = dataset.aois, image_sizes_px(dataset)
+    has_box = aois[BOX].notna().all(axis="columns")
+    in_image = fixations[["image_x", "image_y"]].to_numpy()
+    on_screen = fixations[["x_px", "y_px"]].to_numpy()
     on_image = fixations.groupby("image").indices
-    places = fixations[["image_x", "image_y"]].to_numpy()
-    sizes_px = _image_sizes_px(dataset)
+    in_set = fixations.groupby(dataset.trials["aoi_set"].array[fixations.index]).indices
     hits = [np.empty((0, 2), dtype=int)]
-    for number, row in enumerate(dataset.aois[list(TABLES["aois"])].to_dict("records")):
-        if row["image"] in on_image:
-            candidates = on_image[row["image"]]
-            x_px, y_px = (places[candidates] * sizes_px[row["image"]]).T
-            inside = candidates[contains(_area(row), x_px, y_px)]
-            hits.append(np.column_stack([inside, np.full(len(inside), number)]))
+    for (image, aoi_set), areas in aois[has_box].groupby(["image", "aoi_set"], dropna=False):
+        if pd.isna(image):
+            near = np.arange(len(fixations)) if pd.isna(aoi_set) else in_set.get(aoi_set, [])
+            hits += _hits(near, on_screen[near], areas)
+        elif image in on_image:
+            hits += _hits(on_image[image], in_image[on_image[image]] * sizes_px[image], areas)
+    if fixations["aoi"].notna().any():
+        named = fixations[["aoi", "x_px"]].assign(fixation=np.arange(len(fixations)))
+        pairs = named.dropna(subset="aoi").reset_index(names="row").merge(shown_areas(dataset))
+        by_name = pairs["x_px"].isna() | ~has_box.to_numpy()[pairs["area"]]
+        hits.append(pairs.loc[by_name, ["fixation", "area"]].to_numpy(int))
     return pd.DataFrame(np.concatenate(hits), columns=["fixation", "area"])
+
+
+def _hits(numbers: np.ndarray, points_px: np.ndarray, areas: pd.DataFrame) -> list[np.ndarray]:
+    """Pairs of a fixation's number and an area's. Most areas are rectangles, and go at once."""
+    is_rectangle = (areas["shape"].fillna("rectangle") == "rectangle").to_numpy()
+    boxes, names = areas[BOX].to_numpy(float)[is_rectangle], areas.index[is_rectangle]
+    hits, batch = [], _MAX_PAIRS // max(len(boxes), 1) + 1
+    for start in range(0, len(points_px), batch):
+        offsets = points_px[start : start + batch, None] - boxes[:, :2]
+        point, box = ((offsets >= 0) & (offsets < boxes[:, 2:])).all(axis=2).nonzero()
+        hits.append(np.column_stack([numbers[start + point], names[box]]))
+    for number in areas.index[~is_rectangle] if len(points_px) else ():
+        inside = numbers[contains(as_area(areas.loc[number]), *points_px.T)]
+        hits.append(np.column_stack([inside, np.full(len(inside), number)]))
+    return hits
 
 
 def locate_in_areas(fixations: pd.DataFrame, hits: pd.DataFrame, dataset: Dataset) -> pd.DataFrame:
@@ -52,60 +103,38 @@ def locate_in_areas(fixations: pd.DataFrame, hits: pd.DataFrame, dataset: Datase
     ranked = hits.join(aois[["aoi", "is_private"]], on="area").assign(
         size=(aois["width_px"] * aois["height_px"]).to_numpy()[hits["area"]]
     )
-    ranked = ranked.sort_values(["is_private", "size"], ascending=[False, True])
+    ranked = ranked.sort_values(["is_private", "size", "aoi"], ascending=[False, True, True])
     found = ranked.drop_duplicates("fixation").set_index("fixation").reindex(range(len(fixations)))
     images = dataset.images
     unmarked = images["image"][
         images["is_private"].fillna(False) & ~images["image"].isin(aois["image"])
     ]
-    placed = fixations.index.isin(shown_images(dataset)["row"])
+    placed = fixations.index.isin([*shown_images(dataset)["row"], *_rows_with_sets(dataset)])
     known = placed & ~fixations["image"].isin(unmarked).to_numpy() & (len(aois) > 0)
     private = found["is_private"].mask(found["area"].isna() & known, False)
-    return fixations.assign(aoi=found["aoi"].array, aoi_is_private=private.array)
+    names = found["aoi"].set_axis(fixations.index)
+    names = names.where(names.notna(), fixations["aoi"])
+    return fixations.assign(aoi=names.array, aoi_is_private=private.array)
 
 
-def area_measures(fixations: pd.DataFrame, hits: pd.DataFrame, dataset: Dataset) -> pd.DataFrame:
-    """One row for each area that was shown in a trial with fixations.
-
-    An area that was never fixated has a dwell and a count of 0, and NaN for the rest.
-    """
-    looks = fixations[["start_ms", "duration_ms"]].iloc[hits["fixation"]].reset_index(names="row")
-    looks = pd.concat([looks, hits], axis=1).sort_values(["row", "area", "fixation"])
-    looks["arrives"] = looks.groupby(["row", "area"])["fixation"].diff() != 1
-    each = looks.groupby(["row", "area"])
-    measures = pd.DataFrame(
-        {
-            "fixation_count": each.size(),
-            "dwell_ms": each["duration_ms"].sum(min_count=1),
-            "fixation_duration_mean_ms": each["duration_ms"].mean(),
-            "first_fixation_ms": each["start_ms"].min(),
-            "revisits": each["arrives"].sum() - 1.0,
-        }
-    )
-    areas = dataset.aois[["image", "aoi", "is_private"]].reset_index(names="area")
-    shown = shown_images(dataset)[["row", "image", "is_target"]].drop_duplicates(["row", "image"])
-    table = shown[shown["row"].isin(fixations.index)].merge(areas, on="image")
-    table = table.join(measures, on=["row", "area"])
-    table.loc[table["fixation_count"].isna(), ["fixation_count", "dwell_ms"]] = 0
-    keys = dataset.trials[TRIAL_KEY].iloc[table["row"]].reset_index(drop=True)
-    table = table.drop(columns=["row", "area"]).rename(columns={"is_private": "aoi_is_private"})
-    return keys.join(table.astype({"fixation_count": int}))
+def _rows_with_sets(dataset: Dataset) -> np.ndarray:
+    return np.flatnonzero(dataset.trials["aoi_set"].notna())
 
 
-def _image_sizes_px(dataset: Dataset) -> dict[str, np.ndarray]:
+def image_sizes_px(dataset: Dataset) -> dict[str, np.ndarray]:
     """Areas are in pixels of the image's file. An image of unknown size is shown unscaled."""
-    sizes = [
-        table[["image", "width_px", "height_px"]] for table in (dataset.placements, dataset.images)
-    ]
-    known = pd.concat(sizes).dropna()
-    return dict(zip(known["image"], known[["width_px", "height_px"]].to_numpy(float), strict=True))
+    columns = ["image", "width_px", "height_px"]
+    known = pd.concat([dataset.placements[columns].sort_values(columns), dataset.images[columns]])
+    known = known.dropna()
+    return dict(zip(known["image"], known[columns[1:]].to_numpy(float), strict=True))
 
 
-def _area(row: dict) -> Area:
+def as_area(row: pd.Series) -> Area:
+    """A row of ``aois`` that has a box."""
     corners = [] if pd.isna(row["points_px"]) else row["points_px"].split()
     return Area(
         name="",
         shape="rectangle" if pd.isna(row["shape"]) else row["shape"],
         points_px=tuple(zip(corners[::2], corners[1::2], strict=True)),
-        **{name: row[name] for name in ("x_px", "y_px", "width_px", "height_px")},
+        **{name: row[name] for name in BOX},
     )

@@ -25,7 +25,6 @@ def exclusion_rules(trials: pd.DataFrame, limits: ExclusionSettings) -> list[Rul
     mean_loss = loss.where(is_main(trials)).groupby(trials["participant"]).transform("mean")
     # A mouse pilot need not follow the validation's targets.
     error_deg = trials["accuracy_deg"].astype("Float64").mask(trials["source"] == "mouse")
-    by_operator = trials.filter(["operator_exclusion"]).notna().any(axis="columns")
     return [
         Rule("participant", SESSION_REASON, trials["excluded"]),
         Rule(
@@ -38,7 +37,7 @@ def exclusion_rules(trials: pd.DataFrame, limits: ExclusionSettings) -> list[Rul
             f"mean data loss above {100 * limits.max_participant_data_loss:g}%",
             mean_loss > limits.max_participant_data_loss,
         ),
-        Rule("trial", "excluded by the operator", by_operator),
+        Rule("trial", "excluded by the operator", trials["operator_exclusion"].notna()),
         Rule(
             "trial",
             f"validation error above {limits.max_error_deg:g}°",

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from analysis.features.areas import shown_images
+from analysis.features.areas import shown_areas, shown_images
 from analysis.features.scanpaths import similarity_to_others
 from analysis.features.trial_events import TrialEvents
 
@@ -90,9 +90,8 @@ def on_target(events: TrialEvents) -> pd.Series:
 
 def on_private(events: TrialEvents) -> pd.Series:
     """Whether each fixation is on a private area; missing if the trial shows none."""
-    shown, aois = shown_images(events.dataset), events.dataset.aois
-    marked = shown["image"].isin(aois.loc[aois["is_private"].fillna(False), "image"])
-    has_area = events.fixations.index.isin(shown.loc[marked, "row"])
+    shown = shown_areas(events.dataset)
+    has_area = events.fixations.index.isin(shown.loc[shown["is_private"].fillna(False), "row"])
     return events.located["aoi_is_private"].fillna(False).where(has_area)
 
 

@@ -112,7 +112,12 @@ def _measure(piece: _Piece) -> SampleMeasures:
             middles_ms, means = pupil.in_bins(time_ms[kept], size[kept])
             change = 100 * (means / baseline - 1)
             course.append(np.column_stack(np.broadcast_arrays(number, middles_ms, change)))
-    return SampleMeasures(_table(quality, QUALITY_COLUMNS), _table(course, COURSE_COLUMNS))
+    table = _table(quality, QUALITY_COLUMNS)
+    if (table["eye_data_loss"] == 1).all() and (
+        course or "aoi" in pq.read_schema(piece.path).names
+    ):
+        table = table[:0]  # The source gives areas or the pupil, and never a position.
+    return SampleMeasures(table, _table(course, COURSE_COLUMNS))
 
 
 def _trials(piece: _Piece) -> Iterator[tuple[int, tuple[np.ndarray, ...]]]:

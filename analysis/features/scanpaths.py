@@ -48,7 +48,7 @@ def similarity_to_others(cells: pd.Series, trials: pd.DataFrame) -> pd.Series:
     cells = cells.dropna()
     values = cells.to_numpy(copy=True)
     paths = {row: values[places] for row, places in cells.groupby(level=0).indices.items()}
-    seen = trials.loc[list(paths)]
+    seen = trials.loc[list(paths)].sort_values(["participant", "trial"])
     similarity = {}
     for _, viewers in seen["participant"].groupby([seen["task"], seen["stimulus"]]):
         rows, people = viewers.index.to_numpy(), viewers.factorize()[0]

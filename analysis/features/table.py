@@ -175,11 +175,19 @@ def trial_features(
     Returns
     -------
     pandas.DataFrame
-        The trial key and one column for each of `FEATURES`, in the order of ``dataset.trials``.
-        A measure that is undefined, or that the data do not give, is NaN.
+        The trial key and one column for each of `FEATURES`, with the order and index of
+        ``dataset.trials``. A measure that is undefined, or that the data do not give, is NaN.
+
+    Examples
+    --------
+    >>> import analysis
+    >>> features = analysis.features.trial_features(analysis.example_dataset())
+    >>> features["fixation_count"].unique()
+    array([8.])
     """
     events = TrialEvents(dataset, settings or FeatureSettings(), Workers() if use_samples else None)
-    return dataset.trials[TRIAL_KEY].join(measure_trials(events))
+    table = events.dataset.trials[TRIAL_KEY].join(measure_trials(events))
+    return table.set_axis(dataset.trials.index)
 
 
 def measure_trials(events: TrialEvents) -> pd.DataFrame:

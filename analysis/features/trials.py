@@ -36,12 +36,12 @@ def renamed_columns(dataset: Dataset) -> tuple[dict[str, str], dict[str, str]]:
     """New names for the user's columns that have one of ours: of the trials, and of the people."""
     trials, people = dataset.trials.columns, dataset.participants.columns
     ours = {*FEATURES, *_ADDED, *TABLES["trials"], *TABLES["participants"]}
-    of_trials = _free_names(trials.difference(list(TABLES["trials"])), ours, people)
+    of_trials = free_names(trials.difference(list(TABLES["trials"])), ours, people)
     taken = {*ours, *trials, *of_trials.values()}
-    return of_trials, _free_names(people.difference(list(TABLES["participants"])), taken, ())
+    return of_trials, free_names(people.difference(list(TABLES["participants"])), taken, ())
 
 
-def _free_names(
+def free_names(
     names: Collection[str], taken: Collection[str], avoided: Collection[str]
 ) -> dict[str, str]:
     """Prefix the `names` that are `taken`, until they collide with nothing."""

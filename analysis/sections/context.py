@@ -7,7 +7,7 @@ import pandas as pd
 
 from analysis.dataset.schema import TABLES
 from analysis.dataset.tables import Dataset
-from analysis.features.areas import area_measures
+from analysis.features.dwell import area_measures
 from analysis.features.exclusion import Rule, exclusion_rules, is_main, with_exclusions
 from analysis.features.table import FEATURES
 from analysis.features.trial_events import TrialEvents
@@ -32,8 +32,13 @@ class Context:
     full: bool = False
     workers: Workers = field(default_factory=Workers)
     cache: Cache | None = None
+    window_ms: tuple[float, float] | None = None
+    """The part of each stimulus phase that is measured; by default, all of it."""
+    tasks: tuple[str, ...] = ()
+    """The tasks that `viewing` holds. By default free viewing, or all if there is no such task."""
 
     def __post_init__(self) -> None:
+        self.dataset = self.dataset.in_order()
         of_trials, of_people = self.renamed
         is_filled = (
             self.label in self.dataset.trials and self.dataset.trials[self.label].notna().any()
@@ -42,6 +47,11 @@ class Context:
             self.label = of_trials.get(self.label, self.label)
         else:
             self.label = of_people.get(self.label, self.label)
+
+    @property
+    def rates_privacy(self) -> bool:
+        """Whether `rating` runs from very private to very safe. Others are columns like any."""
+        return self.dataset.info.rating_of == "privacy"
 
     def check_label(self) -> None:
         if self.label not in self.all_trials:
@@ -87,14 +97,13 @@ class Context:
     @cached_property
     def fixations(self) -> pd.DataFrame:
         """The stimulus phase's fixations of every trial, of one eye, with what they fell on."""
-        place = ["image", "is_target", "image_x", "image_y", "aoi", "aoi_is_private"]
-        columns = list(dict.fromkeys([*TABLES["fixations"], *place]))
-        return self.gaze.located[columns].reset_index(drop=True)
+        place = ["image", "is_target", "image_x", "image_y", "aoi_is_private"]
+        return self.gaze.located[[*TABLES["fixations"], *place]].reset_index(drop=True)
 
     @cached_property
     def areas(self) -> pd.DataFrame:
         """Dwell, count, time to first fixation and revisits, for each trial and area."""
-        return area_measures(self.gaze.on_images, self.gaze.hits, self.dataset)
+        return area_measures(self.gaze).reset_index(drop=True)
 
     @cached_property
     def highest_private(self) -> int:
@@ -110,7 +119,9 @@ class Context:
     @cached_property
     def gaze(self) -> TrialEvents:
         """The events of one eye, by the trial's row in `all_trials`."""
-        return TrialEvents(self.dataset, self.settings.features, self.workers, self.cache)
+        return TrialEvents(
+            self.dataset, self.settings.features, self.workers, self.cache, self.window_ms
+        )
 
     @cached_property
     def renamed(self) -> tuple[dict[str, str], dict[str, str]]:

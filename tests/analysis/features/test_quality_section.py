@@ -35,12 +35,12 @@ def flawed():
 def test_each_rule_counts_what_it_alone_removed(flawed):
     findings = run(Context(flawed))
     table = findings.tables["exclusions"]
-    assert table["participants_removed"].tolist() == [2, 1, 1, 0, 0, 0, 0]
-    assert table["trials_removed"].tolist() == [4, 4, 4, 4, 1, 1, 1]
-    assert table["trials_remaining"].tolist() == [16, 12, 8, 4, 3, 2, 1]
-    assert table["trials_unchecked"].tolist() == [0, 0, 0, 12, 0, 0, 0]
+    assert table["participants_removed"].tolist() == [2, 1, 1, 0, 0, 0, 0, 0]
+    assert table["trials_removed"].tolist() == [4, 4, 4, 0, 4, 1, 1, 1]
+    assert table["trials_remaining"].tolist() == [16, 12, 8, 8, 4, 3, 2, 1]
+    assert table["trials_unchecked"].tolist() == [0, 0, 0, 0, 12, 0, 0, 0]
     assert "1 of 20 main trials, from 1 of 6 participants" in findings.summary[0]
-    assert "2 participants (excluded during the session)" in findings.files["methods.txt"].decode()
+    assert "2 participants (excluded in the session" in findings.files["methods.txt"].decode()
 
 
 def test_the_limits_are_settings(flawed):

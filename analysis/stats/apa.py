@@ -1,6 +1,7 @@
 """Numbers as the APA's style writes them."""
 
 import math
+from typing import Any
 
 
 def p_value(p: float, name: str = "p") -> str:
@@ -22,3 +23,23 @@ def measure(value: float) -> str:
 
 def interval(low: str, high: str, alpha: float) -> str:
     return f"{100 * (1 - alpha):g}% CI [{low}, {high}]"
+
+
+def estimate(row: Any, alpha: float, *, corrected: bool = False) -> str:
+    """A row's estimate, with its ci_low and ci_high."""
+    limits = interval(measure(row.ci_low), measure(row.ci_high), alpha)
+    return f"b = {measure(row.estimate)}, {'Bonferroni ' * corrected}{limits}"
+
+
+def t_test(row: Any, alpha: float, *, corrected: bool = False) -> str:
+    """A row's estimate and interval, with its t, df and p."""
+    statistic = "z" if math.isinf(row.df) else f"t({row.df:.1f})"
+    p = p_value(row.p, "Bonferroni p" if corrected else "p")
+    return f"{estimate(row, alpha, corrected=corrected)}, {statistic} = {row.t:z.2f}, {p}"
+
+
+def f_test(f: float, df1: int, df2: float, p: float) -> str:
+    """An F test, which is a chi-squared test if `df2` is infinite."""
+    if math.isinf(df2):
+        return f"χ²({df1}) = {f * df1:.2f}, {p_value(p)}"
+    return f"F({df1}, {df2:.1f}) = {f:.2f}, {p_value(p)}"

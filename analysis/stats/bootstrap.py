@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from analysis.sections.statistics.rows import groups_of, numbers
+from analysis.stats.rows import groups_of, numbers
 
 _WEIGHTS_AT_ONCE = 2_000_000
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from analysis.sections.statistics.rows import UntestableError
+from analysis.stats.rows import UntestableError
 
 MIN_WITHIN_SHARE = 0.1
 """With less of the predictor's variance than this inside participants, they are compared."""

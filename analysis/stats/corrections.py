@@ -1,24 +1,12 @@
 """Corrections of p values for the number of tests."""
 
-from collections.abc import Callable
-
 import numpy as np
-from scipy import stats
+import pingouin
+from numpy.typing import ArrayLike
+
+CORRECTION_NAMES = {"holm": "Holm", "bonferroni": "Bonferroni", "fdr_bh": "Benjamini-Hochberg"}
 
 
-def bonferroni(p: np.ndarray) -> np.ndarray:
-    return np.minimum(1, p * len(p))
-
-
-def holm(p: np.ndarray) -> np.ndarray:
-    order = np.argsort(p)
-    stepped = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
-    return np.minimum(1, stepped)[np.argsort(order)]
-
-
-CORRECTIONS: dict[str, tuple[str, Callable[[np.ndarray], np.ndarray]]] = {
-    "holm": ("Holm", holm),
-    "bonferroni": ("Bonferroni", bonferroni),
-    "fdr_bh": ("Benjamini-Hochberg", stats.false_discovery_control),
-}
-"""Each one's name in a sentence, and its function."""
+def corrected(p: ArrayLike, method: str) -> np.ndarray:
+    """Correct by one of `CORRECTION_NAMES`. A missing p stays so, and counts as no test."""
+    return pingouin.multicomp(np.asarray(p, dtype=float), method=method)[1]

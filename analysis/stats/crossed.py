@@ -1,26 +1,27 @@
-"""The default test, for trials that share participants and images."""
+"""A regression with clustered errors, for trials that share participants and images."""
 
 from itertools import combinations
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
-from analysis.sections.statistics.rows import (
+from analysis.stats import apa
+from analysis.stats.clustered import clustered_slope
+from analysis.stats.corrections import corrected
+from analysis.stats.rows import (
     UntestableError,
+    few_groups,
     groups_of,
+    image_column,
     is_quantity,
     numbers,
     require_columns,
+    require_level,
     usable_rows,
 )
-from analysis.stats import apa
-from analysis.stats.clustered import clustered_slope
-from analysis.stats.corrections import bonferroni
-from stimuli_tools.common.errors import InputError
-
-MAX_GROUPS = 100
 
 
 def crossed_test(
@@ -37,6 +38,7 @@ def crossed_test(
 
     The test is a regression with two-way clustered standard errors. Rows with a missing or
     infinite value are dropped and counted; a row without an image counts as an image of its own.
+    It takes images to be independent. If they come in kinds, use `default_test`.
 
     Parameters
     ----------
@@ -47,7 +49,8 @@ def crossed_test(
         groups, each is set against the rest; the row is the clearest one's, with Bonferroni's p
         and interval.
     participant, image
-        The columns that trials share. `image` is None if no images are shared.
+        The columns that trials share. `image` is None if no images are shared. Where
+        ``target_image`` is empty, as in imported data, ``stimulus`` stands in for it.
     covariate
         A numeric column to hold constant.
     alpha
@@ -59,6 +62,13 @@ def crossed_test(
         One row: contrast, estimate (in the unit of `dv`), se, ci_low, ci_high, t, df, p; effect,
         effect_ci_low, effect_ci_high (in standard deviations of `dv`, and for a slope per standard
         deviation of the predictor); within, n, n_dropped, n_participants, n_images and apa.
+
+    Examples
+    --------
+    >>> trials = pd.DataFrame({"participant": list("aabbccdd"), "seen": ["new", "old"] * 4})
+    >>> trials["rt_ms"] = [510, 480, 620, 570, 455, 445, 700, 650]
+    >>> crossed_test(trials, dv="rt_ms", predictor="seen", image=None)["apa"][0]
+    'b = -35.0, 95% CI [-65.5, -4.53], t(3.0) = -3.66, p = .035'
     """
     trials = _Trials(data, dv, predictor, participant, image, covariate)
     if is_quantity(trials.predictor):
@@ -66,7 +76,7 @@ def crossed_test(
         x = numbers(trials.predictor)
         rows = [{"contrast": f"per unit of {predictor}"} | trials.test(x, x.std(ddof=1))]
     else:
-        codes, groups = _few_groups(trials.predictor)
+        codes, groups = few_groups(trials.predictor)
         if len(groups) == 2:
             rows = [{"contrast": f"{groups[1]} minus {groups[0]}"} | trials.test(codes)]
         else:
@@ -94,9 +104,16 @@ def crossed_pairs(
     pandas.DataFrame
         One row for each pair that can be tested: group1, group2, the columns of `crossed_test`
         for group2 minus group1, and p_adjusted (Bonferroni).
+
+    Examples
+    --------
+    >>> trials = pd.DataFrame({"participant": list("aabbccdd"), "seen": ["new", "old"] * 4})
+    >>> trials["rt_ms"] = [510, 480, 620, 570, 455, 445, 700, 650]
+    >>> crossed_pairs(trials, dv="rt_ms", between="seen", image=None)["estimate"].round().tolist()
+    [-35.0]
     """
     trials = _Trials(data, dv, between, participant, image, None)
-    codes, groups = _few_groups(trials.predictor)
+    codes, groups = few_groups(trials.predictor)
     rows = trials.test_each(
         [
             ({"group1": groups[i], "group2": groups[j]}, codes == j, (codes == i) | (codes == j))
@@ -104,7 +121,7 @@ def crossed_pairs(
         ]
     )
     table = pd.DataFrame([_completed(row, alpha) for row in rows])
-    table.insert(list(table).index("p") + 1, "p_adjusted", bonferroni(table["p"].to_numpy()))
+    table.insert(list(table).index("p") + 1, "p_adjusted", corrected(table["p"], "bonferroni"))
     return table
 
 
@@ -120,6 +137,8 @@ class _Trials:
         image: str | None,
         covariate: str | None,
     ) -> None:
+        if image == "target_image" and (found := image_column(data)) is not None:
+            data = data.assign(target_image=found)
         needed = [predictor, participant, *([covariate] if covariate else [])]
         columns = list(dict.fromkeys([dv, *needed, *([image] if image else [])]))
         require_columns(data, *columns)
@@ -170,26 +189,15 @@ class _Trials:
         return rows
 
 
-def _few_groups(column: pd.Series) -> tuple[np.ndarray, list[Any]]:
-    codes, groups = groups_of(column)
-    if len(groups) > MAX_GROUPS:
-        raise UntestableError(
-            f"{column.name} has {len(groups)} different values, and at most {MAX_GROUPS} groups "
-            "can be compared."
-        )
-    return codes, groups
-
-
 def _completed(row: dict[str, Any], alpha: float, n_tests: int = 1) -> dict[str, Any]:
-    if not 0 < alpha < 1:
-        raise InputError(f"alpha is {alpha}. Give a level between 0 and 1, such as 0.05.")
+    require_level(alpha)
     estimate, se, df, scale = (row[name] for name in ("estimate", "se", "df", "scale"))
     margin = se * stats.t.isf(alpha / 2 / n_tests, df)
     low, high, p = estimate - margin, estimate + margin, min(1, row["p"] * n_tests)
-    text = (
-        f"b = {apa.measure(estimate)}, {apa.interval(apa.measure(low), apa.measure(high), alpha)}, "
-        f"t({df:.1f}) = {estimate / se:z.2f}, {apa.p_value(p)}"
+    shown = SimpleNamespace(
+        estimate=estimate, ci_low=low, ci_high=high, t=estimate / se, df=df, p=p
     )
+    text = apa.t_test(shown, alpha, corrected=n_tests > 1)
     return (
         {name: row[name] for name in ("contrast", "group1", "group2") if name in row}
         | {"estimate": estimate, "se": se, "ci_low": low, "ci_high": high}

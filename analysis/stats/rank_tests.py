@@ -4,11 +4,15 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
+import pingouin
 from scipy import stats
 
-from analysis.sections.statistics.rows import UntestableError, groups_of, numbers, usable_rows
 from analysis.stats import apa
-from analysis.stats.corrections import bonferroni
+from analysis.stats.corrections import corrected
+from analysis.stats.rows import UntestableError, groups_of, numbers, usable_rows
+
+_PAIRS_IN_MEMORY = 10_000_000
+"""pingouin holds every pair of rows at once. Larger tables go to the SciPy test that it wraps."""
 
 
 def kruskal_wallis(data: pd.DataFrame, dv: str, between: str) -> pd.DataFrame:
@@ -19,9 +23,16 @@ def kruskal_wallis(data: pd.DataFrame, dv: str, between: str) -> pd.DataFrame:
     pandas.DataFrame
         One row: h, df, p, epsilon_squared (H / (n - 1)), n, n_dropped (rows with a missing or
         infinite value) and apa.
+
+    Examples
+    --------
+    >>> trials = pd.DataFrame({"count": [1, 2, 3, 4, 5, 6], "group": list("aaabbb")})
+    >>> kruskal_wallis(trials, dv="count", between="group")["apa"][0]
+    'H(1, N = 6) = 3.86, p = .050, ε² = .771'
     """
     values, codes, groups = _grouped(data, dv, between)
-    h, p = stats.kruskal(*(values[codes == code] for code in range(len(groups))))
+    ranked = pd.DataFrame({"value": values, "group": codes})
+    h, p = pingouin.kruskal(ranked, "value", "group").iloc[0][["H", "p_unc"]]
     n, df = len(values), len(groups) - 1
     size = h / (n - 1)
     text = f"H({df}, N = {n}) = {h:.2f}, {apa.p_value(p)}, ε² = {apa.bounded(size, 3)}"
@@ -37,6 +48,12 @@ def dunn(data: pd.DataFrame, dv: str, between: str) -> pd.DataFrame:
     pandas.DataFrame
         One row a pair: group1, group2, z (positive if group2 ranks higher), p, p_adjusted
         (Bonferroni), n1, n2, n, n_dropped (rows with a missing or infinite value) and apa.
+
+    Examples
+    --------
+    >>> trials = pd.DataFrame({"count": [1, 2, 3, 4, 5, 6], "group": list("aaabbb")})
+    >>> dunn(trials, dv="count", between="group")["apa"][0]
+    'z = 1.96, Bonferroni p = .050'
     """
     values, codes, groups = _grouped(data, dv, between)
     ranks, sizes = stats.rankdata(values), np.bincount(codes)
@@ -46,7 +63,7 @@ def dunn(data: pd.DataFrame, dv: str, between: str) -> pd.DataFrame:
     se = np.sqrt(ranks.var(ddof=1) * (1 / sizes[first] + 1 / sizes[second]))
     z = (means[second] - means[first]) / se
     p = 2 * stats.norm.sf(np.abs(z))
-    adjusted = bonferroni(p)
+    adjusted = corrected(p, "bonferroni")
     return pd.DataFrame(
         {"group1": [groups[i] for i in first], "group2": [groups[i] for i in second]}
         | {"z": z, "p": p, "p_adjusted": adjusted, "n1": sizes[first], "n2": sizes[second]}
@@ -68,6 +85,12 @@ def mann_whitney(data: pd.DataFrame, dv: str, between: str) -> pd.DataFrame:
         One row: group1, group2 (in ascending order), u (of group1), z (positive if group1 ranks
         higher), p, r (abs(z) / sqrt(n)), rank_biserial, n1, n2, n, n_dropped (rows with a missing
         or infinite value) and apa. Only p has the continuity correction; p_no_continuity is z's.
+
+    Examples
+    --------
+    >>> trials = pd.DataFrame({"count": [1, 2, 3, 4, 5, 6], "group": list("aaabbb")})
+    >>> mann_whitney(trials, dv="count", between="group")["apa"][0]
+    'U(n₁ = 3, n₂ = 3) = 0, z = -1.96, p = .081, r = .80'
     """
     values, codes, groups = _grouped(data, dv, between)
     if len(groups) > 2:
@@ -75,8 +98,12 @@ def mann_whitney(data: pd.DataFrame, dv: str, between: str) -> pd.DataFrame:
             f"{between} has {len(groups)} groups, and Mann-Whitney compares two. "
             "Keep the rows of two, or use kruskal_wallis."
         )
-    u, p = stats.mannwhitneyu(values[codes == 0], values[codes == 1], method="asymptotic")
     (n1, n2), n = np.bincount(codes), len(values)
+    first, second = values[codes == 0], values[codes == 1]
+    if n1 * n2 <= _PAIRS_IN_MEMORY:
+        u, p = pingouin.mwu(first, second, method="asymptotic").iloc[0][["U_val", "p_val"]]
+    else:
+        u, p = stats.mannwhitneyu(first, second, method="asymptotic")
     z = (u - n1 * n2 / 2) / np.sqrt(stats.rankdata(values).var(ddof=1) * n1 * n2 / n)
     r = abs(z) / np.sqrt(n)
     text = f"U(n₁ = {n1}, n₂ = {n2}) = {u:.10g}, z = {z:.2f}, {apa.p_value(p)}"

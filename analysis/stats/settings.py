@@ -2,9 +2,23 @@
 
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
+from analysis.stats.formula import parse
 from stimuli_tools.common.settings import Settings
+
+Value = bool | int | float | str
+
+
+class ModelSettings(Settings):
+    """A mixed model of the user's."""
+
+    formula: str
+    """In lme4's syntax."""
+    where: dict[str, Value | tuple[Value, ...]] = {}
+    """Keep only the rows whose column has this value, or one of these."""
+    family: Literal["gaussian", "binomial"] | None = None
+    """By default binomial for a yes/no or 0/1 outcome, and otherwise gaussian."""
 
 
 class StatisticsSettings(Settings):
@@ -18,3 +32,14 @@ class StatisticsSettings(Settings):
     """Across features: holm, bonferroni, or fdr_bh (Benjamini-Hochberg, the most lenient)."""
     bootstrap_resamples: int = Field(1000, ge=100, le=100_000)
     """For the intervals of epsilon-squared and r."""
+    models: tuple[str | ModelSettings, ...] = ()
+    """Mixed models of your own, such as ["fixation_count ~ task + (1 | participant)"]."""
+
+    @field_validator("models", mode="before")
+    @classmethod
+    def _read_formulas(cls, models: object) -> object:
+        """Name a model's fault once, and not for each form that a model may take."""
+        models = [models] if isinstance(models, str) else models
+        for model in models if isinstance(models, list | tuple) else ():
+            parse(model if isinstance(model, str) else ModelSettings.model_validate(model).formula)
+        return models

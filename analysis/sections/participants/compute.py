@@ -6,7 +6,7 @@ from analysis.features.exclusion import is_main
 from analysis.sections.context import Context
 from analysis.sections.findings import Findings
 from analysis.sections.statistics.designs import demographics
-from analysis.sections.statistics.rows import is_quantity
+from analysis.stats.rows import is_quantity
 
 MAX_PAGES = 200
 AGE_BAND_YEARS = 5

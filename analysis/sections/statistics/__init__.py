@@ -1,1 +1,1 @@
-"""Tests of the study's questions."""
+"""Tests of the study's hypotheses."""

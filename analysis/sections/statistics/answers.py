@@ -1,4 +1,4 @@
-"""The tables that answer one question: the default test, the paper's, and what they describe."""
+"""The tables that answer one hypothesis: the default test, the paper's, and what they describe."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -10,23 +10,23 @@ import numpy as np
 import pandas as pd
 
 from analysis.sections.statistics.designs import describe
-from analysis.sections.statistics.questions import Question
-from analysis.sections.statistics.rows import UntestableError, is_quantity
+from analysis.sections.statistics.hypotheses import Hypothesis
 from analysis.stats import apa, bootstrap
 from analysis.stats.crossed import crossed_test
 from analysis.stats.rank_tests import dunn, kruskal_wallis, mann_whitney
+from analysis.stats.rows import UntestableError, is_quantity
 from analysis.stats.settings import StatisticsSettings
 
 Refusals = dict[str, list[str]]
 """The features that could not be tested, by the reason."""
 
 
-def default_tests(question: Question, alpha: float) -> tuple[pd.DataFrame, Refusals]:
+def default_tests(hypothesis: Hypothesis, alpha: float) -> tuple[pd.DataFrame, Refusals]:
     """One row a feature. ``finding`` says in words what a significant result means.
 
     ``p_ranks`` repeats the test on ranks, which shows whether a few extreme trials decide it.
     """
-    data, predictor, covariate = question.data, question.predictor, question.covariate
+    data, predictor, covariate = hypothesis.data, hypothesis.predictor, hypothesis.covariate
     test = partial(crossed_test, predictor=predictor, covariate=covariate, alpha=alpha)
 
     def with_ranks(dv: str) -> pd.DataFrame:
@@ -35,33 +35,33 @@ def default_tests(question: Question, alpha: float) -> tuple[pd.DataFrame, Refus
             result["p_ranks"] = test(data.assign(**{dv: data[dv].rank()}), dv)["p"]
         return result
 
-    table, refusals = _each_feature(question, with_ranks)
+    table, refusals = _each_feature(hypothesis, with_ranks)
     if table.empty:
         return table, refusals
     if is_quantity(data[predictor]):
         verbs = np.where(table["estimate"] > 0, "rose", "fell")
-        findings = [f"{verb} {question.trend}" for verb in verbs]
-        otherwise = f"did not change significantly with {question.subject}"
+        findings = [f"{verb} {hypothesis.trend}" for verb in verbs]
+        otherwise = f"did not change significantly with {hypothesis.subject}"
     else:
-        findings = [f"differed by {question.subject} ({pair})" for pair in table["contrast"]]
-        otherwise = f"did not differ significantly by {question.subject}"
+        findings = [f"differed by {hypothesis.subject} ({pair})" for pair in table["contrast"]]
+        otherwise = f"did not differ significantly by {hypothesis.subject}"
     table = table.assign(finding=findings, otherwise=otherwise)
-    return table.assign(covariate=covariate, block=question.block), refusals
+    return table.assign(covariate=covariate, block=hypothesis.block), refusals
 
 
 def paper_tests(
-    question: Question, settings: StatisticsSettings, rng: np.random.Generator
+    hypothesis: Hypothesis, settings: StatisticsSettings, rng: np.random.Generator
 ) -> dict[str, pd.DataFrame]:
-    """The tables of the paper's test, if the question has one, with bootstrap intervals."""
-    between, data, tables = question.predictor, question.data, {}
-    if question.paper == "kruskal_wallis":
+    """The tables of the paper's test, if the hypothesis has one, with bootstrap intervals."""
+    between, data, tables = hypothesis.predictor, hypothesis.data, {}
+    if hypothesis.paper == "kruskal_wallis":
         test, intervals = kruskal_wallis, bootstrap.epsilon_squared_intervals
-        tables["dunn"] = _each_feature(question, lambda dv: dunn(data, dv, between))[0]
-    elif question.paper == "mann_whitney":
-        test, intervals, data = mann_whitney, bootstrap.r_intervals, _participant_means(question)
+        tables["dunn"] = _each_feature(hypothesis, lambda dv: dunn(data, dv, between))[0]
+    elif hypothesis.paper == "mann_whitney":
+        test, intervals, data = mann_whitney, bootstrap.r_intervals, _participant_means(hypothesis)
     else:
         return {}
-    table = _each_feature(question, lambda dv: test(data, dv, between))[0]
+    table = _each_feature(hypothesis, lambda dv: test(data, dv, between))[0]
     if table.empty:
         return {}
     resamples, alpha = settings.bootstrap_resamples, settings.alpha
@@ -72,23 +72,25 @@ def paper_tests(
         ", " + apa.interval(apa.bounded(low, 3), apa.bounded(high, 3), alpha)
         for low, high in limits.to_numpy()
     ]
-    tables[question.paper] = table.assign(
-        finding=f"differed by {question.subject}",
-        otherwise=f"did not differ significantly by {question.subject}",
+    tables[hypothesis.paper] = table.assign(
+        finding=f"differed by {hypothesis.subject}",
+        otherwise=f"did not differ significantly by {hypothesis.subject}",
     )
     return tables
 
 
-def descriptives(question: Question) -> pd.DataFrame:
+def descriptives(hypothesis: Hypothesis) -> pd.DataFrame:
     """Each feature's distribution in each group of the predictor."""
-    data = _participant_means(question) if question.paper == "mann_whitney" else question.data
-    each = data[question.features].astype(float).groupby(data[question.predictor].rename("group"))
+    data = _participant_means(hypothesis) if hypothesis.paper == "mann_whitney" else hypothesis.data
+    each = (
+        data[hypothesis.features].astype(float).groupby(data[hypothesis.predictor].rename("group"))
+    )
     columns = {"n": each.count(), "mean": each.mean(), "sd": each.std()}
     quantiles = {"q10": 0.1, "q25": 0.25, "median": 0.5, "q75": 0.75, "q90": 0.9}
     columns |= {name: each.quantile(share) for name, share in quantiles.items()}
     table = pd.DataFrame({name: wide.T.stack() for name, wide in columns.items()})
     table = table.rename_axis(["feature", "group"]).reset_index().astype({"group": "str"})
-    table.insert(0, "predictor", question.predictor)
+    table.insert(0, "predictor", hypothesis.predictor)
     return table[table["n"] > 0]
 
 
@@ -100,18 +102,18 @@ def sentence(row: Any) -> str:
     return f"{describe(row.feature)} {claim}, {row.apa}, {adjusted} ({counts})."
 
 
-def _participant_means(question: Question) -> pd.DataFrame:
-    each = question.data.groupby("participant")
-    return each[question.features].mean().join(each[question.predictor].first())
+def _participant_means(hypothesis: Hypothesis) -> pd.DataFrame:
+    each = hypothesis.data.groupby("participant")
+    return each[hypothesis.features].mean().join(each[hypothesis.predictor].first())
 
 
 def _each_feature(
-    question: Question, test: Callable[[str], pd.DataFrame]
+    hypothesis: Hypothesis, test: Callable[[str], pd.DataFrame]
 ) -> tuple[pd.DataFrame, Refusals]:
     results, refusals = {}, defaultdict(list)
-    for feature in question.features:
+    for feature in hypothesis.features:
         try:
-            results[question.predictor, feature] = test(feature)
+            results[hypothesis.predictor, feature] = test(feature)
         except UntestableError as error:
             refusals[str(error).replace(f"{feature} ", "it ", 1)].append(feature)
     if not results:

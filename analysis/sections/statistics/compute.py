@@ -9,11 +9,11 @@ from analysis.features.table import FEATURES
 from analysis.sections.context import Context
 from analysis.sections.findings import Findings, UnsupportedError
 from analysis.sections.statistics import answers, designs
-from analysis.sections.statistics.questions import COMPARISONS, Question, primary_feature
-from analysis.sections.statistics.rows import UntestableError
+from analysis.sections.statistics.hypotheses import COMPARISONS, Hypothesis, primary_feature
 from analysis.stats import apa
-from analysis.stats.corrections import CORRECTIONS
+from analysis.stats.corrections import corrected
 from analysis.stats.crossed import crossed_pairs
+from analysis.stats.rows import UntestableError
 from stimuli_tools.common.seeds import generator
 
 MIN_TRIALS = 4
@@ -35,11 +35,11 @@ def run(context: Context) -> Findings:
     findings, pieces = Findings(), defaultdict(list)
     for name, (title, ask) in COMPARISONS.items():
         try:
-            questions = ask(context)
+            hypotheses = ask(context)
         except UnsupportedError as reason:
             findings.notes.append(f"{title}: not tested, as {reason}")
             continue
-        tables, refusals = _compare(name, questions, context)
+        tables, refusals = _compare(name, hypotheses, context)
         for stem, table in tables.items():
             pieces[stem].append(table)
         findings.notes += [_refusal(title, *item) for item in refusals.items()]
@@ -48,7 +48,7 @@ def run(context: Context) -> Findings:
     findings.tables = {stem: pd.concat(parts, ignore_index=True) for stem, parts in pieces.items()}
     tests = findings.tables.get("statistics")
     if tests is None or "label" not in set(tests["comparison"]):
-        findings.summary = findings.notes[:1]  # Why the main question has no answer.
+        findings.summary = findings.notes[:1]  # Why the main hypothesis has no answer.
     if tests is not None:
         findings.summary += _summary(tests, primary, context)
         findings.notes += _cautions(tests, context)
@@ -60,17 +60,19 @@ def run(context: Context) -> Findings:
 
 
 def _compare(
-    name: str, questions: list[Question], context: Context
+    name: str, hypotheses: list[Hypothesis], context: Context
 ) -> tuple[dict[str, pd.DataFrame], answers.Refusals]:
     settings = context.settings.statistics
     pieces = defaultdict(list)
     refusals: answers.Refusals = defaultdict(list)
-    for question in questions:
-        default, refused = answers.default_tests(question, settings.alpha)
+    for hypothesis in hypotheses:
+        default, refused = answers.default_tests(hypothesis, settings.alpha)
         for reason, features in refused.items():
-            refusals[f"against {question.subject}, because {reason}"] += features
-        tables = answers.paper_tests(question, settings, generator(context.seed, "bootstrap", name))
-        tables |= {"statistics": default} | _details(name, question, context)
+            refusals[f"against {hypothesis.subject}, because {reason}"] += features
+        tables = answers.paper_tests(
+            hypothesis, settings, generator(context.seed, "bootstrap", name)
+        )
+        tables |= {"statistics": default} | _details(name, hypothesis, context)
         for stem, table in tables.items():
             if not table.empty:
                 pieces[stem].append(table)
@@ -82,26 +84,26 @@ def _compare(
     return tables, refusals
 
 
-def _details(name: str, question: Question, context: Context) -> dict[str, pd.DataFrame]:
-    """What a question has beyond its tests."""
-    data, tables = question.data, {}
-    if question.paper or (name == "habituation" and not question.covariate):
-        tables["descriptives"] = answers.descriptives(question)
-    if name == "label" and 2 < data[question.predictor].nunique() <= MAX_PAIRED_GROUPS:
+def _details(name: str, hypothesis: Hypothesis, context: Context) -> dict[str, pd.DataFrame]:
+    """What a hypothesis has beyond its tests."""
+    data, tables = hypothesis.data, {}
+    if hypothesis.paper or (name == "habituation" and not hypothesis.covariate):
+        tables["descriptives"] = answers.descriptives(hypothesis)
+    if name == "label" and 2 < data[hypothesis.predictor].nunique() <= MAX_PAIRED_GROUPS:
         feature, alpha = primary_feature(context), context.settings.statistics.alpha
         with suppress(UntestableError):  # The default test's own note gives the reason.
-            pairs = crossed_pairs(data, feature, question.predictor, alpha=alpha)
+            pairs = crossed_pairs(data, feature, hypothesis.predictor, alpha=alpha)
             pairs.insert(0, "feature", feature)
             tables["statistics_pairs"] = pairs
-    if name == "demographics" and question.predictor != "age":
+    if name == "demographics" and hypothesis.predictor != "age":
         private = data[data["is_private"].fillna(True)]
-        each = private.groupby(["attribute", private[question.predictor].rename("group")])
+        each = private.groupby(["attribute", private[hypothesis.predictor].rename("group")])
         means = each.agg(
             mean_rating=("rating", "mean"),
             n=("rating", "count"),
             n_participants=("participant", "nunique"),
         ).reset_index()
-        means.insert(0, "predictor", question.predictor)
+        means.insert(0, "predictor", hypothesis.predictor)
         tables["ratings_by_group"] = means.astype({"group": "str", "mean_rating": float})
     return tables
 
@@ -109,10 +111,9 @@ def _details(name: str, question: Question, context: Context) -> dict[str, pd.Da
 def _concluded(table: pd.DataFrame, comparison: str, context: Context) -> pd.DataFrame:
     """Correct across the comparison's tests, and put each result into words."""
     settings = context.settings.statistics
-    correct = CORRECTIONS[settings.correction][1]
     # A test that is repeated with a covariate checks a finding, and is not a further chance of one.
     is_check = table["covariate"].notna() if "covariate" in table else [False] * len(table)
-    adjusted = table["p"].groupby(pd.Series(is_check)).transform(lambda p: correct(p.to_numpy()))
+    adjusted = table["p"].groupby(pd.Series(is_check)).transform(corrected, settings.correction)
     table.insert(list(table).index("p") + 1, "p_adjusted", adjusted)
     planned = table["feature"] == settings.primary_feature
     table["planned"] = planned & (comparison in ("label", "regions", "experts"))

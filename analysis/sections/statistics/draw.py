@@ -6,15 +6,14 @@ from dataclasses import dataclass
 import pandas as pd
 
 from analysis.report.blocks import Block, Heading, Paragraph, Plot, Table
-from analysis.report.scenes import Scenes
 from analysis.sections.context import Context
 from analysis.sections.findings import Findings
 from analysis.sections.gaze.draw import SCANPATH_KEY, scanpaths
 from analysis.sections.statistics import charts
 from analysis.sections.statistics.designs import exposure_table
-from analysis.sections.statistics.questions import COMPARISONS, primary_feature
+from analysis.sections.statistics.hypotheses import COMPARISONS, primary_feature
 from analysis.stats import apa
-from analysis.stats.corrections import CORRECTIONS
+from analysis.stats.corrections import CORRECTION_NAMES
 from stimuli_tools.common.seeds import generator
 
 _BOX_KEY = "Boxes hold the middle half and whiskers 80%; the line is the median, the dot the mean."
@@ -50,7 +49,7 @@ class _Comparison:
 
 def draw(findings: Findings, context: Context) -> list[Block]:
     settings = context.settings.statistics
-    correction = CORRECTIONS[settings.correction][0]
+    correction = CORRECTION_NAMES[settings.correction]
     blocks: list[Block] = [
         Paragraph(
             "Conclusions rest on the default test: a regression whose standard errors allow for "
@@ -166,7 +165,7 @@ def _habituation(comparison: _Comparison) -> list[Block]:
             "The first (top) and last (bottom) showing of an attribute, for participants and "
             f"attributes drawn at random. {SCANPATH_KEY}"
         )
-        figure = scanpaths(Scenes(comparison.context), examples, columns=len(examples) // 2)
+        figure = scanpaths(comparison.context.scenes, examples, columns=len(examples) // 2)
         blocks.append(Plot("statistics_habituation_examples", figure, caption))
     text = "Rows with the covariate trial show what repetition adds to mere time on the task."
     return [*blocks, Paragraph(text), *_tables(comparison, ["feature", "covariate"])]

@@ -1,33 +1,60 @@
-"""Cohorts drawn at the feature level, with participant and image effects on gaze and on rating."""
+"""Cohorts drawn at the feature level. Participants, images and attributes move gaze and rating."""
 
 import numpy as np
 import pandas as pd
 
 
-def cohort(rng, participants=24, images=50, blocks=4, *, effect=0.0, slopes=0.0, experts=0.25):
-    """Each participant sees the images of one block. `slopes` varies the effect between people."""
+def cohort(
+    rng,
+    participants=24,
+    images=50,
+    blocks=4,
+    *,
+    effect=0.0,
+    slopes=0.0,
+    experts=0.25,
+    nested=None,
+    attributes=7,
+    image_slopes=0.0,
+    attribute_slopes=0.0,
+    confounded=0.0,
+):
+    """Each participant sees the images of one block.
+
+    `slopes` varies the effect between people. With `nested`, each block has `attributes`, which
+    carry that share of the images' variance. With `confounded`, what moves an image's or a person's
+    ratings moves their gaze too.
+    """
     who = np.repeat(np.arange(participants), images)
-    what = np.tile(np.arange(images), participants) + images * (who % blocks)
+    place = np.tile(np.arange(images), participants)
+    what, kind = place + images * (who % blocks), place % attributes + attributes * (who % blocks)
 
-    def varying(by_participant, by_image, by_trial):
-        return (
-            rng.normal(0, by_participant, participants)[who]
-            + rng.normal(0, by_image, images * blocks)[what]
-            + rng.normal(0, by_trial, len(who))
-        )
+    def by(codes, sd):
+        return rng.normal(0, sd, codes.max() + 1)[codes]
 
-    rating = np.clip(np.round(4 + varying(0.7, 1.3, 1)), 1, 7)
-    gaze = varying(0.7, 0.6, 1) + (effect + varying(slopes, 0, 0)) * (rating - 4)
-    return pd.DataFrame(
+    def shared(by_participant, by_image):
+        of_image = by(what, by_image)
+        if nested:
+            of_image = np.sqrt(1 - nested) * of_image + by(kind, by_image * np.sqrt(nested))
+        return by(who, by_participant) + of_image
+
+    leaning = shared(0.7, 1.3)
+    rating = np.clip(np.round(4 + leaning + rng.normal(size=len(who))), 1, 7)
+    slope = effect + by(who, slopes) + by(what, image_slopes) + by(kind, attribute_slopes)
+    gaze = (
+        shared(0.7, 0.6) + rng.normal(size=len(who)) + slope * (rating - 4) + confounded * leaning
+    )
+    trials = pd.DataFrame(
         {
             "participant": who,
             "target_image": what,
             "rating": rating,
             "expert": (rng.permutation(participants) < round(experts * participants))[who],
-            "is_private": what % 2 == 0,
+            "is_private": (what if nested is None else kind) % 2 == 0,
             "condition": np.array(list("abcd"))[(who + what) % 4],
             "gaze": gaze,
             "skewed": np.exp(0.7 * gaze),
             "rare": (gaze > 2.2).astype(float),
         }
     )
+    return trials if nested is None else trials.assign(attribute=kind)

@@ -1,11 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-import statsmodels.formula.api as smf
 from scipy import stats
 
-from analysis.sections.findings import UnsupportedError
 from analysis.stats import crossed_pairs, crossed_test, kruskal_wallis
+from stimuli_tools.common.errors import UnsupportedError
 from tests.analysis.stats.cohorts import cohort
 
 
@@ -41,22 +40,39 @@ def test_a_small_effect_is_found():
     assert rejected("rating", cohorts=20, effect=0.15) >= 0.8
 
 
-def test_slope_and_error_match_statsmodels_in_a_large_study():
+def least_squares(trials, *predictors):
+    """The first predictor's slope, and each row's part in its error, with a dummy a participant."""
+    x = np.column_stack([trials[list(predictors)], pd.get_dummies(trials["participant"])])
+    weights = np.linalg.pinv(x.astype(float))
+    return weights[0] @ trials["gaze"], weights[0] * (
+        trials["gaze"] - x @ (weights @ trials["gaze"])
+    )
+
+
+def test_slope_and_error_match_the_plain_two_way_sandwich_in_a_large_study():
     trials = cohort(np.random.default_rng(1), 60, 60, 1, effect=0.2, slopes=0.1)
-    model = smf.ols("gaze ~ rating + C(participant)", trials)
-    groups = trials[["participant", "target_image"]].to_numpy()
-    expected = model.fit(cov_type="cluster", cov_kwds={"groups": groups})
+    slope, parts = least_squares(trials, "rating")
+    ways = sum(
+        (parts.groupby(trials[way]).sum() ** 2).sum() for way in ("participant", "target_image")
+    )
     row = crossed_test(trials, "gaze", "rating").iloc[0]
-    assert row.estimate == pytest.approx(expected.params["rating"])
-    assert row.se == pytest.approx(expected.cov_params().loc["rating", "rating"] ** 0.5, rel=0.04)
+    assert row.estimate == pytest.approx(slope)
+    assert row.se == pytest.approx((ways - (parts**2).sum()) ** 0.5, rel=0.04)
     assert (row.within, row.n_participants, row.n_images) == ("participant", 60, 60)
 
 
 def test_a_covariate_is_held_constant():
     trials = cohort(np.random.default_rng(2), 8, 20, 1).assign(time=lambda t: t.rating + t.skewed)
-    expected = smf.ols("gaze ~ rating + time + C(participant)", trials).fit().params["rating"]
     found = crossed_test(trials, "gaze", "rating", covariate="time")
-    assert found.estimate[0] == pytest.approx(expected)
+    assert found.estimate[0] == pytest.approx(least_squares(trials, "rating", "time")[0])
+
+
+def test_the_stimulus_stands_in_where_no_image_was_rated():
+    trials = cohort(np.random.default_rng(2), 8, 20, 1)
+    imported = trials.assign(stimulus=trials["target_image"], target_image=None)
+    expected = crossed_test(trials, "gaze", "is_private")
+    pd.testing.assert_frame_equal(crossed_test(imported, "gaze", "is_private"), expected)
+    assert expected.p[0] != crossed_test(trials, "gaze", "is_private", image=None).p[0]
 
 
 def test_two_trials_a_participant_give_the_paired_t_test():
@@ -83,6 +99,7 @@ def test_many_groups_report_the_clearest_and_every_pair():
     trials["gaze"] += trials["condition"] == "c"
     row = crossed_test(trials, "gaze", "condition").iloc[0]
     assert row.contrast == "c minus the rest"
+    assert ("Bonferroni 95% CI" in row.apa, "Bonferroni p" in row.apa) == (True, True)
     assert row.ci_low < 1 < row.ci_high
     pairs = crossed_pairs(trials, "gaze", "condition")
     found = pairs[pairs["p_adjusted"] < 0.05]

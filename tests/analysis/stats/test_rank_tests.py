@@ -4,12 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from statsmodels.stats.multitest import multipletests
 
 from analysis.sections.findings import UnsupportedError
 from analysis.stats import apa, dunn, kruskal_wallis, mann_whitney
 from analysis.stats.bootstrap import epsilon_squared_intervals, r_intervals
-from analysis.stats.corrections import CORRECTIONS
+from analysis.stats.corrections import corrected
 from stimuli_tools.common.errors import InputError
 from tests.analysis.stats.cohorts import cohort
 
@@ -89,10 +88,24 @@ def test_wrong_columns_and_too_many_groups_are_explained():
         mann_whitney(data, **COLUMNS)
 
 
-@pytest.mark.parametrize("method", CORRECTIONS)
-def test_corrections_match_statsmodels(method):
-    p = np.array([0.04, 0.001, 0.5, 0.03, 0.03, 0.011, 0.9])
-    assert CORRECTIONS[method][1](p) == pytest.approx(multipletests(p, method=method)[1])
+@pytest.mark.parametrize(
+    ("method", "expected"),
+    [
+        ("bonferroni", [0.12, 0.03, 0.09]),
+        ("holm", [0.06, 0.03, 0.06]),
+        ("fdr_bh", [0.04, 0.03, 0.04]),
+    ],
+)
+def test_corrections_count_only_the_tests_that_were_made(method, expected):
+    found = corrected([0.04, 0.01, 0.03, np.nan], method)
+    assert found == pytest.approx([*expected, np.nan], nan_ok=True)
+
+
+def test_mann_whitney_is_the_same_beyond_the_pairs_that_fit_in_memory(monkeypatch):
+    data = pd.DataFrame({"value": [1, 5, 2, 2, 7, 3, 9], "group": list("aaabbbb")})
+    expected = mann_whitney(data, **COLUMNS)
+    monkeypatch.setattr("analysis.stats.rank_tests._PAIRS_IN_MEMORY", 1)
+    pd.testing.assert_frame_equal(mann_whitney(data, **COLUMNS), expected)
 
 
 def test_apa_numbers():

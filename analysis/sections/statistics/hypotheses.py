@@ -11,7 +11,7 @@ from analysis.features.table import FEATURES
 from analysis.sections.context import Context
 from analysis.sections.findings import UnsupportedError
 from analysis.sections.statistics import designs
-from analysis.sections.statistics.rows import is_quantity
+from analysis.stats.rows import is_quantity
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.settings import suggest
 
@@ -19,7 +19,7 @@ MAX_LABEL_GROUPS = 40
 
 
 @dataclass(frozen=True)
-class Question:
+class Hypothesis:
     """Whether some features go with one predictor."""
 
     data: pd.DataFrame
@@ -51,7 +51,7 @@ def primary_feature(context: Context) -> str:
     return chosen if chosen in context.measure_names else next(iter(context.measure_names), chosen)
 
 
-def _label(context: Context) -> list[Question]:
+def _label(context: Context) -> list[Hypothesis]:
     trials, label = designs.trial_table(context), context.label
     if not context.measure_names:
         raise UnsupportedError("no feature of gaze varies between the trials.")
@@ -66,28 +66,30 @@ def _label(context: Context) -> list[Question]:
     paper: Literal["kruskal_wallis"] | None = (
         "kruskal_wallis" if values <= MAX_LABEL_GROUPS else None
     )
-    return [Question(trials, context.measure_names, label, _subject(label), paper=paper)]
+    return [Hypothesis(trials, context.measure_names, label, _subject(label), paper=paper)]
 
 
-def _blocks(context: Context) -> list[Question]:
+def _blocks(context: Context) -> list[Hypothesis]:
     trials, label = designs.trial_table(context), context.label
     features = [primary_feature(context)]
     if label == "block" or min(trials[name].nunique() for name in ("block", label, *features)) < 2:
         return []
     return [
-        Question(rows, features, label, f"{_subject(label)} in block {block}", block=block)
+        Hypothesis(rows, features, label, f"{_subject(label)} in block {block}", block=block)
         for block, rows in trials.groupby("block")
     ]
 
 
-def _regions(context: Context) -> list[Question]:
+def _regions(context: Context) -> list[Hypothesis]:
     regions = designs.region_table(context)
     if regions.empty:
         raise UnsupportedError("no trial has timed fixations and an area marked as private.")
-    return [Question(regions, designs.REGION_FEATURES, "region", "region", paper="kruskal_wallis")]
+    return [
+        Hypothesis(regions, designs.REGION_FEATURES, "region", "region", paper="kruskal_wallis")
+    ]
 
 
-def _experts(context: Context) -> list[Question]:
+def _experts(context: Context) -> list[Hypothesis]:
     trials = designs.trial_table(context)
     people = trials.drop_duplicates("participant")["expert"].dropna()
     if people.empty:
@@ -99,21 +101,23 @@ def _experts(context: Context) -> list[Question]:
     trials = trials.assign(expertise=trials["expert"].map({True: "experts", False: "non-experts"}))
     order = pd.CategoricalDtype(["non-experts", "experts"])
     trials = trials.astype({"expertise": order})
-    return [Question(trials, context.measure_names, "expertise", "expertise", paper="mann_whitney")]
+    return [
+        Hypothesis(trials, context.measure_names, "expertise", "expertise", paper="mann_whitney")
+    ]
 
 
-def _habituation(context: Context) -> list[Question]:
+def _habituation(context: Context) -> list[Hypothesis]:
     trials = designs.exposure_table(context)
     if trials["exposure"].nunique() < 2:
         raise UnsupportedError("no private attribute was shown twice to anyone.")
     features, subject = designs.HABITUATION_FEATURES, "each repetition of an attribute"
     return [
-        Question(trials, features, "exposure", subject),
-        Question(trials, features, "exposure", f"{subject}, beyond time on task", "trial"),
+        Hypothesis(trials, features, "exposure", subject),
+        Hypothesis(trials, features, "exposure", f"{subject}, beyond time on task", "trial"),
     ]
 
 
-def _demographics(context: Context) -> list[Question]:
+def _demographics(context: Context) -> list[Hypothesis]:
     trials = designs.trial_table(context)
     answers = designs.demographics(trials)
     answers = answers.loc[:, answers.nunique() > 1]
@@ -123,10 +127,10 @@ def _demographics(context: Context) -> list[Question]:
         answers
     )
     subjects = {"expert": "expertise"}
-    return [Question(table, ["rating"], name, subjects.get(name, name)) for name in answers]
+    return [Hypothesis(table, ["rating"], name, subjects.get(name, name)) for name in answers]
 
 
-COMPARISONS: dict[str, tuple[str, Callable[[Context], list[Question]]]] = {
+COMPARISONS: dict[str, tuple[str, Callable[[Context], list[Hypothesis]]]] = {
     "label": ("Gaze and the label", _label),
     "blocks": ("Within blocks", _blocks),
     "regions": ("Private and other regions", _regions),
@@ -134,7 +138,7 @@ COMPARISONS: dict[str, tuple[str, Callable[[Context], list[Question]]]] = {
     "habituation": ("Habituation", _habituation),
     "demographics": ("Ratings and background", _demographics),
 }
-"""Each one's title and its questions. The tests of one comparison are corrected together."""
+"""Each one's title and its hypotheses. The tests of one comparison are corrected together."""
 
 
 def _subject(label: str) -> str:

@@ -6,9 +6,11 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from analysis.sections.findings import UnsupportedError
-from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.errors import InputError, UnsupportedError
 from stimuli_tools.common.settings import suggest
+
+MAX_GROUPS = 100
+IMAGE_COLUMNS = ("target_image", "stimulus", "image")
 
 
 class UntestableError(UnsupportedError, ValueError):
@@ -39,12 +41,38 @@ def require_columns(data: pd.DataFrame, *names: str) -> None:
             raise InputError(f"There is no column '{name}'. {suggest(name, map(str, data))}")
 
 
-def groups_of(column: pd.Series) -> tuple[np.ndarray, list[Any]]:
+def groups_of(column: pd.Series, at_least: int = 2) -> tuple[np.ndarray, list[Any]]:
     """Return each row's group as a number from 0, and the groups in ascending order."""
     codes, groups = pd.factorize(column, sort=True)
-    if len(groups) < 2:
+    if len(groups) < at_least:
         raise UntestableError(f"{column.name} has a single value, so there is nothing to compare.")
     return codes, groups.tolist()
+
+
+def few_groups(column: pd.Series, at_most: int = MAX_GROUPS) -> tuple[np.ndarray, list[Any]]:
+    codes, groups = groups_of(column)
+    if len(groups) > at_most:
+        raise UntestableError(
+            f"{column.name} has {len(groups)} different values, and at most {at_most} groups "
+            "can be compared."
+        )
+    return codes, groups
+
+
+def image_column(data: pd.DataFrame) -> pd.Series | None:
+    """Each row's image: the one that was rated, or else the stimulus. None if no row has one."""
+    columns = [data[name] for name in IMAGE_COLUMNS if name in data and data[name].notna().any()]
+    if not columns:
+        return None
+    image = columns[0].astype(object)
+    for other in columns[1:]:
+        image = image.where(image.notna(), other.astype(object))
+    return image
+
+
+def require_level(alpha: float) -> None:
+    if not 0 < alpha < 1:
+        raise InputError(f"alpha is {alpha}. Give a level between 0 and 1, such as 0.05.")
 
 
 def is_quantity(column: pd.Series) -> bool:

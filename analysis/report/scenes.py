@@ -1,5 +1,0 @@
-"""Sections use ``context.scenes``."""
-
-from operator import attrgetter
-
-Scenes = attrgetter("scenes")

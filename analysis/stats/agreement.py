@@ -1,0 +1,61 @@
+"""How far people agree in their ratings of the same images."""
+
+import warnings
+
+import pandas as pd
+import pingouin
+
+from analysis.stats import apa
+from analysis.stats.rows import UntestableError, image_column, usable_rows
+
+MIN_IMAGES = 5
+
+
+def rater_agreement(table: pd.DataFrame, rating: str = "rating") -> pd.DataFrame:
+    """The intraclass correlation of single ratings, with raters and images as random samples.
+
+    It needs every rater's rating of every image. So it uses the raters with the most ratings, as
+    many as give the largest complete table. Where groups saw different images, call it for each.
+
+    Returns
+    -------
+    pandas.DataFrame
+        One row: icc (absolute agreement, ICC(A,1)), ci_low and ci_high (95%, to two decimals),
+        icc_consistency (which ignores a rater's leniency), icc_of_mean (of all raters' mean),
+        n_raters, n_images and apa.
+
+    Examples
+    --------
+    >>> wines = pingouin.read_dataset("icc").set_axis(["stimulus", "participant", "rating"], axis=1)
+    >>> rater_agreement(wines)["apa"][0]
+    'ICC(A,1) = .73, 95% CI [.43, .93]'
+    """
+    rows = usable_rows(table, rating, "participant")
+    if (image := image_column(rows)) is None:
+        raise UntestableError("the trials name no image.")
+    wide = rows[rating].astype(float).groupby([image, rows["participant"]]).mean().unstack()
+    wide = wide[wide.count().sort_values(ascending=False, kind="stable").index]
+    complete = wide.notna().cummin(axis=1).sum().to_numpy()
+    sizes = {
+        n * raters: raters for raters, n in enumerate(complete, 1) if raters > 1 and n >= MIN_IMAGES
+    }
+    if not sizes:
+        raise UntestableError(f"no two people rated the same {MIN_IMAGES} images.")
+    wide = wide.iloc[:, : sizes[max(sizes)]].dropna()
+    if (wide.nunique() < 2).all():
+        raise UntestableError("each person gave all images the same rating.")
+    long = wide.rename_axis(index="image", columns="rater").stack().reset_index(name="rating")
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # pingouin's own.
+        kinds = pingouin.intraclass_corr(long, "image", "rater", "rating").set_index("Type")
+    icc, (low, high) = kinds.loc["ICC(A,1)", ["ICC", "CI95"]]
+    text = (
+        f"ICC(A,1) = {apa.bounded(icc)}, {apa.interval(apa.bounded(low), apa.bounded(high), 0.05)}"
+    )
+    return pd.DataFrame(
+        [
+            {"icc": icc, "ci_low": low, "ci_high": high}
+            | {"icc_consistency": kinds.loc["ICC(C,1)", "ICC"]}
+            | {"icc_of_mean": kinds.loc["ICC(A,k)", "ICC"]}
+            | {"n_raters": wide.shape[1], "n_images": len(wide), "apa": text}
+        ]
+    )

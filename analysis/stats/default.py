@@ -1,0 +1,264 @@
+"""The default test: a mixed model of trials that share participants, images and attributes."""
+
+from collections.abc import Sequence
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.sparse.linalg import lsqr
+
+from analysis.stats import apa
+from analysis.stats.corrections import corrected
+from analysis.stats.design import Columns, Effects, design_matrix, require_full_rank, within
+from analysis.stats.fitting import fit
+from analysis.stats.formula import INTERCEPT, Formula, Variable
+from analysis.stats.mixed import random_text
+from analysis.stats.rows import (
+    UntestableError,
+    few_groups,
+    image_column,
+    is_quantity,
+    numbers,
+    require_level,
+    usable_rows,
+)
+from stimuli_tools.common.errors import InputError
+
+MIN_WITHIN_SHARE = 0.02
+"""With less of the predictor's variance than this inside a group, the group gets no slope."""
+FEW_LEVELS = 12
+"""So few participants, images or attributes bound the degrees of freedom."""
+MIN_ATTRIBUTES_FOR_SLOPE = 5
+
+
+def default_test(
+    table: pd.DataFrame,
+    dv: str,
+    predictor: str | None = None,
+    *,
+    covariates: Sequence[str] = (),
+    alpha: float = 0.05,
+) -> pd.DataFrame:
+    """Test whether `dv` goes with `predictor`, as the report does.
+
+    The test is a linear mixed model. It has a random intercept for each of ``participant``, the
+    image (``target_image``, or else ``stimulus`` or ``image``) and ``attribute`` that the table
+    has, and a random slope wherever the predictor varies within them.
+
+    Parameters
+    ----------
+    table
+        One row a trial. Rows with a missing or infinite value are dropped and counted; a row
+        without an image or attribute counts as having one of its own.
+    dv, predictor
+        Columns. A numeric predictor gives a slope, and two groups give their difference. More
+        groups get one F test, beside their clearest difference with Bonferroni's interval. Without
+        a predictor, the mean of `dv` is tested against zero.
+    covariates
+        Numeric columns to hold constant.
+    alpha
+        Intervals cover 1 - alpha.
+
+    Returns
+    -------
+    pandas.DataFrame
+        One row: contrast, estimate (in the unit of `dv`), se, ci_low, ci_high, t; f, df1, df and p
+        of the test; effect, effect_ci_low, effect_ci_high (in standard deviations of `dv`, and for
+        a slope per standard deviation of the predictor); n, n_dropped, n_participants, n_images,
+        n_attributes, model (the formula that was fitted), notes and apa.
+
+    Examples
+    --------
+    >>> trials = pd.DataFrame({"participant": list("aabbccdd"), "seen": ["new", "old"] * 4})
+    >>> trials["rt_ms"] = [510, 480, 620, 570, 455, 445, 700, 650]
+    >>> default_test(trials, dv="rt_ms", predictor="seen")["apa"][0]
+    'b = -35.0, 95% CI [-65.5, -4.53], t(3.0) = -3.66, p = .035'
+    """
+    return DefaultModel(table, dv, predictor, covariates, alpha).test()
+
+
+def same_image_test(
+    table: pd.DataFrame, dv: str, predictor: str = "rating", *, alpha: float = 0.05
+) -> pd.DataFrame:
+    """Test whether `dv` differs when the same image is rated differently.
+
+    This is `default_test` on the part of `predictor` that neither the image nor the participant
+    explains. So nothing about an image, and no habit of a person, can produce the effect.
+
+    Parameters
+    ----------
+    table, dv, alpha
+        As for `default_test`, whose row it returns.
+    predictor
+        A column of numbers, or of two groups.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> who, what = np.indices((4, 150)).reshape(2, -1)
+    >>> busy = rng.normal(size=150)[what]  # Busy images get more fixations and higher ratings.
+    >>> trials = pd.DataFrame({"participant": who, "stimulus": what})
+    >>> trials["rating"], trials["fixations"] = busy + rng.normal(size=(2, 600))
+    >>> [bool(test(trials, "fixations", "rating")["p"][0] < 0.05)
+    ...  for test in (default_test, same_image_test)]
+    [True, False]
+    """
+    rows = usable_rows(table, dv, predictor, "participant")
+    image = image_column(rows)
+    if image is None or not image.dropna().duplicated().any():
+        raise UntestableError("no image was shown more than once.")
+    contrast = f"per unit of {predictor}"
+    if is_quantity(rows[predictor]):
+        x = numbers(rows[predictor])
+    else:
+        x, groups = few_groups(rows[predictor], at_most=2)
+        contrast = f"{groups[1]} minus {groups[0]}"
+    dummies = sparse.hstack(
+        [sparse.csr_array((np.ones(len(c)), (np.arange(len(c)), c))) for c in
+         (_codes(rows["participant"]), _codes(image))]
+    )  # fmt: skip
+    x = x - x.mean()
+    own = x - dummies @ lsqr(dummies, x, atol=1e-12, btol=1e-12)[0]
+    if own.var() <= 1e-6 * x.var():
+        raise UntestableError(f"{predictor} follows from the image and the participant.")
+    result = default_test(rows.assign(**{predictor: own}), dv, predictor, alpha=alpha)
+    return result.assign(contrast=contrast, n_dropped=len(table) - len(rows))
+
+
+class DefaultModel:
+    """The default test's model, fitted once, for its test and for the pairs of its groups."""
+
+    def __init__(
+        self,
+        table: pd.DataFrame,
+        dv: str,
+        predictor: str | None,
+        covariates: Sequence[str] = (),
+        alpha: float = 0.05,
+    ) -> None:
+        require_level(alpha)
+        if dv == predictor:
+            raise InputError(f"'{dv}' is both the outcome and the predictor. Name two columns.")
+        names = [*([predictor] if predictor else []), *covariates]
+        rows = usable_rows(table, dv, "participant", *names)
+        self.y, self.alpha, self.predictor = numbers(rows[dv]), alpha, predictor
+        self.groups: list[Any] = []
+        frame: dict[Variable, Any] = {Variable(dv): self.y}
+        for name in names:
+            if name == predictor and not is_quantity(rows[name]):
+                codes, self.groups = few_groups(rows[name])
+                frame[Variable(name)] = pd.Categorical.from_codes(codes, self.groups)
+            elif name == predictor and rows[name].nunique() < 2:
+                raise UntestableError(f"{name} has a single value, so there is nothing to compare.")
+            else:
+                frame[Variable(name)] = numbers(rows[name]) - numbers(rows[name]).mean()
+        formula = Formula(Variable(dv), (INTERCEPT, *((Variable(name),) for name in names)))
+        fixed = design_matrix(frame, formula.fixed)
+        require_full_rank(fixed)
+        is_tested = np.array(fixed.terms) == fixed.terms[bool(predictor)]
+        self.tested, self.contrasts = fixed.only(is_tested), np.eye(len(is_tested))[is_tested]
+
+        units = _units(rows)
+        effects, self.max_df = self._random_effects(units)
+        self.fit = fit(self.y, fixed.values, effects)
+        self.about = {"n": len(rows), "n_dropped": len(table) - len(rows)}
+        for name in ("participant", "image", "attribute"):
+            self.about[f"n_{name}s"] = units[name].nunique() if name in units else 0
+        self.formula = " + ".join([formula.fixed_text, *map(random_text, self.fit.effects)])
+
+    def test(self) -> pd.DataFrame:
+        test = self.fit.joint_test(self.contrasts, self.max_df)
+        count = len(self.groups) * (len(self.groups) - 1) // 2
+        if self.groups:
+            pairs = self._pairs(self.alpha / count)
+            row = pairs.loc[pairs["p"].idxmin()]
+            contrast, unit = f"{row.group2} minus {row.group1}", 1.0
+        else:
+            row = self.fit.estimates(self.contrasts, self.alpha, self.max_df).iloc[0]
+            contrast = f"per unit of {self.predictor}" if self.predictor else "the mean"
+            unit = self.tested.values.std(ddof=1) if self.predictor else 1.0
+        text = apa.t_test(row, self.alpha)
+        if count > 1:
+            size = apa.estimate(row, self.alpha, corrected=True)
+            text = f"{apa.f_test(*test)}; the clearest difference is {contrast}, {size}"
+        scale = unit / self.y.std(ddof=1)
+        return pd.DataFrame(
+            [
+                {"contrast": contrast}
+                | {name: row[name] for name in ("estimate", "se", "ci_low", "ci_high", "t")}
+                | {"f": test.f, "df1": test.df1, "df": test.df2, "p": test.p}
+                | {"effect": row.estimate * scale, "effect_ci_low": row.ci_low * scale}
+                | {"effect_ci_high": row.ci_high * scale}
+                | self.about
+                | {"model": self.formula, "notes": " ".join(self.fit.notes), "apa": text}
+            ]
+        )
+
+    def pairs(self) -> pd.DataFrame:
+        """Each pair of groups, with a plain p and interval, and Bonferroni's p_adjusted."""
+        pairs = self._pairs(self.alpha)
+        return pairs.assign(p_adjusted=corrected(pairs["p"], "bonferroni"), **self.about).assign(
+            apa=[apa.t_test(row, self.alpha) for row in pairs.itertuples()]
+        )
+
+    def _pairs(self, alpha: float) -> pd.DataFrame:
+        levels = np.vstack([np.zeros(self.contrasts.shape[1]), self.contrasts])
+        first, second = np.array(list(combinations(range(len(levels)), 2))).T
+        pairs = self.fit.estimates(levels[second] - levels[first], alpha, self.max_df)
+        pairs.insert(0, "group1", [self.groups[i] for i in first])
+        pairs.insert(1, "group2", [self.groups[i] for i in second])
+        return pairs
+
+    def _random_effects(self, units: dict[str, pd.Series]) -> tuple[list[Effects], float]:
+        """The effects, and the most degrees of freedom that so few of some unit allow."""
+        x, effects, max_df = self.tested.values, [], np.inf
+        ones = Columns(np.ones((len(x), 1)), ["(Intercept)"], ["(Intercept)"])
+        group = x @ np.arange(1, x.shape[1] + 1)  # One value for each of the predictor's.
+        seen: list[np.ndarray] = []
+        for unit, column in units.items():
+            codes, name = _codes(column), str(column.name)
+            levels = codes.max() + 1
+            if not 1 < levels < len(x) or any(np.array_equal(codes, other) for other in seen):
+                continue
+            seen.append(codes)
+            spread = sum(within(values, codes).var() for values in x.T)
+            varies = bool(self.predictor) and spread >= MIN_WITHIN_SHARE * x.var(axis=0).sum()
+            df = levels - 1 - (x.shape[1] if self.predictor and not varies else 0)
+            if unit == "attribute" and df < 1:
+                continue  # The attributes are the conditions, and no sample of them.
+            if self.predictor and not varies:
+                _require_replicates(group, codes, unit, df)
+            effects.append(Effects(name, codes, ones, False))
+            if varies and unit == "attribute" and levels < MIN_ATTRIBUTES_FOR_SLOPE:
+                continue
+            if levels < FEW_LEVELS:
+                max_df = min(max_df, df * (x.shape[1] if varies else 1))
+            cells = pd.factorize(codes * len(x) + pd.factorize(group)[0])[0]
+            if varies and x.shape[1] > 1 and cells.max() + 1 < len(x):
+                effects.append(Effects(f"{name}:{self.tested.terms[0]}", cells, ones, False))
+            elif varies and x.shape[1] == 1 and 2 * levels < len(x):
+                both = (np.hstack([ones.values, x]), *(a + b for a, b in
+                        zip(ones[1:], self.tested[1:], strict=True)))  # fmt: skip
+                effects[-1] = Effects(name, codes, Columns(*both), False)
+        return effects, max_df
+
+
+def _units(rows: pd.DataFrame) -> dict[str, pd.Series]:
+    """What trials share, as far as the table says."""
+    found = {"participant": rows["participant"], "image": image_column(rows)}
+    found["attribute"] = rows.get("attribute")
+    return {name: c for name, c in found.items() if c is not None and c.notna().any()}
+
+
+def _codes(column: pd.Series) -> np.ndarray:
+    """Number the values from 0. Each missing one gets a number of its own."""
+    codes = pd.factorize(column)[0]
+    return pd.factorize(np.where(codes < 0, -1 - np.arange(len(codes)), codes))[0]
+
+
+def _require_replicates(group: np.ndarray, codes: np.ndarray, unit: str, df: int) -> None:
+    each = pd.Series(codes).groupby(group).nunique()
+    if df < 1 or (len(each) == 2 and each.min() < 2):
+        raise UntestableError(f"the comparison rests on a single {unit}.")

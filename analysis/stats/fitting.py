@@ -1,0 +1,254 @@
+"""Fits a design with mixedlm, simplifies it where it must, and tests contrasts of the fit."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import mixedlm
+import numpy as np
+import pandas as pd
+from mixedlm.families import Binomial
+
+# mixedlm gives degrees of freedom for single coefficients only. Any contrast's follow from these.
+from mixedlm.inference.ddf import _vcov_derivatives
+from scipy import stats
+
+from analysis.stats.design import Effects, within
+from analysis.stats.rows import UntestableError
+
+SINGULAR = 1e-4
+"""lme4's tolerance: a random effect's SD, in residual SDs, below which it counts as zero."""
+_NO_RESIDUAL = 1e3
+
+
+class JointTest(NamedTuple):
+    """An F test. With infinite `df2` it is Wald's chi-squared, divided by `df1`."""
+
+    f: float
+    df1: int
+    df2: float
+    p: float
+
+
+@dataclass(frozen=True)
+class Fit:
+    """Estimates in the units of the data, and the random effects that the fit came to keep."""
+
+    beta: np.ndarray
+    covariance: np.ndarray
+    effects: list[Effects]
+    variances: pd.DataFrame
+    notes: list[str]
+    residual_df: float
+    gradients: np.ndarray
+    """Of `covariance`, by each variance parameter."""
+    parameter_covariance: np.ndarray
+
+    def df(self, contrast: np.ndarray) -> float:
+        """Satterthwaite's degrees of freedom."""
+        change = self.gradients @ contrast @ contrast / (contrast @ self.covariance @ contrast)
+        doubt = max(change @ self.parameter_covariance @ change, 0) + 2 / self.residual_df
+        return max(2 / doubt, 1) if doubt else np.inf
+
+    def estimates(
+        self, contrasts: np.ndarray, alpha: float, max_df: float = np.inf
+    ) -> pd.DataFrame:
+        """One row a contrast: estimate, se, ci_low, ci_high, t, df and p."""
+        estimate = contrasts @ self.beta
+        se = np.sqrt(np.sum(contrasts @ self.covariance * contrasts, axis=1))
+        df = np.minimum([self.df(contrast) for contrast in contrasts], max_df)
+        margin, t = se * stats.t.isf(alpha / 2, df), estimate / se
+        return pd.DataFrame(
+            {"estimate": estimate, "se": se, "ci_low": estimate - margin}
+            | {"ci_high": estimate + margin, "t": t, "df": df, "p": 2 * stats.t.sf(abs(t), df)}
+        )
+
+    def joint_test(self, contrasts: np.ndarray, max_df: float = np.inf) -> JointTest:
+        """Test that all contrasts are zero, with Fai and Cornelius's (1996) df, as in lmerTest."""
+        variances, directions = np.linalg.eigh(contrasts @ self.covariance @ contrasts.T)
+        independent, df1 = directions.T @ contrasts, len(contrasts)
+        f = float(np.mean((independent @ self.beta) ** 2 / variances))
+        each = np.array([self.df(contrast) for contrast in independent])
+        if np.isinf(each).all():
+            return JointTest(f, df1, np.inf, stats.chi2.sf(f * df1, df1))
+        if df1 == 1 or each.min() <= 2:
+            df2 = each[0] if df1 == 1 else 2
+        else:
+            expected = np.sum(each / (each - 2))
+            df2 = 2 * expected / (expected - df1)
+        df2 = min(df2, max_df)
+        return JointTest(f, df1, df2, stats.f.sf(f, df1, df2))
+
+
+def fit(
+    y: np.ndarray,
+    x: np.ndarray,
+    effects: list[Effects],
+    attempts: np.ndarray | None = None,
+    simplify: bool = True,
+) -> Fit:
+    """Fit by REML, or, if `y` counts the successes of `attempts`, by Laplace's approximation."""
+    effects, notes = _estimable(effects, len(y) if attempts is None else attempts.sum())
+    # The optimiser's steps and tolerances suit columns of about unit size.
+    y_unit, x_units = y.std() if attempts is None else 1.0, _units(x)
+    start = None
+    while True:
+        result = _run(y / y_unit, x / x_units, effects, attempts, start)
+        simpler = _simpler(effects, result)
+        if simpler is None or (not simplify and result and result.converged):
+            break
+        if not simplify:
+            raise UntestableError("the model did not converge. Allow it to be simplified.")
+        effects, start, note = simpler
+        notes.append(note)
+    if result is None or not result.converged:
+        hint = "" if attempts is None else " The outcome may never vary in one of the conditions."
+        raise UntestableError(f"the model did not converge, even at its simplest.{hint}")
+    if simpler is not None:
+        notes.append("The fit is singular.")
+    units = y_unit / x_units
+    scale, count = np.outer(units, units), len(units)
+    if attempts is None:
+        gradients, parameter_covariance = _vcov_derivatives(result)
+        sigma, residual_df = result.sigma * y_unit, len(y) - count
+    else:
+        gradients, parameter_covariance, sigma, residual_df = [], np.zeros((0, 0)), None, np.inf
+    return Fit(
+        result.beta * units,
+        result.vcov() * scale,
+        effects,
+        _variances(effects, result.theta, sigma),
+        notes,
+        residual_df,
+        np.reshape(gradients, (-1, count, count)) * scale,
+        parameter_covariance,
+    )
+
+
+def _estimable(effects: list[Effects], observations: int) -> tuple[list[Effects], list[str]]:
+    """Remove what the design says nothing about."""
+    kept, notes = [], []
+    for each in effects:
+        levels, values = each.codes.max() + 1, each.columns.values
+        if not 1 < levels < observations:
+            cause = "it has a single value" if levels == 1 else "each of its values has one row"
+            notes.append(f"Removed the random effects of {each.group}, as {cause}.")
+            continue
+        is_slope = np.ptp(values, axis=0) > 0
+        varies = np.array([within(v, each.codes).std() > 1e-9 * v.std() for v in values.T])
+        keep = ~is_slope | varies
+        if levels * keep.sum() >= observations:
+            keep = ~is_slope
+        if not keep.all():
+            notes.append(f"Removed {_named(each, ~keep)}, as no {each.group} has the rows for it.")
+        kept += _only(each, keep)
+    return kept, notes
+
+
+def _run(
+    y: np.ndarray,
+    x: np.ndarray,
+    effects: list[Effects],
+    attempts: np.ndarray | None,
+    start: np.ndarray | None,
+) -> Any:
+    """Mixedlm's result, or None if it has none. It sees only numbers, under names of ours."""
+    columns = {f"x{n}": column for n, column in enumerate(x.T)}
+    parts = ["0", *columns]
+    for number, each in enumerate(effects):
+        values = each.columns.values / _units(each.columns.values)
+        z = {f"z{number}_{n}": column for n, column in enumerate(values.T)}
+        parts.append(f"(0 + {' + '.join(z)} {'|' if each.correlated else '||'} g{number})")
+        columns |= z | {f"g{number}": each.codes}
+    data, right = pd.DataFrame(columns | {"y": y, "attempts": attempts}), " + ".join(parts)
+    # Its warnings are about singular and failed fits, which the notes describe.
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            if attempts is not None:
+                return mixedlm.glmer(f"y / attempts ~ {right}", data, Binomial(), start=start)
+            result = mixedlm.lmer(f"y ~ {right}", data, start=start)
+        except (RuntimeError, np.linalg.LinAlgError):
+            return None
+    if result.sigma * _NO_RESIDUAL**2 < 1 or np.any(np.abs(result.theta) > _NO_RESIDUAL):
+        raise UntestableError("no variation is left to judge the effect against.")
+    return result
+
+
+def _simpler(
+    effects: list[Effects], result: Any
+) -> tuple[list[Effects], np.ndarray | None, str] | None:
+    """The next model to try, where to start it, and why. None if there is no need or no way."""
+    has_failed = result is None or not result.converged
+    cause = "the model did not converge" if has_failed else "the fit was singular"
+    factors = [] if has_failed else _factors(effects, result.theta)
+    for n, each in reversed(list(enumerate(effects))):
+        is_correlated = each.correlated and len(each.columns.names) > 1
+        if is_correlated and (has_failed or np.diag(factors[n]).min() < SINGULAR):
+            simpler = [*effects[:n], each._replace(correlated=False), *effects[n + 1 :]]
+            return simpler, None, f"Removed the correlations within {each.group}, as {cause}."
+    if has_failed:
+        return _without_last_slope(effects, cause)
+    keeps = [np.diag(factor) >= SINGULAR for factor in factors]
+    pairs = list(zip(effects, keeps, strict=True))
+    if not (zeros := [_named(each, ~keep) for each, keep in pairs if not keep.all()]):
+        return None
+    is_zero = np.zeros(0, bool)
+    for each, keep in pairs:
+        whole = each.correlated and len(keep) > 1
+        is_zero = np.r_[is_zero, np.zeros(sum(range(len(keep) + 1)), bool) if whole else ~keep]
+    simpler = [kept for each, keep in pairs for kept in _only(each, keep)]
+    note = f"Removed {' and '.join(zeros)}, as the variance was estimated at zero."
+    return simpler, result.theta[~is_zero] if simpler else None, note
+
+
+def _without_last_slope(
+    effects: list[Effects], cause: str
+) -> tuple[list[Effects], None, str] | None:
+    for n, each in reversed(list(enumerate(effects))):
+        if (last := each.columns.terms[-1]) != "(Intercept)":
+            keep = np.array(each.columns.terms) != last
+            simpler = [*effects[:n], *_only(each, keep), *effects[n + 1 :]]
+            return simpler, None, f"Removed {_named(each, ~keep)}, as {cause}."
+    return None
+
+
+def _factors(effects: list[Effects], theta: np.ndarray) -> list[np.ndarray]:
+    """The Cholesky factor of each group's covariance, which `theta` lists row by row."""
+    factors = []
+    for each in effects:
+        size = len(each.columns.names)
+        places = np.tril_indices(size) if each.correlated else np.diag_indices(size)
+        factor = np.zeros((size, size))
+        factor[places], theta = np.split(theta, [len(places[0])])
+        factors.append(factor)
+    return factors
+
+
+def _variances(effects: list[Effects], theta: np.ndarray, sigma: float | None) -> pd.DataFrame:
+    rows = []
+    for each, factor in zip(effects, _factors(effects, theta), strict=True):
+        sds = np.linalg.norm(factor, axis=1)
+        with np.errstate(invalid="ignore"):
+            correlations = factor @ factor[0] / (sds * sds[0])
+        correlations[0 if each.correlated else slice(None)] = np.nan
+        sds *= (sigma or 1) / _units(each.columns.values)
+        for row in zip(each.columns.names, sds, correlations, strict=True):
+            rows.append((each.group, each.codes.max() + 1, *row))
+    if sigma is not None:
+        rows.append(("Residual", None, "", sigma, np.nan))
+    table = pd.DataFrame(rows, columns=["group", "levels", "term", "sd", "correlation"])
+    return table.astype({"levels": "Int64"})
+
+
+def _only(effects: Effects, keep: np.ndarray) -> list[Effects]:
+    return [effects._replace(columns=effects.columns.only(keep))] if keep.any() else []
+
+
+def _named(effects: Effects, which: np.ndarray) -> str:
+    names = effects.columns.only(which).names
+    parts = ["the intercept" if n == "(Intercept)" else f"the slope of {n}" for n in names]
+    return f"{' and '.join(parts)} by {effects.group}"
+
+
+def _units(columns: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.mean(columns**2, axis=0))

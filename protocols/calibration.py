@@ -1,14 +1,18 @@
 """Calibrating until the validation passes, or the operator decides."""
 
 import math
+from collections import Counter
+from collections.abc import Sequence
 
 from protocols.display.operator_pages import operator_choice, with_validation
 from protocols.gaze_checks import fault_of, mean_errors_deg, validate
 from protocols.journal import Journal
+from protocols.operator_desk import confirm_exclusion
 from protocols.quality import Quality
 from protocols.recorder import Recorder
 from protocols.records import Decision, PointQuality, SessionHeader, Validated
 from protocols.stage import Stage
+from protocols.tracker.targets import TARGET_COUNTS, CalibrationType
 from stimuli_tools.common.seeds import generator
 
 
@@ -34,16 +38,18 @@ class Calibration:
         self._stage, self._recorder, self._journal = stage, recorder, journal
         self._quality, self._enforced = quality, enforced
         self._failures = self._drift_failures = 0
+        earlier = [validation.calibration_type for validation in journal.all(Validated)]
+        self._type = [recorder.tracker.settings.calibration_type, *earlier][-1]
 
     def run(self) -> None:
         """Calibrate and validate until nothing is due. The operator may raise `Excluded`."""
         while self.due:
-            self._recorder.tracker.calibrate(self._stage)
+            self._recorder.tracker.calibrate(self._stage, self._type)
             rng = generator(0, self._journal.header.token, len(self._journal.all(Validated)))
             tracker_ms = self._recorder.tracker.now_ms()
             points = validate(self._stage, self._recorder, self._quality, rng)
             fault = fault_of(points, self._quality)
-            decision = self._decide(points, fault)
+            decision, next_type = self._decide(points, fault)
             self._journal.add(
                 Validated(
                     recording=self._recorder.file_name,
@@ -51,8 +57,10 @@ class Calibration:
                     reason=self.due,
                     points=tuple(points),
                     decision=decision,
+                    calibration_type=self._type,
                 )
             )
+            self._type = next_type
             if decision == "excluded":
                 raise Excluded(f"calibration failed: {fault}")
             if decision != "repeated":
@@ -68,7 +76,10 @@ class Calibration:
         if data_loss > self._quality.max_trial_loss and math.isfinite(self.drift_limit_deg):
             self.due = f"{data_loss:.0%} of a trial's gaze was lost"
 
-    def _decide(self, points: list[PointQuality], fault: str | None) -> Decision:
+    def _decide(
+        self, points: list[PointQuality], fault: str | None
+    ) -> tuple[Decision, CalibrationType]:
+        """The operator's decision, and the targets of the next calibration."""
         errors = ", ".join(f"{eye} {deg:.2f}°" for eye, deg in mean_errors_deg(points).items())
         attempt, allowed = self._failures + 1, self._quality.calibration_attempts
         text = f"Validation failed (attempt {attempt} of {allowed}): {fault}."
@@ -87,9 +98,24 @@ class Calibration:
         self._failures += fault is not None
         pages = self._stage.pages
         labels = {str(decision): label for decision, label in options.items()}
+        other_types = self._other_types() if fault and self._enforced else {}
+        labels |= {str(name): label for name, label in other_types.items()}
         scene = operator_choice(pages, "validation", text, labels, text_y=380)
-        value = self._stage.choose(with_validation(scene, pages, points)).value
-        return next(decision for decision in options if decision == value)
+        scene = with_validation(scene, pages, points)
+        value = self._stage.choose(scene).value
+        while value == "excluded" and not confirm_exclusion(self._stage):
+            value = self._stage.choose(scene).value
+        decision = next((decision for decision in options if decision == value), "repeated")
+        return decision, next((name for name in other_types if name == value), self._type)
+
+    def _other_types(self) -> dict[CalibrationType, str]:
+        """The labels for falling back to fewer targets, or returning to those of rig.toml."""
+        most = TARGET_COUNTS[self._recorder.tracker.settings.calibration_type]
+        return {
+            name: f"{str(count)[0]}: use {count} targets"
+            for name, count in TARGET_COUNTS.items()
+            if count <= most and name != self._type
+        }
 
     def _accept(self, points: list[PointQuality], decision: Decision) -> None:
         self.due, self._failures, self._drift_failures = None, 0, 0
@@ -100,3 +126,26 @@ class Calibration:
             "not enforced": math.inf,
         }
         self.drift_limit_deg = self._quality.drift_limit_deg + slack_deg[decision]
+
+
+def fallbacks(session: Journal[SessionHeader]) -> list[CalibrationType]:
+    """The calibration types that were accepted for this participant in place of rig.toml's."""
+    return [name for name in _accepted_types(session) if name != _usual_type(session)]
+
+
+def describe_calibrations(sessions: Sequence[Journal[SessionHeader]]) -> str:
+    """For the methods paragraph: ``HV13``, or ``HV13 (HV9 for 2 participant(s))``."""
+    usual = " or ".join(dict.fromkeys(map(_usual_type, sessions)))
+    counts = Counter(name for session in sessions for name in fallbacks(session))
+    others = ", ".join(f"{name} for {count} participant(s)" for name, count in counts.items())
+    return f"{usual} ({others})" if others else usual
+
+
+def _usual_type(session: Journal[SessionHeader]) -> CalibrationType:
+    # A session from before the setting existed has no such key, and used HV13.
+    return session.header.conditions["rig.toml"]["tracker"].get("calibration_type", "HV13")
+
+
+def _accepted_types(session: Journal[SessionHeader]) -> list[CalibrationType]:
+    accepted = (v for v in session.all(Validated) if v.decision not in ("repeated", "excluded"))
+    return list(dict.fromkeys(validation.calibration_type for validation in accepted))

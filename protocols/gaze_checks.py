@@ -9,7 +9,8 @@ from protocols.quality import Quality
 from protocols.recorder import Recorder
 from protocols.records import PointQuality
 from protocols.stage import Stage
-from protocols.tracker.base import X_COLUMN, hv13_points_px
+from protocols.tracker.base import X_COLUMN
+from protocols.tracker.targets import targets_px
 from stimuli_tools.common import gaze_quality, messages
 from stimuli_tools.geometry import Screen
 
@@ -25,21 +26,24 @@ class Drifted(Exception):  # noqa: N818 - the session answers it with a calibrat
 def validate(
     stage: Stage, recorder: Recorder, quality: Quality, rng: np.random.Generator
 ) -> list[PointQuality]:
-    """Show the 13 targets, the centre first, and measure each eye at each."""
+    """Show the 13 targets, the centre first, and measure each eye at each.
+
+    They are the same after a calibration with fewer, since the images fill the same area.
+    """
     screen, settings = stage.pages.screen, recorder.tracker.settings
-    targets_px = hv13_points_px(screen.central_area(*settings.calibration_area))
-    scenes = [stage.pages.target(target_px) for target_px in targets_px]
+    places_px = targets_px(screen.central_area(*settings.calibration_area), "HV13")
+    scenes = [stage.pages.target(target_px) for target_px in places_px]
     stage.display.prepare(*scenes)
     points = []
     with recorder.recording():
         recorder.message(messages.VALIDATION_START)
-        for index in (0, *rng.permutation(len(targets_px) - 1) + 1):
+        for index in (0, *rng.permutation(len(places_px) - 1) + 1):
             stage.hold(stage.show(scenes[index]) + 1000 * quality.validation_settle_s)
             start_ms = recorder.tracker.now_ms()
             stage.hold(stage.now_ms() + 1000 * quality.validation_measure_s + stage.lead_ms)
             samples = recorder.samples(start_ms)
             points += [
-                _measure(samples, eye, int(index) + 1, targets_px[index], screen)
+                _measure(samples, eye, int(index) + 1, places_px[index], screen)
                 for eye in settings.eye_names
             ]
     return sorted(points, key=lambda point: point.point)
@@ -70,21 +74,28 @@ def fault_of(points: Sequence[PointQuality], quality: Quality) -> str | None:
 
 
 def await_fixation(
-    stage: Stage, recorder: Recorder, quality: Quality, limit_deg: float
+    stage: Stage,
+    recorder: Recorder,
+    quality: Quality,
+    limit_deg: float,
+    at_px: tuple[float, float] | None = None,
 ) -> float | None:
-    """Wait until gaze has rested on the central dot, which is up already, and return its error.
+    """Wait until gaze has rested on the dot, which is up already, and return its error.
 
-    With an infinite limit the dot is only shown for the hold time. Raises `Drifted` otherwise.
+    The dot is at the centre unless `at_px` says otherwise. With an infinite limit it is only shown
+    for the hold time. Raises `Drifted` otherwise.
     """
+    screen = stage.pages.screen
+    dot_x_deg, dot_y_deg = map(float, screen.to_deg(*(at_px or screen.centre_px)))
     hold_ms = 1000 * quality.drift_hold_s
     deadline_ms = stage.now_ms() + hold_ms + 1000 * quality.drift_timeout_s
     stage.hold(stage.now_ms() + hold_ms + stage.lead_ms)
     while True:
         samples = recorder.samples(recorder.tracker.now_ms() - hold_ms)
-        x_deg, y_deg = stage.pages.screen.to_deg(*_mean_of_eyes_px(samples))
-        on_dot = np.hypot(x_deg, y_deg) <= limit_deg
+        x_deg, y_deg = screen.to_deg(*mean_of_eyes_px(samples))
+        on_dot = np.hypot(x_deg - dot_x_deg, y_deg - dot_y_deg) <= limit_deg
         if math.isinf(limit_deg) or (len(on_dot) and on_dot.mean() >= _DRIFT_MIN_SHARE):
-            return _rounded(gaze_quality.accuracy_deg(x_deg, y_deg, (0, 0)))
+            return _rounded(gaze_quality.accuracy_deg(x_deg, y_deg, (dot_x_deg, dot_y_deg)))
         if stage.now_ms() >= deadline_ms:
             raise Drifted
         stage.hold(stage.now_ms() + _DRIFT_POLL_MS + stage.lead_ms)
@@ -96,7 +107,8 @@ def share_lost(samples: np.ndarray, eyes: Sequence[str]) -> float:
     return float(np.mean(losses)) if len(samples) else 1.0
 
 
-def _mean_of_eyes_px(samples: np.ndarray) -> np.ndarray:
+def mean_of_eyes_px(samples: np.ndarray) -> np.ndarray:
+    """A row of x and a row of y."""
     left, right = (samples[:, column : column + 2] for column in X_COLUMN.values())
     # fmin and fmax pass over NaN, so one eye alone stands for both.
     return ((np.fmin(left, right) + np.fmax(left, right)) / 2).T

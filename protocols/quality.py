@@ -14,15 +14,15 @@ class Quality(Settings):
     """It also fails if an eye is lost for more than this share of the time, or at one target."""
     calibration_attempts: int = Field(3, ge=1)
     """After this many failures the operator excludes the participant, or overrides."""
-    validation_settle_s: float = Field(0.6, ge=0)
+    validation_settle_s: float = Field(0.6, ge=0, le=60)
     """Time for the eyes to reach each validation target."""
-    validation_measure_s: float = Field(0.6, ge=0.05)
+    validation_measure_s: float = Field(0.6, ge=0.05, le=60)
     """Time for which gaze is then measured."""
     drift_limit_deg: float = Field(1.5, gt=0)
     """A trial starts once gaze rests this close to the central dot..."""
-    drift_hold_s: float = Field(0.5, ge=0.05)
+    drift_hold_s: float = Field(0.5, ge=0.05, le=60)
     """...for this long. It is also the pupil's baseline."""
-    drift_timeout_s: float = Field(3.0, gt=0)
+    drift_timeout_s: float = Field(3.0, gt=0, le=60)
     """How long one drift check waits for that."""
     drift_attempts: int = Field(3, ge=1)
     """After this many failed checks in a row, the tracker is calibrated again."""

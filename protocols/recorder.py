@@ -1,5 +1,6 @@
 """The tracker as a session uses it: its files are journalled, and its samples are kept twice."""
 
+import gc
 import hashlib
 import warnings
 from collections.abc import Iterator
@@ -27,6 +28,7 @@ class Recorder:
         self._keeps_log = link_log
         self._log: LinkLog | None = None
         self._chunks: list[np.ndarray] = []
+        self._in_trial = False
 
     @contextmanager
     def file(self) -> Iterator[None]:
@@ -53,7 +55,8 @@ class Recorder:
         """Bring these files from the tracker. A failure only warns: the link log remains."""
         for name in names:
             try:
-                self.tracker.close_file()
+                with suppress(TrackerError):  # It may be closed already, and whole.
+                    self.tracker.close_file()
                 path = self.tracker.fetch_file(name)
                 self._journal.add(RecordingSaved(name=name, file=path.name))
             except (TrackerError, OSError) as error:
@@ -66,18 +69,21 @@ class Recorder:
 
     @contextmanager
     def recording(self) -> Iterator[None]:
-        """One stretch of samples."""
+        """One stretch of samples. A trial that is cut short in it is marked as aborted."""
         self._chunks = []
         if self._log is not None:
             self._log.add_message(self.tracker.now_ms(), RECORDING_STARTED)
         self.tracker.start_recording()
         try:
-            yield
+            with _no_garbage_collection():
+                yield
         except TrackerError:
             raise  # The link may be down, and stopping would only fail again.
         except BaseException:
             with suppress(TrackerError, OSError):
                 self.tracker.stop_recording()
+                if self._in_trial:
+                    self.message(messages.TRIAL_ABORTED)
             raise
         self.tracker.stop_recording()
 
@@ -93,6 +99,8 @@ class Recorder:
         """Send a message, and return its time on the tracker's clock."""
         text, time_ms = text[: messages.MAX_CHARS], self.tracker.now_ms()
         self.tracker.message(text)
+        if text.startswith((messages.TRIAL_START, messages.TRIAL_END)):
+            self._in_trial = text.startswith(messages.TRIAL_START)
         if self._log is not None:
             self._log.add_message(time_ms, text)
         return time_ms
@@ -114,3 +122,15 @@ class Recorder:
         digest = int.from_bytes(hashlib.sha256(self._journal.header.token.encode()).digest())
         number = len(self._journal.all(RecordingOpened)) + 1
         return np.base_repr(digest, 36)[-6:] + np.base_repr(number, 36).zfill(2)
+
+
+@contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """With the window open a collection can take many frames, so it waits for the trial's end."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

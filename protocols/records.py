@@ -5,12 +5,14 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field
 
 from protocols.planned import Plan
+from protocols.tracker.targets import CalibrationType
 from stimuli_tools.common.scale import Scale
 from stimuli_tools.geometry import Screen
 
 FORMAT_VERSION = 1
 
-Source = Literal["eyelink", "mouse", "mock"]
+Source = str
+"""A name in `protocols.tracker.kinds.TRACKERS`."""
 Value = bool | int | float | str | None
 Decision = Literal["passed", "repeated", "overridden", "excluded", "not enforced"]
 
@@ -101,6 +103,7 @@ class Validated(BaseModel, frozen=True):
     """Why the tracker was calibrated."""
     points: tuple[PointQuality, ...]
     decision: Decision
+    calibration_type: CalibrationType = "HV13"
 
 
 class Shown(BaseModel, frozen=True):

@@ -4,6 +4,7 @@ import secrets
 import shutil
 from collections.abc import Callable
 from contextlib import ExitStack, closing
+from dataclasses import replace
 
 from protocols.clock import RealClock
 from protocols.display.pages import Pages
@@ -13,10 +14,9 @@ from protocols.recorder import Recorder
 from protocols.records import Source
 from protocols.session import Session
 from protocols.stage import Stage
-from protocols.tracker import eyelink
-from protocols.tracker.base import Tracker
+from protocols.tracker.base import Bench, GazeSource
+from protocols.tracker.kinds import DEFAULT_TRACKER, tracker_kind
 from protocols.tracker.mouse import MouseGaze
-from protocols.tracker.software import GazeSource, SoftwareTracker
 from stimuli_tools.catalogue import load_catalogue
 from stimuli_tools.common.errors import GazelabError, InputError
 from stimuli_tools.common.files import safe_name
@@ -42,27 +42,29 @@ def run_session(
     catalogue = load_catalogue(study.stimuli)
     with holding(study, participant), ExitStack() as devices:
         session = _session_to_resume(study, participant, source, resume=resume)
-        source = session.header.source if session else source or "eyelink"
-        if (autopilot or speed != 1) and source != "mock":
-            raise InputError("--autopilot and --speed need the mock. Add --tracker mock.")
+        source = session.header.source if session else source or DEFAULT_TRACKER
+        kind = tracker_kind(source)
+        if (autopilot or speed != 1) and kind.follows != "observer":
+            raise InputError(
+                "--autopilot and --speed need a simulated observer. Add --tracker mock or dummy."
+            )
         check_catalogue(study.settings, catalogue)
         check_disk(study)
+        kind.require_libraries()
         clock, rig = RealClock(speed), study.rig
         folder = session.folder if session else study.sessions / safe_name(participant)
+        bench = Bench(rig.tracker, rig.screen, clock, folder, autopilot=autopilot)
         # The devices come first, so that a fault in them leaves no empty session behind.
-        tracker: Tracker | None = None
-        if source == "eyelink":
-            tracker = devices.enter_context(
-                closing(eyelink.connect(rig.tracker, rig.screen, clock, folder))
-            )
-        window = devices.enter_context(open_window(study, clock, always_pointer=source == "mouse"))
+        tracker = devices.enter_context(closing(kind.connect(bench))) if kind.is_real else None
+        by_pointer = kind.follows == "pointer"
+        window = devices.enter_context(open_window(study, clock, always_pointer=by_pointer))
         session = session or enrol(study, catalogue, {participant: secrets.token_hex(8)}, source)[0]
         stage = Stage(window, Pages(rig.screen, study.settings.appearance))
         if tracker is None:
             gaze: GazeSource = MouseGaze(window)
-            if source == "mock":
+            if not by_pointer:
                 stage, gaze = seat_observer(study, session, window, autopilot=autopilot)
-            tracker = SoftwareTracker(gaze, rig.tracker, rig.screen, clock, folder)
+            tracker = devices.enter_context(closing(kind.connect(replace(bench, pilot_gaze=gaze))))
         tell(f"Block {session.header.block}. Escape pauses at once, and F2 after the trial.")
         recorder = Recorder(tracker, session)
         protocol = Session(
@@ -71,11 +73,11 @@ def run_session(
             session,
             stage,
             recorder,
-            enforce_quality=source != "mouse",
+            enforce_quality=not by_pointer,
             tell=tell,
         )
         try:
-            protocol.run(rig.equipment() if source == "eyelink" else {})
+            protocol.run(rig.equipment() if kind.is_real else {})
         except (GazelabError, OSError) as error:
             raise GazelabError(
                 f"The session broke off: {str(error).rstrip('.')}. Its "

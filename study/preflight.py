@@ -8,7 +8,8 @@ from protocols.clock import RealClock
 from protocols.display.window import list_monitors
 from protocols.plan import check_catalogue
 from protocols.records import Source
-from protocols.tracker import eyelink
+from protocols.tracker.base import Bench
+from protocols.tracker.kinds import tracker_kind
 from stimuli_tools.catalogue import load_catalogue
 from stimuli_tools.common.errors import GazelabError, InputError, require
 from study.enrolment import check_images, is_real, read_sessions, refuse_incomparable
@@ -36,7 +37,7 @@ def preflight(study: Study, source: Source) -> Iterator[Check]:
         "screen": lambda: _screen(study, source),
         "tracker": lambda: _tracker(study, source),
     }
-    _ = study.settings, study.rig
+    _ = study.settings, study.rig, tracker_kind(source)
     for name, check in checks.items():
         try:
             yield Check(name, True, check())
@@ -75,7 +76,7 @@ def _screen(study: Study, source: Source) -> str:
     found = f"monitor {study.rig.monitor.index} (of {monitors}) refreshes at {measured_hz:.1f} Hz"
     if abs(measured_hz / wanted_hz - 1) <= _REFRESH_TOLERANCE:
         return found
-    if source != "eyelink":
+    if not tracker_kind(source).is_real:
         return f"{found}, not {wanted_hz:g} Hz, which will do for a pilot"
     raise InputError(
         f"{found}, but rig.toml says {wanted_hz:g} Hz. Correct monitor.refresh_hz, or turn on "
@@ -84,11 +85,14 @@ def _screen(study: Study, source: Source) -> str:
 
 
 def _tracker(study: Study, source: Source) -> str:
-    if source != "eyelink":
+    kind, rig = tracker_kind(source), study.rig
+    kind.require_libraries()
+    if not kind.is_real:
         return f"the {source} needs no hardware"
-    rig = study.rig
-    with closing(eyelink.connect(rig.tracker, rig.screen, RealClock(), study.sessions)) as tracker:
-        require("eyelinkio", "Reading the tracker's files")
+    bench = Bench(rig.tracker, rig.screen, RealClock(), study.sessions)
+    with closing(kind.connect(bench)) as tracker:
+        for module in kind.read_with:
+            require(module, "Reading the tracker's files")
         return (
             f"{tracker.equipment['software']} at {rig.tracker.address} confirms "
             f"{rig.tracker.rate_hz} Hz, eyes: {rig.tracker.eyes}"

@@ -10,6 +10,7 @@ from protocols.journal import Journal
 from protocols.recorder import Recorder
 from protocols.records import SessionHeader
 from protocols.session import Session
+from protocols.tracker.base import Bench
 from protocols.tracker.settings import TrackerSettings
 from protocols.tracker.software import SoftwareTracker
 from stimuli_tools.catalogue import load_catalogue
@@ -59,7 +60,7 @@ def _simulate(study: Study, folder: Path) -> str:
     session, clock = Journal(folder, SessionHeader), VirtualClock()
     with holding(study, session.header.participant):
         stage, gaze = seat_observer(study, session, WindowlessDisplay(clock), autopilot=True)
-        tracker = SoftwareTracker(gaze, study.rig.tracker, study.rig.screen, clock, folder)
+        tracker = SoftwareTracker(Bench(study.rig.tracker, study.rig.screen, clock, folder, gaze))
         recorder = Recorder(tracker, session, link_log=False)
         Session(study.settings, study.stimuli, session, stage, recorder).run({})
     if not session.ended:

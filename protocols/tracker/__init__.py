@@ -1,1 +1,1 @@
-"""Where gaze comes from: the EyeLink, the mock or the mouse."""
+"""Where gaze comes from: the EyeLink, its dummy, the mock or the mouse."""

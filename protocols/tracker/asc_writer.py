@@ -5,17 +5,9 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from protocols.tracker.base import X_COLUMN
+from protocols.tracker.base import X_COLUMN, GazeEvent
 from protocols.tracker.settings import TrackerSettings
 from stimuli_tools.geometry import Screen
-
-
-class GazeEvent(NamedTuple):
-    """A fixation, saccade or blink of both eyes; it ends just before `end_ms`."""
-
-    kind: str
-    start_ms: float
-    end_ms: float
 
 
 class TimedLine(NamedTuple):

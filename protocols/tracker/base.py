@@ -1,16 +1,19 @@
 """What a protocol needs of a tracker."""
 
 import re
-from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from protocols.clock import Clock
 from protocols.stage import Stage
 from protocols.tracker.settings import TrackerSettings
+from protocols.tracker.targets import CalibrationType
 from stimuli_tools.common.errors import GazelabError
-from stimuli_tools.geometry import Rect
+from stimuli_tools.geometry import Screen
 
 SAMPLE_COLUMNS = (
     "time_ms",
@@ -24,6 +27,58 @@ NO_SAMPLES = np.empty((0, len(SAMPLE_COLUMNS)))
 
 class TrackerError(GazelabError):
     """The tracker does not answer, or refuses."""
+
+
+class GazeEvent(NamedTuple):
+    """A fixation, saccade or blink of both eyes; it ends just before `end_ms`."""
+
+    kind: str
+    start_ms: float
+    end_ms: float
+
+
+class GazeSource(Protocol):
+    """Where a pilot's gaze comes from. Times are on the session's clock."""
+
+    model: str
+    fixation_ms: float
+    """How long a calibration shows each target; 0 if it needs none."""
+
+    def gaze(self, time_ms: np.ndarray) -> np.ndarray:
+        """For rising times up to now: x, y and pupil of the left eye, then of the right."""
+
+    def events(self, start_ms: float, end_ms: float) -> list[GazeEvent]: ...
+
+    def draw_calibration(self) -> None:
+        """Take on the error of a new calibration."""
+
+
+@dataclass(frozen=True)
+class Bench:
+    """What an adapter's ``connect`` is given. Fetched files go into `folder`."""
+
+    settings: TrackerSettings
+    screen: Screen
+    clock: Clock
+    folder: Path
+    pilot_gaze: GazeSource | None = None
+    autopilot: bool = False
+    """Nobody is at the keys, so the tracker's set-up must end by itself."""
+
+    @property
+    def gaze(self) -> GazeSource:
+        if self.pilot_gaze is None:
+            raise ValueError("a tracker that is not real needs a source of gaze")
+        return self.pilot_gaze
+
+
+class ReadBack(NamedTuple):
+    """A setting as it was sent and as the tracker reports it; `agrees` is None without a reply."""
+
+    name: str
+    sent: str
+    reply: str
+    agrees: bool | None
 
 
 class Tracker(Protocol):
@@ -42,7 +97,7 @@ class Tracker(Protocol):
     def fetch_file(self, name: str) -> Path:
         """Bring a closed file into the session's folder, whole, and return its path."""
 
-    def calibrate(self, stage: Stage) -> None: ...
+    def calibrate(self, stage: Stage, calibration_type: CalibrationType) -> None: ...
 
     def start_recording(self) -> None: ...
 
@@ -60,24 +115,15 @@ class Tracker(Protocol):
     def show_status(self, text: str) -> None:
         """Show a line of ASCII on the tracker's own screen, if it has one."""
 
+    def read_back(self) -> list[ReadBack]:
+        """Ask the tracker for each setting that it was sent on connecting."""
+
+    def without_participant(self) -> AbstractContextManager[None]:
+        """Within this, recordings have samples although nobody is in the chair."""
+
     def close(self) -> None: ...
-
-
-TrackerOpener = Callable[[Path], Tracker]
-"""Connects to a tracker whose files go into the given folder."""
 
 
 def check_file_name(name: str) -> None:
     if not re.fullmatch(r"[A-Za-z0-9_]{1,8}", name):
         raise TrackerError(f"'{name}' is no tracker file name: use 1 to 8 letters or digits.")
-
-
-def hv13_points_px(area: Rect) -> list[tuple[float, float]]:
-    """The 13 targets: the centre, a 3 x 3 grid's border, and four half-way to the corners."""
-    border = [(x, y) for y in (-1, 0, 1) for x in (-1, 0, 1) if x or y]
-    inner = [(x, y) for y in (-0.5, 0.5) for x in (-0.5, 0.5)]
-    centre_x, centre_y = area.centre_px
-    return [
-        (round(centre_x + x * area.width_px / 2), round(centre_y + y * area.height_px / 2))
-        for x, y in [(0, 0), *border, *inner]
-    ]

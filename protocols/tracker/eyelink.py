@@ -1,58 +1,65 @@
 """The EyeLink, through SR Research's pylink."""
 
+import math
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import chdir, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from protocols.clock import Clock
 from protocols.stage import Stage, Stop
-from protocols.tracker.base import NO_SAMPLES, TrackerError, check_file_name
-from protocols.tracker.eyelink_display import custom_display
-from protocols.tracker.settings import TrackerSettings
-from stimuli_tools.common.errors import InputError, require
-from stimuli_tools.geometry import Screen
+from protocols.tracker.base import NO_SAMPLES, Bench, ReadBack, TrackerError, check_file_name
+from protocols.tracker.eyelink_commands import agrees, data_filters, host_settings, status_command
+from protocols.tracker.eyelink_display import open_display
+from protocols.tracker.targets import CalibrationType
+from stimuli_tools.common.errors import InputError
 
 TRANSFER_ATTEMPTS = 3
+MESSAGE_GAP_MS = 1.0
+"""The Host takes about 20 messages in 10 ms, and loses the rest of a faster burst."""
 _REPLY_TIMEOUT_MS = 1000
 _SILENCE_LIMIT_MS = 3000
 _LOST = (np.nan,) * 3
+_RESULTS = {27: "aborted", 1000: "no reply"}
 
 
-def connect(settings: TrackerSettings, screen: Screen, clock: Clock, folder: Path) -> "EyeLink":
+def connect(bench: Bench) -> "EyeLink":
     """Connect to the address in rig.toml, and to no other."""
-    if settings.address is None:
+    address = bench.settings.address
+    if address is None:
         raise InputError(
             "rig.toml: tracker.address is not set, and gazelab never guesses it. Enter the "
-            "address of your Host PC there, or pilot with --tracker mouse or --tracker mock."
+            "address of your Host PC there, or pilot with --tracker dummy, mouse or mock."
         )
-    require("pylink", "The EyeLink")
     import pylink
 
-    return EyeLink(pylink, settings, screen, clock, folder)
+    try:
+        link = pylink.EyeLink(str(address))
+    except RuntimeError as error:
+        raise TrackerError(
+            f"No EyeLink answers at {address} ({error}). Start the Host software, "
+            "and check the cable and tracker.address in rig.toml."
+        ) from None
+    return EyeLink(pylink, link, bench)
 
 
 class EyeLink:
-    """A connection to a Host PC, configured and checked."""
+    """Takes over an open link to a Host PC, and configures and checks the Host."""
 
-    def __init__(
-        self, pylink: Any, settings: TrackerSettings, screen: Screen, clock: Clock, folder: Path
-    ) -> None:
-        self.settings = settings
-        self._pylink, self._screen, self._clock, self._folder = pylink, screen, clock, folder
+    file_suffix = ".edf"
+
+    def __init__(self, pylink: Any, link: Any, bench: Bench) -> None:
+        self.settings = bench.settings
+        self._pylink, self._open_link, self._clock = pylink, link, bench.clock
+        self._folder = bench.folder.resolve()
+        self._host_settings = host_settings(bench.settings, bench.screen)
         self._recording = False
         self._last_sample_ms = self._last_heard_ms = 0.0
+        self._last_message_ms = -math.inf
         try:
-            self._open_link = pylink.EyeLink(str(settings.address))
-        except RuntimeError as error:
-            raise TrackerError(
-                f"No EyeLink answers at {settings.address} ({error}). Start the Host software, "
-                "and check the cable and tracker.address in rig.toml."
-            ) from None
-        try:
+            self._graphics = open_display(pylink, link)
             self.equipment = self._configure()
         except BaseException:
             self.close()
@@ -63,17 +70,18 @@ class EyeLink:
         with self._link(f"open the file {name}.EDF") as link:
             link.setOfflineMode()
             _succeed(link.openDataFile(f"{name}.EDF"))
-            link.sendCommand("add_file_preamble_text 'RECORDED BY gazelab'")
+        self._command("add_file_preamble_text 'RECORDED BY gazelab'")
 
     def close_file(self) -> None:
         self.stop_recording()
         with self._link("close its file") as link:
             link.setOfflineMode()
             self._pylink.pumpDelay(500)
-            link.closeDataFile()  # Its result is an error code if no file was open.
+            with suppress(RuntimeError):  # It also raises if the file is closed already.
+                link.closeDataFile()
 
     def fetch_file(self, name: str) -> Path:
-        target = self._folder / f"{name}.edf"
+        target = self._folder / f"{name}{self.file_suffix}"
         if target.exists():
             return target  # Only a verified transfer gets this name.
         for _ in range(TRANSFER_ATTEMPTS - 1):
@@ -82,22 +90,16 @@ class EyeLink:
             self._pylink.pumpDelay(1000)
         return self._transfer(name, target)
 
-    def calibrate(self, stage: Stage) -> None:
-        with self._link("calibrate") as link:
-            graphics = custom_display(self._pylink, link, stage)
-            link.setOfflineMode()
-            self._pylink.openGraphicsEx(graphics)
+    def calibrate(self, stage: Stage, calibration_type: CalibrationType) -> None:
+        self._set({"calibration_type": calibration_type})
+        with self._link("calibrate") as link, self._graphics.drawing_on(stage):
             try:
                 link.doTrackerSetup()  # Given a size, it would send one pixel too many.
             except RuntimeError as error:
-                if "Escape" not in str(error):  # pylink may report leaving the set-up this way.
+                if "Escape" not in str(error):  # This is how it reports exitCalibration().
                     raise
-            finally:
-                self._pylink.closeGraphics()
-        if graphics.failure is not None:
-            raise TrackerError(
-                f"The calibration display failed: {graphics.failure!r}."
-            ) from graphics.failure
+        if (failure := self._graphics.failure) is not None:
+            raise TrackerError(f"The calibration display failed: {failure!r}.") from failure
         if stage.stop_requested:
             raise Stop
 
@@ -140,12 +142,27 @@ class EyeLink:
             return link.trackerTimeUsec() / 1000
 
     def message(self, text: str) -> None:
+        # Waiting before the next message, not after this one, holds up no frame for a lone one.
+        if (early_ms := self._last_message_ms + MESSAGE_GAP_MS - self._clock.now_ms()) > 0:
+            self._clock.sleep(early_ms)
         with self._link("take a message") as link:
-            link.sendMessage(text)
+            _succeed(link.sendMessage(text))
+        self._last_message_ms = self._clock.now_ms()
 
     def show_status(self, text: str) -> None:
-        with self._link("take a command") as link:
-            link.sendCommand(f"record_status_message '{text[:79]}'")
+        self._command(status_command(text))
+
+    def read_back(self) -> list[ReadBack]:
+        return [self._read_back(name) for name in self._host_settings]
+
+    @contextmanager
+    def without_participant(self) -> Iterator[None]:
+        self._set({"aux_mouse_simulation": "YES"})
+        try:
+            yield
+        finally:
+            with suppress(TrackerError):  # The next connection turns it off as well.
+                self._set({"aux_mouse_simulation": "NO"})
 
     def close(self) -> None:
         link, self._open_link = self._open_link, None
@@ -162,19 +179,38 @@ class EyeLink:
             yield self._open_link
         except RuntimeError as error:
             raise TrackerError(
-                f"The EyeLink at {self.settings.address} could not {action} ({error}). "
+                f"The EyeLink could not {action} ({str(error).strip()}). "
                 "Check the cable and the Host PC."
             ) from None
 
-    def _configure(self) -> dict[str, str]:
+    def _command(self, text: str) -> None:
+        with self._link(f"carry out `{text}`") as link:
+            _succeed(link.sendCommand(text))
+
+    def _set(self, values: dict[str, str]) -> None:
         with self._link("take its settings") as link:
             link.setOfflineMode()
+        for name, value in values.items():
+            self._command(f"{name} = {value}")
+
+    def _configure(self) -> dict[str, str]:
+        with self._link("tell its version") as link:
             software = link.getTrackerVersionString()
             has_target_data = link.getTrackerVersion() >= 3 and float(software.split()[-1]) >= 4
-            for command in _commands(self.settings, self._screen, has_target_data):
-                link.sendCommand(command)
-            self._confirm(link, "sample_rate", str(self.settings.rate_hz))
-            self._confirm(link, "binocular_enabled", "1" if self.settings.eyes == "both" else "0")
+        self._set(data_filters(has_target_data=has_target_data) | self._host_settings)
+        for found in map(self._read_back, ("sample_rate", "binocular_enabled")):
+            if not found.agrees:
+                raise TrackerError(
+                    f"The EyeLink reports {found.name} = {found.reply or 'nothing'}, but rig.toml "
+                    f"asks for {self.settings.rate_hz} Hz with eyes = {self.settings.eyes}. Choose "
+                    "what your model and mount can do; an EyeLink 1000 records two eyes at up to "
+                    "1000 Hz."
+                )
+        if self._read_back("aux_mouse_simulation").agrees is False:
+            raise TrackerError(
+                "The EyeLink stays in mouse simulation, and would record the Host PC's mouse as "
+                "gaze. Turn Mouse Simulation off in the Host's options."
+            )
         return {
             "model": "SR Research EyeLink",
             "software": software,
@@ -182,23 +218,14 @@ class EyeLink:
             "pupil_measure": "area",
         }
 
-    def _confirm(self, link: Any, name: str, wanted: str) -> None:
-        link.readRequest(name)
-        deadline_ms = self._clock.now_ms() + _REPLY_TIMEOUT_MS
-        while not (reply := link.readReply()):
-            if self._clock.now_ms() > deadline_ms:
-                raise RuntimeError(f"it did not report its {name}")
-            self._pylink.pumpDelay(5)
-        found = reply.strip().upper()
-        found = {"YES": "1", "ON": "1", "TRUE": "1", "NO": "0", "OFF": "0", "FALSE": "0"}.get(
-            found, found
-        )
-        if found.split(".")[0] != wanted:
-            raise TrackerError(
-                f"The EyeLink reports {name} = {reply.strip()}, but rig.toml asks for "
-                f"{self.settings.rate_hz} Hz with eyes = {self.settings.eyes}. Choose what your "
-                "model and mount can do; an EyeLink 1000 records two eyes at up to 1000 Hz."
-            )
+    def _read_back(self, name: str) -> ReadBack:
+        with self._link(f"report its {name}") as link:
+            link.readRequest(name)
+            deadline_ms = self._clock.now_ms() + _REPLY_TIMEOUT_MS
+            while not (reply := link.readReply()) and self._clock.now_ms() < deadline_ms:
+                self._pylink.pumpDelay(5)
+        sent, reply = self._host_settings[name], (reply or "").strip()
+        return ReadBack(name, sent, reply, agrees(sent, reply))
 
     def _row(self, sample: Any) -> tuple[float, ...]:
         time_ms = sample.getTime()
@@ -217,10 +244,11 @@ class EyeLink:
 
     def _transfer(self, name: str, target: Path) -> Path:
         # pylink picks another name rather than write over what a failed attempt left.
-        draft = target.with_name(f"{name}-partial.edf")
+        draft = target.with_stem(f"{name}-partial")
         draft.unlink(missing_ok=True)
-        with self._link(f"send {name}.EDF") as link:
-            size = link.receiveDataFile(f"{name}.EDF", str(draft.resolve()))
+        # By a bare name, since on Windows the library cannot open a path that is not ASCII.
+        with self._link(f"send {name}.EDF") as link, chdir(self._folder):
+            size = link.receiveDataFile(f"{name}.EDF", draft.name)
             arrived = draft.stat().st_size if draft.exists() else 0
             if size <= 0 or arrived != size:
                 raise RuntimeError(f"{arrived} of {size} bytes arrived")
@@ -229,30 +257,6 @@ class EyeLink:
         return draft.rename(target)
 
 
-def _commands(settings: TrackerSettings, screen: Screen, has_target_data: bool) -> list[str]:
-    target = ",HTARGET" if has_target_data else ""
-    events = "LEFT,RIGHT,FIXATION,SACCADE,BLINK,BUTTON,INPUT"
-    right_mm, top_mm = screen.width_mm / 2, screen.height_mm / 2
-    area = "{} {}".format(*settings.calibration_area)
-    return [
-        f"file_event_filter = {events},MESSAGE",
-        f"link_event_filter = {events}",
-        f"file_sample_data = LEFT,RIGHT,GAZE,GAZERES,HREF,PUPIL,AREA,STATUS,INPUT{target}",
-        f"link_sample_data = LEFT,RIGHT,GAZE,GAZERES,AREA,STATUS,INPUT{target}",
-        f"binocular_enabled = {'YES' if settings.eyes == 'both' else 'NO'}",
-        *([] if settings.eyes == "both" else [f"active_eye = {settings.eyes.upper()}"]),
-        f"sample_rate = {settings.rate_hz}",
-        "pupil_size_diameter = NO",
-        f"screen_pixel_coords = 0 0 {screen.width_px - 1} {screen.height_px - 1}",
-        f"screen_phys_coords = {-right_mm}, {top_mm}, {right_mm}, {-top_mm}",
-        f"screen_distance = {screen.distance_mm:g}",
-        f"calibration_area_proportion = {area}",
-        f"validation_area_proportion = {area}",
-        # The Host lays its targets out when it gets this one, so it comes after the area.
-        "calibration_type = HV13",
-    ]
-
-
 def _succeed(result: int) -> None:
     if result != 0:
-        raise RuntimeError(f"error code {result}")
+        raise RuntimeError(_RESULTS.get(result, f"error code {result}"))

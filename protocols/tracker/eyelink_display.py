@@ -2,11 +2,14 @@
 
 pylink calls these methods from C, where an exception would crash Python and skip all clean-up.
 So each is guarded: a failure is kept, and set-up is left at the next poll for keys.
+pylink also calls them outside the set-up, from any `pumpDelay`. Then they do nothing, so that the
+session's screen and keys stay its own.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import wraps
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -18,9 +21,11 @@ from stimuli_tools.geometry import Rect
 MENU = (
     "Tracker set-up\n\n"
     "Enter: camera image      Left, Right: other view      A: threshold\n"
-    "Up, Down: pupil threshold      +, -: reflection threshold\n\n"
-    "C: calibrate      Space: accept a fixation\n\n"
-    "Escape: done, go on to the validation"
+    "Up, Down: pupil threshold      +, -: reflection threshold\n"
+    "Alt with an arrow: move the search limits\n\n"
+    "C: calibrate      Space: accept a fixation\n"
+    "After the last target, Enter accepts the calibration, and Escape starts it again.\n\n"
+    "Escape, back in this menu: go on to the validation"
 )
 _KEY_CONSTANTS = {
     "return": "ENTER_KEY",
@@ -35,14 +40,28 @@ _KEY_CONSTANTS = {
 }
 _BACKSPACE = 8
 _OVERLAY_COLOURS = {3: "#00d050", 4: "#ff4040", 5: "#ff4040"}
-_OVERLAY_SIZE = (192, 160)
-"""The Host gives overlay positions for a camera image of this size, whatever it sends."""
+_MODIFIER_BITS = {"shift": 0x0001, "ctrl": 0x0040, "alt": 0x0100}
+_CAMERA_WIDTH, _CAMERA_HEIGHT = 768, 640
 
 
-def custom_display(pylink: Any, link: Any, stage: Stage) -> "SetupDisplay":
-    """Build the display on pylink's base class, which exists only once pylink is imported."""
-    display = type("SetupDisplay", (SetupDisplay, pylink.EyeLinkCustomDisplay), {})
-    return display(pylink, link, stage)
+class HostKey(NamedTuple):
+    """A key as the Host knows it."""
+
+    code: int
+    modifiers: int = 0
+
+
+def open_display(pylink: Any, link: Any) -> "SetupDisplay":
+    """Make a new display pylink's own. It stays so until the next one, even after the link closes.
+
+    ``closeGraphics`` leaves pylink's key hook pointing at nothing, and the next poll for keys then
+    crashes Python. So it is called only here, where a new display takes its place at once.
+    """
+    # pylink's base class exists only once pylink is imported.
+    display = type("SetupDisplay", (SetupDisplay, pylink.EyeLinkCustomDisplay), {})(pylink, link)
+    pylink.closeGraphics()
+    pylink.openGraphicsEx(display)
+    return display
 
 
 def _guarded(fallback: object = None) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -50,7 +69,7 @@ def _guarded(fallback: object = None) -> Callable[[Callable[..., Any]], Callable
         @wraps(callback)
         def guarded(self: "SetupDisplay", *arguments: Any) -> Any:
             try:
-                return callback(self, *arguments)
+                return callback(self, *arguments) if self.in_setup else fallback
             except BaseException as error:
                 self.failure = self.failure or error
                 return fallback
@@ -64,17 +83,29 @@ class SetupDisplay:
     """The callbacks of ``pylink.EyeLinkCustomDisplay``."""
 
     draw_cross_hair: Callable[[], None]
+    __updateimgsize__: Callable[[int, int], None]
 
-    def __init__(self, pylink: Any, link: Any, stage: Stage) -> None:
+    def __init__(self, pylink: Any, link: Any) -> None:
         super().__init__()
+        self.in_setup = False
         self.failure: BaseException | None = None
-        self._pylink, self._link, self._stage = pylink, link, stage
-        self._display, self._pages = stage.display, stage.pages
+        self.relay: Callable[[list[HostKey]], list[HostKey]] = lambda keys: keys
+        """Sees each poll's keys before pylink does. A rehearsal's Host listens here."""
+        self._pylink, self._link = pylink, link
         self._palette = np.zeros((256, 3), np.uint8)
-        self._camera = np.zeros((0, 0), np.uint8)
-        self._camera_rect = self._pages.rect(0, -60, 768, 640)
+        self._camera = np.zeros((160, 192), np.uint8)
         self._overlay: list[Line] = []
+
+    @contextmanager
+    def drawing_on(self, stage: Stage) -> Iterator[None]:
+        """Lend the stage's screen and keys to pylink."""
+        self._stage, self._display, self._pages = stage, stage.display, stage.pages
         self._title = self._alert = ""
+        self.in_setup, self.failure = True, None
+        try:
+            yield
+        finally:
+            self.in_setup = False
 
     @_guarded()
     def setup_cal_display(self) -> None:
@@ -101,20 +132,20 @@ class SetupDisplay:
         self._alert = str(msg)
         self.setup_cal_display()
 
-    @_guarded()
+    @_guarded(fallback=[])
     def get_input_key(self) -> list[Any]:
         if self.failure is not None or self._stage.stop_requested:
             self._link.exitCalibration()
             return []
-        names = [event.name for event in self._display.inputs() if isinstance(event, Key)]
-        return [self._pylink.KeyInput(self._key_code(name), 0) for name in names]
+        keys = [self._host_key(event) for event in self._display.inputs() if isinstance(event, Key)]
+        return [self._pylink.KeyInput(*key) for key in self.relay(keys)]
 
     @_guarded(fallback=((0, 0), 0))
     def get_mouse_state(self) -> tuple[tuple[int, int], int]:
         x_px, y_px, button_down = self._display.pointer()
         left, top, width_px, height_px = self._camera_rect
         shares = np.clip([(x_px - left) / width_px, (y_px - top) / height_px], 0, 1)
-        x, y = shares * _OVERLAY_SIZE
+        x, y = shares * self._camera_size
         return (int(x), int(y)), int(button_down)
 
     @_guarded(fallback=0)
@@ -153,6 +184,18 @@ class SetupDisplay:
             Rect(x, y, width, height).centre_px + stretch + radius * circle, colorindex
         )
 
+    @property
+    def _camera_size(self) -> tuple[int, int]:
+        """Overlays and the mouse count in the pixels of the current image, whose size changes."""
+        height, width = self._camera.shape
+        return width, height
+
+    @property
+    def _camera_rect(self) -> Rect:
+        width, height = self._camera_size
+        zoom = min(_CAMERA_WIDTH / width, _CAMERA_HEIGHT / height)
+        return self._pages.rect(0, -60, zoom * width, zoom * height)
+
     def _show_camera(self) -> None:
         self._overlay = []
         self.draw_cross_hair()
@@ -164,13 +207,17 @@ class SetupDisplay:
         self._display.show(Scene((image, *self._overlay, title, keys), pointer=True))
 
     def _add_overlay(self, points: np.ndarray, colorindex: int) -> None:
-        points_px = points / _OVERLAY_SIZE * self._camera_rect[2:] + self._camera_rect[:2]
+        points_px = points / self._camera_size * self._camera_rect[2:] + self._camera_rect[:2]
         colour = _OVERLAY_COLOURS.get(colorindex, "#ffffff")
         self._overlay.append(Line(tuple(map(tuple, points_px)), colour))
+
+    def _host_key(self, key: Key) -> HostKey:
+        modifiers = sum(_MODIFIER_BITS[name] for name in key.modifiers)
+        return HostKey(self._key_code(key.name), modifiers)
 
     def _key_code(self, name: str) -> int:
         if name in _KEY_CONSTANTS:
             return getattr(self._pylink, _KEY_CONSTANTS[name])
         if name == "backspace":
             return _BACKSPACE
-        return ord(name.lower()) if name.isascii() else self._pylink.JUNK_KEY
+        return ord(name.lower()) if len(name) == 1 and name.isascii() else self._pylink.JUNK_KEY

@@ -4,13 +4,10 @@ import numpy as np
 from scipy.signal import lfilter
 
 from protocols.observer.eye import Eye
-from protocols.stage import Stage
-from protocols.tracker.asc_writer import GazeEvent
-from protocols.tracker.base import hv13_points_px
+from protocols.tracker.base import GazeEvent
 from protocols.tracker.settings import TrackerSettings
 from stimuli_tools.geometry import Screen
 
-CALIBRATION_POINT_MS = 600
 _NOISE_TIME_CONSTANT_MS = 4.0
 """An EyeLink filters its samples, so its noise is not white."""
 _GAIN_ERROR = 0.008
@@ -21,12 +18,12 @@ class MockGaze:
     """What an EyeLink would report of the eye."""
 
     model = "gazelab mock (simulated gaze)"
+    fixation_ms = 600.0
 
     def __init__(
         self, eye: Eye, settings: TrackerSettings, screen: Screen, rng: np.random.Generator
     ) -> None:
         self._eye, self._screen, self._rng = eye, screen, rng
-        self._area = screen.central_area(*settings.calibration_area)
         self._memory = np.exp(-1000 / settings.rate_hz / _NOISE_TIME_CONSTANT_MS)
         self._noise_state = np.zeros((2, 3, 1))
         self.draw_calibration()
@@ -35,11 +32,6 @@ class MockGaze:
         """Each calibration leaves its own error: an offset, and a gain that grows outwards."""
         self._offset_deg = self._rng.normal(0, self._eye.traits.calibration_sd_deg, (2, 2, 1))
         self._gain = self._rng.normal(1, _GAIN_ERROR, (2, 2, 1))
-
-    def calibrate(self, stage: Stage) -> None:
-        for point_px in hv13_points_px(self._area):
-            stage.hold(stage.show(stage.pages.target(point_px)) + CALIBRATION_POINT_MS)
-        self.draw_calibration()
 
     def gaze(self, time_ms: np.ndarray) -> np.ndarray:
         true_deg, pupil = self._eye.state(time_ms)

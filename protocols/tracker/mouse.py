@@ -3,8 +3,7 @@
 import numpy as np
 
 from protocols.display.base import Display
-from protocols.stage import Stage
-from protocols.tracker.asc_writer import GazeEvent
+from protocols.tracker.base import GazeEvent
 
 _PUPIL = 1000.0
 
@@ -13,6 +12,7 @@ class MouseGaze:
     """Both eyes follow the pointer, and are shut while a mouse button is down."""
 
     model = "gazelab mouse pilot (simulated gaze)"
+    fixation_ms = 0.0
 
     def __init__(self, display: Display) -> None:
         self._display = display
@@ -29,5 +29,5 @@ class MouseGaze:
     def events(self, start_ms: float, end_ms: float) -> list[GazeEvent]:
         return []
 
-    def calibrate(self, stage: Stage) -> None:
+    def draw_calibration(self) -> None:
         pass

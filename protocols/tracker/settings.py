@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from protocols.tracker.targets import CalibrationType
 from stimuli_tools.common.settings import Settings
 
 Share = Annotated[float, Field(ge=0.2, le=1)]
@@ -22,6 +23,8 @@ class TrackerSettings(Settings):
     """250, 500, 1000 or 2000. Two eyes at 2000 Hz need an EyeLink 1000 Plus or Portable Duo."""
     calibration_area: tuple[Share, Share] = (0.63, 0.88)
     """The shares of the screen's width and height that are calibrated. Images stay inside."""
+    calibration_type: CalibrationType = "HV13"
+    """HV13, HV9 or HV5. After a failed validation the operator can fall back to fewer targets."""
 
     @property
     def eye_names(self) -> tuple[str, ...]:

@@ -2,19 +2,26 @@
 
 import math
 import os
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import BinaryIO, Protocol
+from typing import BinaryIO
 
 import numpy as np
 
-from protocols.clock import Clock
 from protocols.stage import Stage
 from protocols.tracker import asc_writer
-from protocols.tracker.asc_writer import GazeEvent, TimedLine
-from protocols.tracker.base import NO_SAMPLES, X_COLUMN, TrackerError, check_file_name
-from protocols.tracker.settings import TrackerSettings
+from protocols.tracker.asc_writer import TimedLine
+from protocols.tracker.base import (
+    NO_SAMPLES,
+    X_COLUMN,
+    Bench,
+    GazeEvent,
+    ReadBack,
+    TrackerError,
+    check_file_name,
+)
+from protocols.tracker.targets import CalibrationType, targets_px
 from stimuli_tools.common import messages
-from stimuli_tools.geometry import Screen
 
 UPTIME_MS = 1_000_000
 """A real tracker's clock is far from zero, and from ours. So is this one."""
@@ -23,33 +30,18 @@ _SETTLING_MS = 100
 _DATE = "Sat Jan  1 00:00:00 2000"
 
 
-class GazeSource(Protocol):
-    """Where a software tracker's gaze comes from. Times are on the session's clock."""
-
-    model: str
-
-    def gaze(self, time_ms: np.ndarray) -> np.ndarray:
-        """For rising times up to now: x, y and pupil of the left eye, then of the right."""
-
-    def events(self, start_ms: float, end_ms: float) -> list[GazeEvent]: ...
-
-    def calibrate(self, stage: Stage) -> None: ...
+def connect(bench: Bench) -> "SoftwareTracker":
+    return SoftwareTracker(bench)
 
 
 class SoftwareTracker:
     """Writes each recording into its file when the recording stops."""
 
-    def __init__(
-        self,
-        source: GazeSource,
-        settings: TrackerSettings,
-        screen: Screen,
-        clock: Clock,
-        folder: Path,
-    ) -> None:
-        self.settings = settings
-        self.equipment = {"model": source.model, "pupil_measure": "area"}
-        self._source, self._screen, self._clock, self._folder = source, screen, clock, folder
+    def __init__(self, bench: Bench, suffix: str = ".asc") -> None:
+        self.settings = bench.settings
+        self.equipment = {"model": bench.gaze.model, "pupil_measure": "area"}
+        self._source, self._screen, self._clock = bench.gaze, bench.screen, bench.clock
+        self._folder, self._suffix = bench.folder, suffix
         self._file: BinaryIO | None = None
         self._next_sample_ms: float | None = None
         self._samples: list[np.ndarray] = []
@@ -58,7 +50,7 @@ class SoftwareTracker:
     def open_file(self, name: str) -> None:
         check_file_name(name)
         self.close_file()
-        self._file = (self._folder / f"{name}.asc").open("xb")
+        self._file = (self._folder / f"{name}{self._suffix}").open("xb")
         self._write(asc_writer.header(self._source.model, _DATE))
         self.message(messages.SIMULATED)
 
@@ -73,13 +65,16 @@ class SoftwareTracker:
             self._file = None
 
     def fetch_file(self, name: str) -> Path:
-        path = self._folder / f"{name}.asc"
+        path = self._folder / f"{name}{self._suffix}"
         if not path.exists():
             raise TrackerError(f"{path} was never written.")
         return path
 
-    def calibrate(self, stage: Stage) -> None:
-        self._source.calibrate(stage)
+    def calibrate(self, stage: Stage, calibration_type: CalibrationType) -> None:
+        area = self._screen.central_area(*self.settings.calibration_area)
+        for target_px in targets_px(area, calibration_type) if self._source.fixation_ms else ():
+            stage.hold(stage.show(stage.pages.target(target_px)) + self._source.fixation_ms)
+        self._source.draw_calibration()
 
     def start_recording(self) -> None:
         if self._file is None:
@@ -127,6 +122,12 @@ class SoftwareTracker:
 
     def show_status(self, text: str) -> None:
         pass
+
+    def read_back(self) -> list[ReadBack]:
+        return []
+
+    def without_participant(self) -> AbstractContextManager[None]:
+        return nullcontext()
 
     def close(self) -> None:
         self.close_file()

@@ -1,6 +1,6 @@
 """The messages that sessions write into a recording and that analysis reads back.
 
-The tracker takes ASCII lines of under 130 characters, and treats a leading integer as a delay.
+The tracker takes ASCII lines of under 120 characters, and treats a leading integer as a delay.
 Users' text is therefore percent-encoded, and a long value goes on in further messages.
 """
 
@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable
 from urllib.parse import quote, unquote
 
-MAX_CHARS = 129
+MAX_CHARS = 119
 PHASES = ("fixation", "cue", "stimulus", "rating")
 
 SIGNATURE = "GAZELAB 1"
@@ -17,6 +17,8 @@ SIMULATED = "GAZELAB SIMULATED"
 """Marks a recording that holds no real gaze."""
 TRIAL_START = "TRIALID"
 TRIAL_END = "TRIAL_RESULT"
+TRIAL_ABORTED = f"{TRIAL_END} -1"
+"""Ends a trial that was paused or broke off. A finished one has the result 0."""
 TRIAL_VARIABLE = "!V TRIAL_VAR"
 CONTINUATION = "GAZELAB_MORE"
 """Carries the next piece of the previous trial variable."""
@@ -63,7 +65,7 @@ def read_trial_variables(texts: Iterable[str], *, encoded: bool) -> dict[str, st
     variables: dict[str, str] = {}
     name = None
     for text in texts:
-        if match := re.match(r"!V\s+TRIAL_VAR\s+(\S+)\s*(.*)", text):
+        if match := re.match(r"!V\s+TRIAL_VAR\s+(\S+)\s*(.*)", text, re.DOTALL):
             name = match[1]
             variables[name] = match[2].strip()
         elif name is not None and text.startswith(f"{CONTINUATION} "):

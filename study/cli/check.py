@@ -4,14 +4,15 @@ from typing import Annotated
 
 import typer
 
+from protocols.tracker.kinds import DEFAULT_TRACKER
 from study.cli import console, options
 
 
 def command(
     study: options.StudyPath,
     tracker: Annotated[
-        options.TrackerName, typer.Option(help="What the session will use.")
-    ] = "eyelink",
+        str, typer.Option(metavar=options.TRACKER_NAMES, help="What the session will use.")
+    ] = DEFAULT_TRACKER,
 ) -> None:
     """Check settings, images, disk, screen and tracker before a participant arrives."""
     from study.folder import Study

@@ -1,9 +1,11 @@
 """Arguments and options that several commands share."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from protocols.tracker.kinds import TRACKERS
 
 if TYPE_CHECKING:
     from stimuli_tools.common.workers import Workers
@@ -19,7 +21,7 @@ Jobs = Annotated[
     int | None, typer.Option(min=1, help="Processes to use.", show_default="all cores")
 ]
 Scheduler = Annotated[str | None, typer.Option(help="Address of a Dask scheduler to work on.")]
-TrackerName = Literal["eyelink", "mock", "mouse"]
+TRACKER_NAMES = "|".join(TRACKERS)
 Participant = Annotated[
     str, typer.Option(metavar="ID", help="The participant's code, not their name.")
 ]

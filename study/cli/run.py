@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from protocols.tracker.kinds import DEFAULT_TRACKER
 from study.cli import console, options
 
 
@@ -11,8 +12,12 @@ def command(
     study: options.StudyPath,
     participant: options.Participant,
     tracker: Annotated[
-        options.TrackerName | None,
-        typer.Option(help="mock and mouse make pilots.", show_default="eyelink"),
+        str | None,
+        typer.Option(
+            metavar=options.TRACKER_NAMES,
+            help="All but a real one make pilots. dummy rehearses the EyeLink's driver without it.",
+            show_default=DEFAULT_TRACKER,
+        ),
     ] = None,
     resume: options.Resume = False,
     autopilot: options.Autopilot = False,

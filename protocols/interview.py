@@ -1,16 +1,19 @@
 """What a participant reads and answers around the tasks: consent, and the questionnaire."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import partial
 
 from protocols.calibration import Excluded
+from protocols.consent import ask_consent, consent_form
 from protocols.display.operator_pages import operator_choice
+from protocols.display.pages import BACK
+from protocols.display.scene import Scene
 from protocols.journal import Journal
-from protocols.operator_desk import Operator
-from protocols.questionnaire import ask, ask_agreement
-from protocols.records import Answered, SessionHeader, Value
+from protocols.operator_desk import Operator, confirm_exclusion
+from protocols.questionnaire import VISION, Question, WentBack, ask, closing_scene
+from protocols.records import Answered, SessionHeader
 from protocols.settings import ProtocolSettings
-from protocols.stage import Stage
+from protocols.stage import Choice, Stage, turn_pages
 from protocols.texts import fill_in
 
 
@@ -29,39 +32,65 @@ class Interview:
 
     def before_tasks(self) -> None:
         """Raises `Excluded` for someone who does not agree, or cannot take part."""
-        texts, stage, questionnaire = self._texts, self._stage, self._settings.questionnaire
-        if "consent" not in self._journal.answers:
-            self.read(texts.information)
-        labels = texts.agree, texts.disagree
-        if not self._answer(
-            "consent", partial(ask_agreement, stage, "consent", texts.consent, labels)
-        ):
+        journal = self._journal
+        if "consent" not in journal.answers:
+            form = consent_form(self._stage.pages, self._texts, levels=self._settings.scale.levels)
+            journal.add(Answered(question="consent", answer=ask_consent(form, self._choose)))
+        if not journal.answers["consent"]:
             raise Excluded("no consent")
-        if questionnaire.vision:
-            labels = texts.yes, texts.no
-            ask_vision = partial(ask_agreement, stage, "vision", questionnaire.vision, labels)
-            if not self._answer("vision", ask_vision) and not self._journal.finished:
-                self._operator.attend(self._decide_on_vision)
-        for question in questionnaire.questions:
-            self._answer(question.id, partial(ask, stage, texts, question))
+        # A session may have broken off between a no and the operator's decision.
+        again = not journal.finished and self._must_ask_vision_again()
+        self._ask(self._settings.questionnaire.asked("before"), from_the_start=again)
 
     def after_tasks(self) -> None:
-        pass
+        self._ask(self._settings.questionnaire.asked("after"))
 
-    def read(self, pages: Iterable[str]) -> None:
-        for page in pages:
-            text = fill_in(page, levels=self._settings.scale.levels)
-            self._operator.attend(partial(self._stage.tell, text, self._texts.go_on))
+    def read(self, texts: Iterable[str]) -> None:
+        """Show these one after the other, each on as many pages as it needs."""
+        filled = [fill_in(text, levels=self._settings.scale.levels) for text in texts]
+        scenes = self._stage.pages.messages(filled, self._texts.go_on, self._texts.back)
+        turn_pages(scenes, self._choose)
 
-    def _answer(self, question: str, ask_it: Callable[[], Value]) -> Value:
-        if question not in self._journal.answers:
-            self._journal.add(Answered(question=question, answer=self._operator.attend(ask_it)))
-        return self._journal.answers[question]
+    def _choose(self, scene: Scene) -> Choice:
+        return self._operator.attend(partial(self._stage.choose, scene))
 
-    def _decide_on_vision(self) -> None:
-        text = f"{self._texts.paused}\n\nThe participant reports a problem with their vision."
-        options = {"go on": "O: override and go on", "exclude": "X: exclude the participant"}
+    def _ask(self, questions: list[Question], *, from_the_start: bool = False) -> None:
+        """A correction is one more record in the journal, where the last answer counts."""
+        to_do = [n for n, each in enumerate(questions) if each.id not in self._journal.answers]
+        if not (to_do or from_the_start):
+            return
+        index = 0 if from_the_start else to_do[0]
+        while True:
+            if index < len(questions):
+                index += self._ask_one(questions[index], may_go_back=index > 0)
+            elif self._choose(closing_scene(self._stage.pages, self._texts)).value == BACK:
+                index -= 1
+            else:
+                return
+
+    def _ask_one(self, question: Question, *, may_go_back: bool) -> int:
+        """Return how many questions to move on."""
+        earlier = self._journal.answers.get(question.id)
+        ask_it = partial(ask, self._stage, self._texts, question, earlier, may_go_back=may_go_back)
+        try:
+            answer = self._operator.attend(ask_it)
+        except WentBack:
+            return -1
+        self._journal.add(Answered(question=question.id, answer=answer))
+        return 0 if question.id == VISION and self._must_ask_vision_again() else 1
+
+    def _must_ask_vision_again(self) -> bool:
+        if self._journal.answers.get(VISION, True):
+            return False
         self._operator.tell("The participant reports a vision problem. Decide in the window.")
+        text = f"{self._texts.paused}\n\nThe participant reports a problem with their vision."
+        options = {
+            "go on": "O: override and go on",
+            "again": "A: ask again",
+            "exclude": "X: exclude the participant",
+        }
         scene = operator_choice(self._stage.pages, "vision problem", text, options)
-        if self._stage.choose(scene).value == "exclude":
-            raise Excluded("vision")
+        while (decision := self._choose(scene).value) == "exclude":
+            if self._operator.attend(partial(confirm_exclusion, self._stage)):
+                raise Excluded("vision")
+        return decision == "again"

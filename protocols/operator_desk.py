@@ -1,7 +1,7 @@
 """The operator's side of a session: what they are told, and the pause menu."""
 
-from collections.abc import Callable
-from typing import TypeVar
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeVar
 
 from protocols.display.operator_pages import operator_choice
 from protocols.gaze_checks import mean_errors_deg
@@ -11,6 +11,14 @@ from protocols.stage import Pause, Stage, Stop
 
 T = TypeVar("T")
 _RECENT_TRIALS = 10
+
+
+class Status(NamedTuple):
+    """How a session stands."""
+
+    facts: Sequence[str]
+    kept_from_participant: Sequence[str] = ()
+    """Printed in the terminal only: knowing of the attention checks would spoil them."""
 
 
 class Operator:
@@ -24,7 +32,7 @@ class Operator:
         self,
         stage: Stage,
         paused_text: str,
-        status: Callable[[], str],
+        status: Callable[[], Status],
         tell: Callable[[str], None],
         recalibrate: Callable[[], None] | None = None,
     ) -> None:
@@ -42,7 +50,7 @@ class Operator:
                 self._stage.pause_requested = True
 
     def report(self) -> None:
-        self.tell(self._status())
+        self.tell(" | ".join(fact for facts in self._status() for fact in facts))
 
     def _pause(self) -> None:
         options = {
@@ -54,7 +62,7 @@ class Operator:
             del options["recalibrate"]
         text = self._paused_text
         if self._stage.display.is_only_monitor:
-            text += "\n\n\n" + self._status().replace(" | ", "\n")
+            text += "\n\n\n" + "\n".join(self._status().facts)
         self.tell(f"Paused. In the session's window, press {', '.join(options.values())}.")
         choice = self._stage.choose(operator_choice(self._stage.pages, "pause", text, options))
         self._stage.pause_requested = False
@@ -78,8 +86,8 @@ def attention_results(journal: Journal[SessionHeader]) -> list[bool]:
     return [bool(finished[key].values.get("correct")) for key in checks if key in finished]
 
 
-def session_status(journal: Journal[SessionHeader]) -> str:
-    """Progress, the last validation, recent data loss and the attention checks, on one line."""
+def session_status(journal: Journal[SessionHeader]) -> Status:
+    """Progress, the last validation, recent data loss and the attention checks."""
     finished = list(journal.finished.values())
     parts = [f"trial {len(finished)} of {len(journal.header.plan.trials)}"]
     if validations := journal.all(Validated):
@@ -91,4 +99,4 @@ def session_status(journal: Journal[SessionHeader]) -> str:
     ]:
         parts.append(f"loss {losses[-1]:.0%}, lately {sum(losses) / len(losses):.0%}")
     results = attention_results(journal)
-    return " | ".join([*parts, f"attention {sum(results)} of {len(results)} right"])
+    return Status(parts, [f"attention {sum(results)} of {len(results)} right"] if results else [])

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from protocols.display.pages import CONTINUE, Pages
 from protocols.display.scene import Box, Button, Click, Disc, Input, Scene
-from protocols.stage import Stage, pressed
+from protocols.presses import pressed
+from protocols.stage import Stage
 from stimuli_tools.common.settings import Settings
 
 Point = tuple[float, float]
@@ -42,18 +43,20 @@ def ask_privacy(
     pages, choice = stage.pages, PrivacyChoice("casual", MAX_LEVEL // 2)
     preview, panel = make_preview(choice), _panel(pages, texts, choice)
     stage.show(panel)
+    slider, is_dragging = panel.buttons[0], False
     while True:
-        x_px, y_px, is_dragging = stage.display.pointer()
+        x_px, y_px, is_button_down = stage.display.pointer()
+        is_dragging &= is_button_down
         dot = _previewed(pages, preview, stage.now_ms(), (x_px, y_px))
         stage.display.show(replace(panel, shapes=(*panel.shapes, dot)))
         changed = choice
         if is_dragging:
-            drag = Click(x_px, y_px, stage.now_ms())
-            changed = _changed(changed, drag, pressed(panel, drag))
+            changed = _changed(changed, Click(x_px, y_px, stage.now_ms()), slider)
         for event in stage.take_inputs():
             button = pressed(panel, event)
             if button and button.value == CONTINUE:
                 return changed
+            is_dragging |= button == slider
             changed = _changed(changed, event, button)
         if changed != choice:
             choice = changed

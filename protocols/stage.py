@@ -4,18 +4,18 @@ import math
 import signal
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
 from protocols.display.base import Display
-from protocols.display.pages import Pages
-from protocols.display.scene import Button, Click, Input, Key, Scene
+from protocols.display.pages import BACK, Pages
+from protocols.display.scene import Input, Key, Scene
+from protocols.presses import DOUBLE_PRESS_MS, FreshPresses, pressed  # noqa: F401
 
 PAUSE_NOW_KEY = "escape"
 PAUSE_AFTER_TRIAL_KEY = "f2"
 CONFIRMATION_MS = 200
-DOUBLE_PRESS_MS = 500
 _MAX_LEAD_MS = 75
 """Only a hurried clock has frames so long that whole scenes would be skipped."""
 
@@ -45,6 +45,7 @@ class Stage:
         self.pause_requested = False
         self.stop_requested = False
         self._inputs: deque[Input] = deque()
+        self._presses = FreshPresses()
 
     @property
     def lead_ms(self) -> float:
@@ -55,23 +56,30 @@ class Stage:
         return self.display.clock.now_ms()
 
     def show(self, scene: Scene) -> float:
-        """Put up a scene and return its onset. What was pressed before is no answer to it."""
+        """Put up a scene and return its onset. Only fresh presses are answers to it.
+
+        To redraw a screen that goes on taking answers, use ``display.show``.
+        """
         self._listen()
         self._inputs.clear()
-        return self.display.show(scene)
+        onset_ms = self.display.show(scene)
+        self._presses.begin(scene, onset_ms)
+        return onset_ms
 
     def hold(self, until_ms: float) -> None:
         """Keep the scene up, so that the next one appears at `until_ms`."""
         for _ in self.inputs_until(until_ms):
             pass
 
-    def inputs_until(self, until_ms: float = math.inf) -> Iterator[Input]:
-        """Yield the participant's keys and clicks as they come."""
+    def inputs_until(
+        self, until_ms: float = math.inf, done: Callable[[], bool] | None = None
+    ) -> Iterator[Input]:
+        """Yield keys and clicks as they come. `done` is asked whenever the tracker was read."""
         until_ms -= self.lead_ms
         while True:
             while self._inputs:
                 yield self._inputs.popleft()
-            if self.now_ms() >= until_ms:
+            if (done and done()) or self.now_ms() >= until_ms:
                 return
             self.display.wait(until_ms)
             self.each_frame()
@@ -81,11 +89,6 @@ class Stage:
         """The keys and clicks so far, without waiting for any."""
         self._listen()
         return list(self.inputs_until(-math.inf))
-
-    def next_input(self, scene: Scene, *, keep_earlier: bool) -> Input:
-        """Show a scene until any key or click. Typing keeps what came faster than the frames."""
-        (self.display.show if keep_earlier else self.show)(scene)
-        return next(self.inputs_until())
 
     def choose(self, scene: Scene) -> Choice:
         """Show a scene until one of its buttons is chosen."""
@@ -108,7 +111,7 @@ class Stage:
             pass  # It is raised again at the next scene.
 
     def tell(self, text: str, continue_label: str) -> None:
-        self.choose(self.pages.message(text, continue_label))
+        turn_pages(self.pages.messages([text], continue_label), self.choose)
 
     @contextmanager
     def stopping_on_ctrl_c(self) -> Iterator[None]:
@@ -131,17 +134,17 @@ class Stage:
         if self.stop_requested:
             raise Stop
         for event in self.display.inputs():
-            name = event.name if isinstance(event, Key) else None
+            name = event.name if isinstance(event, Key) and not event.repeat else None
             if name == PAUSE_NOW_KEY:
                 raise Pause
             if name == PAUSE_AFTER_TRIAL_KEY:
                 self.pause_requested = True
-            else:
+            elif self._presses.admits(event):
                 self._inputs.append(event)
 
 
-def pressed(scene: Scene, event: Input) -> Button | None:
-    """The button that a key or click chooses, if any."""
-    if isinstance(event, Click):
-        return next((b for b in scene.buttons if b.rect.contains(event.x_px, event.y_px)), None)
-    return next((b for b in scene.buttons if b.key == event.name.lower()), None)
+def turn_pages(scenes: Sequence[Scene], choose: Callable[[Scene], Choice], start: int = 0) -> None:
+    """Let a participant go back and forth, until they go on from the last page."""
+    index = start
+    while index < len(scenes):
+        index += -1 if choose(scenes[index]).value == BACK else 1

@@ -1,6 +1,18 @@
 """Everything that participants read, apart from the tasks' instructions and the questions."""
 
+from typing import Self
+
 from stimuli_tools.common.settings import Settings
+
+_NEUTRAL = {
+    "information": (
+        "Welcome.\n\nIn this study you will do some tasks at the screen, while a camera follows "
+        "your eyes.\n\nWe store where you look, your answers and a few facts about you, under a "
+        "code instead of your name.",
+    ),
+    "instructions": (),
+    "debrief": "That was all. Thank you!\n\nWe are happy to answer your questions.",
+}
 
 
 class Texts(Settings):
@@ -18,9 +30,14 @@ class Texts(Settings):
     )
     agree: str = "I agree"
     disagree: str = "I do not agree"
+    really_leave: str = "You chose not to take part. Shall the study end here?"
+    """Asked after a no, with the next two as its answers."""
+    leave: str = "Yes, end the study"
+    stay: str = "No, go back"
+    questions_done: str = "Those were the questions. You can still go back and correct an answer."
     instructions: tuple[str, ...] = (
         "Please treat every image as your own, as if it were in the gallery of your phone.\n\n"
-        "You will rate how sensitive it would be to share each one, from 1 (very private) to "
+        "You will rate how safe it would be to share each one, from 1 (very private) to "
         "{levels} (very safe). There are no right or wrong answers.",
     )
     """The pages before the first task."""
@@ -30,7 +47,7 @@ class Texts(Settings):
     )
     practice: str = "First comes some practice. These trials do not count."
     practice_over: str = "That was the practice. Please ask now if anything is unclear."
-    rating_question: str = "How sensitive would it be to share this image?"
+    rating_question: str = "How safe would it be to share this image?"
     very_private: str = "very private"
     very_safe: str = "very safe"
     rest: str = "Time for a break.\n\nRest your eyes for as long as you like."
@@ -44,12 +61,23 @@ class Texts(Settings):
     goodbye: str = "The study ends here. Thank you for coming."
     """Shown to someone who does not agree, or who cannot take part."""
     go_on: str = "Continue (space bar)"
+    back: str = "Back (↑)"
     confirm: str = "Continue (Enter)"
     prefer_not_to_say: str = "Prefer not to say"
     yes: str = "Yes"
     no: str = "No"
     type_number: str = "Type a whole number from {minimum} to {maximum}."
     type_text: str = "Type your answer."
+    nothing_typed: str = "Please type an answer first."
+    not_a_number: str = "That is not a whole number. Please use digits only."
+    out_of_range: str = "That number is not between {minimum} and {maximum}."
+    too_long: str = "An answer can have {maximum} characters at most."
+
+    def without_privacy(self) -> Self:
+        """For a study of something else: whatever is still Gaze3P's text becomes a neutral one."""
+        usual = Texts()
+        unchanged = (name for name in _NEUTRAL if getattr(self, name) == getattr(usual, name))
+        return self.model_copy(update={name: _NEUTRAL[name] for name in unchanged})
 
 
 def fill_in(text: str, **values: object) -> str:

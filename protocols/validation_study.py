@@ -13,9 +13,9 @@ from pydantic import Field
 from protocols.display.pages import beneath, fitted
 from protocols.display.scene import Button, Photo, Scene, Shape
 from protocols.journal import Journal
-from protocols.operator_desk import Operator
+from protocols.operator_desk import Operator, Status
 from protocols.records import Ended, Finished, Header, Shown, Value
-from protocols.stage import Stage, Stop
+from protocols.stage import Choice, Stage, Stop, turn_pages
 from protocols.texts import Texts, fill_in
 from stimuli_tools.common.seeds import generator
 from stimuli_tools.common.settings import Settings
@@ -157,9 +157,11 @@ class ValidationSession:
         with Image.open(self._folder / file) as image:
             return fitted(Photo(self._folder / file, Rect(0, 0, *image.size)), box)
 
-    def _read(self, *pages: str) -> None:
-        for page in pages:
-            self._operator.attend(partial(self._stage.tell, page, self._texts.go_on))
+    def _read(self, *texts: str) -> None:
+        turn_pages(self._pages.messages(texts, self._texts.go_on, self._texts.back), self._choose)
 
-    def _status(self) -> str:
-        return f"item {len(self._journal.finished)} of {self._total}"
+    def _choose(self, scene: Scene) -> Choice:
+        return self._operator.attend(partial(self._stage.choose, scene))
+
+    def _status(self) -> Status:
+        return Status([f"item {len(self._journal.finished)} of {self._total}"])

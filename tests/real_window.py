@@ -10,6 +10,7 @@ import shutil
 import subprocess
 import sys
 import threading
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -17,14 +18,16 @@ import pytest
 
 _MARK = "SCENE "
 _PATIENCE_S = 120
+_SEEING_S = 0.35
+"""A question takes no answer before it could be seen."""
 
 
 @contextmanager
-def virtual_screen():
+def virtual_screen(size="1024x768"):
     """Start Xvfb, and yield the environment that uses it."""
     if not (shutil.which("Xvfb") and shutil.which("xdotool")):
         pytest.fail("The real-window tests need Xvfb and xdotool; `make test` installs them.")
-    command = ["Xvfb", "-displayfd", "1", "-screen", "0", "1024x768x24", "-nolisten", "tcp"]
+    command = ["Xvfb", "-displayfd", "1", "-screen", "0", f"{size}x24", "-nolisten", "tcp"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
         try:
             yield os.environ | {"DISPLAY": f":{int(server.stdout.readline())}"}
@@ -37,6 +40,7 @@ class WindowRun:
 
     def __init__(self, environment, *arguments):
         self._environment, self._lines, self.output = environment, queue.Queue(), ""
+        self._seen_s = 0
         self.process = subprocess.Popen(
             [sys.executable, "-u", "-m", "tests.real_window", *map(str, arguments)],
             cwd=Path(__file__).parents[1],
@@ -60,7 +64,9 @@ class WindowRun:
     def __iter__(self):
         while (line := self._lines.get(timeout=_PATIENCE_S)) is not None:
             if line.startswith(_MARK):
-                yield json.loads(line.removeprefix(_MARK))
+                scene = json.loads(line.removeprefix(_MARK))
+                self._seen_s = time.monotonic() + _SEEING_S * bool(scene["buttons"])
+                yield scene
             else:
                 self.output += line
         self.process.wait(_PATIENCE_S)
@@ -77,7 +83,15 @@ class WindowRun:
     def click(self, x_px, y_px):
         self._xdotool("mousemove", round(x_px), round(y_px), "click", 1)
 
+    def double_click(self, x_px, y_px, gap_ms):
+        at = round(x_px), round(y_px)
+        self._xdotool("mousemove", *at, "click", "--repeat", 2, "--delay", gap_ms, 1)
+
+    def hold(self, name, seconds):
+        self._xdotool("keydown", name, "sleep", seconds, "keyup", name)
+
     def _xdotool(self, *arguments):
+        time.sleep(max(0, self._seen_s - time.monotonic()))
         subprocess.run(["xdotool", *map(str, arguments)], env=self._environment, check=True)
 
     def _read(self):

@@ -6,6 +6,8 @@ from typing import Protocol
 from protocols.clock import Clock
 from protocols.display.scene import Input, Scene
 
+_WINDOWLESS_POLL_MS = 25
+
 
 class Display(Protocol):
     """A screen with its keyboard and mouse."""
@@ -31,7 +33,7 @@ class Display(Protocol):
         """Put a scene on the screen, and return the time of the flip."""
 
     def wait(self, until_ms: float) -> None:
-        """Keep the scene up. Returns by `until_ms`, or sooner if there may be input."""
+        """Keep the scene up. Returns by `until_ms`, or sooner if there may be input or gaze."""
 
     def inputs(self) -> list[Input]:
         """Keys and clicks since the last call."""
@@ -51,14 +53,18 @@ class WindowlessDisplay:
 
     def __init__(self, clock: Clock) -> None:
         self.clock = clock
+        self._follows_gaze = False
 
     def prepare(self, *scenes: Scene) -> None:
         pass
 
     def show(self, scene: Scene) -> float:
+        self._follows_gaze = scene.gaze_contingent
         return self.clock.now_ms()
 
     def wait(self, until_ms: float) -> None:
+        if self._follows_gaze:
+            until_ms = min(until_ms, self.clock.now_ms() + _WINDOWLESS_POLL_MS)
         if math.isinf(until_ms):
             raise RuntimeError("the session waits for an answer, but nobody is there to give it")
         # Whole milliseconds, so that rounding never leaves the clock just short of its goal.

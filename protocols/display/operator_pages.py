@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from protocols.display.pages import Pages, beneath
-from protocols.display.scene import Box, Button, Disc, Line, Scene, Shape, Text
+from protocols.display.scene import Box, Button, Disc, Line, Scene, Shape
 from protocols.records import PointQuality
 
 EYE_COLOURS = {"left": "#0060a8", "right": "#b8440a"}
@@ -24,10 +24,11 @@ def operator_choice(
         value: " " if label.startswith("Space") else label[0].lower()
         for value, label in options.items()
     }
+    unbroken = (label.replace(" ", "\N{NO-BREAK SPACE}") for label in options.values())
     nowhere = pages.rect(0, 0, 0, 0)
     shapes = (
         pages.text(text, pages.rect(0, text_y, 1300, 2 * (430 - text_y)), 28),
-        pages.text("        ".join(options.values()), pages.rect(0, 475, 1350, 50), 26, bold=True),
+        pages.text("      ".join(unbroken), pages.rect(0, 480, 1350, 90), 26, bold=True),
     )
     buttons = tuple(Button(value, nowhere, key) for value, key in keys.items())
     return Scene(shapes, buttons, purpose="choose", subject=subject, expected=next(iter(options)))
@@ -68,7 +69,7 @@ def _point_shapes(pages: Pages, point: PointQuality, at_px: np.ndarray) -> list[
         ]
         precision = "–" if point.rms_s2s_deg is None else f"{point.rms_s2s_deg:.3f}°"
         figures = f"{point.error_deg:.2f}° · {precision} · {point.data_loss:.0%}"
-    size = pages.rect(0, 0, 260, 30)
-    below_px = (26 if point.eye == "left" else 50) * unit_px
+    size = pages.rect(0, 0, 300, 30)
+    below_px = (22 if point.eye == "left" else 48) * unit_px
     rect = size._replace(x_px=at_px[0] - size.width_px / 2, y_px=at_px[1] + below_px)
-    return [*shapes, Text(figures, rect, 18 * unit_px, colour)]
+    return [*shapes, replace(pages.text(figures, rect, 18), colour=colour)]

@@ -1,17 +1,23 @@
 """The layout of every screen that a participant sees."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from protocols.display.scene import Box, Button, Disc, Photo, Scene, Shape, Text
 from protocols.display.settings import Appearance
 from stimuli_tools.geometry import Rect, Screen
+from stimuli_tools.text import TextStyle, paginate, typeset
 
 CONTINUE = "continue"
 DECLINE = "decline"
 BACK = "back"
 _PAGE_WIDTH, _PAGE_HEIGHT = 1440, 1080
+_BODY_SIZE = 32
+_MIN_SIZE, _MIN_SIZE_PX = 20, 16
+"""No text gets smaller than this, in units and in pixels."""
+_CENTRED_LINES = 8
+"""A page with more lines is easier to read with one straight edge."""
 
 
 @dataclass(frozen=True)
@@ -31,29 +37,72 @@ class Pages:
         left, top = (x - width / 2) * self.unit_px, (y - height / 2) * self.unit_px
         return Rect(centre_x + left, centre_y + top, width * self.unit_px, height * self.unit_px)
 
-    def text(self, text: str, rect: Rect, size: float = 32, *, bold: bool = False) -> Text:
-        return Text(text, rect, size * self.unit_px, self.appearance.ink, bold)
+    def style(self, size: float = _BODY_SIZE, *, bold: bool = False) -> TextStyle:
+        """The study's font, at a size in units."""
+        return TextStyle(
+            max(size * self.unit_px, _MIN_SIZE_PX),
+            self.appearance.font,
+            bold,
+            right_to_left=self.appearance.direction != "LTR",
+        )
+
+    def text(self, text: str, rect: Rect, size: float = _BODY_SIZE, *, bold: bool = False) -> Text:
+        """Centred text, which gets smaller if it must, but stays readable."""
+        min_size_px = self.style(_MIN_SIZE).size_px
+        return Text(text, rect, self.style(size, bold=bold), self.appearance.ink, min_size_px)
 
     def with_buttons(self, scene: Scene, labelled: Sequence[tuple[str, Button]]) -> Scene:
         shapes = [shape for label, button in labelled for shape in self._button(label, button)]
         buttons = [button for _, button in labelled]
         return replace(scene, shapes=(*scene.shapes, *shapes), buttons=(*scene.buttons, *buttons))
 
+    def with_back(self, scene: Scene, label: str) -> Scene:
+        button = Button(BACK, self.rect(-560, 490, 280, 60), "up")
+        return self.with_buttons(scene, [(label, button)])
+
+    def with_decline(self, scene: Scene, label: str) -> Scene:
+        return self.with_buttons(scene, [(label, Button(DECLINE, self.rect(0, 370, 480, 70)))])
+
     def chosen(self, scene: Scene, button: Button) -> Scene:
         """The same page with one button lit, to confirm an answer."""
         rect = button.rect
         if not rect.width_px:
-            return Scene(scene.shapes)
+            return Scene(scene.shapes, pointer=True)
         bar = Rect(rect.x_px, rect.y_px + rect.height_px + 4, rect.width_px, 8 * self.unit_px)
-        return Scene((*scene.shapes, Box(bar, self.appearance.accent, 4 * self.unit_px)))
+        return Scene(
+            (*scene.shapes, Box(bar, self.appearance.accent, 4 * self.unit_px)), pointer=True
+        )
 
     def notice(self, text: str) -> Scene:
-        return Scene((self.text(text, self.rect(0, -70, 1150, 720)),))
+        return Scene((self.text(text, self._sheet),))
 
-    def message(self, text: str, continue_label: str) -> Scene:
-        button = Button(CONTINUE, self.rect(0, 380, 480, 76), " ")
-        scene = replace(self.notice(text), purpose="choose", subject=text, expected=CONTINUE)
-        return self.with_buttons(scene, [(continue_label, button)])
+    def messages(
+        self, texts: Iterable[str], continue_label: str, back_label: str = ""
+    ) -> list[Scene]:
+        """A page for each text, or as many as it needs. An empty text gets none."""
+        scenes: list[Scene] = []
+        for text in filter(str.strip, texts):
+            pieces = paginate(text, self._sheet, self.style())
+            for number, piece in enumerate(pieces, start=1):
+                shapes = [self._prose(piece, self._sheet, is_long=len(pieces) > 1)]
+                if len(pieces) > 1:
+                    folio = f"{number} / {len(pieces)}"
+                    shapes.append(self.text(folio, self.rect(560, 490, 280, 60), 24))
+                scene = Scene(tuple(shapes), purpose="choose", subject=piece, expected=CONTINUE)
+                button = Button(CONTINUE, self.rect(0, 380, 480, 76), " ")
+                scene = self.with_buttons(scene, [(continue_label, button)])
+                scenes.append(self.with_back(scene, back_label) if scenes and back_label else scene)
+        return scenes
+
+    def before_choice(self, text: str) -> list[str]:
+        """The text, or else what is to be read first and the end that fits above two options."""
+        box, style = self._question_box(rows=2), self.style()
+        if typeset(text, box, style).fits:
+            return [text]
+        lead_in, _, last = text.strip().rpartition("\n")
+        if typeset(last, box, style).fits:
+            return [lead_in, last]
+        return paginate(text, box, style)
 
     def target(self, focus_px: tuple[float, float]) -> Scene:
         """A disc of half a degree with a light centre, which holds the gaze still."""
@@ -69,7 +118,7 @@ class Pages:
         """A question above one button for each answer; `options` maps values to labels."""
         columns = math.ceil(len(options) / 7)
         rows = math.ceil(len(options) / columns)
-        width, top = min(760, 1300 / columns - 20), min(200, 470 - rows * 88)
+        width, top = min(860, 1300 / columns - 20), _first_option_y(rows)
         labelled = []
         for index, (value, label) in enumerate(options.items()):
             column, row = divmod(index, rows)
@@ -77,35 +126,31 @@ class Pages:
             key = str(index + 1) if len(options) < 10 else None
             button = Button(value, self.rect(x, top + row * 88, width, 70), key)
             labelled.append((f"{key}   {label}" if key else label, button))
-        asked = self.text(question, self.rect(0, (top - 560) / 2, 1150, top + 420))
+        asked = self._prose(question, self._question_box(rows))
         return self.with_buttons(Scene((asked,), purpose="choose", subject=subject), labelled)
 
-    def typing(
-        self, subject: str, question: str, typed: str, hint: str, labels: tuple[str, str]
-    ) -> Scene:
-        """A question above a text field; `labels` are those for going on and for declining."""
-        field = self.rect(0, 0, 760, 84)
+    def typing(self, subject: str, question: str, typed: str, note: Text, label: str) -> Scene:
+        """A question above a text field, a note on what to type, and a button to go on."""
         shapes = (
-            self.text(question, self.rect(0, -220, 1150, 280)),
-            Box(field, "#eceef0", 10 * self.unit_px),
-            self.text(f"{typed}|", field, 34),
-            self.text(hint, self.rect(0, 85, 1000, 60), 24),
+            self.text(question, self.rect(0, -290, 1150, 380)),
+            Box(self.rect(0, 20, 1100, 190), "#eceef0", 10 * self.unit_px),
+            self.text(f"{typed}|", self.rect(0, 20, 1070, 190), 34),
+            note,
         )
-        buttons = (
-            Button(CONTINUE, self.rect(0, 220, 480, 70), "return"),
-            Button(DECLINE, self.rect(0, 310, 480, 70)),
-        )
-        scene = Scene(shapes, purpose="type", subject=subject)
-        return self.with_buttons(scene, list(zip(labels, buttons, strict=True)))
+        button = Button(CONTINUE, self.rect(0, 280, 480, 70), "return")
+        return self.with_buttons(Scene(shapes, purpose="type", subject=subject), [(label, button)])
 
     def scale(self, question: str, levels: int, ends: tuple[str, str], y: float = 0) -> Scene:
         """A question above a row of numbered buttons, whose centre lies at `y`."""
         step = min(150, 1250 / levels)
         xs = [(index - (levels - 1) / 2) * step for index in range(levels)]
+        # Low on the screen, the scale stands under an image. Elsewhere its question has room.
+        height = 110 if y > 100 else 220
+        end_width = min(260, -2 * xs[0])
         shapes = (
-            self.text(question, self.rect(0, y - 115, 1150, 110)),
-            self.text(ends[0], self.rect(xs[0], y + 100, min(260, -2 * xs[0]), 70), 26),
-            self.text(ends[1], self.rect(xs[-1], y + 100, min(260, -2 * xs[0]), 70), 26),
+            self.text(question, self.rect(0, y - 60 - height / 2, 1150, height)),
+            self.text(ends[0], self.rect(xs[0], y + 105, end_width, 100), 26),
+            self.text(ends[1], self.rect(xs[-1], y + 105, end_width, 100), 26),
         )
         labelled = [
             (str(level), Button(str(level), self.rect(x, y, step - 24, 96), _digit_key(level)))
@@ -113,9 +158,25 @@ class Pages:
         ]
         return self.with_buttons(Scene(shapes, purpose="choose"), labelled)
 
+    @property
+    def _sheet(self) -> Rect:
+        return self.rect(0, -90, 1200, 800)
+
+    def _question_box(self, rows: int) -> Rect:
+        top = _first_option_y(rows)
+        return self.rect(0, (top - 560) / 2, 1200, top + 420)
+
+    def _prose(self, text: str, box: Rect, *, is_long: bool = False) -> Text:
+        shape = self.text(text, box)
+        if is_long or len(shape.passage.lines) > _CENTRED_LINES:
+            return replace(shape, style=replace(shape.style, align="start"))
+        return shape
+
     def _button(self, label: str, button: Button) -> tuple[Shape, Shape]:
         box = Box(button.rect, self.appearance.button, 12 * self.unit_px)
-        return box, self.text(label, button.rect, 36 if label.isdigit() else 28)
+        left, top, width, height = button.rect
+        inside = Rect(left + 0.02 * width, top, 0.96 * width, height)
+        return box, self.text(label, inside, 36 if label.isdigit() else 28)
 
 
 def beneath(scene: Scene, *shapes: Shape) -> Scene:
@@ -129,6 +190,10 @@ def fitted(photo: Photo, box: Rect) -> Photo:
     width_px, height_px = photo.rect.width_px * zoom, photo.rect.height_px * zoom
     x_px, y_px = box.centre_px
     return Photo(photo.source, Rect(x_px - width_px / 2, y_px - height_px / 2, width_px, height_px))
+
+
+def _first_option_y(rows: int) -> float:
+    return min(200, 470 - rows * 88)
 
 
 def _digit_key(level: int) -> str | None:

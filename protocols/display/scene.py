@@ -1,23 +1,46 @@
 """A screen as plain data. Positions are pixels from the top left."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-from PIL.Image import Image
+import numpy as np
+from numpy.typing import ArrayLike
+from PIL import Image
 
-from stimuli_tools.geometry import Rect
+from stimuli_tools.geometry import Rect, Screen
+from stimuli_tools.text import Passage, TextStyle, typeset
+
+KEY_NAMES = ("return", "backspace", "tab", "left", "right", "up", "down", "pageup", "pagedown")
+"""The keys that type nothing and that a participant may press. Escape and F2 are the operator's."""
+_SPELLINGS = {"space": " ", "enter": "return"}
 
 
 @dataclass(frozen=True)
 class Text:
-    """Centred in its rectangle, and made smaller if it would not fit."""
+    """Text halfway down its rectangle."""
 
     text: str
     rect: Rect
-    size_px: float
+    style: TextStyle
     colour: str
-    bold: bool = False
+    min_size_px: float | None = None
+    """How small it may get in order to fit. Without this, it keeps its size."""
+
+    @property
+    def passage(self) -> Passage:
+        style, least_px = self.style, self.min_size_px or self.style.size_px
+        while not (passage := typeset(self.text, self.rect, style)).fits:
+            if style.size_px <= least_px:
+                break
+            style = replace(style, size_px=max(0.92 * style.size_px, least_px))
+        return passage
+
+    def pixels(self) -> tuple[Image.Image, Rect]:
+        """The image to draw, and the whole pixels that it covers."""
+        passage = self.passage
+        return passage.image(self.colour), passage.rect
 
 
 @dataclass(frozen=True)
@@ -28,6 +51,15 @@ class Box:
     colour: str
     corner_px: float = 0
 
+    @property
+    def points_px(self) -> np.ndarray:
+        left, top, width, height = self.rect
+        radius = max(self.corner_px, 0.01)
+        xs, ys = (left + radius, left + width - radius), (top + radius, top + height - radius)
+        centres = [(xs[1], ys[1]), (xs[0], ys[1]), (xs[0], ys[0]), (xs[1], ys[0])]
+        turns = (np.linspace(quarter, quarter + 1, 7) / 4 for quarter in range(4))
+        return np.vstack([at + radius * _circle(t) for at, t in zip(centres, turns, strict=True)])
+
 
 @dataclass(frozen=True)
 class Disc:
@@ -36,6 +68,10 @@ class Disc:
     centre_px: tuple[float, float]
     radius_px: float
     colour: str
+
+    @property
+    def points_px(self) -> np.ndarray:
+        return self.centre_px + self.radius_px * _circle(np.arange(48) / 48)
 
 
 @dataclass(frozen=True)
@@ -48,13 +84,31 @@ class Line:
 
 @dataclass(frozen=True, eq=False)
 class Photo:
-    """An image, stretched over its rectangle."""
+    """An image over a rectangle. If that has the image's size, no pixel changes."""
 
-    source: Path | Image
+    source: Path | Image.Image
     rect: Rect
 
+    def pixels(self) -> tuple[Image.Image, Rect]:
+        """The image to draw, and the whole pixels that it covers."""
+        left, top, width, height = map(round, self.rect)
+        size = max(width, 1), max(height, 1)
+        if isinstance(self.source, Image.Image):
+            image = self.source.convert("RGBA")
+        else:
+            with Image.open(self.source) as file:
+                image = file.convert("RGBA")
+        return image.resize(size, Image.Resampling.LANCZOS), Rect(left, top, *size)
 
-Shape = Text | Box | Disc | Line | Photo
+
+@dataclass(frozen=True)
+class Drawing:
+    """Whatever `draw` draws into PsychoPy's window, anew on each frame. It needs a real window."""
+
+    draw: Callable[[Any], None]
+
+
+Shape = Text | Box | Disc | Line | Photo | Drawing
 
 
 @dataclass(frozen=True)
@@ -74,6 +128,8 @@ class Scene:
     buttons: tuple[Button, ...] = ()
     pointer: bool = False
     """Show the pointer although there are no buttons."""
+    gaze_contingent: bool = False
+    """Read the tracker every millisecond, so that a change can make the next flip."""
     purpose: Literal["read", "fixate", "view", "search", "rate", "choose", "type"] = "read"
     subject: str = ""
     """The ID of the stimulus or question."""
@@ -95,6 +151,13 @@ class Key:
     """Any of shift, ctrl and alt."""
     repeat: bool = False
     """The key is being held, and the keyboard repeats it."""
+    keycap: str = ""
+    """The key's Latin letter or digit, on a keyboard that is set to another script."""
+
+    def means(self, name: str) -> bool:
+        """Whether this is the key that a study calls "f", "1", "space" or "left"."""
+        name = _SPELLINGS.get(name.lower(), name.lower())
+        return name in (self.name.lower(), self.keycap)
 
 
 @dataclass(frozen=True)
@@ -107,3 +170,17 @@ class Click:
 
 
 Input = Key | Click
+
+
+def is_key_name(name: str) -> bool:
+    """Whether a participant can press a key of this name."""
+    return name.lower() in (*KEY_NAMES, *_SPELLINGS) or (len(name) == 1 and name.isprintable())
+
+
+def from_centre(screen: Screen, points_px: ArrayLike) -> np.ndarray:
+    """Screen positions in PsychoPy's pixels, which count from the centre with y upwards."""
+    return (np.asarray(points_px, dtype=float) - screen.centre_px) * (1, -1)
+
+
+def _circle(turns: np.ndarray) -> np.ndarray:
+    return np.column_stack([np.cos(2 * np.pi * turns), np.sin(2 * np.pi * turns)])

@@ -28,6 +28,8 @@ class Appearance(Settings):
     button: Colour = "#d5d8db"
     accent: Colour = "#2d6a8f"
     font: str = ""
-    """The name of an installed font that has your script. Empty means the system's own."""
+    """The name of an installed font. Empty means DejaVu Sans, which comes with gazelab.
+    Characters that it lacks come from the computer's other fonts."""
     direction: Literal["LTR", "RTL", "Arabic"] = "LTR"
-    """LTR, RTL, or Arabic, which also joins the letters."""
+    """With LTR, each paragraph runs as its first letter does. RTL and Arabic mean the same: it runs
+    from the right if any of its letters does."""

@@ -1,24 +1,27 @@
 """The real window. This is the only module that imports PsychoPy."""
 
+import ctypes
 import os
-from functools import lru_cache
+import sys
+import time
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from protocols.clock import Clock, RealClock
-from protocols.display.scene import Box, Click, Disc, Input, Key, Line, Photo, Scene, Shape, Text
+from protocols.display.scene import Drawing, Input, Scene
 from protocols.display.settings import Appearance, Monitor
+from protocols.display.window_input import WindowInput
+from protocols.display.window_stims import Stims
 from stimuli_tools.common.errors import GazelabError, InputError, require
 from stimuli_tools.geometry import Screen
 
-_NAMED_KEYS = {
-    **{name.upper(): name for name in ("return", "escape", "backspace", "pageup", "pagedown")},
-    **{name.upper(): name for name in ("up", "down", "left", "right", "f2")},
-    "ENTER": "return",
-    "NUM_ENTER": "return",
-}
+_LOOK_EVERY_S = 0.001
+_LOCKING_FRAMES = 2
+"""A still scene is flipped only in its last frames, which put its end in step with the screen."""
+_FLIP_MARGIN_MS = 4
+"""How long before the screen's refresh a moving scene must be drawn."""
+_PER_MONITOR_DPI_AWARE = 2
 
 
 class Window:
@@ -37,10 +40,10 @@ class Window:
         self.frame_ms = 1000 / monitor.refresh_hz * clock.speed
         self.dropped_frames = 0
         self.is_only_monitor = _count_monitors(monitor.index) == 1
-        self._screen, self._appearance = screen, appearance
-        self._always_pointer = always_pointer
-        self._visual = _import_visual()
-        self._window = self._visual.Window(
+        self._screen, self._always_pointer = screen, always_pointer
+        self._margin_ms = _FLIP_MARGIN_MS * clock.speed
+        visual = _import_visual()
+        self._window = visual.Window(
             size=(screen.width_px, screen.height_px),
             screen=monitor.index,
             fullscr=monitor.full_screen,
@@ -52,22 +55,18 @@ class Window:
             autoLog=False,
             title="gazelab",
         )
-        self._inputs: list[Input] = []
-        self._pointer_px, self._button_down = screen.centre_px, False
-        self._stims: list[Any] = []
-        self._last_flip_ms = 0.0
-        # Photos are large, and are needed for one trial only.
-        self._photo_stim = lru_cache(maxsize=16)(self._build)
-        self._other_stim = lru_cache(maxsize=512)(self._build)
-        self._listen()
+        self._input = WindowInput(self._window.winHandle, clock, screen.centre_px)
+        self._stims = Stims(visual, self._window, screen)
+        self._shown: list[Any] = []
+        self._moves = self._follows_gaze = False
+        self._frame_began_ms, self._drawing_ms = clock.now_ms(), 0.0
 
     def __enter__(self) -> "Window":
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._stims = []
-        self._photo_stim.cache_clear()
-        self._other_stim.cache_clear()
+        self._shown = []
+        self._stims.clear()
         self._window.close()
 
     @property
@@ -77,141 +76,64 @@ class Window:
         return int(width_px), int(height_px)
 
     def prepare(self, *scenes: Scene) -> None:
-        for scene in scenes:
-            self._stims_of(scene)
+        self._stims.prepare(shape for scene in scenes for shape in scene.shapes)
 
     def show(self, scene: Scene) -> float:
-        self._stims = self._stims_of(scene)
+        self._shown = self._stims.of(scene.shapes)
+        self._moves = any(isinstance(shape, Drawing) for shape in scene.shapes)
+        self._follows_gaze = scene.gaze_contingent or self._moves
         self._window.mouseVisible = self._always_pointer or scene.pointer or bool(scene.buttons)
-        return self._flip()
+        onset_ms = self._flip()
+        self._input.date_before(onset_ms)
+        return onset_ms
 
     def wait(self, until_ms: float) -> None:
-        previous_ms = self._last_flip_ms
-        self.dropped_frames += max(0, round((self._flip() - previous_ms) / self.frame_ms) - 1)
+        """A flip blocks until the screen's refresh, deaf to keys and gaze. So it is put off."""
+        frame_ends_ms = self._frame_began_ms + self.frame_ms
+        flip_at_ms = until_ms - _LOCKING_FRAMES * self.frame_ms
+        if self._moves:
+            flip_at_ms = min(flip_at_ms, frame_ends_ms - self._drawing_ms - self._margin_ms)
+        if self.clock.now_ms() >= flip_at_ms or self._input.is_exposed:
+            self._flip()
+            return
+        wake_ms = -np.inf if self._follows_gaze else min(flip_at_ms, frame_ends_ms)
+        time.sleep(_LOOK_EVERY_S)
+        while not self._input.look() and self.clock.now_ms() < wake_ms:
+            time.sleep(_LOOK_EVERY_S)
+        if not self._moves:
+            self._begin_frame()
 
     def inputs(self) -> list[Input]:
-        self._window.winHandle.dispatch_events()
-        inputs, self._inputs = self._inputs, []
-        return inputs
+        return self._input.take()
 
     def pointer(self) -> tuple[float, float, bool]:
-        return *self._pointer_px, self._button_down
+        return *self._input.pointer_px, self._input.is_button_down
 
     def centre_pointer(self) -> None:
-        self._pointer_px = self._screen.centre_px
+        self._input.pointer_px = self._screen.centre_px
         self._window.winHandle.set_mouse_position(*(size // 2 for size in self.size_px))
 
+    def frame_intervals_ms(self, frames: int) -> np.ndarray:
+        """Flip this many times, and return the times between."""
+        return np.diff([self._flip() for _ in range(frames)])
+
     def measure_refresh_hz(self, frames: int = 90) -> float:
-        return 1000 / float(np.median(np.diff([self._flip() for _ in range(frames)])))
+        return 1000 / float(np.median(self.frame_intervals_ms(frames)))
 
     def _flip(self) -> float:
-        for stim in self._stims:
+        began_ms, self._input.is_exposed = self.clock.now_ms(), False
+        for stim in self._shown:
             stim.draw()
+        self._drawing_ms = self.clock.now_ms() - began_ms
         self._window.flip()
-        self._last_flip_ms = self.clock.now_ms()
-        return self._last_flip_ms
+        return self._begin_frame()
 
-    def _listen(self) -> None:
-        """Take events straight from pyglet: PsychoPy's mouse misses clicks shorter than a frame."""
-        from pyglet.window import key, mouse
-
-        def on_text(text: str) -> None:
-            typed = filter(str.isprintable, text)
-            self._inputs += [Key(character, self.clock.now_ms()) for character in typed]
-
-        def on_key_press(symbol: int, _modifiers: int) -> bool:
-            if name := _NAMED_KEYS.get(key.symbol_string(symbol)):
-                self._inputs.append(Key(name, self.clock.now_ms()))
-            return True  # Otherwise Escape would close the window.
-
-        def on_mouse_motion(x: int, y: int, *_: int) -> None:
-            self._pointer_px = float(x), float(self.size_px[1] - y)
-
-        def on_mouse_press(x: int, y: int, button: int, _modifiers: int) -> None:
-            on_mouse_motion(x, y)
-            self._button_down = True
-            if button == mouse.LEFT:
-                self._inputs.append(Click(*self._pointer_px, self.clock.now_ms()))
-
-        def on_mouse_release(*_: int) -> None:
-            self._button_down = False
-
-        def on_close() -> bool:
-            self._inputs.append(Key("escape", self.clock.now_ms()))
-            return True
-
-        self._window.winHandle.push_handlers(
-            on_text,
-            on_key_press,
-            on_mouse_motion,
-            on_mouse_press,
-            on_mouse_release,
-            on_close,
-            on_mouse_drag=on_mouse_motion,
-        )
-
-    def _stims_of(self, scene: Scene) -> list[Any]:
-        return [
-            (self._photo_stim if isinstance(shape, Photo) else self._other_stim)(shape)
-            for shape in scene.shapes
-        ]
-
-    def _build(self, shape: Shape) -> Any:
-        match shape:
-            case Text():
-                return self._text(shape)
-            case Photo():
-                return self._photo(shape)
-            case Box():
-                return self._polygon(_rounded_outline(shape), fillColor=shape.colour)
-            case Disc():
-                turn = np.linspace(0, 2 * np.pi, 48, endpoint=False)
-                outline = shape.radius_px * np.column_stack([np.cos(turn), np.sin(turn)])
-                return self._polygon(outline + shape.centre_px, fillColor=shape.colour)
-            case Line():
-                return self._polygon(shape.points_px, lineColor=shape.colour, closeShape=False)
-
-    def _polygon(self, points_px: Any, **style: Any) -> Any:
-        style = {"fillColor": None, "lineColor": None, "lineWidth": 2} | style
-        vertices = self._centred(points_px)
-        return self._visual.ShapeStim(self._window, vertices=vertices, autoLog=False, **style)
-
-    def _photo(self, photo: Photo) -> Any:
-        image = photo.source if isinstance(photo.source, Image.Image) else Image.open(photo.source)
-        return self._visual.ImageStim(
-            self._window,
-            image=image.convert("RGB"),
-            pos=self._centred(photo.rect.centre_px),
-            size=photo.rect[2:],
-            interpolate=True,
-            autoLog=False,
-        )
-
-    def _text(self, text: Text) -> Any:
-        size_px = text.size_px
-        while True:
-            stim = self._visual.TextStim(
-                self._window,
-                text.text,
-                font=self._appearance.font,
-                pos=self._centred(text.rect.centre_px).round(),
-                color=text.colour,
-                bold=text.bold,
-                height=round(size_px),
-                wrapWidth=text.rect.width_px,
-                languageStyle=self._appearance.direction,
-                autoLog=False,
-            )
-            width_px, height_px = stim.boundingBox
-            if size_px < 10 or (
-                width_px <= text.rect.width_px and height_px <= text.rect.height_px
-            ):
-                return stim
-            size_px *= 0.88
-
-    def _centred(self, points_px: Any) -> np.ndarray:
-        """PsychoPy's origin is the centre, with y upwards."""
-        return (np.asarray(points_px, dtype=float) - self._screen.centre_px) * (1, -1)
+    def _begin_frame(self) -> float:
+        """Count the frames that have passed without this program's turn."""
+        previous_ms, self._frame_began_ms = self._frame_began_ms, self.clock.now_ms()
+        frames = round((self._frame_began_ms - previous_ms) / self.frame_ms)
+        self.dropped_frames += max(0, frames - 1)
+        return self._frame_began_ms
 
 
 def list_monitors() -> list[tuple[int, int]]:
@@ -235,6 +157,9 @@ def _count_monitors(index: int) -> int:
 def _import_visual() -> Any:
     require("psychopy", "A session in a real window")
     os.environ.setdefault("PSYCHOPYNOPACKAGES", "1")
+    if sys.platform == "win32":
+        # Otherwise a display scaled to 150% is given as smaller than it is, and then blurred.
+        ctypes.windll.shcore.SetProcessDpiAwareness(_PER_MONITOR_DPI_AWARE)
     try:
         from psychopy import logging
 
@@ -246,17 +171,3 @@ def _import_visual() -> Any:
             "`gazelab simulate` needs no screen."
         ) from error
     return visual
-
-
-def _rounded_outline(box: Box) -> np.ndarray:
-    left, top, width, height = box.rect
-    radius = max(box.corner_px, 0.01)
-    xs, ys = (left + radius, left + width - radius), (top + radius, top + height - radius)
-    corners = [(xs[1], ys[1]), (xs[0], ys[1]), (xs[0], ys[0]), (xs[1], ys[0])]
-    arcs = [np.linspace(quarter, quarter + 1, 7) * np.pi / 2 for quarter in range(4)]
-    return np.vstack(
-        [
-            corner + radius * np.column_stack([np.cos(arc), np.sin(arc)])
-            for corner, arc in zip(corners, arcs, strict=True)
-        ]
-    )

@@ -141,9 +141,10 @@ class Passage:
     def _misfit(self) -> str:
         room, size = _room(self.box, self.style), f"at {self.style.size_px:.0f} px"
         if len(self._lines) > room:
+            opening = " ".join(self.text[:30].split()) + "…" * (len(self.text) > 30)
             return (
-                f"The text does not fit: it takes {len(self._lines)} line(s) {size}, and there is "
-                f"room for {room}. Shorten it."
+                f"The text '{opening}' does not fit: it takes {len(self._lines)} line(s) {size}, "
+                f"and there is room for {room}. Shorten it."
             )
         for line in self._lines:
             if 0 < len(line.broken_word) <= _LONGEST_WORD:

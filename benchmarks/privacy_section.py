@@ -11,7 +11,7 @@ from analysis import load_dataset
 from analysis.sections.context import Context
 from analysis.sections.privacy import compute as section
 from analysis.sections.validation.compute import analyse_validation
-from analysis.validation.prepare import prepare_validation
+from analysis.sections.validation.prepare import prepare_validation
 
 
 def main() -> None:

@@ -31,7 +31,7 @@ def prepare(
     study: Study, participants: Sequence[str], seed: int, workers: Workers
 ) -> ValidationSet:
     """Make the items, for these participants or else for a draw that spreads over the blocks."""
-    from analysis.validation.prepare import prepare_validation
+    from analysis.sections.validation.prepare import prepare_validation
 
     if _journals(study):
         raise InputError(

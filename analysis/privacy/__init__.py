@@ -14,6 +14,7 @@ __all__ = [
     "private_query",
     "private_regression",
     "quantile_level",
+    "register_mapping",
     "spent_epsilon",
     "train_private",
 ]
@@ -27,7 +28,7 @@ __getattr__, __dir__, _ = lazy_loader.attach(
         "guarantee": ["Guarantee"],
         "learners": ["train_private"],
         "linear": ["PrivateModel"],
-        "mappings": ["advantage", "in_plain_words", "level_to_epsilon"],
+        "mappings": ["advantage", "in_plain_words", "level_to_epsilon", "register_mapping"],
         "queries": ["Answer", "private_query"],
         "regression": ["private_regression"],
         "sampling": ["keep_probabilities"],

@@ -10,12 +10,12 @@ import numpy as np
 from scipy.optimize import brentq
 
 from analysis.privacy.accounting import largest_rate, smallest_noise
-from analysis.privacy.lesson import Fit, Groups, Lesson
 from analysis.privacy.linear import LinearModel, softmax, with_intercept
 from analysis.privacy.settings import LearningSettings
+from analysis.privacy.training_set import Fit, Groups, TrainingSet
 
 
-class Plan(NamedTuple):
+class NoiseSchedule(NamedTuple):
     """How each group is treated, and the one noise that is added to every sum of gradients."""
 
     sample_rates: np.ndarray
@@ -23,50 +23,54 @@ class Plan(NamedTuple):
     noise_sd: float
 
 
-def fit_sample(lesson: Lesson, unit_budgets: np.ndarray, rng: np.random.Generator) -> Fit:
+def fit_sample(train: TrainingSet, unit_budgets: np.ndarray, rng: np.random.Generator) -> Fit:
     groups = Groups.of(unit_budgets)
-    plan = _sample_plan(
-        tuple(groups.table["budget"]), tuple(groups.table["units"]), lesson.settings
+    schedule = _sample_schedule(
+        tuple(groups.table["budget"]), tuple(groups.table["units"]), train.settings
     )
-    return _fit(lesson, groups, plan, rng)
+    return _fit(train, groups, schedule, rng)
 
 
-def fit_scale(lesson: Lesson, unit_budgets: np.ndarray, rng: np.random.Generator) -> Fit:
-    groups, settings = Groups.of(unit_budgets), lesson.settings
+def fit_scale(train: TrainingSet, unit_budgets: np.ndarray, rng: np.random.Generator) -> Fit:
+    groups, settings = Groups.of(unit_budgets), train.settings
     needed = _needed_noise(tuple(groups.table["budget"]), settings)
     # This common noise leaves the average clip norm as it is set.
     noise_sd = settings.clip_norm / np.average(1 / needed, weights=groups.table["units"])
-    plan = Plan(np.full(len(needed), settings.sample_rate), noise_sd / needed, noise_sd)
-    return _fit(lesson, groups, plan, rng)
+    schedule = NoiseSchedule(
+        np.full(len(needed), settings.sample_rate), noise_sd / needed, noise_sd
+    )
+    return _fit(train, groups, schedule, rng)
 
 
-def fit_plain(lesson: Lesson, rng: np.random.Generator) -> LinearModel:
+def fit_plain(train: TrainingSet, rng: np.random.Generator) -> LinearModel:
     """The same batches, clipping and steps, without noise."""
-    plan = Plan(np.array([lesson.settings.sample_rate]), np.array([lesson.settings.clip_norm]), 0.0)
-    return descend(lesson, np.zeros(lesson.n_units, int), plan, rng)
+    schedule = NoiseSchedule(
+        np.array([train.settings.sample_rate]), np.array([train.settings.clip_norm]), 0.0
+    )
+    return descend(train, np.zeros(train.n_units, int), schedule, rng)
 
 
 def descend(
-    lesson: Lesson, group_of_unit: np.ndarray, plan: Plan, rng: np.random.Generator
+    train: TrainingSet, group_of_unit: np.ndarray, schedule: NoiseSchedule, rng: np.random.Generator
 ) -> LinearModel:
     """Take the noisy steps. An empty batch gets its noise like any other."""
-    settings = lesson.settings
-    order = np.argsort(lesson.units, kind="stable")
+    settings = train.settings
+    order = np.argsort(train.units, kind="stable")
     x, labels, units = (
-        with_intercept(lesson.features)[order],
-        lesson.labels[order],
-        lesson.units[order],
+        with_intercept(train.features)[order],
+        train.labels[order],
+        train.units[order],
     )
-    rates, clip_norms = plan.sample_rates[group_of_unit], plan.clip_norms[group_of_unit]
+    rates, clip_norms = schedule.sample_rates[group_of_unit], schedule.clip_norms[group_of_unit]
     # The real size of a batch is secret, so the sum is divided by the expected one.
-    step_size = settings.learning_rate / (settings.sample_rate * lesson.n_units)
-    weights = np.zeros((x.shape[1], lesson.n_classes))
+    step_size = settings.learning_rate / (settings.sample_rate * train.n_units)
+    weights = np.zeros((x.shape[1], train.n_classes))
     for _ in range(settings.steps):
         batch = np.flatnonzero((rng.random(len(rates)) < rates)[units])
         errors = softmax(x[batch] @ weights)
         errors[np.arange(len(batch)), labels[batch]] -= 1
         total = clipped_sum(x[batch], errors, units[batch], clip_norms)
-        weights -= step_size * (total + plan.noise_sd * rng.standard_normal(weights.shape))
+        weights -= step_size * (total + schedule.noise_sd * rng.standard_normal(weights.shape))
     return LinearModel(weights)
 
 
@@ -88,14 +92,16 @@ def clipped_sum(
     return x.T @ (errors * (limits / np.maximum(norms, limits))[:, None])
 
 
-def _fit(lesson: Lesson, groups: Groups, plan: Plan, rng: np.random.Generator) -> Fit:
+def _fit(
+    train: TrainingSet, groups: Groups, schedule: NoiseSchedule, rng: np.random.Generator
+) -> Fit:
     table = groups.table.assign(
-        clip_norm=plan.clip_norms,
-        sample_rate=plan.sample_rates,
-        noise_multiplier=plan.noise_sd / plan.clip_norms,
-        steps=lesson.settings.steps,
+        clip_norm=schedule.clip_norms,
+        sample_rate=schedule.sample_rates,
+        noise_multiplier=schedule.noise_sd / schedule.clip_norms,
+        steps=train.settings.steps,
     )
-    return Fit(descend(lesson, groups.of_unit, plan, rng), Groups(table, groups.of_unit))
+    return Fit(descend(train, groups.of_unit, schedule, rng), Groups(table, groups.of_unit))
 
 
 def _needed_noise(budgets: tuple[float, ...], settings: LearningSettings) -> np.ndarray:
@@ -104,9 +110,9 @@ def _needed_noise(budgets: tuple[float, ...], settings: LearningSettings) -> np.
 
 
 @lru_cache(maxsize=256)
-def _sample_plan(
+def _sample_schedule(
     budgets: tuple[float, ...], sizes: tuple[int, ...], settings: LearningSettings
-) -> Plan:
+) -> NoiseSchedule:
     """Find the common noise at which the groups' rates average to the one that is set."""
 
     def rates(noise: float) -> np.ndarray:
@@ -121,4 +127,4 @@ def _sample_plan(
     if surplus(low) < 0 < surplus(high):
         noise = np.exp(brentq(surplus, low, high, xtol=1e-4))
     clip_norms = np.full(len(budgets), settings.clip_norm)
-    return Plan(rates(noise), clip_norms, noise * settings.clip_norm)
+    return NoiseSchedule(rates(noise), clip_norms, noise * settings.clip_norm)

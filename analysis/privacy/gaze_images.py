@@ -1,19 +1,17 @@
 """What the search-intent models see: one small picture of what a trial's gaze fell on."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from PIL import Image, ImageOps
+from PIL import Image
 
 from analysis.dataset.schema import TRIAL_KEY
 from analysis.features.maps import gaze_map
-from analysis.sections.context import Context
-from analysis.sections.findings import UnsupportedError
-from stimuli_tools.common.errors import InputError
+from analysis.models.images import open_image
+from stimuli_tools.common.errors import UnsupportedError
 
 GREY = 0.5
 FEATURE_SD = 0.5
@@ -21,10 +19,11 @@ _FOVEA_BLUR = 0.2
 """As a share of one image's width, which is about 13 degrees in a collage."""
 _PERIPHERY = 0.5
 """How much of a part of an image shows when only another part of it was looked at."""
-_FILES_A_PIECE = 100
 
 
-def gaze_weighted_images(context: Context, trials: pd.DataFrame) -> np.ndarray:
+def gaze_weighted_images(
+    trials: pd.DataFrame, fixations: pd.DataFrame, files: Mapping[str, Path], side: int
+) -> np.ndarray:
     """Blend each trial's images by their share of the dwell time, fading where gaze never went.
 
     The images are laid over each other, so where the target stood in the collage does not matter.
@@ -35,13 +34,12 @@ def gaze_weighted_images(context: Context, trials: pd.DataFrame) -> np.ndarray:
     numpy.ndarray
         Trials by height by width by RGB, from 0 to 1.
     """
-    side = context.settings.privacy.learning.image_px
     numbered = trials[TRIAL_KEY].assign(row=np.arange(len(trials)))
-    fixations = context.fixations.dropna(subset="image").merge(numbered, on=TRIAL_KEY)
+    fixations = fixations.dropna(subset="image").merge(numbered, on=TRIAL_KEY)
     fixations = fixations[fixations["duration_ms"] > 0]
     if fixations.empty:
         raise UnsupportedError("No fixation of a search trial lies on an image.")
-    small = thumbnails(context, fixations["image"].unique())
+    small = thumbnails(fixations["image"].unique(), files, side)
     x, y, duration_ms = fixations[["image_x", "image_y", "duration_ms"]].to_numpy(float).T
     dwell_ms = np.bincount(fixations["row"], duration_ms)
     blends = np.full((len(trials), side, side, 3), GREY)
@@ -53,32 +51,20 @@ def gaze_weighted_images(context: Context, trials: pd.DataFrame) -> np.ndarray:
     return blends
 
 
-def thumbnails(context: Context, images: Iterable[str]) -> dict[str, np.ndarray]:
+def thumbnails(
+    images: Iterable[str], files: Mapping[str, Path], side_px: int
+) -> dict[str, np.ndarray]:
     """Each image as a square of the models' size, from 0 to 1."""
-    files, images = context.dataset.image_files(), list(images)
+    images, size = list(images), (side_px, side_px)
     if missing := [image for image in images if image not in files]:
         raise UnsupportedError(
             f"{len(missing)} of the search task's image files are not on this machine, such as "
             f"'{missing[0]}'. Keep the dataset beside its stimuli."
         )
-    paths = [files[image] for image in images]
-    pieces = [paths[at : at + _FILES_A_PIECE] for at in range(0, len(paths), _FILES_A_PIECE)]
-    shrink = partial(_shrink, side_px=context.settings.privacy.learning.image_px)
-    shrunk = context.workers.map(shrink, pieces, "Reading the search images")
-    return dict(zip(images, (each for piece in shrunk for each in piece), strict=True))
-
-
-def open_image(path: Path) -> Image.Image:
-    try:
-        with Image.open(path) as image:
-            return ImageOps.exif_transpose(image).convert("RGB")
-    except OSError as error:
-        raise InputError(f"{path}: the image cannot be read ({error}). Restore it.") from None
-
-
-def _shrink(paths: list[Path], side_px: int) -> list[np.ndarray]:
-    size = (side_px, side_px)
-    return [np.asarray(open_image(path).resize(size, Image.Resampling.BOX)) / 255 for path in paths]
+    return {
+        image: np.asarray(open_image(files[image]).resize(size, Image.Resampling.BOX)) / 255
+        for image in images
+    }
 
 
 @dataclass(frozen=True)

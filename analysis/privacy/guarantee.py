@@ -1,7 +1,8 @@
 """What a result promises, to whom, and what that adds up to for one person."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import get_args
+from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
@@ -46,6 +47,11 @@ class Guarantee:
             f"ε = {self.participant_epsilon:.4g} with δ = {self.participant_delta:.2g} "
             f"({meaning})."
         )
+
+
+def weakest(guarantees: Sequence[Guarantee]) -> dict[str, Any]:
+    """The terms that hold for all of these runs, as columns."""
+    return pd.DataFrame(map(vars, guarantees)).max().to_dict()
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,10 @@ from analysis.privacy import dp_sgd, pate
 from analysis.privacy.accounting import spent_epsilon
 from analysis.privacy.guarantee import Protected
 from analysis.privacy.inputs import finite, look_up
-from analysis.privacy.lesson import Fit, Lesson
 from analysis.privacy.linear import LinearModel, PrivateModel
 from analysis.privacy.regression import plain_regression, private_regression
 from analysis.privacy.settings import LearningSettings, Unit
+from analysis.privacy.training_set import Fit, TrainingSet
 from stimuli_tools.common.errors import InputError, require
 from stimuli_tools.common.settings import validate
 
@@ -24,50 +24,50 @@ class Learner(NamedTuple):
     """A private way to train, and the same pipeline without noise."""
 
     mechanism: str
-    fit: Callable[[Lesson, Protected, float | None, np.random.Generator], Fit | PrivateModel]
+    fit: Callable[[TrainingSet, Protected, float | None, np.random.Generator], Fit | PrivateModel]
     """Takes the records, their budgets, Sample's threshold and a generator."""
-    plain: Callable[[Lesson, np.random.Generator], LinearModel]
+    plain: Callable[[TrainingSet, np.random.Generator], LinearModel]
     needs_accountant: bool = True
 
 
 def _by_units(
-    fit: Callable[[Lesson, np.ndarray, np.random.Generator], Fit],
-    lesson: Lesson,
+    fit: Callable[[TrainingSet, np.ndarray, np.random.Generator], Fit],
+    train: TrainingSet,
     protected: Protected,
     _: float | None,
     rng: np.random.Generator,
 ) -> Fit:
-    return fit(lesson, protected.unit_budgets, rng)
+    return fit(train, protected.unit_budgets, rng)
 
 
-def _one_against_the_rest(lesson: Lesson) -> tuple[np.ndarray, np.ndarray]:
-    features = lesson.features[:, : lesson.settings.regression_components]
-    return features, np.eye(lesson.n_classes)[lesson.labels]
+def _one_against_the_rest(train: TrainingSet) -> tuple[np.ndarray, np.ndarray]:
+    features = train.features[:, : train.settings.regression_components]
+    return features, np.eye(train.n_classes)[train.labels]
 
 
-def _on_all_features(model: LinearModel, lesson: Lesson) -> LinearModel:
-    unused = lesson.features.shape[1] + 1 - len(model.weights)
+def _on_all_features(model: LinearModel, train: TrainingSet) -> LinearModel:
+    unused = train.features.shape[1] + 1 - len(model.weights)
     return LinearModel(
         np.insert(model.weights, [-1] * unused, 0.0, axis=0) if unused else model.weights
     )
 
 
 def _regression(
-    lesson: Lesson, protected: Protected, threshold: float | None, rng: np.random.Generator
+    train: TrainingSet, protected: Protected, threshold: float | None, rng: np.random.Generator
 ) -> PrivateModel:
     private = private_regression(
-        *_one_against_the_rest(lesson),
+        *_one_against_the_rest(train),
         protected.budgets,
         threshold=threshold,
         participants=protected.owners,
         unit=protected.unit,
         rng=rng,
     )
-    return replace(private, model=_on_all_features(private.model, lesson))
+    return replace(private, model=_on_all_features(private.model, train))
 
 
-def _plain_regression(lesson: Lesson, _: np.random.Generator) -> LinearModel:
-    return _on_all_features(plain_regression(*_one_against_the_rest(lesson)), lesson)
+def _plain_regression(train: TrainingSet, _: np.random.Generator) -> LinearModel:
+    return _on_all_features(plain_regression(*_one_against_the_rest(train)), train)
 
 
 # In the order of Table 4.
@@ -132,8 +132,8 @@ def train_private(
         raise InputError(f"PATE needs public inputs, each with {features.shape[1]} features.")
     protected = Protected.of(len(features), budgets, participants, unit)
     checked = validate(LearningSettings, settings, "train_private")
-    lesson = Lesson(features, labels.astype(int), n_classes, protected.units, public, checked)
-    fit = chosen.fit(lesson, protected, None, np.random.default_rng(rng))
+    train = TrainingSet(features, labels.astype(int), n_classes, protected.units, public, checked)
+    fit = chosen.fit(train, protected, None, np.random.default_rng(rng))
     return certified(fit, protected, checked.delta)
 
 

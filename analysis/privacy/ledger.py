@@ -109,7 +109,8 @@ class Ledger:
             raise InputError(
                 f"{self.folder}: a new ledger needs a cap, the most ε that all releases together "
                 f"may spend on one participant. This one would spend up to {after[worst]:.4g}. "
-                "Give --cap, or set cap under [analysis.privacy]."
+                "Give one, or set cap under [analysis.privacy].",
+                option="cap",
             )
         cap = cap or entries[-1].cap
         if over := sum(total > cap * (1 + _ROUNDING) for total in after.values()):
@@ -117,7 +118,7 @@ class Ledger:
                 f"{self.file}: the release is refused, and nothing was spent. It would take {over} "
                 f"participant(s) past the cap of {cap:g}: '{worst}' has spent "
                 f"{totals.get(worst, 0):.4g}, and it costs them {cost[worst]:.4g}. "
-                "Smaller budgets or --unit participant cost less."
+                "Smaller budgets cost less, and so does the participant as the unit."
             )
         return cap, max((totals | after).values())
 

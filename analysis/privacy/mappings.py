@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from analysis.privacy.inputs import finite, look_up, positive
+from analysis.privacy.inputs import finite, positive
 from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.registry import Registry
 
 UsersMapping = Sequence[float] | Mapping[int, float] | Callable[[int], float]
 
@@ -55,12 +56,37 @@ def _sigmoid(levels: np.ndarray, span: Span) -> np.ndarray:
         return 1 / (1 + ((1 - position) / position) ** span.k)
 
 
-MAPPINGS: dict[str, Callable[[np.ndarray, Span], np.ndarray]] = {
-    "linear": _linear,
-    "exponential": _exponential,
-    "sequential": _sequential,
-    "sigmoid": _sigmoid,
-}
+MAPPINGS: Registry[Callable[[np.ndarray, Span], np.ndarray]] = Registry("mapping")
+for _shape in (_linear, _exponential, _sequential, _sigmoid):
+    MAPPINGS.register(_shape.__name__.lstrip("_"), _shape)
+# These name the other columns of Table 4.
+_RESERVED = ("own", "plain", "static", "random", "shuffled", "common", "control")
+
+
+def register_mapping(name: str, shape: Callable[[float], float]) -> None:
+    """Add a mapping, which the settings, the report and the validation study then know.
+
+    Parameters
+    ----------
+    name
+        Lower-case letters, digits and underscores.
+    shape
+        Takes a rating's place on the scale, from 0 (very private) to 1 (very safe). Returns how
+        far the advantage lies from the smallest (0) to the largest (1). It never falls.
+
+    Examples
+    --------
+    >>> register_mapping("squared", lambda place: place**2)
+    >>> level_to_epsilon([1, 4, 7], "squared", eps_min=0.1, eps_max=5).round(2).tolist()
+    [0.1, 0.58, 5.0]
+    >>> del MAPPINGS["squared"]
+    """
+    if name in _RESERVED:
+        raise InputError(f"'{name}' already names a kind of budget. Choose another name.")
+    shares = np.vectorize(shape, otypes=[float])
+    if not (np.diff([0, *shares(np.linspace(0, 1, 101)), 1]) >= 0).all():
+        raise InputError(f"The mapping '{name}' must stay from 0 to 1, and never fall. Mend it.")
+    MAPPINGS.register(name, lambda levels, span: shares(span.position(levels)))
 
 
 def level_to_epsilon(
@@ -106,7 +132,7 @@ def level_to_epsilon(
             raise InputError("Your own mapping takes whole levels only. Round them down.")
         return _users_table(mapping, eps_min, eps_max, int(n_levels))[levels.astype(int) - 1]
     span = Span(n_levels, k, float(advantage(eps_max) / advantage(eps_min)))
-    return _epsilon_at(look_up(MAPPINGS, mapping, "mapping")(levels, span), eps_min, eps_max)
+    return _epsilon_at(MAPPINGS.look_up(mapping)(levels, span), eps_min, eps_max)
 
 
 def advantage(epsilon: ArrayLike) -> np.ndarray:

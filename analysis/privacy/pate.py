@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from analysis.privacy.accounting import smallest_noise
-from analysis.privacy.lesson import Fit, Groups, Lesson
 from analysis.privacy.linear import LinearModel
 from analysis.privacy.settings import LearningSettings
+from analysis.privacy.training_set import Fit, Groups, TrainingSet
 
 QUERIES_PER_ANSWER = 2
 CHECK_NOISE_RATIO = 150 / 40
@@ -22,7 +22,7 @@ _TEACHERS_AT_ONCE = 64
 _TIE_BREAK_SD = 1e-9
 
 
-class Faculty(NamedTuple):
+class Ensemble(NamedTuple):
     """Who teaches what. Each unit is placed by a draw of its own, whoever else is there."""
 
     units: np.ndarray
@@ -32,54 +32,54 @@ class Faculty(NamedTuple):
     """One for each teacher."""
 
 
-def fit_upsampling(lesson: Lesson, unit_budgets: np.ndarray, rng: np.random.Generator) -> Fit:
+def fit_upsampling(train: TrainingSet, unit_budgets: np.ndarray, rng: np.random.Generator) -> Fit:
     groups = Groups.of(unit_budgets)
-    needed = _needed_noise(groups, lesson.settings)
-    copies = np.minimum(np.round(needed.max() / needed), lesson.settings.max_copies).astype(int)
-    return _fit(lesson, groups, upsampled(lesson, copies[groups.of_unit], rng), copies, rng)
+    needed = _needed_noise(groups, train.settings)
+    copies = np.minimum(np.round(needed.max() / needed), train.settings.max_copies).astype(int)
+    return _fit(train, groups, upsampled(train, copies[groups.of_unit], rng), copies, rng)
 
 
-def fit_weighting(lesson: Lesson, unit_budgets: np.ndarray, rng: np.random.Generator) -> Fit:
-    units_per_teacher = lesson.n_units / _n_teachers(lesson)
+def fit_weighting(train: TrainingSet, unit_budgets: np.ndarray, rng: np.random.Generator) -> Fit:
+    units_per_teacher = train.n_units / _n_teachers(train)
     groups = Groups.of(unit_budgets, min_units=units_per_teacher)
     sizes = np.maximum(1, np.round(groups.table["units"].to_numpy() / units_per_teacher)).astype(
         int
     )
     # With these weights, which grow about as ε does, every group uses its whole budget.
-    weights = 1 / _needed_noise(groups, lesson.settings)
+    weights = 1 / _needed_noise(groups, train.settings)
     weights /= np.average(weights, weights=sizes)
     ends = sizes.cumsum()
     teachers = rng.integers((ends - sizes)[groups.of_unit], ends[groups.of_unit])
-    faculty = Faculty(np.arange(lesson.n_units), teachers, weights.repeat(sizes))
-    return _fit(lesson, groups, faculty, weights, rng)
+    ensemble = Ensemble(np.arange(train.n_units), teachers, weights.repeat(sizes))
+    return _fit(train, groups, ensemble, weights, rng)
 
 
-def fit_plain(lesson: Lesson, rng: np.random.Generator) -> LinearModel:
+def fit_plain(train: TrainingSet, rng: np.random.Generator) -> LinearModel:
     """The same teachers, consensus check and student, without noise."""
-    return _teach(lesson, upsampled(lesson, np.ones(lesson.n_units, int), rng), 0.0, rng)
+    return _teach(train, upsampled(train, np.ones(train.n_units, int), rng), 0.0, rng)
 
 
-def upsampled(lesson: Lesson, copies: np.ndarray, rng: np.random.Generator) -> Faculty:
+def upsampled(train: TrainingSet, copies: np.ndarray, rng: np.random.Generator) -> Ensemble:
     """Give each unit to as many different teachers as it has copies: one from each stretch."""
-    n_teachers = max(copies.max(), round(_n_teachers(lesson) * copies.mean()))
+    n_teachers = max(copies.max(), round(_n_teachers(train) * copies.mean()))
     units = np.arange(len(copies)).repeat(copies)
     stretch = _counting_up(copies)
     first, after = (n_teachers * (stretch + end) // copies[units] for end in (0, 1))
-    return Faculty(units, rng.integers(first, after), np.ones(n_teachers))
+    return Ensemble(units, rng.integers(first, after), np.ones(n_teachers))
 
 
-def votes(lesson: Lesson, faculty: Faculty, inputs: np.ndarray) -> np.ndarray:
+def votes(train: TrainingSet, ensemble: Ensemble, inputs: np.ndarray) -> np.ndarray:
     """Tally each teacher's vote for its nearest class mean. One without records casts none."""
-    by_unit, sizes = np.argsort(lesson.units, kind="stable"), np.bincount(lesson.units)
-    taken = sizes[faculty.units]
-    records = by_unit[(sizes.cumsum() - sizes)[faculty.units].repeat(taken) + _counting_up(taken)]
-    teachers, n_classes = faculty.teachers.repeat(taken), lesson.n_classes
+    by_unit, sizes = np.argsort(train.units, kind="stable"), np.bincount(train.units)
+    taken = sizes[ensemble.units]
+    records = by_unit[(sizes.cumsum() - sizes)[ensemble.units].repeat(taken) + _counting_up(taken)]
+    teachers, n_classes = ensemble.teachers.repeat(taken), train.n_classes
     tally = np.zeros((len(inputs), n_classes))
-    for first in range(0, len(faculty.vote_weights), _TEACHERS_AT_ONCE):
-        weights = faculty.vote_weights[first : first + _TEACHERS_AT_ONCE]
+    for first in range(0, len(ensemble.vote_weights), _TEACHERS_AT_ONCE):
+        weights = ensemble.vote_weights[first : first + _TEACHERS_AT_ONCE]
         ours = (teachers >= first) & (teachers < first + len(weights))
-        cells = (teachers[ours] - first) * n_classes + lesson.labels[records[ours]]
-        means, known = _means(lesson.features[records[ours]], cells, len(weights) * n_classes)
+        cells = (teachers[ours] - first) * n_classes + train.labels[records[ours]]
+        means, known = _means(train.features[records[ours]], cells, len(weights) * n_classes)
         nearness = inputs @ means.T + np.where(known, -0.5 * (means**2).sum(axis=1), -np.inf)
         choices = nearness.reshape(len(inputs), -1, n_classes).argmax(axis=2)
         voting = known.reshape(-1, n_classes).any(axis=1)
@@ -99,41 +99,41 @@ def confident_gnmax(
 
 
 def _fit(
-    lesson: Lesson,
+    train: TrainingSet,
     groups: Groups,
-    faculty: Faculty,
+    ensemble: Ensemble,
     votes_moved: np.ndarray,
     rng: np.random.Generator,
 ) -> Fit:
     """Teach with the least noise that covers the votes which a unit of each group can move."""
     # All checks and answers together cost what one Gaussian step of this sensitivity does.
-    max_queries, max_answers = _limits(lesson)
+    max_queries, max_answers = _limits(train)
     sensitivity = votes_moved * np.sqrt(max_queries / CHECK_NOISE_RATIO**2 + 2 * max_answers)
-    noise_sd = float((sensitivity * _needed_noise(groups, lesson.settings)).max())
+    noise_sd = float((sensitivity * _needed_noise(groups, train.settings)).max())
     table = groups.table.assign(
         votes=votes_moved, sample_rate=1.0, noise_multiplier=noise_sd / sensitivity, steps=1
     )
-    return Fit(_teach(lesson, faculty, noise_sd, rng), Groups(table, groups.of_unit))
+    return Fit(_teach(train, ensemble, noise_sd, rng), Groups(table, groups.of_unit))
 
 
 def _teach(
-    lesson: Lesson, faculty: Faculty, noise_sd: float, rng: np.random.Generator
+    train: TrainingSet, ensemble: Ensemble, noise_sd: float, rng: np.random.Generator
 ) -> LinearModel:
-    max_queries, max_answers = _limits(lesson)
-    asked = rng.permutation(lesson.public)[:max_queries]
+    max_queries, max_answers = _limits(train)
+    asked = rng.permutation(train.public)[:max_queries]
     # A consensus is twice an even share of the votes, or a clear majority among few classes.
-    consensus = faculty.vote_weights.sum() * min(2 / lesson.n_classes, 0.6)
-    tally = votes(lesson, faculty, asked)
+    consensus = ensemble.vote_weights.sum() * min(2 / train.n_classes, 0.6)
+    tally = votes(train, ensemble, asked)
     answered, labels = confident_gnmax(tally, consensus, noise_sd, max_answers, rng)
-    return _student(asked[answered], labels, lesson)
+    return _student(asked[answered], labels, train)
 
 
-def _student(inputs: np.ndarray, labels: np.ndarray, lesson: Lesson) -> LinearModel:
+def _student(inputs: np.ndarray, labels: np.ndarray, train: TrainingSet) -> LinearModel:
     """Class means with a common spread, which a handful of labels a class is enough for."""
-    means, _ = _means(inputs, labels, lesson.n_classes)
-    spread = max(lesson.public.var(axis=0).mean(), 1e-12)
+    means, _ = _means(inputs, labels, train.n_classes)
+    spread = max(train.public.var(axis=0).mean(), 1e-12)
     # A class without any label is all but ruled out.
-    prior = np.log(np.bincount(labels, minlength=lesson.n_classes) + 1e-6)
+    prior = np.log(np.bincount(labels, minlength=train.n_classes) + 1e-6)
     return LinearModel(np.vstack([means.T / spread, prior - (means**2).sum(axis=1) / (2 * spread)]))
 
 
@@ -144,15 +144,15 @@ def _means(features: np.ndarray, cells: np.ndarray, n_cells: int) -> tuple[np.nd
     return sums / np.maximum(counts, 1)[:, None], counts > 0
 
 
-def _limits(lesson: Lesson) -> tuple[int, int]:
+def _limits(train: TrainingSet) -> tuple[int, int]:
     """The most queries and answers, which are paid for whether or not they are reached."""
-    queries = min(QUERIES_PER_ANSWER * lesson.settings.answers, len(lesson.public))
-    return queries, min(lesson.settings.answers, queries)
+    queries = min(QUERIES_PER_ANSWER * train.settings.answers, len(train.public))
+    return queries, min(train.settings.answers, queries)
 
 
-def _n_teachers(lesson: Lesson) -> int:
-    wanted = max(MIN_TEACHERS, len(lesson.labels) // lesson.settings.records_per_teacher)
-    return min(wanted, lesson.n_units)
+def _n_teachers(train: TrainingSet) -> int:
+    wanted = max(MIN_TEACHERS, len(train.labels) // train.settings.records_per_teacher)
+    return min(wanted, train.n_units)
 
 
 def _needed_noise(groups: Groups, settings: LearningSettings) -> np.ndarray:

@@ -27,7 +27,7 @@ class Answer:
     guarantee: Guarantee
 
 
-class Question(NamedTuple):
+class QueryInput(NamedTuple):
     """What a mechanism is given."""
 
     query: str
@@ -40,34 +40,34 @@ class Question(NamedTuple):
 class Mechanism(NamedTuple):
     """A way to honour personal budgets."""
 
-    answer: Callable[[Question, Noise], float]
+    answer: Callable[[QueryInput, Noise], float]
     spent: Callable[[np.ndarray, float], np.ndarray]
     """What each record spends, given its budget and the threshold."""
     neighbours: str = EITHER
 
 
-def _on_kept(question: Question, kept: np.ndarray, noise: Noise) -> float:
-    uniform = QUERIES[question.query].uniform
-    return uniform(question.values[kept], question.threshold, question.candidates, noise)
+def _on_kept(given: QueryInput, kept: np.ndarray, noise: Noise) -> float:
+    uniform = QUERIES[given.query].uniform
+    return uniform(given.values[kept], given.threshold, given.candidates, noise)
 
 
-def _minimum(question: Question, noise: Noise) -> float:
-    if (question.budgets < question.threshold).any():
+def _minimum(given: QueryInput, noise: Noise) -> float:
+    if (given.budgets < given.threshold).any():
         raise InputError("Minimum uses every record, so no budget may be below the threshold.")
-    return _threshold(question, noise)
+    return _threshold(given, noise)
 
 
-def _threshold(question: Question, noise: Noise) -> float:
-    return _on_kept(question, question.budgets >= question.threshold, noise)
+def _threshold(given: QueryInput, noise: Noise) -> float:
+    return _on_kept(given, given.budgets >= given.threshold, noise)
 
 
-def _sample(question: Question, noise: Noise) -> float:
-    kept = noise.keep(keep_probabilities(question.budgets, question.threshold))
-    return _on_kept(question, kept, noise)
+def _sample(given: QueryInput, noise: Noise) -> float:
+    kept = noise.keep(keep_probabilities(given.budgets, given.threshold))
+    return _on_kept(given, kept, noise)
 
 
-def _exponential(question: Question, noise: Noise) -> float:
-    query, values, budgets, candidates, _ = question
+def _exponential(given: QueryInput, noise: Noise) -> float:
+    query, values, budgets, candidates, _ = given
     return candidates[noise.choose(exponential.log_weights(query, values, budgets, candidates))]
 
 
@@ -128,7 +128,7 @@ def private_query(
         values = nearest(values, candidates)
     t = record_threshold(protected, threshold, smallest=mechanism == "minimum")
     shares = protected.shares
-    value = chosen.answer(Question(query, values, shares, candidates, t), noise_from(rng))
+    value = chosen.answer(QueryInput(query, values, shares, candidates, t), noise_from(rng))
     neighbours = REPLACE if threshold is None else chosen.neighbours
     return Answer(float(value), protected.pure_guarantee(chosen.spent(shares, t), neighbours))
 

@@ -6,13 +6,13 @@ import numpy as np
 
 from analysis.privacy.guarantee import Guarantee, Protected
 from analysis.privacy.learners import LEARNERS
-from analysis.privacy.lesson import Fit
 from analysis.privacy.linear import LinearModel, PrivateModel
 from analysis.privacy.queries import private_query
 from analysis.privacy.schemes import PLAIN, Scheme
 from analysis.privacy.search_intent import Training
 from analysis.privacy.settings import PrivacySettings
 from analysis.privacy.statistics import QUERIES
+from analysis.privacy.training_set import Fit
 from stimuli_tools.common.seeds import generator
 
 
@@ -90,14 +90,14 @@ class LearnerCell(Cell):
 
     def run(self) -> Runs:
         rng, deal = self.generator("noise"), self.generator("deal")
-        learner, lesson = LEARNERS[self.benchmark], self.training.lesson
+        learner, train = LEARNERS[self.benchmark], self.training.train
         if self.scheme is None:
-            return Runs(self._scores([learner.plain(lesson, rng) for _ in range(self.repeats)]))
+            return Runs(self._scores([learner.plain(train, rng) for _ in range(self.repeats)]))
         scheme, models = self.scheme.of_rows(self.training.rows), []
         fits: list[tuple[Fit | PrivateModel, Protected]] = []
         for _ in range(self.repeats):
             protected = self.training.protected(scheme.draw(deal), self.settings)
-            fit = learner.fit(lesson, protected, scheme.threshold, rng)
+            fit = learner.fit(train, protected, scheme.threshold, rng)
             models.append(fit.model)
             if scheme.dealt_among is not None or not fits:
                 fits.append((fit, protected))

@@ -5,14 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from analysis.privacy.gaze_images import Components, gaze_weighted_images
+from analysis.privacy.gaze_images import Components
 from analysis.privacy.guarantee import Protected
 from analysis.privacy.learners import LEARNERS
-from analysis.privacy.lesson import Lesson
 from analysis.privacy.settings import PrivacySettings
-from analysis.sections.context import Context
-from analysis.sections.findings import UnsupportedError
-from stimuli_tools.common.errors import is_installed
+from analysis.privacy.training_set import TrainingSet
+from stimuli_tools.common.errors import UnsupportedError, is_installed
 from stimuli_tools.common.seeds import generator
 
 N_FOLDS = 5
@@ -25,7 +23,7 @@ class Training:
 
     rows: np.ndarray
     """Their rows among the search trials."""
-    lesson: Lesson
+    train: TrainingSet
     owners: np.ndarray
     components: Components
 
@@ -46,8 +44,7 @@ class SearchIntent:
     """Each participant's trials lie in one fold, and each block is spread over all folds."""
 
     @classmethod
-    def of(cls, context: Context) -> "SearchIntent":
-        trials = context.search
+    def of(cls, trials: pd.DataFrame, pictures: np.ndarray, seed: int) -> "SearchIntent":
         labels, classes = pd.factorize(trials["attribute"], sort=True)
         if len(classes) < 2:
             raise UnsupportedError("The search trials' column 'attribute' has fewer than 2 values.")
@@ -58,11 +55,10 @@ class SearchIntent:
                 f"in for the public, one to test on), and there are {len(people)}."
             )
         people = people.sort_values("participant")
-        people = people.iloc[generator(context.seed, "privacy folds").permutation(len(people))]
+        people = people.iloc[generator(seed, "privacy folds").permutation(len(people))]
         dealt = people.sort_values("block", kind="stable")["participant"]
         fold_of = dict(zip(dealt, np.arange(len(dealt)) % N_FOLDS, strict=True))
         folds = np.where(labels >= 0, trials["participant"].map(fold_of).fillna(-1), -1).astype(int)
-        pictures = gaze_weighted_images(context, trials)
         return cls(trials["participant"].to_numpy(), pictures, list(classes), labels, folds)
 
     def training(
@@ -73,7 +69,7 @@ class SearchIntent:
         unprotected = self.pictures[self.folds == public]
         components = Components.fit(unprotected, settings.learning.components)
         owners = pd.factorize(self.participants[rows])[0]
-        lesson = Lesson(
+        train = TrainingSet(
             components.features(self.pictures[rows]),
             self.labels[rows],
             len(self.classes),
@@ -81,7 +77,7 @@ class SearchIntent:
             components.features(unprotected),
             settings.learning,
         )
-        return Training(rows, lesson, owners, components)
+        return Training(rows, train, owners, components)
 
 
 def available_learners() -> tuple[list[str], list[str]]:

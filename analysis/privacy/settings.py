@@ -81,7 +81,7 @@ class PrivacySettings(Settings):
     max_fixations: int = Field(60, ge=1, le=10_000)
     """Public upper bound on the fixations of a search trial, for the median and the minimum."""
     repeats: int = Field(10, ge=2, le=10_000)
-    """Runs of each learner. Queries get ten times as many, and --full five times both."""
+    """Runs of each learner. Queries get ten times as many, and a full analysis five times both."""
     learning: LearningSettings = LearningSettings()
 
     @model_validator(mode="after")

@@ -7,17 +7,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from analysis.privacy.budgets import mapping_tables
-from analysis.privacy.evaluation import weakest
-from analysis.privacy.guarantee import Guarantee
+from analysis.privacy.guarantee import Guarantee, weakest
 from analysis.privacy.learners import LEARNERS, certified
-from analysis.privacy.lesson import Fit
-from analysis.privacy.levels import Levels
 from analysis.privacy.linear import LinearModel, PrivateModel
-from analysis.privacy.schemes import PLAIN, Scheme, mapped
+from analysis.privacy.schemes import PLAIN, Scheme
 from analysis.privacy.search_intent import SearchIntent, Training
 from analysis.privacy.settings import PrivacySettings
-from analysis.sections.context import Context
+from analysis.privacy.training_set import Fit
 from analysis.validation.inversion import class_representatives, invert, observed_outputs
 from stimuli_tools.common.seeds import generator
 
@@ -69,34 +65,33 @@ class Target:
 
     def _train(self, learner: str, budgets: str, rng: np.random.Generator) -> LinearModel:
         if budgets == PLAIN:
-            return LEARNERS[learner].plain(self.training.lesson, rng)
+            return LEARNERS[learner].plain(self.training.train, rng)
         return self._fit(learner, budgets, rng).model
 
     def _fit(self, learner: str, mapping: str, rng: np.random.Generator) -> Fit | PrivateModel:
         scheme = self.schemes[mapping]
         protected = self.training.protected(scheme.budgets, self.settings)
-        return LEARNERS[learner].fit(self.training.lesson, protected, scheme.threshold, rng)
+        return LEARNERS[learner].fit(self.training.train, protected, scheme.threshold, rng)
 
 
 def choose_targets(
-    context: Context, task: SearchIntent, participants: Sequence[str], learners: Sequence[str]
+    task: SearchIntent,
+    participants: Sequence[str],
+    learners: Sequence[str],
+    schemes: Sequence[Scheme],
+    settings: PrivacySettings,
+    seed: int,
 ) -> dict[str, Target]:
     """For each returning participant, models that have their trials among the protected ones.
 
     The fold with the fewest of them stands in for the public. For those who are in it, another
     fold does.
     """
-    settings = context.settings.privacy
-    tables, _ = mapping_tables(settings, context.dataset.info.scale.levels)
-    levels = Levels(context, context.search).of(settings.budgets_from)
 
     def target(public: int) -> Target:
         training = task.training(settings, public=public)
-        schemes = {
-            name: mapped(name, table, levels[training.rows], settings)
-            for name, table in tables.items()
-        }
-        return Target(training, learners, schemes, settings, context.seed)
+        of_rows = {scheme.name: scheme.of_rows(training.rows) for scheme in schemes}
+        return Target(training, learners, of_rows, settings, seed)
 
     fold_of = {name: task.folds[task.participants == name].max() for name in participants}
     first, second = sorted(np.unique(task.folds[task.folds >= 0]), key=[*fold_of.values()].count)[

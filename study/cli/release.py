@@ -10,8 +10,8 @@ from study.cli import console, options
 
 if TYPE_CHECKING:
     from analysis.privacy.ledger import Ledger
-    from analysis.privacy.release import Release
     from analysis.settings import AnalysisSettings
+    from study.release import Release
 
 _WHAT, _BUDGETS, _TABLE, _LEDGER = "What to publish", "Budgets", "A table of your own", "Ledger"
 _FROM_SETTINGS = "from the settings"
@@ -81,8 +81,8 @@ def command(
 ) -> None:
     """Publish a count, median or minimum with secure noise, and charge it to the ledger."""
     from analysis.privacy.inputs import positive
-    from analysis.privacy.release import Request, release
-    from analysis.privacy.release_rows import TableColumns, rows_of_table, rows_of_trials
+    from study.release import Request, release
+    from study.release_rows import TableColumns, rows_of_table, rows_of_trials
 
     book, settings = _ledger_and_settings(data, ledger, settings_file)
     if show_ledger:

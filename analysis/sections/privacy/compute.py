@@ -5,13 +5,13 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from analysis.privacy.budgets import SOURCE_IN_WORDS, caveats, mapping_tables, under_protection
-from analysis.privacy.evaluation import evaluate, learner_cells, query_cells
-from analysis.privacy.levels import Levels
 from analysis.privacy.mappings import advantage, in_plain_words
 from analysis.privacy.schemes import COMMON, PLAIN, curve_schemes, table_schemes
 from analysis.privacy.settings import BudgetSource
 from analysis.sections.context import Context
 from analysis.sections.findings import Findings, UnsupportedError
+from analysis.sections.privacy.evaluation import evaluate, learner_cells, query_cells
+from analysis.sections.privacy.levels import Levels
 
 MAIN_METRICS = ("absolute_error", "accuracy")
 CELL = ["benchmark", "mechanism"]
@@ -21,6 +21,8 @@ _PREDICTED: tuple[BudgetSource, ...] = ("gaze", "cautious_gaze")
 def run(context: Context) -> Findings:
     """Evaluate every mechanism under every scheme of budgets, on the main search trials."""
     trials, settings = context.search, context.settings.privacy
+    if not context.rates_privacy:
+        raise UnsupportedError("It needs ratings of privacy, and these rate something else.")
     if trials["rating"].isna().all():
         raise UnsupportedError(
             "It needs rated main trials of a task named 'search'; there are none."

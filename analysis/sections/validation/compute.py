@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pingouin
 from scipy import stats
-from statsmodels.stats.multitest import multipletests
 
 from analysis.privacy.learners import LEARNERS
 from analysis.privacy.schemes import PLAIN
@@ -171,17 +171,20 @@ def _friedman(preferences: pd.DataFrame) -> pd.DataFrame:
     rows = []
     for rating, group in preferences.groupby("rating", sort=False):
         means = group.pivot_table("preference", "participant", "mapping").round(12)
-        (n, k), chi_squared, p = means.shape, np.nan, np.nan
+        (n, k), chi_squared, p, w = means.shape, np.nan, np.nan, np.nan
         if min(n, k) >= _MIN_FOR_FRIEDMAN:
-            varies = means.nunique(axis=1).gt(1).any()
-            chi_squared, p = stats.friedmanchisquare(*means.to_numpy().T) if varies else (0.0, 1.0)
-        rows.append((rating, n, chi_squared, k - 1, p, chi_squared / (n * (k - 1)), p))
+            chi_squared, p, w = 0.0, 1.0, 0.0
+            if means.nunique(axis=1).gt(1).any():
+                chi_squared, p, w = pingouin.friedman(means.copy()).iloc[0][["Q", "p_unc", "W"]]
+        rows.append((rating, n, chi_squared, k - 1, p, w, p))
     table = pd.DataFrame(
         rows,
         columns=["rating", "participants", "chi_squared", "df", "p", "kendalls_w", "p_adjusted"],
     )
     if (family := (table["rating"] != ALL) & table["p"].notna()).any():
-        table.loc[family, "p_adjusted"] = multipletests(table.loc[family, "p"], method="holm")[1]
+        table.loc[family, "p_adjusted"] = pingouin.multicomp(
+            table.loc[family, "p"].to_numpy(), method="holm"
+        )[1]
     return table
 
 

@@ -10,8 +10,8 @@ from sklearn.neighbors import NearestCentroid
 from analysis.privacy import accounting, dp_sgd, pate, spent_epsilon, train_private
 from analysis.privacy.guarantee import Protected
 from analysis.privacy.learners import LEARNERS, certified
-from analysis.privacy.lesson import MAX_GROUPS, Groups, Lesson
 from analysis.privacy.settings import LearningSettings
+from analysis.privacy.training_set import MAX_GROUPS, Groups, TrainingSet
 from stimuli_tools.common.errors import InputError
 from tests.analysis.privacy.small_study import needs_opacus
 
@@ -26,13 +26,13 @@ def blobs(n, seed):
 
 
 FEATURES, LABELS = blobs(N, 0)
-LESSON = Lesson(FEATURES, LABELS, CLASSES, np.arange(N), blobs(300, 1)[0], LearningSettings())
+TRAIN = TrainingSet(FEATURES, LABELS, CLASSES, np.arange(N), blobs(300, 1)[0], LearningSettings())
 
 
-def train(name, budgets=BUDGETS, **options):
+def trained(name, budgets=BUDGETS, **options):
     options = {
         "n_classes": CLASSES,
-        "public": LESSON.public,
+        "public": TRAIN.public,
         "rng": np.random.default_rng(0),
     } | options
     return train_private(name, FEATURES, LABELS, budgets, **options)
@@ -92,7 +92,7 @@ def test_dp_sgd_reports_what_its_real_batches_clipping_and_noise_spend(name, mon
     private = train_private(
         name, padded, LABELS, BUDGETS, n_classes=CLASSES, steps=steps, rng=np.random.default_rng(0)
     )
-    settings, table = LESSON.settings, private.groups
+    settings, table = TRAIN.settings, private.groups
     step_size = settings.learning_rate / (settings.sample_rate * N)
     noise_sd = private.model.weights[4:-1].std() / step_size / np.sqrt(steps)
     drawn = np.bincount(group[np.concatenate([units for _, _, units, _ in calls])])
@@ -117,14 +117,14 @@ def test_a_step_sums_torchs_gradients_each_clipped_to_its_units_norm(units):
 
     units, clip_norms = np.array(units), np.array([0.01, 100, 0.5, 0.2, 1, 100])
     settings = LearningSettings(steps=1, sample_rate=1, learning_rate=units.max() + 1)
-    lesson = Lesson(5 * FEATURES[:6], LABELS[:6], CLASSES, units, FEATURES[:0], settings)
-    plan = dp_sgd.Plan(np.ones(6), clip_norms, 0.0)
-    found = dp_sgd.descend(lesson, np.arange(lesson.n_units), plan, np.random.default_rng(0))
+    train = TrainingSet(5 * FEATURES[:6], LABELS[:6], CLASSES, units, FEATURES[:0], settings)
+    schedule = dp_sgd.NoiseSchedule(np.ones(6), clip_norms, 0.0)
+    found = dp_sgd.descend(train, np.arange(train.n_units), schedule, np.random.default_rng(0))
     expected = np.zeros((5, CLASSES))
     for unit in set(units):
         weights = torch.zeros((5, CLASSES), dtype=torch.float64, requires_grad=True)
-        scores = torch.tensor(lesson.features[units == unit]) @ weights[:-1] + weights[-1]
-        labels = torch.tensor(lesson.labels[units == unit])
+        scores = torch.tensor(train.features[units == unit]) @ weights[:-1] + weights[-1]
+        labels = torch.tensor(train.labels[units == unit])
         torch.nn.functional.cross_entropy(scores, labels, reduction="sum").backward()
         torch.nn.utils.clip_grad_norm_(weights, clip_norms[unit])
         expected -= weights.grad.numpy()
@@ -132,8 +132,8 @@ def test_a_step_sums_torchs_gradients_each_clipped_to_its_units_norm(units):
 
 
 def test_empty_batches_get_their_noise():
-    plan = dp_sgd.Plan(np.zeros(1), np.ones(1), 1.0)
-    model = dp_sgd.descend(LESSON, np.zeros(N, int), plan, np.random.default_rng(0))
+    schedule = dp_sgd.NoiseSchedule(np.zeros(1), np.ones(1), 1.0)
+    model = dp_sgd.descend(TRAIN, np.zeros(N, int), schedule, np.random.default_rng(0))
     assert (model.weights != 0).all()
 
 
@@ -141,10 +141,10 @@ def test_empty_batches_get_their_noise():
 @pytest.mark.parametrize("name", ["pate_upsampling", "pate_weighting"])
 def test_pate_reports_what_its_real_teachers_and_noise_spend(name, monkeypatch):
     ballots, answers = spy(monkeypatch, pate, "votes"), spy(monkeypatch, pate, "confident_gnmax")
-    table = train(name).groups
-    [(_, faculty, asked)], [(_, _, noise_sd, max_answers, _)] = ballots, answers
-    assert len(set(zip(faculty.units, faculty.teachers, strict=True))) == len(faculty.units)
-    moved = np.bincount(faculty.units, faculty.vote_weights[faculty.teachers])
+    table = trained(name).groups
+    [(_, ensemble, asked)], [(_, _, noise_sd, max_answers, _)] = ballots, answers
+    assert len(set(zip(ensemble.units, ensemble.teachers, strict=True))) == len(ensemble.units)
+    moved = np.bincount(ensemble.units, ensemble.vote_weights[ensemble.teachers])
     per_vote = (
         len(asked) / (2 * (pate.CHECK_NOISE_RATIO * noise_sd) ** 2) + max_answers / noise_sd**2
     )
@@ -168,20 +168,20 @@ def test_gnmax_adds_the_noise_that_is_paid_for_and_stops_at_its_limit():
 
 
 def test_a_unit_moves_only_the_votes_of_its_own_teachers():
-    lesson = replace(LESSON, units=np.arange(N) % 60)
-    faculty = pate.upsampled(lesson, np.resize([2, 5], 60), np.random.default_rng(0))
-    changed = replace(lesson, features=np.where((lesson.units == 0)[:, None], 50.0, FEATURES))
-    before, after = (pate.votes(each, faculty, LESSON.public) for each in (lesson, changed))
+    train = replace(TRAIN, units=np.arange(N) % 60)
+    ensemble = pate.upsampled(train, np.resize([2, 5], 60), np.random.default_rng(0))
+    changed = replace(train, features=np.where((train.units == 0)[:, None], 50.0, FEATURES))
+    before, after = (pate.votes(each, ensemble, TRAIN.public) for each in (train, changed))
     assert np.abs(before - after).max() == 2
 
 
 def test_teachers_vote_as_scikit_learns_nearest_centroids_do():
     teachers, weights = np.arange(N) % 2 * 69, np.linspace(1, 2, 70)
-    found = pate.votes(LESSON, pate.Faculty(np.arange(N), teachers, weights), LESSON.public)
+    found = pate.votes(TRAIN, pate.Ensemble(np.arange(N), teachers, weights), TRAIN.public)
     fitted = {
         t: NearestCentroid().fit(FEATURES[teachers == t], LABELS[teachers == t]) for t in (0, 69)
     }
-    expected = sum(weights[t] * np.eye(CLASSES)[fitted[t].predict(LESSON.public)] for t in fitted)
+    expected = sum(weights[t] * np.eye(CLASSES)[fitted[t].predict(TRAIN.public)] for t in fitted)
     np.testing.assert_allclose(found, expected)
 
 
@@ -190,10 +190,10 @@ def test_a_learner_approaches_its_noise_free_pipeline_as_the_budget_grows(name):
     learner, (features, labels) = LEARNERS[name], blobs(1000, 2)
 
     def agreement(epsilon, seed):
-        plain = learner.plain(LESSON, np.random.default_rng(seed)).predict(features)
+        plain = learner.plain(TRAIN, np.random.default_rng(seed)).predict(features)
         assert (plain == labels).mean() > 0.85
         protected = Protected(np.full(N, epsilon), np.arange(N))
-        fit = learner.fit(LESSON, protected, epsilon, np.random.default_rng(seed))
+        fit = learner.fit(TRAIN, protected, epsilon, np.random.default_rng(seed))
         return (fit.model.predict(features) == plain).mean()
 
     low, middle, high = (np.mean([agreement(e, seed) for seed in range(4)]) for e in (0.05, 5, 1e8))
@@ -206,7 +206,7 @@ def test_a_learner_approaches_its_noise_free_pipeline_as_the_budget_grows(name):
 def test_whole_participants_can_be_the_unit(name):
     participants = np.arange(N) // 10
     budgets = np.where(np.arange(N) % 10 == 0, 1.0 + participants % 2, 5.0)
-    private = train(name, budgets, participants=participants, unit="participant")
+    private = trained(name, budgets, participants=participants, unit="participant")
     assert private.groups[["budget", "units"]].to_numpy().tolist() == [[1, 30], [2, 30]]
     assert private.guarantee.unit == "participant"
     assert private.guarantee.participant_epsilon <= 2
@@ -238,7 +238,7 @@ def test_groups_only_ever_round_a_budget_down():
 
 @needs_opacus
 def test_a_model_that_overspent_is_withheld():
-    fit = dp_sgd.fit_scale(LESSON, BUDGETS, np.random.default_rng(0))
+    fit = dp_sgd.fit_scale(TRAIN, BUDGETS, np.random.default_rng(0))
     fit.groups.table["noise_multiplier"] *= 0.99
     with pytest.raises(RuntimeError, match="was spent"):
         certified(fit, Protected(BUDGETS, np.arange(N)), DELTA)
@@ -256,4 +256,4 @@ def test_a_model_that_overspent_is_withheld():
 )
 def test_bad_input_is_named(name, options, message):
     with pytest.raises(InputError, match=message):
-        train(name, **options)
+        trained(name, **options)

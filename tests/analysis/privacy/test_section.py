@@ -4,15 +4,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from analysis.privacy import evaluation, level_to_epsilon, schemes, search_intent
+from analysis.privacy import level_to_epsilon, schemes, search_intent
 from analysis.privacy.gaze_images import gaze_weighted_images
-from analysis.privacy.levels import Levels
-from analysis.privacy.search_intent import SearchIntent
 from analysis.report.blocks import Plot
 from analysis.report.page import Part, write_report
 from analysis.sections.findings import UnsupportedError
 from analysis.sections.privacy import compute as section
+from analysis.sections.privacy import evaluation
 from analysis.sections.privacy.draw import draw
+from analysis.sections.privacy.levels import Levels
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.scale import Scale
 from stimuli_tools.common.workers import Workers
@@ -171,7 +171,7 @@ def test_the_cautious_quantile_under_protects_less(findings):
 
 
 def test_no_participant_is_in_two_roles(context):
-    task = SearchIntent.of(context)
+    task = evaluation.search_intent(context)
     training = task.training(context.settings.privacy, public=0, test=1)
     roles = [
         set(task.participants[rows]) for rows in (training.rows, task.folds == 0, task.folds == 1)
@@ -192,9 +192,12 @@ def test_the_picture_follows_the_gaze_and_not_the_label(dataset):
     def colour_seen(attribute):
         place = placed[placed["attribute"] == attribute].iloc[0]
         looks = dataset.fixations.assign(x_px=place["x_px"] + 290, y_px=place["y_px"] + 200)
-        return gaze_weighted_images(small_context(replace(dataset, fixations=looks)), trial).mean(
-            (0, 1, 2)
-        )
+        return gaze_weighted_images(
+            trial,
+            small_context(replace(dataset, fixations=looks)).fixations,
+            dataset.image_files(),
+            8,
+        ).mean((0, 1, 2))
 
     assert (colour_seen("card").argmax(), colour_seen("lake").argmax()) == (0, 2)  # Red, and blue.
 

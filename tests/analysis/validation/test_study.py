@@ -9,12 +9,12 @@ from PIL import Image
 from analysis.privacy import search_intent
 from analysis.privacy.learners import LEARNERS
 from analysis.privacy.mappings import MAPPINGS
-from analysis.privacy.search_intent import SearchIntent
 from analysis.report.blocks import Plot
+from analysis.sections.privacy import evaluation
 from analysis.sections.validation.compute import analyse_validation
 from analysis.sections.validation.draw import draw
+from analysis.sections.validation.prepare import prepare_validation
 from analysis.validation.attack import choose_targets
-from analysis.validation.prepare import prepare_validation
 from stimuli_tools.common.errors import GazelabWarning, InputError
 from stimuli_tools.validation_items import ValidationSet, participant_folder
 from tests.analysis.privacy.small_study import needs_opacus, small_context
@@ -78,9 +78,9 @@ def test_reconstructions_resemble_the_original_more_than_a_wrong_image(folder):
 
 
 def test_everyone_who_returns_is_among_the_protected_even_if_all_do(context):
-    task, everyone = SearchIntent.of(context), list(context.search["participant"].unique())
+    task, everyone = evaluation.search_intent(context), list(context.search["participant"].unique())
     for participant, target in choose_targets(
-        context, task, everyone, ["linear_regression"]
+        task, everyone, ["linear_regression"], [], context.settings.privacy, 0
     ).items():
         own_fold = task.folds[task.participants == participant][0]
         assert not np.allclose(

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from analysis.privacy.budgets import SOURCE_IN_WORDS, caveats, mapping_table
-from analysis.privacy.release import Budgets, Request, Rows
 from analysis.privacy.settings import BudgetSource, PrivacySettings
 from stimuli_tools.common.errors import GazelabWarning, InputError
 from stimuli_tools.common.settings import suggest
 from stimuli_tools.common.table_rows import name_key
 from stimuli_tools.common.user_table import UserTable, read_table
+from study.release import Budgets, Request, Rows
 
 if TYPE_CHECKING:
     from analysis.sections.context import Context
@@ -70,7 +70,7 @@ def rows_of_trials(
 ) -> Rows:
     """Take the included main trials of one task or of all, with their features."""
     from analysis.features.exclusion import is_main
-    from analysis.privacy.levels import Levels
+    from analysis.sections.privacy.levels import Levels
 
     trials, settings, info = context.all_trials, context.settings.privacy, context.dataset.info
     trials = trials[is_main(trials) & ~trials["excluded"]]

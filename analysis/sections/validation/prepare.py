@@ -10,18 +10,28 @@ import pandas as pd
 from PIL import Image
 from threadpoolctl import threadpool_limits
 
-from analysis.privacy.gaze_images import open_image, thumbnails
-from analysis.privacy.schemes import PLAIN
+from analysis.models.images import open_image
+from analysis.privacy.budgets import mapping_tables
+from analysis.privacy.gaze_images import thumbnails
+from analysis.privacy.schemes import PLAIN, mapped
 from analysis.privacy.search_intent import SearchIntent, available_learners
 from analysis.sections.context import Context
+from analysis.sections.privacy.evaluation import search_intent
+from analysis.sections.privacy.levels import Levels
 from analysis.validation.attack import Recovered, Target, choose_targets, guarantee_table
 from analysis.validation.similarity import GUARANTEES_FILE, SIMILARITY_FILE, similarity
 from stimuli_tools.common.csv_text import write_csv
 from stimuli_tools.common.errors import GazelabWarning, InputError
-from stimuli_tools.common.files import replacing_folder, safe_name
+from stimuli_tools.common.files import safe_name, save_image
 from stimuli_tools.common.seeds import generator
 from stimuli_tools.common.settings import suggest
-from stimuli_tools.validation_items import IMAGES_FOLDER, ValidationItem, ValidationSet
+from stimuli_tools.validation_items import (
+    IMAGES_FOLDER,
+    ITEMS_FILE,
+    ValidationItem,
+    ValidationSet,
+    validation_in,
+)
 
 RECONSTRUCTION_PX = 64
 ORIGINAL_PX = 800
@@ -67,16 +77,22 @@ def prepare_validation(
     """
     _check(context, participants, n_items)
     learners, notes = available_learners()
+    settings, seed = context.settings.privacy, context.seed
+    tables, _ = mapping_tables(settings, context.dataset.info.scale.levels)
+    levels = Levels(context, context.search).of(settings.budgets_from)
+    schemes = [mapped(name, table, levels, settings) for name, table in tables.items()]
     # More threads would add floating-point numbers in another order than a worker does.
     with threadpool_limits(1):
-        task = SearchIntent.of(context)
+        task = search_intent(context)
         originals = _originals(context, task)
         n_trials = -(-n_items // len(learners))
         chosen = {name: _choose(context, originals, name, n_trials) for name in participants}
-        targets = choose_targets(context, task, participants, learners)
-        terms = guarantee_table(set(targets.values()))
-        with replacing_folder(folder / IMAGES_FOLDER, is_ours=lambda _: True) as draft:
-            trials = _trials(context, task, originals)
+        targets = choose_targets(task, participants, learners, schemes, settings, seed)
+        with validation_in(folder).replacing(taken_over=[ITEMS_FILE]) as draft:
+            trials, shared = (
+                _trials(context, task, originals),
+                (n_items, draft / IMAGES_FOLDER, seed),
+            )
             jobs = [
                 Job(
                     name,
@@ -85,14 +101,17 @@ def prepare_validation(
                     originals,
                     task.classes,
                     targets[name],
-                    n_items,
-                    draft,
-                    context.seed,
+                    *shared,
                 )
                 for name, rows in chosen.items()
             ]
             made = context.workers.map(_make_items, jobs, "Reconstructions")
-    items = dict(zip(participants, made, strict=True))
+            items = dict(zip(participants, made, strict=True))
+            write_csv(guarantee_table(set(targets.values())), draft / GUARANTEES_FILE)
+            prepared = ValidationSet(
+                simulated=context.dataset.info.simulated, seed=seed, items=items
+            )
+            prepared.save(draft)
     if short := [name for name in participants if len(items[name]) < n_items]:
         notes.append(
             f"{len(short)} participant(s) have too few included, rated search trials for {n_items} "
@@ -100,11 +119,6 @@ def prepare_validation(
         )
     for note in notes:
         warnings.warn(note, GazelabWarning, stacklevel=2)
-    write_csv(terms, folder / GUARANTEES_FILE)
-    prepared = ValidationSet(
-        simulated=context.dataset.info.simulated, seed=context.seed, items=items
-    )
-    prepared.save(folder)
     return prepared
 
 
@@ -126,7 +140,8 @@ def _originals(context: Context, task: SearchIntent) -> Originals:
     of_trial, images = pd.factorize(trials["target_image"].where(can_be_shown))
     labels = np.zeros(len(images), int)
     labels[of_trial[of_trial >= 0]] = task.labels[of_trial >= 0]
-    return Originals(np.array([*thumbnails(context, images).values()]), labels, of_trial)
+    small = thumbnails(images, context.dataset.image_files(), task.pictures.shape[1])
+    return Originals(np.array([*small.values()]), labels, of_trial)
 
 
 def _choose(context: Context, originals: Originals, participant: str, n_trials: int) -> np.ndarray:
@@ -150,7 +165,7 @@ def _make_items(job: Job) -> tuple[ValidationItem, ...]:
     recovered = job.target.attack(job.participant, job.pictures, job.trials["label"].to_numpy())
     models, mappings = job.target.learners, rng.permutation(list(job.target.schemes)).tolist()
     folder = job.images / safe_name(job.participant)
-    folder.mkdir()
+    folder.mkdir(parents=True)
     items: dict[tuple[int, str], ValidationItem] = {}
     for row, trial in enumerate(job.trials.itertuples()):
         files = _Files(folder, trial.file, f"trial-{trial.trial}")
@@ -196,7 +211,7 @@ class _Files:
         return self._write(image, f"{self._stem}-{model}-{kind}.png", compress_level=1)
 
     def _write(self, image: Image.Image, name: str, **options: int) -> str:
-        image.save(self._folder / name, None, **options)
+        save_image(image, self._folder / name, **options)
         return f"{IMAGES_FOLDER}/{self._folder.name}/{name}"
 
 

@@ -1,7 +1,6 @@
 """Table 4 of Gaze3P and the privacy-utility curves: which cells there are, and their summaries."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,7 +8,8 @@ from scipy.stats import t as student
 
 from analysis.privacy import runs
 from analysis.privacy.accounting import smallest_budget
-from analysis.privacy.guarantee import Guarantee
+from analysis.privacy.gaze_images import gaze_weighted_images
+from analysis.privacy.guarantee import weakest
 from analysis.privacy.learners import LEARNERS, certified
 from analysis.privacy.queries import MECHANISMS
 from analysis.privacy.runs import LearnerCell, QueryCell
@@ -25,6 +25,13 @@ _CURVE_MECHANISMS = ("sample", "exponential")
 _PUBLIC_FOLD, _TEST_FOLD = 0, 1
 
 Cells = Sequence[QueryCell | LearnerCell]
+
+
+def search_intent(context: Context) -> SearchIntent:
+    trials, side_px = context.search, context.settings.privacy.learning.image_px
+    files = context.dataset.image_files()
+    pictures = gaze_weighted_images(trials, context.fixations, files, side_px)
+    return SearchIntent.of(trials, pictures, context.seed)
 
 
 def query_cells(context: Context, schemes: Sequence[Scheme]) -> tuple[Cells, list[str]]:
@@ -62,7 +69,7 @@ def learner_cells(context: Context, schemes: Sequence[Scheme]) -> tuple[Cells, l
     """The five learners on search intent, and notes on the split or on what could not run."""
     settings = context.settings.privacy
     try:
-        task = SearchIntent.of(context)
+        task = search_intent(context)
         training = task.training(settings, public=_PUBLIC_FOLD, test=_TEST_FOLD)
     except UnsupportedError as error:
         return [], [f"The five learners were left out. {error}"]
@@ -111,18 +118,10 @@ def evaluate(context: Context, cells: Cells) -> tuple[pd.DataFrame, pd.DataFrame
     return pd.DataFrame(rows), pd.DataFrame(accounts)
 
 
-def weakest(guarantees: Sequence[Guarantee]) -> dict[str, Any]:
-    """The terms that hold for all of these runs, as columns."""
-    if not guarantees:
-        return {}
-    table = pd.DataFrame([vars(guarantee) for guarantee in guarantees])
-    return table.max().to_dict()
-
-
 def _describe(cell: QueryCell | LearnerCell) -> dict[str, float]:
     about = {"mean_budget": cell.scheme.budgets.mean().round(9) if cell.scheme else np.nan}
     if isinstance(cell, LearnerCell):
-        commonest = np.bincount(cell.training.lesson.labels).argmax()
+        commonest = np.bincount(cell.training.train.labels).argmax()
         about["majority"] = np.mean(cell.test_labels == commonest)
     return about
 

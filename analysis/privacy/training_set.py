@@ -14,7 +14,7 @@ MAX_GROUPS = 12
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TrainingSet:
     """Labelled private records."""
 
     features: np.ndarray

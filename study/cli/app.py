@@ -1,12 +1,17 @@
 """The ``gazelab`` command: its list of commands, and how errors reach the user."""
 
+import signal
 import sys
+import threading
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 
 import typer
 
 from stimuli_tools.common.errors import GazelabError, GazelabWarning
+from stimuli_tools.common.extensions import Extensions, activate
 from study.cli.console import err, warn, write_any_text
 
 # Each is a module of this package with a `command`: a function, or a Typer of subcommands.
@@ -20,7 +25,7 @@ COMMANDS = {
 
 def build_app() -> typer.Typer:
     app = typer.Typer(
-        help="Run an eye-tracking study of perceived privacy, from session to private result.",
+        help="Run an eye-tracking study from start to finish.",
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,
@@ -39,7 +44,7 @@ def main(arguments: list[str] | None = None) -> None:
     """Run a command. Bad input exits 2 with one message."""
     write_any_text()
     try:
-        with warnings.catch_warnings():
+        with _exiting_when_terminated(), warnings.catch_warnings():
             warnings.simplefilter("default", GazelabWarning)
             warnings.showwarning = lambda message, *_, **__: warn(str(message))
             build_app()(arguments, prog_name="gazelab")
@@ -52,3 +57,19 @@ def main(arguments: list[str] | None = None) -> None:
         remedy = "Check the path, its permissions and the free space, and close the file elsewhere."
         err.print(f"Error: {place}{error.strerror or error}. {remedy}", style="red")
         sys.exit(2)
+    finally:
+        activate(Extensions())
+
+
+@contextmanager
+def _exiting_when_terminated() -> Iterator[None]:
+    """Unwind on a polite kill as on Ctrl-C, so that no half-written draft stays behind."""
+    numbers = [n for n in signal.Signals if n.name in ("SIGTERM", "SIGBREAK")]
+    if threading.current_thread() is not threading.main_thread():
+        numbers = []
+    earlier = {n: signal.signal(n, lambda number, _: sys.exit(128 + number)) for n in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)

@@ -1,13 +1,19 @@
 """The ``[analysis]`` part of study.toml."""
 
-from pydantic import Field
+import os
+from pathlib import Path
+from typing import Any, TypeVar
 
+from pydantic import BaseModel, Field, create_model
+
+from analysis.dataset.tables import Dataset
 from analysis.events.settings import EventSettings
 from analysis.features.settings import ExclusionSettings, FeatureSettings
 from analysis.models.settings import PredictionSettings
 from analysis.privacy.settings import PrivacySettings
 from analysis.stats.settings import StatisticsSettings
-from stimuli_tools.common.settings import Settings
+from stimuli_tools.common.files import STUDY_FILE
+from stimuli_tools.common.settings import Settings, load_toml
 
 
 class AnalysisSettings(Settings):
@@ -21,3 +27,31 @@ class AnalysisSettings(Settings):
     statistics: StatisticsSettings = StatisticsSettings()
     prediction: PredictionSettings = PredictionSettings()
     privacy: PrivacySettings = PrivacySettings()
+
+
+class MeasuringSettings(BaseModel):
+    """The groups of ``[analysis]`` that measuring reads. They never depend on an extension."""
+
+    events: EventSettings = EventSettings()
+    features: FeatureSettings = FeatureSettings()
+    exclusion: ExclusionSettings = ExclusionSettings()
+
+
+S = TypeVar("S", AnalysisSettings, MeasuringSettings)
+SettingsOrFile = AnalysisSettings | str | os.PathLike[str] | None
+
+
+def read_settings(study_file: Path, kind: type[S]) -> S:
+    """Read ``[analysis]`` from a study.toml, and nothing else."""
+    whole: Any = create_model("StudyFile", analysis=(kind, kind()))
+    return load_toml(study_file, whole).analysis
+
+
+def settings_for(data: Dataset, given: SettingsOrFile, kind: type[S]) -> S:
+    """The `given` settings or study.toml, or else those of the study that holds the dataset."""
+    if isinstance(given, AnalysisSettings):
+        return kind(**dict(given))
+    folder = data.folder.absolute()
+    if given is None and folder.name == "data" and (folder.parent / STUDY_FILE).is_file():
+        given = folder.parent / STUDY_FILE
+    return kind() if given is None else read_settings(Path(given), kind)

@@ -4,14 +4,15 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from analysis.dataset.names import prefixed
 from analysis.dataset.schema import TRIAL_KEY
 from analysis.dataset.tables import Dataset
 from analysis.features.dwell import area_measures
 from analysis.features.exclusion import exclusion_rules, with_exclusions
 from analysis.features.table import FEATURES
 from analysis.features.trial_events import TrialEvents, checked_window
-from analysis.features.trials import free_names, measured_trials
-from analysis.settings import AnalysisSettings
+from analysis.features.trials import measured_trials
+from analysis.settings import MeasuringSettings, SettingsOrFile, settings_for
 from stimuli_tools.common.workers import Workers
 
 
@@ -19,7 +20,7 @@ def trial_table(
     data: Dataset,
     window_ms: Sequence[float] | None = None,
     *,
-    settings: AnalysisSettings | None = None,
+    settings: SettingsOrFile = None,
 ) -> pd.DataFrame:
     """A row a trial: its columns, its participant's, its features, and whether it is excluded.
 
@@ -32,7 +33,8 @@ def trial_table(
         is not included. Fixations and blinks are cut at its edges, and a saccade counts where it
         starts. Quality and exclusion are always those of the whole phase.
     settings
-        The choices of ``[analysis]`` in study.toml; the defaults, if None.
+        `AnalysisSettings`, or a study.toml. By default, those of the study that holds the dataset,
+        so that the table agrees with the report.
 
     Returns
     -------
@@ -59,7 +61,7 @@ def area_table(
     data: Dataset,
     window_ms: Sequence[float] | None = None,
     *,
-    settings: AnalysisSettings | None = None,
+    settings: SettingsOrFile = None,
 ) -> pd.DataFrame:
     """A row for each area of interest in each trial that has gaze.
 
@@ -90,15 +92,14 @@ def area_table(
     """
     events, trials = _trials(data, window_ms, settings)
     areas = area_measures(events)
-    trials = trials.drop(columns=[*TRIAL_KEY, *FEATURES])
-    trials = trials.rename(columns=free_names(trials.columns, areas.columns, ()))
+    trials = prefixed(trials.drop(columns=[*TRIAL_KEY, *FEATURES]), areas.columns)
     return areas.join(trials).reset_index(drop=True)
 
 
 def _trials(
-    data: Dataset, window_ms: Sequence[float] | None, settings: AnalysisSettings | None
+    data: Dataset, window_ms: Sequence[float] | None, given: SettingsOrFile
 ) -> tuple[TrialEvents, pd.DataFrame]:
-    settings = settings or AnalysisSettings()
+    settings = settings_for(data, given, MeasuringSettings)
     events = TrialEvents(data, settings.features, Workers(), window_ms=checked_window(window_ms))
     trials = measured_trials(events)
     return events, with_exclusions(trials, exclusion_rules(trials, settings.exclusion))

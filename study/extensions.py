@@ -1,5 +1,6 @@
 """Reading study.toml, whose ``[session] extensions`` must run before the rest can be checked."""
 
+import os
 import sys
 import warnings
 from pathlib import Path
@@ -7,9 +8,10 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from analysis.dataset.store import PACKAGE_FILE
-from analysis.settings import AnalysisSettings
+from analysis.settings import AnalysisSettings, MeasuringSettings, read_settings
 from stimuli_tools.common.errors import GazelabWarning
 from stimuli_tools.common.extensions import Extensions, activate, active_extensions
+from stimuli_tools.common.files import STUDY_FILE
 from stimuli_tools.common.scale import Scale
 from stimuli_tools.common.settings import load_toml
 from study.settings import StudySettings
@@ -27,7 +29,7 @@ class PlainSettings(BaseModel):
     """The parts of study.toml that bear on data, and can be checked without its extensions."""
 
     scale: Scale = Scale()
-    analysis: AnalysisSettings = AnalysisSettings()
+    analysis: MeasuringSettings = MeasuringSettings()
 
 
 def extension_names(study_file: Path) -> tuple[str, ...]:
@@ -35,13 +37,40 @@ def extension_names(study_file: Path) -> tuple[str, ...]:
     return load_toml(study_file, _Names).session.extensions
 
 
-def load_study_settings(study_file: Path) -> StudySettings:
-    """Run the extensions that a study.toml names, say so, and read it."""
-    extensions = Extensions.read(study_file.parent, extension_names(study_file))
+def is_study_itself(folder: Path) -> bool:
+    """Only a study's own folder runs code. A dataset never does, whatever lies in it."""
+    return (folder / STUDY_FILE).is_file() and not (folder / PACKAGE_FILE).exists()
+
+
+def load_extensions(study: str | os.PathLike[str]) -> list[Path]:
+    """Run the Python files that a study names under ``[session] extensions``, and return them.
+
+    What they register holds until another study's files are run. Files that have run, and have
+    not changed since, do not run again. Each file's path is printed before it runs.
+
+    Parameters
+    ----------
+    study
+        The study's folder, or its study.toml.
+
+    Examples
+    --------
+    >>> import study
+    >>> study.load_extensions("my-study")
+    []
+    """
+    file = Path(study) / STUDY_FILE if Path(study).is_dir() else Path(study)
+    extensions = Extensions.read(file.parent, extension_names(file))
     if extensions != active_extensions():
-        for file in extensions.files:
-            print(f"Running the extension {file.path}", file=sys.stderr)
+        for extension in extensions.files:
+            print(f"Running the extension {extension.path}", file=sys.stderr)
         activate(extensions)
+    return [extension.path for extension in extensions.files]
+
+
+def load_study_settings(study_file: Path) -> StudySettings:
+    """Run the extensions that a study.toml names, and read it."""
+    load_extensions(study_file)
     return load_toml(study_file, StudySettings)
 
 
@@ -54,13 +83,14 @@ def load_without_code(study_file: Path) -> PlainSettings | StudySettings:
 
 def load_analysis_settings(study_file: Path) -> AnalysisSettings:
     """Read ``[analysis]`` from a study.toml, and run none of its extensions."""
-    return load_without_code(study_file).analysis
+    if extension_names(study_file):
+        return read_settings(study_file, AnalysisSettings)
+    return load_toml(study_file, StudySettings).analysis
 
 
 def study_settings_for(named: Path, study_file: Path) -> AnalysisSettings:
     """``[analysis]`` for the folder that the user `named`. A dataset's folder runs no code."""
-    is_dataset = (named / PACKAGE_FILE).exists()
-    if not is_dataset and named.resolve() == study_file.parent.resolve():
+    if is_study_itself(named):
         return load_study_settings(study_file).analysis
     if names := extension_names(study_file):
         warnings.warn(

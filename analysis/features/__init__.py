@@ -2,12 +2,21 @@
 
 import lazy_loader
 
-__all__ = ["FEATURES", "clean_pupil", "gaze_map", "scanpath_similarity", "trial_features"]
+__all__ = [
+    "FEATURES",
+    "Trial",
+    "clean_pupil",
+    "gaze_map",
+    "register_feature",
+    "scanpath_similarity",
+    "trial_features",
+]
 
 __getattr__, __dir__, _ = lazy_loader.attach(
     __name__,
     submod_attrs={
         "maps": ["gaze_map"],
+        "own": ["Trial", "register_feature"],
         "pupil": ["clean_pupil"],
         "scanpaths": ["scanpath_similarity"],
         "table": ["FEATURES", "trial_features"],

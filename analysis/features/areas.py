@@ -133,7 +133,7 @@ def as_area(row: pd.Series) -> Area:
     """A row of ``aois`` that has a box."""
     corners = [] if pd.isna(row["points_px"]) else row["points_px"].split()
     return Area(
-        name="",
+        name=str(row["aoi"]),
         shape="rectangle" if pd.isna(row["shape"]) else row["shape"],
         points_px=tuple(zip(corners[::2], corners[1::2], strict=True)),
         **{name: row[name] for name in BOX},

@@ -1,4 +1,4 @@
-"""Every feature of a trial. To add one, add its entry to `FEATURES`."""
+"""Every feature of a trial."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -11,6 +11,7 @@ from analysis.dataset.tables import Dataset
 from analysis.features import measures, scanpaths
 from analysis.features.settings import FeatureSettings
 from analysis.features.trial_events import TrialEvents
+from stimuli_tools.common.registry import Registry
 from stimuli_tools.common.workers import Workers
 
 
@@ -37,7 +38,7 @@ def _of(table: str, column: str, statistic: str) -> Callable[[TrialEvents], pd.S
 
 
 # fmt: off
-FEATURES: dict[str, Feature] = {
+_OURS = {
     "fixation_count": Feature(
         "count", "Number of fixations", lambda events: events.count("fixations")),
     "fixation_rate_hz": Feature(
@@ -156,6 +157,11 @@ FEATURES: dict[str, Feature] = {
         gaze_only=False),
 }
 # fmt: on
+
+FEATURES: Registry[Feature] = Registry("feature")
+"""Each feature's `unit`, `description` and `gaze_only`, by its name."""
+for _name, _feature in _OURS.items():
+    FEATURES.register(_name, _feature)
 
 
 def trial_features(

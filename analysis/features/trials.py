@@ -1,9 +1,8 @@
 """A row a trial, with all that is known of it."""
 
-from collections.abc import Collection
-
 import pandas as pd
 
+from analysis.dataset.names import free_names
 from analysis.dataset.schema import TABLES
 from analysis.dataset.tables import Dataset
 from analysis.features import measures
@@ -12,7 +11,7 @@ from analysis.features.samples import QUALITY_COLUMNS
 from analysis.features.table import FEATURES, measure_trials
 from analysis.features.trial_events import TrialEvents
 
-_ADDED = (*QUALITY_COLUMNS, "eye", "has_gaze", "accuracy_deg", "luminance")
+ABOUT_COLUMNS = (*QUALITY_COLUMNS, "eye", "has_gaze", "accuracy_deg", "luminance")
 
 
 def measured_trials(events: TrialEvents) -> pd.DataFrame:
@@ -35,21 +34,7 @@ def measured_trials(events: TrialEvents) -> pd.DataFrame:
 def renamed_columns(dataset: Dataset) -> tuple[dict[str, str], dict[str, str]]:
     """New names for the user's columns that have one of ours: of the trials, and of the people."""
     trials, people = dataset.trials.columns, dataset.participants.columns
-    ours = {*FEATURES, *_ADDED, *TABLES["trials"], *TABLES["participants"]}
+    ours = {*FEATURES, *ABOUT_COLUMNS, *TABLES["trials"], *TABLES["participants"]}
     of_trials = free_names(trials.difference(list(TABLES["trials"])), ours, people)
     taken = {*ours, *trials, *of_trials.values()}
-    return of_trials, free_names(people.difference(list(TABLES["participants"])), taken, ())
-
-
-def free_names(
-    names: Collection[str], taken: Collection[str], avoided: Collection[str]
-) -> dict[str, str]:
-    """Prefix the `names` that are `taken`, until they collide with nothing."""
-    renamed: dict[str, str] = {}
-    for name in names:
-        if name in taken:
-            new = f"var_{name}"
-            while new in {*names, *taken, *avoided, *renamed.values()}:
-                new = f"var_{new}"
-            renamed[name] = new
-    return renamed
+    return of_trials, free_names(people.difference(list(TABLES["participants"])), taken)

@@ -1,9 +1,11 @@
-"""The paper's six models. Each learns from the training trials and names a class for the rest."""
+"""The paper's six models, and a user's. Each learns from some trials and classifies the rest."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.base import BaseEstimator, clone, is_regressor
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
@@ -12,8 +14,11 @@ from sklearn.tree import DecisionTreeClassifier
 
 from analysis.models.inputs import Prepared
 from analysis.models.settings import PredictionSettings
+from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.registry import Registry
 
 FitAndPredict = Callable[[Prepared, np.ndarray, Prepared, PredictionSettings, int], np.ndarray]
+Configure = Callable[[PredictionSettings, int], dict[str, Any]]
 
 
 class Model(NamedTuple):
@@ -23,22 +28,63 @@ class Model(NamedTuple):
     title: str
     needs: str | None = None
     """A module of an optional extra."""
+    definition: str = ""
+    """Its parameters, for the cache."""
 
 
-def _at_defaults(kind: Any) -> FitAndPredict:
-    def fit_and_predict(
-        train: Prepared, truth: np.ndarray, test: Prepared, settings: PredictionSettings, seed: int
-    ) -> np.ndarray:
-        estimator = kind()
-        if hasattr(estimator, "random_state"):
-            estimator.random_state = seed
-        if isinstance(estimator, RandomForestClassifier):
-            estimator.n_estimators = settings.forest_trees
-        if isinstance(estimator, KNeighborsClassifier):
-            estimator.n_neighbors = min(estimator.n_neighbors, len(truth))
-        return estimator.fit(train.table, truth).predict(test.table)
+MODELS: Registry[Model] = Registry("model")
 
-    return fit_and_predict
+
+def register_model(
+    name: str, estimator: Any, *, title: str | None = None, configure: Configure | None = None
+) -> None:
+    """Add a model to the prediction section, where it gets the splits and inputs of the others.
+
+    Parameters
+    ----------
+    name
+        What prediction.csv and the setting ``skip`` call it.
+    estimator
+        Any scikit-learn classifier, pipeline or search, as you configured it. Each fold fits a
+        clone on imputed and standardised columns. A ``random_state`` that is None gets the seed.
+    title
+        Its name in the report.
+    configure
+        Takes the prediction settings and the number of training trials, and returns parameters
+        to set on the clone.
+
+    Examples
+    --------
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> from analysis.models import register_model
+    >>> register_model("bayes", GaussianNB(), title="Naive Bayes")
+    """
+    estimator = estimator() if isinstance(estimator, type) else estimator
+    can_fit = all(hasattr(estimator, method) for method in ("fit", "predict", "get_params"))
+    if not can_fit or (isinstance(estimator, BaseEstimator) and is_regressor(estimator)):
+        raise InputError(
+            f"The model '{name}' is {estimator!r}, but the prediction section names classes. "
+            "Give a scikit-learn classifier, such as LogisticRegression()."
+        )
+    estimator = clone(estimator)
+    fit = partial(_fit_and_predict, estimator, configure)
+    title = title or name.replace("_", " ").capitalize()
+    MODELS.register(name, Model(fit, title, definition=repr((estimator, estimator.get_params()))))
+
+
+def _fit_and_predict(
+    estimator: Any,
+    configure: Configure | None,
+    train: Prepared,
+    truth: np.ndarray,
+    test: Prepared,
+    settings: PredictionSettings,
+    seed: int,
+) -> np.ndarray:
+    unset = [key for key, value in estimator.get_params().items() if value is None]
+    chosen = {key: seed for key in unset if key.rpartition("__")[2] == "random_state"}
+    chosen |= configure(settings, len(truth)) if configure else {}
+    return clone(estimator).set_params(**chosen).fit(train.table, truth).predict(test.table)
 
 
 def _transformer(*arguments: Any) -> np.ndarray:
@@ -47,11 +93,18 @@ def _transformer(*arguments: Any) -> np.ndarray:
     return fit_and_predict(*arguments)
 
 
-MODELS = {
-    "decision_tree": Model(_at_defaults(DecisionTreeClassifier), "Decision tree"),
-    "svm": Model(_at_defaults(SVC), "SVM"),
-    "logistic_regression": Model(_at_defaults(LogisticRegression), "Logistic regression"),
-    "random_forest": Model(_at_defaults(RandomForestClassifier), "Random forest"),
-    "knn": Model(_at_defaults(KNeighborsClassifier), "KNN"),
-    "transformer": Model(_transformer, "Transformer", needs="torch"),
-}
+register_model("decision_tree", DecisionTreeClassifier())
+register_model("svm", SVC(), title="SVM")
+register_model("logistic_regression", LogisticRegression())
+register_model(
+    "random_forest",
+    RandomForestClassifier(),
+    configure=lambda settings, _: {"n_estimators": settings.forest_trees},
+)
+register_model(
+    "knn",
+    KNeighborsClassifier(),
+    title="KNN",
+    configure=lambda _, n_trials: {"n_neighbors": min(5, n_trials)},
+)
+MODELS.register("transformer", Model(_transformer, "Transformer", needs="torch"))

@@ -227,7 +227,8 @@ def load_model(path: str | os.PathLike[str]) -> LevelModel:
     if unknown := [name for name in info.feature_names if name not in FEATURES]:
         raise InputError(
             f"{file}: it uses the feature '{unknown[0]}', which this gazelab does not compute. "
-            "Run `gazelab analyze` on its training data again."
+            "If an extension adds it, name the model by its study's folder. Otherwise run "
+            "`gazelab analyze` on its training data again."
         )
     return LevelModel(info, CalibratedLevels(**{name: stored[name] for name in _FITTED}))
 

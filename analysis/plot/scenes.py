@@ -1,36 +1,65 @@
-"""Gaze drawn over what was on the screen, or over a blank screen where that is unknown."""
+"""Gaze drawn over what was on the screen, or over a blank screen where that is unknown.
 
-from contextlib import suppress
+The report's panels and a notebook's figures are both drawn here.
+"""
+
 from copy import copy
-from typing import Any
+from typing import Any, NamedTuple
 
 import matplotlib as mpl
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from PIL import Image, ImageOps
+from matplotlib.colors import ListedColormap
+from matplotlib.patches import Ellipse, Polygon, Rectangle
+from matplotlib.patheffects import withStroke
 
 from analysis.dataset.schema import TRIAL_KEY
 from analysis.dataset.tables import Dataset
+from analysis.features.areas import BOX
 from analysis.features.maps import gaze_map
+from analysis.plot.backdrop import Backdrops
 from analysis.plot.colours import COLOURS, INK, PRIVATE
+from stimuli_tools.catalogue import Area
 from stimuli_tools.geometry import Rect
 
-PANEL_WIDTH_PX = 330
-MAX_FIXATIONS_DRAWN = 150
+PANEL_SIDE_PX = 330
+MAX_FIXATIONS_IN_PANEL = 150
+MAX_NAMED_AREAS = 12
+BLUR = 0.025
+"""The standard deviation of a fixation in a heat map, as a share of the scene's width."""
+_USUAL_MS = 250
 _DRAWN = ["x_px", "y_px", "duration_ms"]
-_BLANK, _MISSING_IMAGE = (238, 240, 243), (205, 210, 216)
+_RAMP = np.linspace(0, 1, 256) ** 0.7
+_HEAT = ListedColormap(
+    np.column_stack([mpl.colormaps["plasma"](_RAMP)[:, :3], np.minimum(1.6 * _RAMP, 0.72)])
+)
+"""Fades out towards 0, so that what nobody looked at stays visible."""
+
+
+class _Scene(NamedTuple):
+    picture: np.ndarray
+    view: Rect
+    areas: list[Area]
 
 
 class Scenes:
-    """Draws trials, which are given as rows with the trial key and ``stimulus``."""
+    """Draws trials, which are given as rows with the trial key and ``stimulus``.
 
-    def __init__(self, dataset: Dataset, fixations: pd.DataFrame) -> None:
+    A panel of the report is small and plain. `for_print` gives the images at full resolution,
+    numbered fixations, named areas and a colour bar.
+    """
+
+    def __init__(
+        self, dataset: Dataset, fixations: pd.DataFrame, *, for_print: bool = False
+    ) -> None:
+        self._for_print = for_print
         self._fixations = fixations[[*TRIAL_KEY, *_DRAWN]].dropna(subset=["x_px", "y_px"])
         self._rows = self._fixations.groupby(TRIAL_KEY).indices
-        self._placements = dataset.placements.dropna(subset=list(Rect._fields))
-        self._files = dataset.image_files()
-        self._backdrops: dict[str | None, tuple[np.ndarray, Rect]] = {}
+        sets = dataset.trials.dropna(subset="aoi_set")
+        self._sets = dict(zip(_keys(sets), sets["aoi_set"], strict=True))
+        self._backdrops = Backdrops(dataset)
+        self._scenes: dict[tuple[str | None, str | None], _Scene] = {}
         screen = dataset.info.screen
         size_px = (screen.width_px, screen.height_px) if screen else dataset.info.resolution_px
         self._screen = Rect(0, 0, *size_px) if size_px else _around(self._fixations)
@@ -39,86 +68,154 @@ class Scenes:
         """The same scenes with one participant's fixations, small enough to send to a worker."""
         own = copy(self)
         own._fixations = self._fixations[self._fixations["participant"] == participant]
-        own._rows, own._backdrops = own._fixations.groupby(TRIAL_KEY).indices, {}
+        own._rows, own._scenes = own._fixations.groupby(TRIAL_KEY).indices, {}
         return own
 
     def aspect(self, trials: pd.DataFrame) -> float:
         """Height over width of the scene of `trials`."""
-        view = self._backdrop(trials)[1]
+        view = self._scene(trials).view
         return view.height_px / view.width_px
 
-    def heat_map(self, axes: Axes, trials: pd.DataFrame, title: str) -> None:
+    def heat_map(
+        self,
+        axes: Axes,
+        trials: pd.DataFrame,
+        title: str,
+        *,
+        areas: bool = True,
+        blur_px: float | None = None,
+    ) -> None:
         """Fixation time of all `trials`, over their stimulus if they have the same one."""
-        picture, view = self._backdrop(trials)
+        picture, view, outlines = self._scene(trials)
         x_px, y_px, duration_ms = self._of(trials)
         x, y = (x_px - view.x_px) / view.width_px, (y_px - view.y_px) / view.height_px
-        density = gaze_map(x, y, duration_ms, picture.shape[1::-1], blur=0.025)
-        if np.ptp(density) > 0:
-            picture = 70 + 0.72 * (picture + 2 * picture.mean(axis=2, keepdims=True)) / 3  # Pale.
-            heat = (density / density.max()) ** 0.7
-            cover = np.minimum(1.6 * heat, 0.72)[..., None]
-            picture = picture * (1 - cover) + 255 * mpl.colormaps["plasma"](heat)[..., :3] * cover
-        _show(axes, picture.astype(np.uint8), view, title)
+        shrink = min(1, 600 / max(picture.shape))
+        size = max(1, round(picture.shape[1] * shrink)), max(1, round(picture.shape[0] * shrink))
+        share = gaze_map(x, y, duration_ms, size, blur_px / view.width_px if blur_px else BLUR)
+        total_ms = duration_ms[(x >= 0) & (x <= 1) & (y >= 0) & (y <= 1)].sum()
+        cell_px2 = view.width_px * view.height_px / share.size
+        heat_ms = share * total_ms / len(trials) * 100**2 / cell_px2
+        if total_ms > 0:  # A paler picture keeps its colours apart from the map's.
+            grey = picture.mean(axis=2, keepdims=True, dtype=np.float32)
+            picture = (70 + 0.24 * (picture + 2 * grey)).astype(np.uint8)
+        if total_ms > 0 and not self._for_print:  # One opaque picture makes a far smaller file.
+            heat = _HEAT(heat_ms / heat_ms.max())
+            picture = (picture + (255 * heat[..., :3] - picture) * heat[..., 3:]).astype(np.uint8)
+        self._show(axes, _Scene(picture, view, outlines if areas else []), title)
+        if self._for_print:
+            top, extent = heat_ms.max() or 1, axes.images[-1].get_extent()
+            layer = axes.imshow(
+                heat_ms, _HEAT, vmin=0, vmax=top, extent=extent, interpolation="bilinear"
+            )
+            label = "Fixation time a trial (ms in 100 × 100 px)"
+            fraction = 0.046 * min(self.aspect(trials), 2)
+            axes.figure.colorbar(layer, ax=axes, fraction=fraction, pad=0.03, label=label)
 
-    def scanpath(self, axes: Axes, trial: pd.DataFrame, title: str) -> None:
+    def scanpath(
+        self,
+        axes: Axes,
+        trial: pd.DataFrame,
+        title: str,
+        *,
+        areas: bool = True,
+        numbers: bool = False,
+    ) -> None:
         """One trial's fixations in order. A circle's area is its duration."""
-        picture, view = self._backdrop(trial)
-        _show(axes, picture, view, title)
-        x_px, y_px, duration_ms = self._of(trial)[:, :MAX_FIXATIONS_DRAWN]
-        axes.plot(x_px, y_px, color="white", linewidth=1.5, alpha=0.7)
-        axes.plot(x_px, y_px, color=INK, linewidth=0.5)
-        area = np.clip(duration_ms, 0, 1500) / 7
+        scene, size = self._scene(trial), 2.2 if self._for_print else 1
+        self._show(axes, scene if areas else scene._replace(areas=[]), title)
+        x_px, y_px, duration_ms = self._of(trial)[
+            :, : None if self._for_print else MAX_FIXATIONS_IN_PANEL
+        ]
+        axes.plot(x_px, y_px, color="white", linewidth=1.5 * size, alpha=0.7)
+        axes.plot(x_px, y_px, color=INK, linewidth=0.5 * size)
+        area = np.clip(duration_ms, 0, 1500) / 7 * size**2
         axes.scatter(x_px, y_px, area, PRIVATE, alpha=0.8, edgecolors="white", lw=0.5, zorder=3)
-        axes.plot(x_px[:1], y_px[:1], "s", color=COLOURS[0], mec="white", ms=6, zorder=4)
+        axes.plot(x_px[:1], y_px[:1], "s", color=COLOURS[0], mec="white", ms=6 * size, zorder=4)
+        for number, place in enumerate(zip(x_px, y_px, strict=True) if numbers else (), start=1):
+            _label(axes, place, str(number), ha="center", va="center_baseline", weight="bold")
+        if self._for_print and len(x_px):  # A look beside the image is shown, if on the screen.
+            screen, view, margin = self._screen, scene.view, 0.03 * scene.view.width_px
+            x_px, y_px = (
+                x_px.clip(screen[0], screen[0] + screen[2]),
+                y_px.clip(screen[1], screen[1] + screen[3]),
+            )
+            left, right = (
+                min(view[0], x_px.min() - margin),
+                max(view[0] + view[2], x_px.max() + margin),
+            )
+            top, bottom = (
+                min(view[1], y_px.min() - margin),
+                max(view[1] + view[3], y_px.max() + margin),
+            )
+            axes.set(xlim=(left, right), ylim=(bottom, top))
 
     def _of(self, trials: pd.DataFrame) -> np.ndarray:
         """x_px, y_px and duration_ms. A fixation of unknown duration is drawn as a usual one."""
-        keys = trials[TRIAL_KEY].itertuples(index=False, name=None)
-        rows = np.concatenate([np.empty(0, int), *(self._rows[k] for k in keys if k in self._rows)])
-        return self._fixations[_DRAWN].iloc[rows].fillna(250).to_numpy(dtype=float).T
+        rows = [self._rows[key] for key in _keys(trials) if key in self._rows]
+        drawn = self._fixations[_DRAWN].iloc[np.concatenate([np.empty(0, int), *rows])]
+        return drawn.fillna(_USUAL_MS).to_numpy(dtype=float).T
 
-    def _backdrop(self, trials: pd.DataFrame) -> tuple[np.ndarray, Rect]:
-        stimuli = trials["stimulus"].unique()
-        stimulus = stimuli[0] if len(stimuli) == 1 and pd.notna(stimuli[0]) else None
-        if stimulus not in self._backdrops:
-            self._backdrops[stimulus] = self._compose(stimulus)
-        return self._backdrops[stimulus]
+    def _scene(self, trials: pd.DataFrame) -> _Scene:
+        stimulus = _shared(list(trials["stimulus"]))
+        aoi_set = _shared([self._sets.get(key) for key in _keys(trials)])
+        if (stimulus, aoi_set) not in self._scenes:
+            placed, areas = (
+                self._backdrops.placed(stimulus),
+                self._backdrops.areas(stimulus, aoi_set),
+            )
+            view = self._screen
+            if not placed.empty:
+                boxes = [[getattr(area, name) for name in BOX] for area in areas if aoi_set]
+                view = _bounds(np.array([*placed[BOX].to_numpy(float), *boxes]))
+            picture = self._backdrops.picture(
+                stimulus, view, None if self._for_print else PANEL_SIDE_PX
+            )
+            self._scenes[stimulus, aoi_set] = _Scene(picture, view, areas)
+        return self._scenes[stimulus, aoi_set]
 
-    def _compose(self, stimulus: str | None) -> tuple[np.ndarray, Rect]:
-        placed = self._placements[self._placements["stimulus"] == stimulus]
-        view = self._screen if placed.empty else _bounds(placed)
-        zoom = PANEL_WIDTH_PX / max(view.width_px, view.height_px)
-
-        def scaled(*lengths_px: float) -> Any:
-            return tuple(max(1, round(length * zoom)) for length in lengths_px)
-
-        canvas = Image.new("RGB", scaled(view.width_px, view.height_px), _BLANK)
-        for row in placed.itertuples():
-            corner = round((row.x_px - view.x_px) * zoom), round((row.y_px - view.y_px) * zoom)
-            canvas.paste(self._thumbnail(row.image, scaled(row.width_px, row.height_px)), corner)
-        return np.asarray(canvas), view
-
-    def _thumbnail(self, image: str, size_px: tuple[int, int]) -> Image.Image:
-        with suppress(KeyError, OSError), Image.open(self._files[image]) as picture:
-            picture.draft("RGB", (max(size_px),) * 2)
-            upright = ImageOps.exif_transpose(picture).convert("RGB")
-            return upright.resize(size_px, Image.Resampling.BILINEAR, reducing_gap=2)
-        return Image.new("RGB", size_px, _MISSING_IMAGE)
-
-
-def _show(axes: Axes, picture: np.ndarray, view: Rect, title: str) -> None:
-    left, top, right, bottom = view.x_px, view.y_px, view.x_px + view[2], view.y_px + view[3]
-    axes.imshow(picture, extent=(left, right, bottom, top), interpolation="none")
-    axes.set(xlim=(left, right), ylim=(bottom, top), anchor="N")
-    axes.set_title(title, size=8, pad=3)
-    axes.set_axis_off()
+    def _show(self, axes: Axes, scene: _Scene, title: str) -> None:
+        left, top, width_px, height_px = scene.view
+        extent = left, left + width_px, top + height_px, top
+        # Without interpolation, a PDF or SVG holds every pixel of the picture.
+        axes.imshow(scene.picture, extent=extent, interpolation="none")
+        axes.set(xlim=extent[:2], ylim=extent[2:], anchor="C" if self._for_print else "N")
+        axes.set_title(title, parse_math=False, **{} if self._for_print else {"size": 8, "pad": 3})
+        axes.set_axis_off()
+        for area in scene.areas:
+            axes.add_patch(_outline(area, 1.2 if self._for_print else 0.5))
+            if self._for_print and len(scene.areas) <= MAX_NAMED_AREAS:
+                _label(axes, (area.x_px, area.y_px), area.name, va="bottom")
 
 
-def _bounds(placed: pd.DataFrame) -> Rect:
-    left, top = placed["x_px"].min(), placed["y_px"].min()
-    right = (placed["x_px"] + placed["width_px"]).max()
-    bottom = (placed["y_px"] + placed["height_px"]).max()
-    return Rect(left, top, max(right - left, 1), max(bottom - top, 1))
+def _outline(area: Area, width_pt: float) -> Any:
+    edged = [withStroke(linewidth=2.2 * width_pt, foreground=INK, alpha=0.7)]
+    look: Any = {"fill": False, "color": "white", "lw": width_pt, "path_effects": edged}
+    if area.shape == "polygon":
+        return Polygon(area.points_px, **look)
+    if area.shape == "ellipse":
+        centre = area.x_px + area.width_px / 2, area.y_px + area.height_px / 2
+        return Ellipse(centre, area.width_px, area.height_px, **look)
+    return Rectangle((area.x_px, area.y_px), area.width_px, area.height_px, **look)
+
+
+def _label(axes: Axes, place: tuple[float, float], text: str, **look: Any) -> None:
+    """White text with a dark edge, which can be read on any picture."""
+    look |= {"path_effects": [withStroke(linewidth=1.6, foreground=INK)], "parse_math": False}
+    axes.text(*place, text, color="white", size=8, zorder=5, clip_on=True, **look)
+
+
+def _keys(trials: pd.DataFrame) -> list[tuple]:
+    return list(trials[TRIAL_KEY].itertuples(index=False, name=None))
+
+
+def _shared(values: list) -> str | None:
+    """The one value that all have, if there is one."""
+    return values[0] if len(set(values)) == 1 and pd.notna(values[0]) else None
+
+
+def _bounds(boxes: np.ndarray) -> Rect:
+    corner = boxes[:, :2].min(axis=0)
+    return Rect(*corner, *np.maximum((boxes[:, :2] + boxes[:, 2:]).max(axis=0) - corner, 1))
 
 
 def _around(fixations: pd.DataFrame) -> Rect:

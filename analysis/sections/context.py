@@ -22,7 +22,12 @@ from stimuli_tools.common.workers import Workers
 
 @dataclass
 class Context:
-    """A dataset with the choices of one analysis. Each table is computed on first use."""
+    """A dataset with the choices of one analysis, as a section gets it.
+
+    ``viewing`` holds the included main trials of the tasks that are tested, and ``all_trials``
+    every trial, both as `trial_table` gives them. ``areas`` has a row a trial and area, and
+    ``fixations`` what each fixation fell on. Each table is computed on first use.
+    """
 
     dataset: Dataset
     settings: AnalysisSettings = field(default_factory=AnalysisSettings)
@@ -35,7 +40,7 @@ class Context:
     window_ms: tuple[float, float] | None = None
     """The part of each stimulus phase that is measured; by default, all of it."""
     tasks: tuple[str, ...] = ()
-    """The tasks that `viewing` holds. By default free viewing, or all if there is no such task."""
+    """The tasks to test. By default free viewing, or all if there is no such task."""
 
     def __post_init__(self) -> None:
         self.dataset = self.dataset.in_order()
@@ -53,6 +58,16 @@ class Context:
         """Whether `rating` runs from very private to very safe. Others are columns like any."""
         return self.dataset.info.rating_of == "privacy"
 
+    @property
+    def predicts_privacy(self) -> bool:
+        return self.label == "rating" and self.rates_privacy
+
+    @cached_property
+    def tested_tasks(self) -> list[str]:
+        """The tasks whose trials `viewing` holds."""
+        names = sorted(self.dataset.trials["task"].dropna().unique())
+        return list(self.tasks) or (["free_viewing"] if "free_viewing" in names else names)
+
     def check_label(self) -> None:
         if self.label not in self.all_trials:
             remedy = suggest(self.label, self.all_trials.dropna(axis="columns", how="all"))
@@ -69,10 +84,8 @@ class Context:
 
     @cached_property
     def viewing(self) -> pd.DataFrame:
-        """The included main trials of free viewing, or of all tasks where there is no such task."""
-        if (self.dataset.trials["task"] == "free_viewing").any():
-            return self._included_in("free_viewing")
-        return self._included
+        """The included main trials of the `tested_tasks`."""
+        return self._included_in(*self.tested_tasks)
 
     @cached_property
     def search(self) -> pd.DataFrame:
@@ -136,10 +149,7 @@ class Context:
     def _measured(self) -> pd.DataFrame:
         return measured_trials(self.gaze)
 
-    @cached_property
-    def _included(self) -> pd.DataFrame:
+    def _included_in(self, *tasks: str) -> pd.DataFrame:
         trials = self.all_trials
-        return trials[is_main(trials) & ~trials["excluded"]].reset_index(drop=True)
-
-    def _included_in(self, task: str) -> pd.DataFrame:
-        return self._included[self._included["task"] == task].reset_index(drop=True)
+        included = is_main(trials) & ~trials["excluded"] & trials["task"].isin(tasks)
+        return trials[included].reset_index(drop=True)

@@ -14,6 +14,7 @@ from analysis.dataset.tables import Dataset
 from analysis.report.page import RenderedPart
 from analysis.report.results import untouched_results
 from analysis.sections.context import Context
+from stimuli_tools.common.extensions import active_extensions
 from stimuli_tools.common.files import file_sha256
 from stimuli_tools.common.stored import load_json
 from stimuli_tools.common.versions import versions
@@ -67,6 +68,9 @@ def describe(context: Context, data_digest: str, made: Mapping[str, str]) -> dic
     return {
         "seed": context.seed,
         "label": context.label,
+        "tasks": context.tested_tasks,
+        "window_ms": context.window_ms and [f"{edge_ms:g}" for edge_ms in context.window_ms],
+        "extensions": active_extensions().sha256 or None,
         "simulated": context.dataset.info.simulated,
         "data_sha256": data_digest,
         "sections": dict(made),

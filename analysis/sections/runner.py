@@ -1,44 +1,31 @@
 """Run the sections of an analysis, and write their tables and the report."""
 
-import logging
-import os
 import shutil
 import traceback
 import warnings
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from analysis.dataset.store import PACKAGE_FILE
-from analysis.report.blocks import Block
+from analysis.features.table import FEATURES
+from analysis.models.classifiers import MODELS
 from analysis.report.page import REPORT_FILE, Page, Part, render_part, save_table, write_page
 from analysis.report.results import files_in, replacing_results
 from analysis.report.style import report_style
 from analysis.sections import record
+from analysis.sections.builtin import all_sections
 from analysis.sections.context import Context
 from analysis.sections.findings import Findings, UnsupportedError
 from analysis.sections.record import SectionResult
+from analysis.sections.section import Section
 from stimuli_tools.common.errors import GazelabError, GazelabWarning, InputError, MissingExtraError
+from stimuli_tools.common.extensions import active_extensions
+from stimuli_tools.common.files import refuse_target
 from stimuli_tools.common.settings import suggest
 from stimuli_tools.common.versions import versions
-
-
-@dataclass(frozen=True)
-class Section:
-    """One analysis, and how the report draws it."""
-
-    name: str
-    title: str
-    run: Callable[[Context], Findings]
-    draw: Callable[[Findings, Context], Sequence[Block | Page]]
-    settings: tuple[str, ...] = ()
-    """Groups of settings that only some sections use. All of them use the rest."""
-    inputs: object = None
-    """Whatever it depends on beyond the dataset and the settings, as JSON can hold it."""
 
 
 @dataclass(frozen=True)
@@ -50,57 +37,25 @@ class Outcome:
     skipped: dict[str, str]
     """The reason for each section that the data cannot support."""
     failed: dict[str, Exception]
+    left_out: list[str]
+    """Which tasks, and which part of each trial, were not analysed."""
+    simulated: bool
 
 
-def _section(name: str, title: str, *settings: str) -> Section:
-    """A section in the folder `name`. Its modules load when it runs."""
-    return Section(
-        name,
-        title,
-        lambda context: import_module(f"analysis.sections.{name}.compute").run(context),
-        lambda findings, context: import_module(f"analysis.sections.{name}.draw").draw(
-            findings, context
-        ),
-        settings,
-    )
-
-
-SECTIONS = (
-    _section("quality", "Data quality"),
-    _section("gaze", "Where people looked"),
-    _section("statistics", "Statistics", "statistics"),
-    _section("prediction", "Prediction", "prediction"),
-    _section("profiles", "Profiles", "prediction"),
-    _section("attributes", "Attribute recognition", "prediction"),
-    _section("privacy", "Privacy", "prediction", "privacy"),
-    _section("participants", "Participants"),
-)
-
-
-def analyze(
+def run_sections(
     context: Context,
     out_dir: Path,
     only: Collection[str] = (),
-    extra_parts: Sequence[Section] = (),
-    announce: Callable[[str], None] = lambda title: None,
+    further: Sequence[Section] = (),
+    announce: Callable[[str], None] | None = None,
+    left_out: Sequence[str] = (),
 ) -> Outcome:
-    """Write the tables and report.html into `out_dir`, in place of earlier results.
-
-    A section that is skipped or fails does not stop the others. Files of the user's stay.
-
-    Parameters
-    ----------
-    only
-        Names of the sections to run; by default, all. Earlier results of the others are kept if
-        nothing that they depend on has changed, and otherwise removed, with a warning.
-    extra_parts
-        Further sections, which follow those of `SECTIONS`.
-    announce
-        Is given the title of each step as it begins.
-    """
-    sections = [*SECTIONS, *extra_parts]
+    """Do the work of `analysis.analyze`. A section that is skipped or fails stops no other."""
+    sections, announce = [*all_sections(), *further], announce or (lambda title: None)
     chosen = _chosen(sections, only)
-    with _without_library_warnings():
+    # What matters in other libraries' warnings is in the sections' notes.
+    with warnings.catch_warnings(action="ignore"):
+        warnings.simplefilter("default", GazelabWarning)
         announce("Features")
         _check(context, out_dir)
         data = record.dataset_digest(context.dataset)
@@ -113,13 +68,15 @@ def analyze(
                 announce(section.title)
                 results[section.name] = _run(section, context, draft, inputs[section.name], failed)
             results = {section.name: results[section.name] for section in sections}
-            _write_report(context, results, data, draft)
+            _write_report(context, results, data, left_out, draft)
     ran = {section.name: results[section.name] for section in chosen}
     return Outcome(
         out_dir / REPORT_FILE,
         [sentence for result in ran.values() for sentence in result.summary],
         {name: r.part.skipped for name, r in ran.items() if r.part.skipped and name not in failed},
         failed,
+        list(left_out),
+        context.dataset.info.simulated,
     )
 
 
@@ -134,6 +91,7 @@ def _chosen(sections: list[Section], only: Collection[str]) -> list[Section]:
 
 def _check(context: Context, out_dir: Path) -> None:
     """Refuse bad input before the long work begins."""
+    refuse_target(out_dir, source=context.dataset.folder if context.dataset.info.identity else None)
     if (out_dir / PACKAGE_FILE).exists():
         raise InputError(f"{out_dir} holds a dataset. Name another folder for the results.")
     if context.dataset.trials.empty:
@@ -145,11 +103,15 @@ def _check(context: Context, out_dir: Path) -> None:
 
 
 def _inputs(section: Section, context: Context, data: str) -> dict[str, str]:
-    of_others = {group for other in SECTIONS for group in other.settings} - {*section.settings}
+    of_others = {group for other in all_sections() for group in other.settings} - {
+        *section.settings
+    }
     inputs = {
         "the data": [data, section.inputs],
         "the settings": context.settings.model_dump(exclude=of_others),
         "the label": context.label,
+        "the choice of trials": [context.tasks, context.window_ms],
+        "the extensions": [active_extensions().sha256, list(FEATURES), list(MODELS)],
         "the seed": context.seed,
         "the software": versions(*record.LIBRARIES),
     }
@@ -170,7 +132,9 @@ def _carry_over(
     for section in others:
         name, old = section.name, earlier.get(section.name)
         changed = [
-            key for key, value in inputs[name].items() if old and old.inputs.get(key) != value
+            key
+            for key, value in inputs[name].items()
+            if old and old.inputs.get(key, value) != value
         ]
         if old and not changed:
             for file in old.files:
@@ -244,7 +208,11 @@ def _explain(error: Exception, section: Section, draft: Path) -> str:
 
 
 def _write_report(
-    context: Context, results: dict[str, SectionResult], data: str, draft: Path
+    context: Context,
+    results: dict[str, SectionResult],
+    data: str,
+    left_out: Sequence[str],
+    draft: Path,
 ) -> None:
     info = context.dataset.info
     made = {name: result.made for name, result in results.items()}
@@ -252,27 +220,10 @@ def _write_report(
     write_page(
         draft,
         title=info.title,
-        findings={"": info.notes} | {r.part.title: r.summary for r in results.values()},
+        findings={"": [*info.notes, *left_out]}
+        | {r.part.title: r.summary for r in results.values()},
         parts=[result.part for result in results.values()],
         simulated=info.simulated,
         record=facts,
     )
     record.save(draft, facts, results)
-
-
-@contextmanager
-def _without_library_warnings() -> Iterator[None]:
-    """Let only gazelab's own warnings through. What matters in the others is in the notes."""
-    inherited = os.environ.get("PYTHONWARNINGS")
-    disabled = logging.root.manager.disable
-    os.environ["PYTHONWARNINGS"] = "ignore"  # For worker processes, which read it as they start.
-    logging.disable(logging.WARNING)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            warnings.simplefilter("default", GazelabWarning)
-            yield
-    finally:
-        logging.disable(disabled)
-        del os.environ["PYTHONWARNINGS"]
-        if inherited is not None:
-            os.environ["PYTHONWARNINGS"] = inherited

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -14,7 +15,7 @@ from rich.console import Console
 from rich.markup import escape
 from rich.progress import track
 
-from stimuli_tools.common.errors import InputError, require
+from stimuli_tools.common.errors import GazelabWarning, InputError, require
 from stimuli_tools.common.extensions import Extensions, active_extensions
 
 T = TypeVar("T")
@@ -33,11 +34,14 @@ class Workers:
     scheduler: str | None = None
     """Address of a Dask scheduler whose workers see the same files."""
     show_progress: bool = False
+    show_warnings: bool = True
+    """Whether other libraries' warnings show. gazelab's own always do."""
 
     def map(self, work: Callable[[T], R], pieces: Iterable[T], description: str) -> list[R]:
         """Return `work(piece)` for each piece, in order."""
         pieces, run = list(pieces), _work_on_dask if self.scheduler else _work_in
-        with self._backend(len(pieces)):
+        work = work if self.show_warnings else partial(_quietly, work)
+        with warnings.catch_warnings(), self._backend(len(pieces)):
             results = joblib.Parallel(return_as="generator")(
                 joblib.delayed(run)(active_extensions(), Path.cwd(), work, p) for p in pieces
             )
@@ -75,6 +79,12 @@ class Workers:
                 ) from None
             with joblib.parallel_config("dask", n_jobs=-1):
                 yield
+
+
+def _quietly(work: Callable[[T], R], piece: T) -> R:
+    with warnings.catch_warnings(action="ignore"):
+        warnings.simplefilter("default", GazelabWarning)
+        return work(piece)
 
 
 def _work_in(extensions: Extensions, folder: Path, work: Callable[[T], R], piece: T) -> R:

@@ -1,16 +1,16 @@
 """``gazelab analyze``: from a dataset to tables and a report."""
 
-from collections.abc import Sequence
+import logging
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from stimuli_tools.common.errors import GazelabError
+from stimuli_tools.common.errors import GazelabError, InputError
 from study.cli import console, options
 
 if TYPE_CHECKING:
-    from analysis.sections.runner import Outcome, Section
+    from analysis.sections.runner import Outcome
     from stimuli_tools.common.workers import Workers
 
 
@@ -24,13 +24,32 @@ def command(
         typer.Option(
             metavar="SECTION",
             help="Run this section, and keep the others' results if they are up to date: quality, "
-            "gaze, statistics, prediction, profiles, attributes, privacy or participants. "
-            "Can be repeated.",
+            "gaze, statistics, prediction, profiles, attributes, privacy, participants, or one of "
+            "your own. Can be repeated.",
+        ),
+    ] = None,
+    task: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME",
+            help="Analyse this task. Can be repeated, to analyse several together.",
+            show_default="free_viewing, or else all",
         ),
     ] = None,
     label: Annotated[
-        str, typer.Option(metavar="COLUMN", help="The trial column to test and predict.")
-    ] = "rating",
+        list[str] | None,
+        typer.Option(
+            metavar="COLUMN", help="The column to test and predict.", show_default="rating"
+        ),
+    ] = None,
+    formula: Annotated[
+        list[str] | None,
+        typer.Option(metavar="TEXT", help="A mixed model in lme4's syntax. Can be repeated."),
+    ] = None,
+    window: Annotated[
+        tuple[float, float] | None,
+        typer.Option(metavar="START_MS END_MS", help="Measure this part of each stimulus phase."),
+    ] = None,
     seed: options.Seed = 0,
     full: Annotated[
         bool, typer.Option("--full", help="Run the whole grid of models, which takes far longer.")
@@ -40,61 +59,52 @@ def command(
     scheduler: options.Scheduler = None,
 ) -> None:
     """Analyse a dataset, and write its tables and report.html."""
+    if len(labels := list(dict.fromkeys(label or ["rating"]))) > 1:
+        raise InputError(
+            f"--label was given twice ({', '.join(labels)}). One analysis has one label: run it "
+            "again with --out for the other, or test both at once with "
+            f"--formula 'fixation_count ~ {' * '.join(labels)} + (1 | participant)'."
+        )
     run_analysis(
         data,
         out=out,
-        only=only or (),
-        label=label,
+        only=only,
+        task=task,
+        label=labels[0],
+        formula=formula,
+        window_ms=window,
         seed=seed,
         full=full,
-        settings_file=settings_file,
+        settings=settings_file,
         workers=options.workers(jobs, scheduler),
     )
 
 
-def run_analysis(
-    path: Path,
-    *,
-    workers: "Workers",
-    out: Path | None = None,
-    only: Sequence[str] = (),
-    label: str = "rating",
-    seed: int = 0,
-    full: bool = False,
-    settings_file: Path | None = None,
-) -> None:
+def run_analysis(path: Path, *, workers: "Workers", **choices: Any) -> None:
     """Analyse a study or dataset and say what came of it. A failed section ends the command."""
-    from analysis.dataset.store import load_dataset
-    from analysis.sections.context import Context
-    from analysis.sections.runner import analyze
-    from study.folder import find_workspace
+    from analysis.api import SectionsFailedError
+    from study.analyses import analyze
 
-    place = find_workspace(path, settings_file)
-    context = Context(
-        load_dataset(place.data), place.settings, label, seed, full, workers, place.cache
-    )
-    outcome = analyze(
-        context,
-        out or place.results,
-        only,
-        _extra_parts(path),
-        announce=lambda title: console.err.print(f"{title} ...", style="dim"),
-    )
+    def progress(title: str) -> None:
+        console.err.print(f"{title} ...", style="dim")
+
+    logging.disable(logging.WARNING)  # Such as matplotlib's, of a font that it lacks.
+    try:
+        outcome = analyze(
+            path, jobs=workers.jobs, scheduler=workers.scheduler, progress=progress, **choices
+        )
+    except SectionsFailedError as error:
+        outcome = error.outcome
+    finally:
+        logging.disable(logging.NOTSET)
+    for sentence in outcome.left_out:
+        console.out.print(sentence)
     for name, reason in outcome.skipped.items():
         console.out.print(f"Skipped {name}: {reason}")
-    kind = " of simulated data" if context.dataset.info.simulated else ""
+    kind = " of simulated data" if outcome.simulated else ""
     console.conclude(f"Wrote the report{kind}, its tables and figures to {outcome.report.parent}.")
     console.out.print(f"Next: open {outcome.report} in a browser.")
     _stop_if_failed(outcome)
-
-
-def _extra_parts(path: Path) -> list["Section"]:
-    """Sections that rest on more than the dataset."""
-    from study.folder import find_study
-    from study.validation import validation_sections
-
-    study = find_study(path)
-    return validation_sections(study) if study else []
 
 
 def _stop_if_failed(outcome: "Outcome") -> None:

@@ -31,10 +31,14 @@ def command(
     from analysis.models import load_model
     from stimuli_tools.common.csv_text import write_csv
     from stimuli_tools.common.files import replacing_file
+    from study.extensions import is_study_itself, load_extensions
     from study.folder import PREDICTIONS_FILE, find_workspace
 
-    level_model, dataset = load_model(model), load_dataset(data)
     target = target or find_workspace(data).results
+    # The model's own study has the features that it was trained on.
+    for folder in filter(is_study_itself, (data, model)):
+        load_extensions(folder)
+    level_model, dataset = load_model(model), load_dataset(data)
     if target.is_dir() or not target.suffix:
         target /= PREDICTIONS_FILE
     _refuse_to_overwrite(target)

@@ -1,5 +1,6 @@
 import json
 import logging
+import os
 import warnings
 from dataclasses import replace
 
@@ -10,7 +11,8 @@ from analysis.report.blocks import Paragraph
 from analysis.sections import runner as orchestration
 from analysis.sections.context import Context
 from analysis.sections.findings import Findings, UnsupportedError
-from analysis.sections.runner import Section, analyze
+from analysis.sections.runner import run_sections as analyze
+from analysis.sections.section import Section
 from analysis.settings import AnalysisSettings
 from stimuli_tools.common.errors import GazelabWarning
 from tests.made_up import made_up_dataset
@@ -39,7 +41,9 @@ def raising(error):
 
 @pytest.fixture(autouse=True)
 def two_sections(monkeypatch):
-    monkeypatch.setattr(orchestration, "SECTIONS", (stub("one"), stub("two", "statistics")))
+    monkeypatch.setattr(
+        orchestration, "all_sections", lambda: [stub("one"), stub("two", "statistics")]
+    )
 
 
 def page(folder):
@@ -53,7 +57,7 @@ def test_a_failure_or_a_skip_is_reported_and_stops_nothing(context, tmp_path):
         replace(stub("undrawn"), draw=lambda *_: 1 / 0),
         stub("last"),
     ]
-    outcome = analyze(context, tmp_path, extra_parts=extra)
+    outcome = analyze(context, tmp_path, further=extra)
     assert list(outcome.failed) == ["broken", "undrawn"]
     assert outcome.skipped == {"thin": "Too few people."}
     for text in ("Drawn by one.", "Found by last.", "Too few people.", "KeyError"):
@@ -94,13 +98,15 @@ def test_only_removes_outdated_results_and_says_so(context, tmp_path, what):
     assert f"removed, as the {what} changed" in page(tmp_path)
 
 
-def test_only_our_own_warnings_get_through(context, tmp_path, caplog):
+def test_only_our_own_warnings_get_through(context, tmp_path):
+    seen = []
+
     def noisy():
         warnings.warn("did not converge", RuntimeWarning, stacklevel=1)
-        logging.getLogger("library").warning("weights were not used")
+        seen.append((dict(os.environ), logging.root.manager.disable))
         warnings.warn("worth knowing", GazelabWarning, stacklevel=1)
 
     with pytest.warns(GazelabWarning) as caught:
-        analyze(context, tmp_path, extra_parts=[stub("noisy", before=noisy)])
+        analyze(context, tmp_path, further=[stub("noisy", before=noisy)])
     assert [str(warning.message) for warning in caught] == ["worth knowing"]
-    assert not caplog.records
+    assert seen == [(dict(os.environ), logging.NOTSET)]

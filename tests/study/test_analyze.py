@@ -1,7 +1,9 @@
+from dataclasses import replace
+
 import pandas as pd
 import pytest
 
-from analysis.sections.statistics import compute as section
+from analysis.sections.builtin import SECTIONS
 from stimuli_tools.common.errors import InputError
 from tests.made_up import made_up_dataset
 
@@ -62,7 +64,7 @@ def test_a_failed_section_shows_in_the_exit_status(
     def fail(context):
         raise error
 
-    monkeypatch.setattr(section, "run", fail)
+    monkeypatch.setitem(SECTIONS, "statistics", replace(SECTIONS["statistics"], run=fail))
     done = gazelab("analyze", data, "--out", tmp_path, "--only", "statistics", *ALONE)
     assert done.status == status
     assert "the statistics section failed" in done.err

@@ -31,7 +31,7 @@ def run(context: Context) -> Findings:
         "heat_maps": _spread_over_ratings(viewing, HEAT_MAPS),
         "search_heat_maps": _spread_over_ratings(search, SEARCH_HEAT_MAPS),
         "scanpaths": pd.concat([drawn[0][: SCANPATHS - from_search], drawn[1][:from_search]]),
-        "differences": _disagreeing(viewing),
+        "differences": _disagreeing(viewing) if context.rates_privacy else viewing[:0],
     }
     columns = ["figure", *TRIAL_KEY, "stimulus", "attribute", "rating"]
     listed = pd.concat([rows.assign(figure=name)[columns] for name, rows in pictured.items()])

@@ -59,7 +59,8 @@ def _pages(people: pd.DataFrame, context: Context) -> list[Page]:
     own = dict(list(trials.groupby("participant")))
     names = [name for name in people["participant"] if name in own]
     info = context.dataset.info
-    paint = partial(_portrait, usual=_shares(trials, info.scale.levels), simulated=info.simulated)
+    usual = _shares(trials, info.scale.levels) if context.rates_privacy else None
+    paint = partial(_portrait, usual=usual, simulated=info.simulated)
     pieces = [(own[name], scenes.of_participant(name)) for name in names]
     pictures = dict(zip(names, context.workers.map(paint, pieces, "Pages"), strict=True))
     pages = []
@@ -124,11 +125,13 @@ def _introduction(person: pd.Series) -> str:
     return "; ".join(facts) + "."
 
 
-def _portrait(piece: tuple[pd.DataFrame, Scenes], usual: pd.Series, simulated: bool) -> Picture:
+def _portrait(
+    piece: tuple[pd.DataFrame, Scenes], usual: pd.Series | None, simulated: bool
+) -> Picture:
     """One participant's figure. `usual` holds everyone's share of each rating."""
     own, scenes = piece
     painters = [partial(_course, trials=own, column=c) for c in _PER_TRIAL if own[c].count()]
-    if own["rating"].count():
+    if usual is not None and own["rating"].count():
         painters.insert(0, partial(_ratings, own=_shares(own, len(usual)), usual=usual))
     if len(seen := own[own["fixation_count"] > 0]):
         painters.append(partial(scenes.heat_map, trials=own, title="All fixations"))

@@ -41,26 +41,25 @@ def run(context: Context) -> Findings:
     viewing = Viewing(context)
     targets = find_targets(viewing)
     cells = plan_cells(viewing, targets)
-    if not cells:
+    if not (results := _results(viewing, cells)):
         raise UnsupportedError(" ".join(viewing.notes) or "The settings skip every model or split.")
-    results = _results(viewing, cells)
     scores = pd.DataFrame([_scores(viewing, result) for result in results])
     tables = {
         "prediction": scores,
         "prediction_split_gap": _split_gaps(results),
         "prediction_confusion": _confusions(results),
     }
-    if context.label == "rating" and has_the_papers_design(viewing):
+    if context.predicts_privacy and has_the_papers_design(viewing):
         tables["prediction_published"] = published_accuracies()
         tables["prediction"] = scores.merge(published_accuracies(), "left", on=KEY)
     main = [c for c in cells if (c.split, c.variant) == ("unseen_participants", "gaze")]
     if main:
         tables["prediction_importance"] = feature_importance(viewing, main[0])
     files: dict[str, bytes] = {}
-    if context.label == "rating" and any(target.name == "level" for target in targets):
+    if context.predicts_privacy and any(target.name == "level" for target in targets):
         files, of_model = _level_model(viewing)
         tables |= of_model
-    if context.label != "rating" and not targets[0].about_people:
+    if not context.predicts_privacy and not targets[0].about_people:
         viewing.notes += _label_cautions(viewing, targets[0])
     tables = {name: table for name, table in tables.items() if len(table)}
     return Findings(tables, _summary(context, tables), list(dict.fromkeys(viewing.notes)), files)
@@ -68,15 +67,25 @@ def run(context: Context) -> Findings:
 
 def _results(viewing: Viewing, cells: list[Cell]) -> list[_Result]:
     results = []
+    failed: dict[str, dict[str, str]] = {}
     for cell, predictions in zip(cells, predict_cells(viewing.context, cells), strict=True):
         people, truth = (
             viewing.trials["participant"].iloc[cell.tested],
             cell.target.truth[cell.tested],
         )
         for model in cell.models:
+            if f"{model} failed" in predictions:
+                reason = predictions[f"{model} failed"].dropna().iloc[0]
+                failed.setdefault(model, {}).setdefault(cell.target.name, reason)
+                continue
             predicted = predictions[model].to_numpy()
             tally = Tally.of(people, truth, predicted == truth, viewing.context.seed)
             results.append(_Result(cell, model, predicted, tally))
+    viewing.notes += [
+        f"The model {model} is left out where it cannot be fitted, for {', '.join(reasons)}: "
+        f"{next(iter(reasons.values()))}."
+        for model, reasons in failed.items()
+    ]
     return results
 
 
@@ -167,7 +176,7 @@ def _summary(context: Context, tables: dict[str, pd.DataFrame]) -> list[str]:
     sound = scores[(scores["split"] == "unseen_participants") & (scores["inputs"] == "gaze")]
     if sound.empty:
         return ["No prediction was tested on unseen participants; the section's notes say why."]
-    names = ["binary", "level"] if context.label == "rating" else [context.label]
+    names = ["binary", "level"] if context.predicts_privacy else [context.label]
     if not (names := [name for name in names if name in set(sound["target"])]):
         names = list(sound["target"].head(1))
     sentences = []

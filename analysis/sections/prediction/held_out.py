@@ -9,7 +9,7 @@ import joblib
 import numpy as np
 import pandas as pd
 
-from analysis.models.classifiers import MODELS
+from analysis.models.classifiers import MODELS, Model
 from analysis.models.fitting import fit_seed, repeatable
 from analysis.models.inputs import Inputs, prepare
 from analysis.models.settings import PredictionSettings
@@ -27,13 +27,16 @@ class _Piece(NamedTuple):
     inputs: Inputs
     truth: np.ndarray
     fold: Fold
-    models: tuple[str, ...]
+    models: dict[str, Model]
     settings: PredictionSettings
     seed: int
 
 
 def predict_cells(context: Context, cells: list[Cell]) -> list[pd.DataFrame]:
-    """For each cell, the class that each model (column) gives each of its `tested` rows."""
+    """For each cell, the class that each model (column) gives each of its `tested` rows.
+
+    Where a model cannot be fitted, the column ``<model> failed`` has the reason.
+    """
     with TemporaryDirectory(prefix="gazelab-") as temporary:
         root = (context.cache or Cache(Path(temporary))).pooled("predictions")
         folders = [root / safe_name(" ".join(cell.work)) for cell in cells]
@@ -46,12 +49,16 @@ def _fill_missing(context: Context, cells: dict[Path, Cell]) -> None:
     # What else is skipped changes no fit.
     common = settings.model_dump(exclude={"skip"}), seed, versions("scikit-learn", "torch")
     inputs = {
-        folder: [common, cell.models, joblib.hash((cell.inputs, cell.target.truth, cell.folds))]
+        folder: [
+            common,
+            {name: model.definition for name, model in _models(cell).items()},
+            joblib.hash((cell.inputs, cell.target.truth, cell.folds)),
+        ]
         for folder, cell in cells.items()
     }
     missing = {folder: c for folder, c in cells.items() if not is_filled(folder, inputs[folder])}
     pieces = [
-        _Piece(c.inputs, c.target.truth, fold, c.models, settings, fit_seed(seed, *c.work, n))
+        _Piece(c.inputs, c.target.truth, fold, _models(c), settings, fit_seed(seed, *c.work, n))
         for c in missing.values()
         for n, fold in enumerate(c.folds)
     ]
@@ -59,6 +66,10 @@ def _fill_missing(context: Context, cells: dict[Path, Cell]) -> None:
     for folder, cell in missing.items():
         table = pd.concat([pd.DataFrame(next(results)) for _ in cell.folds], ignore_index=True)
         fill(folder, inputs[folder], partial(_save, table))
+
+
+def _models(cell: Cell) -> dict[str, Model]:
+    return {name: MODELS[name] for name in cell.models}
 
 
 def _save(table: pd.DataFrame, folder: Path) -> None:
@@ -71,7 +82,13 @@ def _fit_fold(piece: _Piece) -> dict[str, np.ndarray]:
         return dict.fromkeys(piece.models, np.full(len(piece.fold.test), truth[0]))
     with repeatable():
         train, test = prepare(piece.inputs, piece.fold, piece.settings.components)
-        return {
-            name: MODELS[name].fit_and_predict(train, truth, test, piece.settings, piece.seed)
-            for name in piece.models
-        }
+        predicted = {}
+        for name, model in piece.models.items():
+            try:
+                predicted[name] = model.fit_and_predict(
+                    train, truth, test, piece.settings, piece.seed
+                )
+            except ValueError as error:  # As when a class has too few trials for this model.
+                reason = str(error).strip().partition("\n")[0].rstrip(".")
+                predicted[f"{name} failed"] = np.full(len(test.table), reason)
+        return predicted

@@ -46,7 +46,7 @@ def find_targets(viewing: Viewing) -> list[Target]:
     label = viewing.context.label
     viewing.context.check_label()
     makers: dict[str, Callable[[Viewing], Target]]
-    if label == "rating":
+    if viewing.context.predicts_privacy:
         makers = {"binary": _binary, "level": _level, "contextual": _contextual}
     else:
         makers = {label: _label}

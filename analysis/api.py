@@ -1,0 +1,166 @@
+"""`analyze`: from a user's options to a `Context`, and from there to the report."""
+
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from analysis.dataset.store import load_dataset
+from analysis.dataset.tables import Dataset
+from analysis.features.trial_events import checked_window
+from analysis.sections.context import Context
+from analysis.sections.runner import Outcome, run_sections
+from analysis.sections.section import Section
+from analysis.settings import AnalysisSettings, SettingsOrFile, settings_for
+from stimuli_tools.common.cache import Cache
+from stimuli_tools.common.errors import GazelabError, InputError
+from stimuli_tools.common.settings import suggest, validate
+from stimuli_tools.common.workers import Workers
+
+
+class SectionsFailedError(GazelabError):
+    """The report is written, but some of its sections stopped with an error."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        causes = "; ".join(f"{name}: {error!r}" for name, error in outcome.failed.items())
+        super().__init__(f"{outcome.report} is written, but some sections failed. {causes}")
+        self.outcome = outcome
+
+
+def analyze(
+    data: Dataset | str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    *,
+    only: str | Sequence[str] = (),
+    task: str | Sequence[str] = (),
+    label: str = "rating",
+    formula: str | Sequence[str] = (),
+    window_ms: Sequence[float] | None = None,
+    seed: int = 0,
+    full: bool = False,
+    settings: SettingsOrFile = None,
+    jobs: int = 1,
+    scheduler: str | None = None,
+    cache: str | os.PathLike[str] | None = None,
+    progress: Callable[[str], None] | None = None,
+    further: Sequence[Section] = (),
+) -> Outcome:
+    """Analyse a dataset, and write its tables, figures and report.html. No extension is run.
+
+    Parameters
+    ----------
+    data
+        A dataset, a selection of one, or its folder.
+    out
+        The folder for the results. Earlier results are replaced, and files of yours stay.
+    only
+        The sections to run; by default, all. Earlier results of the others are kept if nothing
+        that they depend on has changed, and otherwise removed, with a warning.
+    task
+        The tasks whose trials are analysed, together. By default free viewing is tested and
+        predicted, or all tasks if there is no such task. The report names what it leaves out.
+    label
+        The column to test and predict.
+    formula
+        Mixed models to fit as well, in lme4's syntax.
+    window_ms
+        The part of each stimulus phase to measure, as for `trial_table`.
+    seed
+        One seed gives the same result.
+    full
+        Run the whole grid of models, which takes far longer.
+    settings
+        `AnalysisSettings`, or a study.toml. By default, those of the study that holds the dataset.
+    jobs, scheduler
+        The number of processes, with -1 for one a core; or the address of a Dask scheduler.
+    cache
+        A folder that keeps slow work for the next run.
+    progress
+        Is given the title of each step as it begins, and turns on the progress bars.
+    further
+        Sections for this run alone, after the registered ones.
+
+    Returns
+    -------
+    Outcome
+        Its ``report`` is the page's path, ``summary`` the findings, ``left_out`` what no section
+        analysed, and ``skipped`` the reason for each section that the data cannot support.
+
+    Raises
+    ------
+    GazelabError
+        For bad input, before anything is written. If a section fails, the others still run and
+        the report is written first; the error then has the ``outcome``.
+
+    Examples
+    --------
+    >>> import analysis
+    >>> outcome = analysis.analyze(analysis.example_dataset(), "results", only="quality")
+    >>> outcome.report.name
+    'report.html'
+    >>> outcome.summary[0]
+    'The analysis keeps 96 of 96 main trials, from 8 of 8 participants.'
+    """
+    dataset = data if isinstance(data, Dataset) else load_dataset(data)
+    settings = _with_formulas(settings_for(dataset, settings, AnalysisSettings), _listed(formula))
+    tasks = _known_tasks(dataset, _listed(task))
+    context = Context(
+        dataset.select(dataset.trials[dataset.trials["task"].isin(tasks)]) if tasks else dataset,
+        settings,
+        label,
+        seed,
+        full,
+        Workers(jobs, scheduler, show_progress=progress is not None, show_warnings=False),
+        None if cache is None else Cache(Path(cache)),
+        checked_window(window_ms),
+        tasks,
+    )
+    left_out = _left_out(dataset, context)
+    outcome = run_sections(context, Path(out), _listed(only), further, progress, left_out)
+    if outcome.failed:
+        raise SectionsFailedError(outcome) from next(iter(outcome.failed.values()))
+    return outcome
+
+
+def _listed(texts: str | Sequence[str] | None) -> tuple[str, ...]:
+    return (texts,) if isinstance(texts, str) else tuple(texts or ())
+
+
+def _with_formulas(settings: AnalysisSettings, formulas: tuple[str, ...]) -> AnalysisSettings:
+    statistics = dict(settings.statistics) | {"models": (*settings.statistics.models, *formulas)}
+    return validate(AnalysisSettings, dict(settings) | {"statistics": statistics}, "--formula")
+
+
+def _known_tasks(dataset: Dataset, asked: tuple[str, ...]) -> tuple[str, ...]:
+    names = sorted(dataset.trials["task"].dropna().unique())
+    spelling = {name.casefold(): name for name in names}
+    tasks = {
+        text if text in names else spelling.get(text.strip().casefold(), text) for text in asked
+    }
+    for name in sorted(tasks.difference(names)):
+        raise InputError(f"--task: the dataset has no task '{name}'. {suggest(name, names)}")
+    return tuple(sorted(tasks))
+
+
+def _left_out(whole: Dataset, context: Context) -> list[str]:
+    """Sentences that say which trials, and which part of them, the findings rest on."""
+    counts, tested = whole.trials["task"].value_counts().sort_index(), context.tested_tasks
+    sentences = []
+    if len(tested) > 1:
+        sentences.append(
+            f"The tasks {', '.join(tested)} are analysed together. Choose one with --task."
+        )
+    for name, count in counts.drop(tested).items():
+        where = "this analysis" if context.tasks else "the tests and predictions"
+        sentences.append(
+            f"The task {name} ({count:,} trials) is left out of {where}. "
+            f"Analyse it with --task {name}."
+        )
+    if whole.is_selection:
+        sentences.append("The data are a selection of the dataset's trials.")
+    if context.window_ms:
+        sentences.append(
+            "Features and areas are measured from {:g} to {:g} ms after stimulus onset.".format(
+                *context.window_ms
+            )
+        )
+    return sentences

@@ -1,0 +1,139 @@
+"""A scanpath and a heat map, fit for print."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+from matplotlib.axes import Axes
+
+from analysis.dataset.schema import TRIAL_KEY
+from analysis.dataset.tables import Dataset
+from analysis.features.trial_events import TrialEvents, checked_window
+from analysis.plot.scenes import Scenes
+from analysis.settings import MeasuringSettings, settings_for
+from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.settings import suggest
+
+
+def scanpath(
+    data: Dataset,
+    participant: str,
+    task: str,
+    trial: int,
+    ax: Axes | None = None,
+    *,
+    window_ms: Sequence[float] | None = None,
+    areas: bool = True,
+    numbers: bool = True,
+) -> Axes:
+    """Draw the fixations of one trial's stimulus phase over its images, at full resolution.
+
+    A circle's area is the fixation's duration, up to 1.5 s, and the square is the first one.
+    Coordinates are pixels of the screen. The eye is the one that `trial_table` measures.
+
+    Parameters
+    ----------
+    data
+        The dataset.
+    participant, task, trial
+        The trial's key.
+    ax
+        The axes to draw in; by default, those of a new figure.
+    window_ms
+        Draw only this part, as for `trial_table`.
+    areas, numbers
+        Whether to outline the areas of interest, and to number the fixations.
+
+    Examples
+    --------
+    >>> import analysis
+    >>> ax = analysis.plot.scanpath(analysis.example_dataset(), "p01", "viewing", 3)
+    >>> ax.figure.savefig("scanpath.pdf")
+    """
+    trials = data.trials
+    for column, value in zip(TRIAL_KEY, (participant, task, trial), strict=True):
+        trials = _having(trials, column, value)
+    scenes, ax = _prepare(data, trials, window_ms, ax)
+    title = _marked(f"{participant}, {task}, trial {trial}", data)
+    scenes.scanpath(
+        ax, trials.assign(stimulus=_stimulus(trials)), title, areas=areas, numbers=numbers
+    )
+    return ax
+
+
+def heatmap(
+    data: Dataset,
+    stimulus: str | None,
+    ax: Axes | None = None,
+    *,
+    window_ms: Sequence[float] | None = None,
+    areas: bool = True,
+    blur_px: float | None = None,
+) -> Axes:
+    """Draw the mean fixation time on one stimulus over its images, with a colour bar.
+
+    Every trial of `data` that showed it counts, excluded or not. Choose them with
+    `Dataset.select`. ``ax.images[-1].set_clim(0, top)`` gives several maps one scale.
+
+    Parameters
+    ----------
+    data
+        The dataset.
+    stimulus
+        A value of ``trials.stimulus``, or an image that is the target of one stimulus. None pools
+        all trials.
+    ax, window_ms, areas
+        As for `scanpath`.
+    blur_px
+        The standard deviation of the Gaussian that stands for a fixation, in pixels of the screen.
+        By default 2.5% of the scene's width.
+
+    Examples
+    --------
+    >>> import analysis
+    >>> young = analysis.example_dataset().select("age < 30")
+    >>> ax = analysis.plot.heatmap(young, "scene01", blur_px=43)
+    >>> ax.figure.savefig("heatmap.png", dpi=300)
+    """
+    if blur_px is not None and not blur_px > 0:
+        raise InputError(f"blur_px is {blur_px}. Give a number of pixels above 0.")
+    trials = data.trials.assign(stimulus=_stimulus(data.trials))
+    if stimulus is not None:
+        of_image = trials.loc[trials["target_image"] == str(stimulus), "stimulus"].unique()
+        by_image = len(of_image) == 1 and not (trials["stimulus"] == str(stimulus)).any()
+        trials = _having(trials, "stimulus", of_image[0] if by_image else stimulus)
+    scenes, ax = _prepare(data, trials, window_ms, ax)
+    count = f"{len(trials):,} trial{'s' * (len(trials) != 1)}"
+    title = _marked(count if stimulus is None else f"{stimulus}, {count}", data)
+    scenes.heat_map(ax, trials.sort_values(TRIAL_KEY), title, areas=areas, blur_px=blur_px)
+    return ax
+
+
+def _stimulus(trials: pd.DataFrame) -> pd.Series:
+    return trials["stimulus"].fillna(trials["target_image"])
+
+
+def _having(trials: pd.DataFrame, column: str, value: object) -> pd.DataFrame:
+    names = trials[column].dropna().astype("str")
+    if not (names == str(value)).any():
+        known = sorted(set(names), key=lambda name: (len(name), name))
+        remedy = suggest(str(value), known) if len(known) <= 30 else f"One is '{known[0]}'."
+        raise InputError(f"There is no {column} '{value}' among these trials. {remedy}")
+    return trials[trials[column].astype("str") == str(value)]
+
+
+def _prepare(
+    data: Dataset, trials: pd.DataFrame, window_ms: Sequence[float] | None, ax: Axes | None
+) -> tuple[Scenes, Axes]:
+    some, settings = data.select(trials), settings_for(data, None, MeasuringSettings).features
+    fixations = TrialEvents(some, settings, window_ms=checked_window(window_ms)).fixations
+    if trials.empty or (len(fixations) and fixations["x_px"].isna().all()):
+        raise InputError("These trials have no fixation with a position, so none can be drawn.")
+    if ax is None:
+        from matplotlib import pyplot  # It chooses a backend, which the report has no use for.
+
+        ax = pyplot.subplots(figsize=(7, 5), dpi=150, layout="constrained")[1]
+    return Scenes(some, fixations, for_print=True), ax
+
+
+def _marked(title: str, data: Dataset) -> str:
+    return f"{title} (simulated data)" if data.info.simulated else title

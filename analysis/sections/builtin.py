@@ -1,0 +1,39 @@
+"""gazelab's own sections, in the order of the report."""
+
+from analysis.sections.attributes import compute as attributes
+from analysis.sections.attributes.draw import draw as draw_attributes
+from analysis.sections.gaze import compute as gaze
+from analysis.sections.gaze.draw import draw as draw_gaze
+from analysis.sections.participants import compute as participants
+from analysis.sections.participants.draw import draw as draw_participants
+from analysis.sections.prediction import compute as prediction
+from analysis.sections.prediction.draw import draw as draw_prediction
+from analysis.sections.privacy import compute as privacy
+from analysis.sections.privacy.draw import draw as draw_privacy
+from analysis.sections.profiles import compute as profiles
+from analysis.sections.profiles.draw import draw as draw_profiles
+from analysis.sections.quality import compute as quality
+from analysis.sections.quality.draw import draw as draw_quality
+from analysis.sections.section import SECTIONS, Section, register_section
+from analysis.sections.statistics import compute as statistics
+from analysis.sections.statistics.draw import draw as draw_statistics
+
+register_section("quality", quality.run, draw_quality, title="Data quality")
+register_section("gaze", gaze.run, draw_gaze, title="Where people looked")
+register_section("statistics", statistics.run, draw_statistics, settings=["statistics"])
+register_section("prediction", prediction.run, draw_prediction, settings=["prediction"])
+register_section("profiles", profiles.run, draw_profiles, settings=["prediction"])
+register_section(
+    "attributes",
+    attributes.run,
+    draw_attributes,
+    title="Attribute recognition",
+    settings=["prediction"],
+)
+register_section("privacy", privacy.run, draw_privacy, settings=["prediction", "privacy"])
+register_section("participants", participants.run, draw_participants)
+
+
+def all_sections() -> list[Section]:
+    """These, then a user's, which may have been registered earlier."""
+    return sorted(SECTIONS.values(), key=lambda s: SECTIONS.origins.get(s.name) != __name__)

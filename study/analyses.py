@@ -1,0 +1,49 @@
+"""The analysis of a study, with its own settings, extensions, cache and validation study."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import analysis
+from analysis.sections.runner import Outcome
+from study.extensions import is_study_itself, load_extensions
+from study.folder import find_study, find_workspace
+from study.validation import validation_sections
+
+PathLike = str | os.PathLike[str]
+
+
+def analyze(
+    folder: PathLike,
+    out: PathLike | None = None,
+    *,
+    settings: PathLike | None = None,
+    **options: Any,
+) -> Outcome:
+    """Do what ``gazelab analyze`` does: run a study's extensions, and analyse its dataset.
+
+    Parameters
+    ----------
+    folder
+        A study. Or a dataset, for which no extension is run.
+    out
+        The folder for the results; by default, ``results`` in the study or the dataset.
+    settings
+        A study.toml to take ``[analysis]`` from, in place of the study's own.
+    **options
+        Those of `analysis.analyze`.
+
+    Examples
+    --------
+    >>> import study
+    >>> study.analyze("my-study", only="quality").report.as_posix()
+    'my-study/results/report.html'
+    """
+    path = Path(folder)
+    if is_study_itself(path):
+        load_extensions(path)
+    place, study = find_workspace(path, Path(settings) if settings else None), find_study(path)
+    own = {"cache": place.cache.root, "further": validation_sections(study) if study else ()}
+    return analysis.analyze(
+        place.data, out or place.results, settings=place.settings, **own | options
+    )

@@ -75,7 +75,7 @@ class Operator:
 def confirm_exclusion(stage: Stage) -> bool:
     """Ask the operator once more, since an exclusion ends the session for good."""
     text = "Exclude this participant? The session ends, and cannot be resumed."
-    options = {"back": "B: back", "exclude": "Y: yes, exclude"}
+    options = {"keep": "B: back", "exclude": "Y: yes, exclude"}
     return stage.choose(operator_choice(stage.pages, "exclusion", text, options)).value == "exclude"
 
 

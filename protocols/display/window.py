@@ -3,7 +3,6 @@
 import ctypes
 import os
 import sys
-import time
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from protocols.display.window_stims import Stims
 from stimuli_tools.common.errors import GazelabError, InputError, require
 from stimuli_tools.geometry import Screen
 
-_LOOK_EVERY_S = 0.001
+_LOOK_EVERY_MS = 1
 _LOCKING_FRAMES = 2
 """A still scene is flipped only in its last frames, which put its end in step with the screen."""
 _FLIP_MARGIN_MS = 4
@@ -41,6 +40,7 @@ class Window:
         self.dropped_frames = 0
         self.is_only_monitor = _count_monitors(monitor.index) == 1
         self._screen, self._always_pointer = screen, always_pointer
+        self._look_every_ms = _LOOK_EVERY_MS * clock.speed
         self._margin_ms = _FLIP_MARGIN_MS * clock.speed
         visual = _import_visual()
         self._window = visual.Window(
@@ -97,9 +97,9 @@ class Window:
             self._flip()
             return
         wake_ms = -np.inf if self._follows_gaze else min(flip_at_ms, frame_ends_ms)
-        time.sleep(_LOOK_EVERY_S)
+        self.clock.sleep(self._look_every_ms)
         while not self._input.look() and self.clock.now_ms() < wake_ms:
-            time.sleep(_LOOK_EVERY_S)
+            self.clock.sleep(self._look_every_ms)
         if not self._moves:
             self._begin_frame()
 

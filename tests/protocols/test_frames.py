@@ -1,0 +1,76 @@
+"""The window's frame loop, against a screen that refreshes in virtual time."""
+
+import math
+from types import SimpleNamespace
+
+import pytest
+
+from protocols.clock import VirtualClock
+from protocols.display import window as module
+from protocols.display.pages import Pages
+from protocols.display.scene import Drawing, Scene
+from protocols.display.settings import Appearance, Monitor
+from protocols.stage import Stage
+from tests.small_study import SCREEN
+
+
+@pytest.fixture(params=[60, 144])
+def stage(request, monkeypatch):
+    clock, frame_ms = VirtualClock(), 1000 / request.param
+    clock.speed = 1
+    handle = SimpleNamespace(push_handlers=lambda _: None, dispatch_events=lambda: None)
+
+    def flip():
+        clock.sleep(frame_ms * math.floor(clock.now_ms() / frame_ms + 1.001) - clock.now_ms())
+
+    visual = SimpleNamespace(Window=lambda **_: SimpleNamespace(winHandle=handle, flip=flip))
+    monkeypatch.setattr(module, "_import_visual", lambda: visual)
+    monkeypatch.setattr(module, "_count_monitors", lambda _: 1)
+    window = module.Window(SCREEN, Monitor(refresh_hz=request.param), Appearance(), clock)
+    return Stage(window, Pages(SCREEN, Appearance()))
+
+
+@pytest.mark.parametrize(
+    "scene", [Scene(), Scene(gaze_contingent=True), Scene((Drawing(lambda _: None),))]
+)
+def test_a_scene_stays_for_exactly_its_frames(stage, scene):
+    frame_ms = stage.display.frame_ms
+    for frames in (1, 2, 3, 4, 5, 6, 31, 300):
+        onset_ms = stage.show(scene)
+        stage.hold(onset_ms + frames * frame_ms)
+
+        assert (stage.show(Scene()) - onset_ms) / frame_ms == pytest.approx(frames)
+    assert stage.display.dropped_frames == 0
+
+
+@pytest.mark.parametrize("share_of_frame", [0.05, 0.4, 0.8])
+def test_a_change_makes_the_first_flip_after_its_sample(stage, share_of_frame):
+    frame_ms, polls_ms = stage.display.frame_ms, [0]
+    stage.each_frame = lambda: polls_ms.append(stage.now_ms())
+    onset_ms = stage.show(Scene(gaze_contingent=True))
+    arrival_ms = onset_ms + (10 + share_of_frame) * frame_ms
+
+    list(stage.inputs_until(done=lambda: polls_ms[-1] >= arrival_ms))
+
+    assert stage.show(Scene()) == pytest.approx(onset_ms + 11 * frame_ms)
+
+
+def test_a_drawing_is_drawn_once_a_frame_with_gaze_read_shortly_before_the_flip(stage):
+    frame_ms, polls_ms, used_ms = stage.display.frame_ms, [0], []
+    stage.each_frame = lambda: polls_ms.append(stage.now_ms())
+    onset_ms = stage.show(Scene((Drawing(lambda _: used_ms.append(polls_ms[-1])),)))
+
+    stage.hold(onset_ms + 20 * frame_ms)
+
+    assert len(used_ms) == 20
+    ages_ms = [onset_ms + n * frame_ms - used_ms[n] for n in range(1, 16)]
+    assert all(0 < age_ms <= 4 for age_ms in ages_ms)
+
+
+def test_a_stall_counts_as_dropped_frames(stage):
+    frame_ms, stalls_ms = stage.display.frame_ms, iter([0, 0, 4.2 * stage.display.frame_ms])
+    stage.each_frame = lambda: stage.display.clock.sleep(next(stalls_ms, 0))
+
+    stage.hold(stage.show(Scene()) + 30 * frame_ms)
+
+    assert stage.display.dropped_frames == 3

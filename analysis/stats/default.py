@@ -13,7 +13,7 @@ from analysis.stats import apa
 from analysis.stats.corrections import corrected
 from analysis.stats.design import Columns, Effects, design_matrix, require_full_rank, within
 from analysis.stats.fitting import fit
-from analysis.stats.formula import INTERCEPT, Formula, Variable
+from analysis.stats.formula import INTERCEPT, Formula, Variable, term_name
 from analysis.stats.mixed import random_text
 from analysis.stats.rows import (
     UntestableError,
@@ -29,7 +29,7 @@ from stimuli_tools.common.errors import InputError
 MIN_WITHIN_SHARE = 0.02
 """With less of the predictor's variance than this inside a group, the group gets no slope."""
 FEW_LEVELS = 12
-"""So few participants, images or attributes bound the degrees of freedom."""
+"""So few participants, images or attributes always get a slope, and bound the df."""
 MIN_ATTRIBUTES_FOR_SLOPE = 5
 
 
@@ -45,7 +45,8 @@ def default_test(
 
     The test is a linear mixed model. It has a random intercept for each of ``participant``, the
     image (``target_image``, or else ``stimulus`` or ``image``) and ``attribute`` that the table
-    has, and a random slope wherever the predictor varies within them.
+    has. Where the predictor varies within one of them, it gets a random slope if that lowers the
+    AIC, or if there are fewer than 12 to tell.
 
     Parameters
     ----------
@@ -161,8 +162,8 @@ class DefaultModel:
         self.tested, self.contrasts = fixed.only(is_tested), np.eye(len(is_tested))[is_tested]
 
         units = _units(rows)
-        effects, self.max_df = self._random_effects(units)
-        self.fit = fit(self.y, fixed.values, effects)
+        effects, optional, self.max_df = self._random_effects(units)
+        self.fit = fit(self.y, fixed.values, effects, optional=optional)
         self.about = {"n": len(rows), "n_dropped": len(table) - len(rows)}
         for name in ("participant", "image", "attribute"):
             self.about[f"n_{name}s"] = units[name].nunique() if name in units else 0
@@ -211,38 +212,52 @@ class DefaultModel:
         pairs.insert(1, "group2", [self.groups[i] for i in second])
         return pairs
 
-    def _random_effects(self, units: dict[str, pd.Series]) -> tuple[list[Effects], float]:
-        """The effects, and the most degrees of freedom that so few of some unit allow."""
-        x, effects, max_df = self.tested.values, [], np.inf
-        ones = Columns(np.ones((len(x), 1)), ["(Intercept)"], ["(Intercept)"])
-        group = x @ np.arange(1, x.shape[1] + 1)  # One value for each of the predictor's.
-        seen: list[np.ndarray] = []
+    def _random_effects(
+        self, units: dict[str, pd.Series]
+    ) -> tuple[list[Effects], list[Effects], float]:
+        """The effects that stay, the slopes to try, and the most degrees of freedom to allow."""
+        x = self.tested.values
+        group = pd.factorize(x @ np.arange(1, x.shape[1] + 1))[0]  # The predictor's values.
+        effects: list[Effects] = []
+        optional: list[Effects] = []
+        max_df = np.inf
         for unit, column in units.items():
-            codes, name = _codes(column), str(column.name)
-            levels = codes.max() + 1
-            if not 1 < levels < len(x) or any(np.array_equal(codes, other) for other in seen):
+            intercepts = _intercepts(str(column.name), _codes(column))
+            codes, levels = intercepts.codes, intercepts.codes.max() + 1
+            if not 1 < levels < len(x) or any(np.array_equal(codes, e.codes) for e in effects):
                 continue
-            seen.append(codes)
             spread = sum(within(values, codes).var() for values in x.T)
             varies = bool(self.predictor) and spread >= MIN_WITHIN_SHARE * x.var(axis=0).sum()
-            df = levels - 1 - (x.shape[1] if self.predictor and not varies else 0)
-            if unit == "attribute" and df < 1:
-                continue  # The attributes are the conditions, and no sample of them.
+            df = (levels - 1) * x.shape[1] if varies else levels - 1
             if self.predictor and not varies:
+                df -= x.shape[1]
+                if unit == "attribute" and df < 1:
+                    continue  # The attributes are the conditions, and no sample of them.
                 _require_replicates(group, codes, unit, df)
-            effects.append(Effects(name, codes, ones, False))
+            effects.append(intercepts)
             if varies and unit == "attribute" and levels < MIN_ATTRIBUTES_FOR_SLOPE:
                 continue
-            if levels < FEW_LEVELS:
-                max_df = min(max_df, df * (x.shape[1] if varies else 1))
-            cells = pd.factorize(codes * len(x) + pd.factorize(group)[0])[0]
-            if varies and x.shape[1] > 1 and cells.max() + 1 < len(x):
-                effects.append(Effects(f"{name}:{self.tested.terms[0]}", cells, ones, False))
-            elif varies and x.shape[1] == 1 and 2 * levels < len(x):
-                both = (np.hstack([ones.values, x]), *(a + b for a, b in
-                        zip(ones[1:], self.tested[1:], strict=True)))  # fmt: skip
-                effects[-1] = Effects(name, codes, Columns(*both), False)
-        return effects, max_df
+            slopes = self._slopes(intercepts, group) if varies else []
+            if levels < FEW_LEVELS:  # So few cannot show that a variance is negligible.
+                effects, max_df = effects + slopes, min(max_df, df)
+            else:
+                optional += slopes
+        return effects, optional, max_df
+
+    def _slopes(self, intercepts: Effects, group: np.ndarray) -> list[Effects]:
+        """One variance by which the effect differs between units, if they have the rows for it."""
+        codes = intercepts.codes
+        if len(self.groups) <= 2:
+            has_rows = 2 * (codes.max() + 1) < len(codes)
+            return [intercepts._replace(columns=self.tested)] if has_rows else []
+        name = f"{intercepts.group}:{self.tested.terms[0]}"
+        cells = _intercepts(name, pd.factorize(codes * len(codes) + group)[0])
+        return [cells] if cells.codes.max() + 1 < len(codes) else []
+
+
+def _intercepts(group: str, codes: np.ndarray) -> Effects:
+    name = [term_name(INTERCEPT)]
+    return Effects(group, codes, Columns(np.ones((len(codes), 1)), name, name), False)
 
 
 def _units(rows: pd.DataFrame) -> dict[str, pd.Series]:

@@ -40,6 +40,10 @@ class Effects(NamedTuple):
     columns: Columns
     correlated: bool
 
+    @property
+    def has_correlations(self) -> bool:
+        return self.correlated and len(self.columns.names) > 1
+
 
 def model_frame(table: pd.DataFrame, formula: Formula) -> Frame:
     """The variables, in the rows where each column is known and finite."""

@@ -1,7 +1,9 @@
 """Fits a design with mixedlm, simplifies it where it must, and tests contrasts of the fit."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import mixedlm
@@ -19,6 +21,9 @@ from analysis.stats.rows import UntestableError
 SINGULAR = 1e-4
 """lme4's tolerance: a random effect's SD, in residual SDs, below which it counts as zero."""
 _NO_RESIDUAL = 1e3
+_SMALL_SD = 0.1
+_QUICK = mixedlm.LmerControl(optimizer="L-BFGS-B", use_analytic_gradient=True, ftol=1e-12)
+"""mixedlm's default often adds a search without gradients, which only correlations need."""
 
 
 class JointTest(NamedTuple):
@@ -86,24 +91,29 @@ def fit(
     effects: list[Effects],
     attempts: np.ndarray | None = None,
     simplify: bool = True,
+    optional: Sequence[Effects] = (),
 ) -> Fit:
-    """Fit by REML, or, if `y` counts the successes of `attempts`, by Laplace's approximation."""
+    """Fit by REML, or, if `y` counts the successes of `attempts`, by Laplace's approximation.
+
+    Each of the `optional` variances is tried in turn, and stays if it lowers the AIC.
+    """
     effects, notes = _estimable(effects, len(y) if attempts is None else attempts.sum())
     # The optimiser's steps and tolerances suit columns of about unit size.
     y_unit, x_units = y.std() if attempts is None else 1.0, _units(x)
-    start = None
-    while True:
-        result = _run(y / y_unit, x / x_units, effects, attempts, start)
-        simpler = _simpler(effects, result)
-        if simpler is None or (not simplify and result and result.converged):
-            break
-        if not simplify:
-            raise UntestableError("the model did not converge. Allow it to be simplified.")
+    run = partial(_run, y / y_unit, x / x_units, attempts)
+    result = run(effects, None)
+    for each in optional if result and result.converged else ():
+        larger = run([*effects, each], np.r_[result.theta, _SMALL_SD])
+        if larger and larger.converged and larger.deviance < result.deviance - 2:
+            effects, result = [*effects, each], larger
+    while (simpler := _simpler(effects, result)) and simplify:
         effects, start, note = simpler
         notes.append(note)
+        result = run(effects, start)
     if result is None or not result.converged:
         hint = "" if attempts is None else " The outcome may never vary in one of the conditions."
-        raise UntestableError(f"the model did not converge, even at its simplest.{hint}")
+        tried = "even at its simplest" if simplify else "and was not to be simplified"
+        raise UntestableError(f"the model did not converge, {tried}.{hint}")
     if simpler is not None:
         notes.append("The fit is singular.")
     units = y_unit / x_units
@@ -148,8 +158,8 @@ def _estimable(effects: list[Effects], observations: int) -> tuple[list[Effects]
 def _run(
     y: np.ndarray,
     x: np.ndarray,
-    effects: list[Effects],
     attempts: np.ndarray | None,
+    effects: list[Effects],
     start: np.ndarray | None,
 ) -> Any:
     """Mixedlm's result, or None if it has none. It sees only numbers, under names of ours."""
@@ -166,7 +176,10 @@ def _run(
         try:
             if attempts is not None:
                 return mixedlm.glmer(f"y / attempts ~ {right}", data, Binomial(), start=start)
-            result = mixedlm.lmer(f"y ~ {right}", data, start=start)
+            linear = partial(mixedlm.lmer, f"y ~ {right}", data, start=start)
+            is_simple = not any(each.has_correlations for each in effects)
+            if not (is_simple and (result := linear(control=_QUICK)).converged):
+                result = linear()
         except (RuntimeError, np.linalg.LinAlgError):
             return None
     if result.sigma * _NO_RESIDUAL**2 < 1 or np.any(np.abs(result.theta) > _NO_RESIDUAL):
@@ -182,8 +195,7 @@ def _simpler(
     cause = "the model did not converge" if has_failed else "the fit was singular"
     factors = [] if has_failed else _factors(effects, result.theta)
     for n, each in reversed(list(enumerate(effects))):
-        is_correlated = each.correlated and len(each.columns.names) > 1
-        if is_correlated and (has_failed or np.diag(factors[n]).min() < SINGULAR):
+        if each.has_correlations and (has_failed or np.diag(factors[n]).min() < SINGULAR):
             simpler = [*effects[:n], each._replace(correlated=False), *effects[n + 1 :]]
             return simpler, None, f"Removed the correlations within {each.group}, as {cause}."
     if has_failed:
@@ -192,13 +204,15 @@ def _simpler(
     pairs = list(zip(effects, keeps, strict=True))
     if not (zeros := [_named(each, ~keep) for each, keep in pairs if not keep.all()]):
         return None
-    is_zero = np.zeros(0, bool)
-    for each, keep in pairs:
-        whole = each.correlated and len(keep) > 1
-        is_zero = np.r_[is_zero, np.zeros(sum(range(len(keep) + 1)), bool) if whole else ~keep]
+    stays = np.concatenate(
+        [
+            np.ones(sum(range(len(keep) + 1)), bool) if each.has_correlations else keep
+            for each, keep in pairs
+        ]
+    )
     simpler = [kept for each, keep in pairs for kept in _only(each, keep)]
     note = f"Removed {' and '.join(zeros)}, as the variance was estimated at zero."
-    return simpler, result.theta[~is_zero] if simpler else None, note
+    return simpler, result.theta[stays] if simpler else None, note
 
 
 def _without_last_slope(

@@ -1,4 +1,4 @@
-"""The tables that answer one hypothesis: the default test, the paper's, and what they describe."""
+"""The tables for one hypothesis: the default test, the paper's, and what they describe."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -9,44 +9,78 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from analysis.sections.statistics import regions
 from analysis.sections.statistics.designs import describe
 from analysis.sections.statistics.hypotheses import Hypothesis
 from analysis.stats import apa, bootstrap
-from analysis.stats.crossed import crossed_test
+from analysis.stats.default import default_test
 from analysis.stats.rank_tests import dunn, kruskal_wallis, mann_whitney
 from analysis.stats.rows import UntestableError, is_quantity
 from analysis.stats.settings import StatisticsSettings
 
+_BEYOND_CHANCE = "private minus other, beyond chance"
 Refusals = dict[str, list[str]]
 """The features that could not be tested, by the reason."""
 
 
-def default_tests(hypothesis: Hypothesis, alpha: float) -> tuple[pd.DataFrame, Refusals]:
+def default_tests(
+    hypothesis: Hypothesis, primary: str, alpha: float
+) -> tuple[pd.DataFrame, Refusals]:
     """One row a feature. ``finding`` says in words what a significant result means.
 
-    ``p_ranks`` repeats the test on ranks, which shows whether a few extreme trials decide it.
+    For the primary feature, ``p_ranks`` repeats the test on ranks, which shows whether a few
+    extreme trials decide it.
     """
-    data, predictor, covariate = hypothesis.data, hypothesis.predictor, hypothesis.covariate
-    test = partial(crossed_test, predictor=predictor, covariate=covariate, alpha=alpha)
+    data = hypothesis.data if hypothesis.tested is None else hypothesis.tested
+    covariates = hypothesis.covariates
+    test = hypothesis.test or partial(
+        default_test, predictor=hypothesis.predictor, covariates=covariates
+    )
 
     def with_ranks(dv: str) -> pd.DataFrame:
-        result = test(data, dv).assign(p_ranks=np.nan)
-        with suppress(UntestableError):
-            result["p_ranks"] = test(data.assign(**{dv: data[dv].rank()}), dv)["p"]
+        result = test(data, dv=dv, alpha=alpha).assign(p_ranks=np.nan)
+        if dv == primary:
+            # Differences are tested against zero, so their ranks keep their signs.
+            is_difference = hypothesis.tested is not None
+            ranks = np.sign(data[dv]) * data[dv].abs().rank() if is_difference else data[dv].rank()
+            with suppress(UntestableError):
+                result["p_ranks"] = test(data.assign(**{dv: ranks}), dv=dv)["p"]
         return result
 
     table, refusals = _each_feature(hypothesis, with_ranks)
     if table.empty:
         return table, refusals
-    if is_quantity(data[predictor]):
-        verbs = np.where(table["estimate"] > 0, "rose", "fell")
-        findings = [f"{verb} {hypothesis.trend}" for verb in verbs]
-        otherwise = f"did not change significantly with {hypothesis.subject}"
-    else:
-        findings = [f"differed by {hypothesis.subject} ({pair})" for pair in table["contrast"]]
-        otherwise = f"did not differ significantly by {hypothesis.subject}"
-    table = table.assign(finding=findings, otherwise=otherwise)
-    return table.assign(covariate=covariate, block=hypothesis.block), refusals
+    if hypothesis.tested is not None:
+        against_rest = table["feature"].isin(regions.OF_FIXATIONS)
+        table["contrast"] = np.where(against_rest, _BEYOND_CHANCE, "private minus chance")
+    words = [_in_words(row, hypothesis) for row in table.itertuples()]
+    table[["finding", "otherwise"]] = words
+    return table.assign(covariate=next(iter(covariates), None), block=hypothesis.block), refusals
+
+
+def _in_words(row: Any, hypothesis: Hypothesis) -> tuple[str, str]:
+    """What to say if the test is significant, and what if it is not."""
+    subject, is_up = hypothesis.subject, row.estimate > 0
+    higher = "higher" if is_up else "lower"
+    if hypothesis.tested is not None:
+        than = "elsewhere" if row.contrast == _BEYOND_CHANCE else "by chance"
+        rest = "from the rest" if row.contrast == _BEYOND_CHANCE else "from chance"
+        return (
+            f"was {higher} on private regions than {than}",
+            f"on private regions did not differ significantly {rest}",
+        )
+    if is_quantity(hypothesis.data[hypothesis.predictor]):
+        trend = hypothesis.trend or f"with {subject}"
+        return (
+            f"{'rose' if is_up else 'fell'} {trend}",
+            f"did not change significantly with {subject}",
+        )
+    found = f"differed by {subject}"
+    if row.df1 == 1:
+        second, _, first = row.contrast.partition(" minus ")
+        found = f"was {higher} for {second} than for {first}"
+        found += f" ({subject})" * (hypothesis.predictor != "expertise")
+    return found, f"did not differ significantly by {subject}"
 
 
 def paper_tests(
@@ -96,10 +130,9 @@ def descriptives(hypothesis: Hypothesis) -> pd.DataFrame:
 
 def sentence(row: Any) -> str:
     """A result of one of the tables above as a whole sentence."""
-    claim = row.finding if row.significant else row.otherwise
     counts = f"n = {row.n}, {row.n_dropped} dropped"
     adjusted = apa.p_value(row.p_adjusted, "adjusted p")
-    return f"{describe(row.feature)} {claim}, {row.apa}, {adjusted} ({counts})."
+    return f"{describe(row.feature)} {row.finding}, {row.apa}, {adjusted} ({counts})."
 
 
 def _participant_means(hypothesis: Hypothesis) -> pd.DataFrame:

@@ -104,3 +104,28 @@ def rating_grid(means: pd.DataFrame, levels: int) -> Figure:
         axes.tick_params(length=0)
     figure.colorbar(mesh, ax=grid[0], label="Mean rating", aspect=30).outline.set_visible(False)
     return figure
+
+
+def marginal_means(means: pd.DataFrame, outcome: str) -> Figure:
+    """A panel for each of a model's first terms. A second factor's levels get colours."""
+    terms = list(means.groupby("term", sort=False))[:3]
+    figure, grid = new_figure(3 * len(terms) + 0.5, 2.8, 1, len(terms), squeeze=False, sharey=True)
+    columns = ["estimate", "ci_low", "ci_high"]
+    if "probability" in means:
+        columns = ["probability", "probability_ci_low", "probability_ci_high"]
+    for axes, (term, rows) in zip(grid[0], terms, strict=True):
+        levels = list(rows["level"].unique())
+        series = rows.groupby(rows.get("by", rows["term"]).fillna(""), sort=False)
+        for n, (name, own) in enumerate(series):
+            middle, low, high = own[columns].to_numpy().T
+            places = np.arange(len(own)) + 0.4 * (n - (series.ngroups - 1) / 2) / series.ngroups
+            axes.errorbar(places, middle, (middle - low, high - middle), fmt="o", label=short(name))
+        first, _, second = term.partition(":")
+        if series.ngroups > 1:
+            axes.legend(title=short(second))
+        slant = {"rotation": 45, "ha": "right"} if len("".join(levels)) > 30 else {}
+        axes.set_xticks(range(len(levels)), [short(level, 18) for level in levels], **slant)
+        axes.set(xlabel=short(first), xlim=(-0.6, len(levels) - 0.4))
+        axes.grid(axis="y")
+    grid[0, 0].set_ylabel(short(outcome, 36))
+    return figure

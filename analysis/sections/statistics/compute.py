@@ -8,36 +8,46 @@ import pandas as pd
 from analysis.features.table import FEATURES
 from analysis.sections.context import Context
 from analysis.sections.findings import Findings, UnsupportedError
-from analysis.sections.statistics import answers, designs
+from analysis.sections.statistics import answers, own_models, summary
 from analysis.sections.statistics.hypotheses import COMPARISONS, Hypothesis, primary_feature
-from analysis.stats import apa
+from analysis.stats.agreement import rater_agreement
 from analysis.stats.corrections import corrected
-from analysis.stats.crossed import crossed_pairs
+from analysis.stats.default import DefaultModel
 from analysis.stats.rows import UntestableError
 from stimuli_tools.common.seeds import generator
 
 MIN_TRIALS = 4
 MAX_PAIRED_GROUPS = 12
-_FEW_DF = 4
-_SIDES = {
-    "regions": ("on private regions", "elsewhere"),
-    "experts": ("in experts", "in non-experts"),
-}
 
 
 def run(context: Context) -> Findings:
     """Test gaze against the label, regions, expertise and repetition. See docs/statistics.md."""
-    primary = primary_feature(context)
+    primary, own = primary_feature(context), own_models.run(context)
+    try:
+        findings = _usual_tests(primary, context)
+    except UnsupportedError:
+        if not own.summary:
+            raise
+        return own
+    if "label" not in findings.tables.get("statistics", {}).get("comparison", pd.Series()).array:
+        # Why the main question has no answer, unless the user asked another.
+        findings.summary[:0] = [] if own.summary else findings.notes[:1]
+    return Findings(own.tables | findings.tables, own.summary + findings.summary, findings.notes)
+
+
+def _usual_tests(primary: str, context: Context) -> Findings:
     if len(context.viewing) < MIN_TRIALS:
         raise UnsupportedError(
             f"It needs {MIN_TRIALS} included main trials, and there are {len(context.viewing)}."
         )
     findings, pieces = Findings(), defaultdict(list)
+    is_about_privacy = context.rates_privacy and context.viewing["rating"].notna().any()
     for name, (title, ask) in COMPARISONS.items():
         try:
             hypotheses = ask(context)
         except UnsupportedError as reason:
-            findings.notes.append(f"{title}: not tested, as {reason}")
+            if name == "label" or is_about_privacy:
+                findings.notes.append(f"{title}: not tested, as {reason}")
             continue
         tables, refusals = _compare(name, hypotheses, context)
         for stem, table in tables.items():
@@ -46,12 +56,12 @@ def run(context: Context) -> Findings:
     if not pieces.keys() & {"statistics", "kruskal_wallis", "mann_whitney"}:
         raise UnsupportedError(findings.notes[0])
     findings.tables = {stem: pd.concat(parts, ignore_index=True) for stem, parts in pieces.items()}
-    tests = findings.tables.get("statistics")
-    if tests is None or "label" not in set(tests["comparison"]):
-        findings.summary = findings.notes[:1]  # Why the main hypothesis has no answer.
-    if tests is not None:
-        findings.summary += _summary(tests, primary, context)
-        findings.notes += _cautions(tests, context)
+    if (tests := findings.tables.get("statistics")) is not None:
+        findings.summary = summary.summarise(tests, primary, context)
+        findings.notes += summary.cautions(tests, context)
+    if len(agreement := _agreement(context)):
+        findings.tables["rater_agreement"] = agreement
+        findings.summary.append(summary.agreement(agreement))
     if primary != (chosen := context.settings.statistics.primary_feature):
         findings.notes.append(f"{chosen} is missing or constant, so {primary} leads instead.")
     if constant := _constant_features(context):
@@ -66,7 +76,9 @@ def _compare(
     pieces = defaultdict(list)
     refusals: answers.Refusals = defaultdict(list)
     for hypothesis in hypotheses:
-        default, refused = answers.default_tests(hypothesis, settings.alpha)
+        default, refused = answers.default_tests(
+            hypothesis, primary_feature(context), settings.alpha
+        )
         for reason, features in refused.items():
             refusals[f"against {hypothesis.subject}, because {reason}"] += features
         tables = answers.paper_tests(
@@ -87,12 +99,13 @@ def _compare(
 def _details(name: str, hypothesis: Hypothesis, context: Context) -> dict[str, pd.DataFrame]:
     """What a hypothesis has beyond its tests."""
     data, tables = hypothesis.data, {}
-    if hypothesis.paper or (name == "habituation" and not hypothesis.covariate):
+    if hypothesis.paper or (name == "habituation" and not hypothesis.covariates):
         tables["descriptives"] = answers.descriptives(hypothesis)
     if name == "label" and 2 < data[hypothesis.predictor].nunique() <= MAX_PAIRED_GROUPS:
         feature, alpha = primary_feature(context), context.settings.statistics.alpha
         with suppress(UntestableError):  # The default test's own note gives the reason.
-            pairs = crossed_pairs(data, feature, hypothesis.predictor, alpha=alpha)
+            groups = data.astype({hypothesis.predictor: "category"})
+            pairs = DefaultModel(groups, feature, hypothesis.predictor, alpha=alpha).pairs()
             pairs.insert(0, "feature", feature)
             tables["statistics_pairs"] = pairs
     if name == "demographics" and hypothesis.predictor != "age":
@@ -116,56 +129,20 @@ def _concluded(table: pd.DataFrame, comparison: str, context: Context) -> pd.Dat
     adjusted = table["p"].groupby(pd.Series(is_check)).transform(corrected, settings.correction)
     table.insert(list(table).index("p") + 1, "p_adjusted", adjusted)
     planned = table["feature"] == settings.primary_feature
-    table["planned"] = planned & (comparison in ("label", "regions", "experts"))
+    table["planned"] = planned & (comparison in summary.PLANNED)
     table["significant"] = table["p"].where(table["planned"], adjusted) < settings.alpha
+    table["finding"] = table["finding"].where(table["significant"], table["otherwise"])
     sentences = [answers.sentence(row) for row in table.itertuples()]
-    return table.drop(columns=["finding", "otherwise", "apa"]).assign(apa=sentences)
+    return table.drop(columns=["otherwise", "apa"]).assign(apa=sentences)
 
 
-def _summary(tests: pd.DataFrame, primary: str, context: Context) -> list[str]:
-    leads = tests[tests["feature"] == primary].drop_duplicates("comparison").set_index("comparison")
-    sentences = []
-    if "label" in leads.index:
-        lead = leads.loc["label"]
-        sentences.append(lead.apa.rpartition(", adjusted p")[0] + "." if lead.planned else lead.apa)
-    for row in leads[leads.index.isin(_SIDES)].itertuples():
-        these, those = _SIDES[row.Index]
-        claim = f"was {'higher' if row.estimate > 0 else 'lower'} {these} than {those}"
-        if not row.significant:
-            claim = f"did not differ significantly {these} and {those}"
-        subject = "It" if sentences else designs.describe(primary)
-        sentences.append(f"{subject} {claim} ({apa.p_value(row.p)}).")
-    if len(adjusted := tests.loc[tests["comparison"] == "label", "p_adjusted"]):
-        found = (adjusted < context.settings.statistics.alpha).sum()
-        sentences.append(
-            f"After correction, {found} of {len(adjusted)} features varied with {context.label}."
-        )
-    if len(rows := tests[(tests["comparison"] == "habituation") & tests["covariate"].isna()]):
-        changes = [
-            f"{designs.describe(row.feature).lower()} {'rose' if row.estimate > 0 else 'fell'}"
-            for row in rows[rows["significant"]].itertuples()
-        ]
-        changed = " and ".join(changes) or "nothing changed significantly"
-        sentences.append(f"As attributes repeated, {changed}.")
-    return sentences
-
-
-def _cautions(tests: pd.DataFrame, context: Context) -> list[str]:
-    trials, notes = designs.trial_table(context), []
-    if trials["participant"].nunique() == 1:
-        notes.append("There is one participant, so the results say nothing about other people.")
-    if trials["target_image"].isna().all():
-        notes.append(
-            "The trials name no stimulus, so the default test allows for participants only. If "
-            "stimuli were shared, import again with --column stimulus=YOUR_COLUMN."
-        )
-    for name, df in tests.groupby("comparison", sort=False)["df"].median().items():
-        if df < _FEW_DF:
-            notes.append(
-                f"{COMPARISONS[name][0]}: there are few participants or images ({df:.1f} degrees "
-                "of freedom), so only a very large effect can show."
-            )
-    return notes
+def _agreement(context: Context) -> pd.DataFrame:
+    """A row for each block in which several people rated the same images."""
+    rows = {}
+    for block, trials in context.viewing.groupby("block", dropna=False):
+        with suppress(UntestableError):
+            rows[block] = rater_agreement(trials).assign(block=block)
+    return pd.concat(rows.values(), ignore_index=True) if rows else pd.DataFrame()
 
 
 def _constant_features(context: Context) -> list[str]:

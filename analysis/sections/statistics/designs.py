@@ -1,4 +1,4 @@
-"""The tables that the statistics are made on. Each has the participant and target_image."""
+"""The tables that the statistics are made on. Each says what its trials share."""
 
 import pandas as pd
 
@@ -6,21 +6,20 @@ from analysis.dataset.schema import TRIAL_KEY
 from analysis.features.exclusion import is_main
 from analysis.features.table import FEATURES
 from analysis.sections.context import Context
+from analysis.stats import apa
 
-REGION_FEATURES = [
-    "fixation_duration_mean_ms",
-    "fixation_count",
-    "dwell_ms",
-    "first_fixation_ms",
-    "pupil_mean",
-]
+UNITS = ["target_image", "stimulus", "attribute"]
+"""What trials may share, besides their participant."""
 HABITUATION_FEATURES = ["fixation_count", "rating_rt_ms", "rating"]
 DEMOGRAPHICS = ["gender", "nationality", "continent", "age", "expert"]
+_SHORT_UNITS = ("ms", "px", "deg", "deg/s", "Hz", "bits", "%")
 _DESCRIPTIONS = {
     "dwell_ms": "Dwell time",
     "first_fixation_ms": "Time to the first fixation",
     "rating": "The rating",
     "rating_rt_ms": "Response time",
+    "response_rt_ms": "Response time",
+    "correct": "Accuracy",
 }
 
 
@@ -31,40 +30,25 @@ def describe(feature: str) -> str:
     return _DESCRIPTIONS.get(feature, feature)
 
 
-def trial_table(context: Context) -> pd.DataFrame:
-    """The analysed trials. Where no image was rated, ``target_image`` is the stimulus."""
-    trials = context.viewing
-    return trials.assign(target_image=trials["target_image"].fillna(trials["stimulus"]))
-
-
-def region_table(context: Context) -> pd.DataFrame:
-    """Two rows for each trial that shows a private area: that ``region``, and the other."""
-    trials = trial_table(context).dropna(subset="private_dwell_share")[[*TRIAL_KEY, "target_image"]]
-    fixations = context.fixations.dropna(subset=["x_px", "y_px", "aoi_is_private"])
-    region = fixations["aoi_is_private"].map({True: "private", False: "other"}).astype("str")
-    each = fixations.assign(region=region).groupby([*TRIAL_KEY, "region"])
-    measures = each.agg(
-        fixation_duration_mean_ms=("duration_ms", "mean"),
-        fixation_count=("duration_ms", "size"),
-        dwell_ms=("duration_ms", "sum"),
-        first_fixation_ms=("start_ms", "min"),
-        pupil_mean=("pupil", "mean"),
-    )
-    both = trials.merge(pd.DataFrame({"region": ["other", "private"]}), how="cross")
-    table = both.merge(measures.reset_index(), "left", on=[*TRIAL_KEY, "region"])
-    return table.fillna({"fixation_count": 0, "dwell_ms": 0})
+def in_unit(value: float, feature: str) -> str:
+    """A value of a column, with the unit where that is a short word."""
+    unit = FEATURES[feature].unit if feature in FEATURES else "ms" * feature.endswith("_ms")
+    return f"{apa.measure(value)} {unit if unit in _SHORT_UNITS else ''}".rstrip()
 
 
 def exposure_table(context: Context) -> pd.DataFrame:
     """The trials of private attributes. ``exposure`` counts the attribute's showings in the task.
 
-    A trial that is excluded from the analysis was still seen, so it counts.
+    A trial that is excluded from the analysis was still seen, so it counts. ``usual_exposure`` is
+    everybody's mean at that trial number. Held constant, it removes any curve of time on the task.
     """
     shown = context.all_trials[is_main(context.all_trials)].dropna(subset="attribute")
     shown = shown[shown["is_private"].fillna(True)].sort_values(TRIAL_KEY)
     exposure = shown.groupby(["participant", "task", "attribute"]).cumcount() + 1
-    columns = [*TRIAL_KEY, "target_image", "stimulus", "attribute", *HABITUATION_FEATURES]
-    return trial_table(context)[columns].merge(shown[TRIAL_KEY].assign(exposure=exposure))
+    columns = [*TRIAL_KEY, *UNITS, *HABITUATION_FEATURES]
+    usual = exposure.groupby([shown["task"], shown["trial"]]).transform("mean")
+    counted = shown[TRIAL_KEY].assign(exposure=exposure, usual_exposure=usual)
+    return context.viewing[columns].merge(counted)
 
 
 def demographics(table: pd.DataFrame) -> pd.DataFrame:

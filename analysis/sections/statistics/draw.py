@@ -9,7 +9,7 @@ from analysis.report.blocks import Block, Heading, Paragraph, Plot, Table
 from analysis.sections.context import Context
 from analysis.sections.findings import Findings
 from analysis.sections.gaze.draw import SCANPATH_KEY, scanpaths
-from analysis.sections.statistics import charts
+from analysis.sections.statistics import charts, own_models, summary
 from analysis.sections.statistics.designs import exposure_table
 from analysis.sections.statistics.hypotheses import COMPARISONS, primary_feature
 from analysis.stats import apa
@@ -17,7 +17,13 @@ from analysis.stats.corrections import CORRECTION_NAMES
 from stimuli_tools.common.seeds import generator
 
 _BOX_KEY = "Boxes hold the middle half and whiskers 80%; the line is the median, the dot the mean."
-_TEST = ["estimate", "ci_low", "ci_high", "t", "df", "p", "p_adjusted", "n", "n_dropped"]
+_TEST = ["estimate", "ci_low", "ci_high", "f", "df", "p", "p_adjusted", "n", "n_dropped"]
+_METHODS = {
+    "same_image": "This test uses only the part of each rating that neither the image nor the "
+    "participant explains. So no property of an image and no habit of a person can produce it.",
+    "regions": "Chance is what the same regions give when the participant's gaze from other images "
+    "is laid on them, so it allows for their size and place. The paper's test does not.",
+}
 _PAPER_TABLES = {
     "kruskal_wallis": (
         "The paper's Kruskal-Wallis test, which takes trials to be independent",
@@ -50,21 +56,30 @@ class _Comparison:
 def draw(findings: Findings, context: Context) -> list[Block]:
     settings = context.settings.statistics
     correction = CORRECTION_NAMES[settings.correction]
-    blocks: list[Block] = [
-        Paragraph(
-            "Conclusions rest on the default test: a regression whose standard errors allow for "
-            "trials that share a participant or an image. The Gaze3P paper's rank tests stand "
+    blocks = own_models.draw(findings)
+    if findings.tables.keys() & {"statistics", *_PAPER_TABLES}:
+        text = (
+            "Conclusions rest on the default test: a mixed model that allows for trials that share "
+            "a participant, an image or an attribute. Rank tests, as in the Gaze3P paper, stand "
             f"beside it. Adjusted p values have the {correction} correction "
             f"within each comparison, and the level is {settings.alpha:g}. Only "
             f"{settings.primary_feature}, which the settings name as the hypothesis, is judged by "
-            "its own p value. The CSV files give each result as a sentence."
+            "its own p value. The CSV files give each result as a sentence, with its model."
         )
-    ]
+        blocks += [*[Heading("The default tests")] * bool(blocks), Paragraph(text)]
     for name, (title, _) in COMPARISONS.items():
         comparison = _Comparison(name, findings, context)
         if any(len(comparison.rows(table)) for table in ("statistics", *_PAPER_TABLES)):
             heading = f"Gaze and {context.label}" if name == "label" else title
             blocks += [Heading(heading), *_DRAWERS.get(name, _groups)(comparison)]
+    if (agreement := findings.tables.get("rater_agreement")) is not None:
+        caption = "Intraclass correlations, for the people who rated the same images"
+        shown = agreement.drop(columns="apa").dropna(axis="columns", how="all")
+        blocks += [
+            Heading("Agreement between raters"),
+            Paragraph(summary.agreement(agreement)),
+            Table("rater_agreement", shown, caption, folded=True),
+        ]
     return blocks
 
 
@@ -74,6 +89,11 @@ def _groups(comparison: _Comparison) -> list[Block]:
     blocks: list[Block] = [
         Paragraph(text) for text in comparison.primary("statistics").get("apa", [])
     ]
+    blocks += [
+        Paragraph(f"The model: {row.model}. {row.notes}")
+        for row in comparison.primary("statistics").itertuples()
+    ]
+    blocks += [Paragraph(_METHODS[name])] if name in _METHODS else []
     alpha = comparison.context.settings.statistics.alpha
     for row in comparison.primary("statistics").itertuples():
         if pd.notna(row.p_ranks) and (row.p < alpha) != (row.p_ranks < alpha):
@@ -102,7 +122,7 @@ def _forest(name: str, tests: pd.DataFrame) -> Plot:
     if contrast == f"per unit of {tests['predictor'].iloc[0]}":
         scale = f"Standardised slope on {tests['predictor'].iloc[0]}"
     elif tests["contrast"].nunique() > 1:
-        scale = "The clearest group minus the rest, in standard deviations"
+        scale = "The clearest difference between two groups, in standard deviations"
     caption = (
         "The default test of each feature. Filled dots are significant: the hypothesis by itself, "
         "the others after the correction across features. The intervals are not corrected."
@@ -117,9 +137,7 @@ def _tables(comparison: _Comparison, first: list[str], folded: bool = True) -> l
         caption = "The default test"
         if tests["contrast"].nunique() == 1:
             caption += f": {tests['contrast'].iloc[0]}"
-        blocks.append(
-            Table("statistics", tests[[*names, *_TEST[:7], "p_ranks", *_TEST[7:]]], caption, folded)
-        )
+        blocks.append(Table("statistics", tests[[*names, *_TEST]], caption, folded))
     for table, (caption, columns) in _PAPER_TABLES.items():
         if len(rows := comparison.rows(table)):
             blocks.append(Table(table, rows[columns], caption, folded=True))
@@ -128,7 +146,7 @@ def _tables(comparison: _Comparison, first: list[str], folded: bool = True) -> l
 
 def _pairs(comparison: _Comparison) -> list[Block]:
     views = {
-        "statistics_pairs": ("The default test", _TEST[:-1]),
+        "statistics_pairs": ("The default test", [*_TEST[:3], "t", *_TEST[4:-1]]),
         "dunn": ("The paper's Dunn test", ["z", "p", "p_adjusted", "n1", "n2"]),
     }
     return [

@@ -1,7 +1,8 @@
-"""What the statistics section asks of the data. To add a comparison, add it to `COMPARISONS`."""
+"""What the statistics section tests. To add a comparison, add it to `COMPARISONS`."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import pandas as pd
@@ -10,7 +11,8 @@ from analysis.dataset.schema import TABLES
 from analysis.features.table import FEATURES
 from analysis.sections.context import Context
 from analysis.sections.findings import UnsupportedError
-from analysis.sections.statistics import designs
+from analysis.sections.statistics import designs, regions
+from analysis.stats.default import default_test, same_image_test
 from analysis.stats.rows import is_quantity
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.settings import suggest
@@ -27,17 +29,16 @@ class Hypothesis:
     predictor: str
     subject: str
     """The predictor in a sentence: "rose with ...", or "differed by ..."."""
-    covariate: str | None = None
+    covariates: tuple[str, ...] = ()
     block: int | None = None
     paper: Literal["kruskal_wallis", "mann_whitney"] | None = None
     """The paper's test, which is made as well."""
-
-    @property
-    def trend(self) -> str:
-        """What follows "rose" or "fell". The rating's direction is spelled out."""
-        if self.predictor == "rating":
-            return f"as images were rated safer{self.subject.removeprefix(_subject('rating'))}"
-        return f"with {self.subject}"
+    trend: str = ""
+    """What follows "rose" or "fell", if not "with" and the subject."""
+    test: Callable[..., pd.DataFrame] | None = None
+    """Tests the feature `dv` of a table, if the default test of the predictor is not the one."""
+    tested: pd.DataFrame | None = None
+    """That table, if it is not `data`."""
 
 
 def primary_feature(context: Context) -> str:
@@ -52,7 +53,7 @@ def primary_feature(context: Context) -> str:
 
 
 def _label(context: Context) -> list[Hypothesis]:
-    trials, label = designs.trial_table(context), context.label
+    trials, label = context.viewing, context.label
     if not context.measure_names:
         raise UnsupportedError("no feature of gaze varies between the trials.")
     values = trials[label].nunique()
@@ -66,31 +67,53 @@ def _label(context: Context) -> list[Hypothesis]:
     paper: Literal["kruskal_wallis"] | None = (
         "kruskal_wallis" if values <= MAX_LABEL_GROUPS else None
     )
-    return [Hypothesis(trials, context.measure_names, label, _subject(label), paper=paper)]
+    subject, trend = _subject(label), _trend(context)
+    return [Hypothesis(trials, context.measure_names, label, subject, paper=paper, trend=trend)]
+
+
+def _same_image(context: Context) -> list[Hypothesis]:
+    trials, features = context.viewing, context.measure_names
+    if context.label != "rating" or trials["rating"].nunique() < 2:
+        return []
+    trend = f"when the same image was rated {'safer' if context.rates_privacy else 'higher'}"
+    subject = "the rating of the same image"
+    test = partial(same_image_test, predictor="rating")
+    return [Hypothesis(trials, features, "rating", subject, trend=trend, test=test)]
 
 
 def _blocks(context: Context) -> list[Hypothesis]:
-    trials, label = designs.trial_table(context), context.label
+    trials, label = context.viewing, context.label
     features = [primary_feature(context)]
     if label == "block" or min(trials[name].nunique() for name in ("block", label, *features)) < 2:
         return []
+    subject, trend = _subject(label), _trend(context)
     return [
-        Hypothesis(rows, features, label, f"{_subject(label)} in block {block}", block=block)
-        for block, rows in trials.groupby("block")
+        Hypothesis(
+            rows, features, label, f"{subject} in block {n}", block=n, trend=f"{trend} in block {n}"
+        )
+        for n, rows in trials.groupby("block")
     ]
 
 
 def _regions(context: Context) -> list[Hypothesis]:
-    regions = designs.region_table(context)
-    if regions.empty:
+    if context.viewing["private_dwell_share"].isna().all():
         raise UnsupportedError("no trial has timed fixations and an area marked as private.")
+    table, differences = regions.region_table(context), regions.beyond_chance(context)
     return [
-        Hypothesis(regions, designs.REGION_FEATURES, "region", "region", paper="kruskal_wallis")
+        Hypothesis(
+            table,
+            regions.REGION_FEATURES,
+            "region",
+            "region",
+            paper="kruskal_wallis",
+            test=default_test,
+            tested=differences,
+        )
     ]
 
 
 def _experts(context: Context) -> list[Hypothesis]:
-    trials = designs.trial_table(context)
+    trials = context.viewing
     people = trials.drop_duplicates("participant")["expert"].dropna()
     if people.empty:
         raise UnsupportedError("the participants' expertise is not known.")
@@ -113,25 +136,30 @@ def _habituation(context: Context) -> list[Hypothesis]:
     features, subject = designs.HABITUATION_FEATURES, "each repetition of an attribute"
     return [
         Hypothesis(trials, features, "exposure", subject),
-        Hypothesis(trials, features, "exposure", f"{subject}, beyond time on task", "trial"),
+        Hypothesis(
+            trials,
+            features,
+            "exposure",
+            f"{subject}, beyond time on task",
+            ("trial", "usual_exposure"),
+        ),
     ]
 
 
 def _demographics(context: Context) -> list[Hypothesis]:
-    trials = designs.trial_table(context)
+    trials = context.viewing
     answers = designs.demographics(trials)
     answers = answers.loc[:, answers.nunique() > 1]
     if answers.columns.empty or trials["rating"].isna().all():
         raise UnsupportedError("it takes ratings, and participants of different backgrounds.")
-    table = trials[["participant", "target_image", "attribute", "is_private", "rating"]].join(
-        answers
-    )
+    table = trials[["participant", *designs.UNITS, "is_private", "rating"]].join(answers)
     subjects = {"expert": "expertise"}
     return [Hypothesis(table, ["rating"], name, subjects.get(name, name)) for name in answers]
 
 
 COMPARISONS: dict[str, tuple[str, Callable[[Context], list[Hypothesis]]]] = {
     "label": ("Gaze and the label", _label),
+    "same_image": ("The same image, rated differently", _same_image),
     "blocks": ("Within blocks", _blocks),
     "regions": ("Private and other regions", _regions),
     "experts": ("Experts and non-experts", _experts),
@@ -143,6 +171,12 @@ COMPARISONS: dict[str, tuple[str, Callable[[Context], list[Hypothesis]]]] = {
 
 def _subject(label: str) -> str:
     return "the rating" if label == "rating" else label
+
+
+def _trend(context: Context) -> str:
+    if context.label == "rating" and context.rates_privacy:
+        return "as images were rated safer"
+    return f"with {_subject(context.label)}"
 
 
 def _other_labels(context: Context) -> str:

@@ -11,7 +11,7 @@ from tests.analysis.stats.cohorts import cohort
 def test_it_is_the_model_that_it_names_with_images_in_attributes():
     trials = cohort(np.random.default_rng(0), nested=0.5, slopes=0.15)
     row = default_test(trials, dv="gaze", predictor="rating").iloc[0]
-    assert all(name in row.model for name in ("rating || participant", "target_image", "attribute"))
+    assert all(name in row.model for name in ("rating | participant", "target_image", "attribute"))
     centred = trials.assign(rating=trials["rating"] - trials["rating"].mean())
     expected = mixed_model(centred, row.model).coefficients.iloc[1]
     assert (row.estimate, row.df, row.p) == pytest.approx(

@@ -147,8 +147,8 @@ def test_a_singular_fit_is_simplified_and_says_so(trials):
 def test_a_failed_fit_loses_its_correlations_and_then_its_slopes(trials, monkeypatch):
     run = fitting._run
 
-    def fails_with_slopes(y, x, effects, *rest):
-        return None if len(effects[0].columns.names) > 1 else run(y, x, effects, *rest)
+    def fails_with_slopes(y, x, attempts, effects, start):
+        return None if len(effects[0].columns.names) > 1 else run(y, x, attempts, effects, start)
 
     monkeypatch.setattr(fitting, "_run", fails_with_slopes)
     model = mixed_model(trials, "gaze ~ rating + (rating | participant)")

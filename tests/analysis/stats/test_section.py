@@ -1,19 +1,23 @@
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 import pytest
 
+from analysis import area_table, trial_table
 from analysis.sections.context import Context
 from analysis.sections.findings import UnsupportedError
 from analysis.sections.gaze import compute as gaze_section
 from analysis.sections.participants import compute as participants_section
 from analysis.sections.statistics import compute as section
-from analysis.sections.statistics import designs
+from analysis.sections.statistics import designs, draw, regions
 from analysis.settings import AnalysisSettings
+from analysis.stats import mixed_model
 from stimuli_tools.common.errors import InputError
 from tests.made_up import made_up_dataset
 
 DURATION = "fixation_duration_mean_ms"
+SOME = [DURATION, "fixation_count", "pupil_mean", "private_dwell_share", "dispersion_deg"]
 QUICK = AnalysisSettings(statistics={"bootstrap_resamples": 100})
 
 
@@ -32,7 +36,9 @@ def dataset(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def findings(dataset):
-    return section.run(Context(dataset, QUICK))
+    context = Context(dataset, QUICK)
+    context.measure_names = SOME
+    return section.run(context)
 
 
 def result(findings, comparison, feature, table="statistics"):
@@ -44,6 +50,8 @@ def test_planted_effects_are_found_with_their_direction(findings):
         ("label", DURATION, -1),
         ("label", "pupil_mean", -1),
         ("label", "private_dwell_share", -1),
+        ("same_image", DURATION, -1),
+        ("regions", "dwell_ms", 1),
         ("blocks", DURATION, -1),
         ("experts", DURATION, -1),
         ("regions", DURATION, 1),
@@ -51,10 +59,11 @@ def test_planted_effects_are_found_with_their_direction(findings):
     ]:
         row = result(findings, comparison, feature)
         assert (row.significant, row.estimate * sign > 0) == (True, True), (comparison, feature)
-    regions = result(findings, "regions", DURATION)
-    assert regions.ci_low < 60 < regions.ci_high
+    longer = result(findings, "regions", DURATION)
+    assert longer.ci_low < 60 < longer.ci_high
     assert findings.summary[0].startswith("Mean fixation duration fell as images were rated safer")
-    assert "response time fell" in findings.summary[-1]
+    assert "response time fell, beyond what time on the task explains" in findings.summary[-2]
+    assert "ICC(A,1)" in findings.summary[-1]
 
 
 def test_the_papers_tests_stand_beside_the_default(findings):
@@ -77,8 +86,64 @@ def test_every_result_has_its_counts_and_its_sentence(findings):
 
 def test_without_effects_nothing_survives_the_correction(tmp_path):
     context = Context(made_up_dataset(tmp_path, trials=12, effect=0), QUICK)
-    tests = section.run(context).tables["statistics"].query("comparison != 'regions'")
+    context.measure_names = SOME
+    tests = (
+        section.run(context)
+        .tables["statistics"]
+        .query("comparison != 'regions' or feature == @DURATION")
+    )
     assert (tests["p_adjusted"] >= 0.05).all()
+
+
+def test_fixations_that_the_trials_edge_cut_make_no_region_differ(dataset):
+    context = Context(dataset)
+    on_private = context.fixations["aoi_is_private"].fillna(False)
+    cut = context.fixations["clipped"] & ~on_private
+    fixations = context.fixations[list(dataset.fixations)].assign(
+        duration_ms=np.where(cut, 20.0, 250.0), clipped=cut
+    )
+    differences = regions.beyond_chance(Context(replace(dataset, fixations=fixations)))
+    assert set(differences[DURATION].dropna()) == {0}
+
+
+def test_time_on_the_task_is_not_called_habituation(dataset):
+    noise_ms = np.random.default_rng(0).normal(0, 40, len(dataset.trials))
+    tiring_ms = 900 + 1500 * np.exp(-dataset.trials["trial"].astype(float) / 4) + noise_ms
+    context = Context(replace(dataset, trials=dataset.trials.assign(rating_rt_ms=tiring_ms)), QUICK)
+    context.measure_names = [DURATION]
+    assert "response time fell, but no more than time" in section.run(context).summary[-2]
+
+
+def with_models(dataset, *models):
+    context = Context(dataset, AnalysisSettings(statistics={"models": models}))
+    context.measure_names = []
+    return context
+
+
+def test_a_users_models_lead_the_findings_and_match_the_library(dataset):
+    slopes = f"{DURATION} ~ is_private * task + (is_private + task || participant) + (1 | stimulus)"
+    of_areas = {"formula": "dwell_ms ~ rating + (1 | participant)", "where": {"task": "search"}}
+    context = with_models(dataset, slopes, of_areas, "search_rt_ms ~ rating")
+    findings = section.run(context)
+    tests = findings.tables["mixed_tests"].groupby("model")["p"].agg(list)
+    assert tests[1] == pytest.approx(
+        list(mixed_model(trial_table(dataset), slopes).anova["p"]), rel=1e-3
+    )
+    areas = area_table(dataset).query("task == 'search'")
+    assert tests[2] == pytest.approx(
+        list(mixed_model(areas, of_areas["formula"]).anova["p"]), rel=1e-3
+    )
+    first, second, third = findings.summary[:3]
+    assert "duration was higher where is_private was True" in first
+    assert "too small" not in first
+    assert "no random effect of images and no random slope of rating by participant" in second
+    assert "was not fitted, as no row has a value" in third
+    assert "statistics_model_1" in [getattr(b, "name", "") for b in draw.draw(findings, context)]
+
+
+def test_a_model_with_a_mistyped_column_is_refused(dataset):
+    with pytest.raises(InputError, match=r"In the model.*Did you mean 'rating'"):
+        section.run(with_models(dataset, "fixation_count ~ ratng + (1 | participant)"))
 
 
 def test_only_main_free_viewing_trials_count_but_excluded_ones_were_seen(dataset):
@@ -96,7 +161,7 @@ def test_only_main_free_viewing_trials_count_but_excluded_ones_were_seen(dataset
 
 def test_regions_split_each_trials_fixations(dataset):
     context = Context(dataset)
-    counts = designs.region_table(context).groupby(["participant", "trial"])["fixation_count"].sum()
+    counts = regions.region_table(context).groupby(["participant", "trial"])["fixation_count"].sum()
     private = context.viewing[context.viewing["is_private"]].set_index(["participant", "trial"])
     assert counts.to_dict() == private["fixation_count"].to_dict()
 

@@ -1,0 +1,214 @@
+"""The user's own mixed models: fitted, put into words, and drawn."""
+
+from collections import defaultdict
+
+import pandas as pd
+
+from analysis.dataset.schema import TRIAL_KEY
+from analysis.features.exclusion import is_main
+from analysis.features.table import FEATURES
+from analysis.features.trials import free_names
+from analysis.report.blocks import Block, Heading, Paragraph, Plot, Table
+from analysis.sections.context import Context
+from analysis.sections.findings import Findings
+from analysis.sections.statistics import charts
+from analysis.sections.statistics.designs import describe, in_unit
+from analysis.stats import apa
+from analysis.stats.formula import Formula, Term, parse, term_name
+from analysis.stats.mixed import MixedModel
+from analysis.stats.rows import UntestableError, image_column, require_columns
+from analysis.stats.settings import ModelSettings
+from stimuli_tools.common.errors import InputError
+
+MAX_PAIRED_LEVELS = 12
+_CAPTIONS = {
+    "mixed_tests": "One test for each term (type III)",
+    "mixed_means": "Marginal means",
+    "mixed_contrasts": "Each pair of levels; p is adjusted within each factor",
+    "mixed_coefficients": "Coefficients: each level against the first, averaged over other factors",
+    "mixed_variances": "Random effects",
+}
+
+
+def check(context: Context) -> None:
+    """Refuse a model that names a column which is not there."""
+    for model in _models(context):
+        _rows(model, parse(model.formula), context)
+
+
+def run(context: Context) -> Findings:
+    """Fit each of ``[analysis.statistics] models``. In the tables, ``model`` counts them from 1."""
+    findings, pieces, settings = Findings(), defaultdict(list), context.settings.statistics
+    for number, asked in enumerate(_models(context), start=1):
+        formula = parse(asked.formula)
+        rows = _rows(asked, formula, context)
+        try:
+            model = MixedModel(rows, formula, asked.family, alpha=settings.alpha)
+        except UntestableError as reason:
+            findings.summary.append(f"The model {asked.formula} was not fitted, as {reason}")
+            continue
+        cautions = _cautions(rows.dropna(subset=formula.columns), formula)
+        sentences = [
+            _sentence(model, formula, term, settings.alpha) for term in formula.fixed if term
+        ]
+        among = f" (where {_conditions(asked)})" if asked.where else ""
+        findings.summary.append(" ".join([f"Model {number}{among}:", *sentences, *cautions]))
+        about = {"formula": asked.formula, "where": _conditions(asked), "fitted": model.formula}
+        about |= {"family": model.family, "n": model.n, "n_dropped": model.n_dropped}
+        tables = _tables(model, formula, settings.correction)
+        tables["mixed_models"] = pd.DataFrame([about | {"notes": " ".join(model.notes + cautions)}])
+        tables["mixed_tests"] = model.anova.assign(finding=sentences)
+        for name, table in tables.items():
+            pieces[name].append(table.assign(model=number)[["model", *table]])
+    findings.tables = {name: pd.concat(parts, ignore_index=True) for name, parts in pieces.items()}
+    return findings
+
+
+def draw(findings: Findings) -> list[Block]:
+    blocks: list[Block] = []
+    for model in findings.tables.get("mixed_models", pd.DataFrame()).itertuples():
+        tables = {
+            name: rows.drop(columns="model").dropna(axis="columns", how="all")
+            for name in _CAPTIONS
+            if name in findings.tables
+            and len(rows := findings.tables[name][findings.tables[name]["model"] == model.model])
+        }
+        kind = "logistic" if model.family == "binomial" else "linear"
+        among = f" where {model.where}" if model.where else ""
+        blocks += [
+            Heading(f"Model {model.model}: {model.formula}"),
+            *map(Paragraph, tables.get("mixed_tests", {}).get("finding", [])),
+            Paragraph(
+                f"The {kind} mixed model {model.fitted} was fitted to {model.n} rows{among}; "
+                f"{model.n_dropped} more lacked a value. The tests are not corrected for their "
+                f"number. {model.notes}"
+            ),
+        ]
+        if "mixed_means" in tables:
+            figure = charts.marginal_means(tables["mixed_means"], model.fitted.partition(" ~")[0])
+            caption = "Marginal means. Two can differ although their intervals overlap."
+            blocks.append(Plot(f"statistics_model_{model.model}", figure, caption))
+        for name, rows in tables.items():
+            shown = rows.drop(columns=["apa", "finding"], errors="ignore")
+            blocks.append(Table(name, shown, _CAPTIONS[name], folded=True))
+    return blocks
+
+
+def _models(context: Context) -> list[ModelSettings]:
+    models = context.settings.statistics.models
+    return [ModelSettings(formula=model) if isinstance(model, str) else model for model in models]
+
+
+def _rows(model: ModelSettings, formula: Formula, context: Context) -> pd.DataFrame:
+    """The included main trials; or their areas, if the model names a column of those alone."""
+    rows, names = context.all_trials, [*formula.columns, *model.where]
+    rows = rows[is_main(rows) & ~rows["excluded"]]
+    if context.tasks:
+        rows = rows[rows["task"].isin(context.tasks)]
+    if missing := set(names) - set(rows):
+        areas = context.areas
+        if missing & set(areas):
+            rows = rows.drop(columns=list(FEATURES))
+            renamed = free_names(rows.columns.difference(TRIAL_KEY), areas.columns, ())
+            rows = areas.merge(rows.rename(columns=renamed), on=TRIAL_KEY)
+    try:
+        require_columns(rows, *names)
+    except InputError as error:
+        raise InputError(f"In the model '{model.formula}': {error}") from None
+    for name, wanted in model.where.items():
+        values = wanted if isinstance(wanted, tuple) else (wanted,)
+        as_text = rows[name].astype("str").isin([str(value) for value in values])
+        rows = rows[rows[name].astype(object).isin(values) | as_text]
+    return rows
+
+
+def _conditions(model: ModelSettings) -> str:
+    return " and ".join(
+        f"{name} is {' or '.join(map(str, value)) if isinstance(value, tuple) else value}"
+        for name, value in model.where.items()
+    )
+
+
+def _tables(model: MixedModel, formula: Formula, correction: str) -> dict[str, pd.DataFrame]:
+    means, contrasts = [], []
+    for term in formula.fixed:
+        names = [str(variable) for variable in term]
+        if not 0 < len(term) <= 2 or set(names) - set(model.factors):
+            continue
+        table = model.marginal_means(names)
+        levels = (
+            table.iloc[:, : len(names)]
+            .astype("str")
+            .set_axis(["level", "by"][: len(names)], axis=1)
+        )
+        means.append(levels.join(table.iloc[:, len(names) :]).assign(term=term_name(term)))
+        if levels["level"].nunique() <= MAX_PAIRED_LEVELS:
+            pairs = model.contrasts(names[0], names[1:], correction)
+            pairs.columns = [*["by"][: len(names) - 1], *pairs.columns[len(names) - 1 :]]
+            pairs = pairs.astype(dict.fromkeys(pairs.columns[: len(names) + 1], "str"))
+            contrasts.append(pairs.assign(term=term_name(term)))
+    tables = {"mixed_coefficients": model.coefficients, "mixed_variances": model.variances}
+    for name, parts in {"mixed_means": means, "mixed_contrasts": contrasts}.items():
+        if parts:
+            table = pd.concat(parts, ignore_index=True)
+            tables[name] = table.reindex(columns=list(dict.fromkeys(["term", "by", *table])))
+    return tables
+
+
+def _sentence(model: MixedModel, formula: Formula, term: Term, alpha: float) -> str:
+    test = model.anova.set_index("term").loc[term_name(term)]
+    outcome, names = describe(str(formula.outcome)), [str(variable) for variable in term]
+    is_found = test.p < alpha
+    if len(term) > 1:
+        verb = "depended" if is_found else "did not depend significantly"
+        return f"The effect of {names[0]} {verb} on {' and '.join(names[1:])} ({test.apa})."
+    is_factor = names[0] in model.factors
+    if not is_found:
+        verb = "differ significantly by" if is_factor else "change significantly with"
+        return f"{outcome} did not {verb} {names[0]} ({test.apa})."
+    if is_factor:
+        means = model.marginal_means(names).sort_values("estimate")
+        low, high = (means.iloc[i] for i in (0, -1))
+        if model.family == "binomial":
+            sizes = [f"{row.probability:.0%}" for row in (high, low)]
+        else:
+            sizes = [in_unit(row.estimate, str(formula.outcome)) for row in (high, low)]
+        return (
+            f"{outcome} was {'highest' if len(means) > 2 else 'higher'} where {names[0]} was "
+            f"{high.iloc[0]}: {sizes[0]}, against {sizes[1]} for {low.iloc[0]} ({test.apa})."
+        )
+    slope = model.coefficients.set_index("term").loc[names[0], "estimate"]
+    size = in_unit(abs(slope), str(formula.outcome))
+    if model.family == "binomial":
+        size = f"{apa.measure(abs(slope))} in log odds"
+    verb = "rose" if slope > 0 else "fell"
+    return f"{outcome} {verb} by {size} per unit of {names[0]} ({test.apa})."
+
+
+def _cautions(rows: pd.DataFrame, formula: Formula) -> list[str]:
+    """What trials share, and the formula leaves out. Each makes p too small if it matters."""
+    groups = [{variable.column for variable in random.group} for random in formula.random]
+    lacking = []
+    units = {"participants": rows["participant"], "images": image_column(rows)}
+    for name, unit in units.items():
+        if unit is None or unit.nunique() < 2 or not unit.dropna().duplicated().any():
+            continue
+        # Another column may stand for the unit, as an item does for its image.
+        if not any(
+            (rows.groupby(unit)[list(group)].nunique() <= 1).all(axis=None) for group in groups
+        ):
+            lacking.append(f"random effect of {name}")
+    by_person = [
+        r for r, group in zip(formula.random, groups, strict=True) if "participant" in group
+    ]
+    covered = {v.column for r in by_person for term in (*r.terms, r.group) for v in term}
+    for column in dict.fromkeys(v.column for term in formula.fixed for v in term):
+        each = rows.groupby("participant")[column]
+        if (
+            by_person
+            and column not in covered
+            and each.nunique().max() > 1
+            and each.size().max() > 2
+        ):
+            lacking.append(f"random slope of {column} by participant")
+    return [f"The model has no {' and no '.join(lacking)}, so p may be too small."] * bool(lacking)

@@ -1,0 +1,97 @@
+"""The statistics in plain sentences, and what a reader must know beside them."""
+
+from typing import Any
+
+import pandas as pd
+
+from analysis.sections.context import Context
+from analysis.sections.statistics.designs import describe, in_unit
+from analysis.sections.statistics.hypotheses import COMPARISONS
+from analysis.stats import apa
+from analysis.stats.rows import image_column
+
+_FEW_DF = 4
+PLANNED = ("label", "same_image", "regions", "experts")
+"""The comparisons in which the primary feature is judged by its own p."""
+
+
+def summarise(tests: pd.DataFrame, primary: str, context: Context) -> list[str]:
+    """What the default tests found for the primary feature, across features, and on repetition."""
+    leads = tests[(tests["feature"] == primary) & tests["comparison"].isin(PLANNED)]
+    sentences = [_lead(row, context.settings.statistics.alpha) for row in leads.itertuples()]
+    if len(adjusted := tests.loc[tests["comparison"] == "label", "p_adjusted"]):
+        found = (adjusted < context.settings.statistics.alpha).sum()
+        sentences.append(
+            f"After correction, {found} of {len(adjusted)} features varied with {context.label}."
+        )
+    if len(rows := tests[tests["comparison"] == "habituation"]):
+        sentences.append(_habituation(rows))
+    return sentences
+
+
+def agreement(table: pd.DataFrame) -> str:
+    """The raters' agreement, from a row for each block."""
+    size = table["apa"].iloc[0]
+    if len(table) > 1:
+        low, high = (apa.bounded(value) for value in (table["icc"].min(), table["icc"].max()))
+        size = f"ICC(A,1) from {low} to {high} in {len(table)} blocks"
+    share = max(table["icc"].mean(), 0)
+    return (
+        f"Of the variance in ratings, {share:.0%} lay between images, and {1 - share:.0%} between "
+        f"people who rated the same image ({size})."
+    )
+
+
+def cautions(tests: pd.DataFrame, context: Context) -> list[str]:
+    trials, notes = context.viewing, []
+    if trials["participant"].nunique() == 1:
+        notes.append("There is one participant, so the results say nothing about other people.")
+    if image_column(trials) is None:
+        notes.append(
+            "The trials name no stimulus, so the default test allows for participants only. If "
+            "stimuli were shared, import again with --column stimulus=YOUR_COLUMN."
+        )
+    for name, df in tests.groupby("comparison", sort=False)["df"].median().items():
+        if df < _FEW_DF:
+            notes.append(
+                f"{COMPARISONS[name][0]}: there are few participants, images or attributes "
+                f"({df:.1f} degrees of freedom), so only a very large effect can show."
+            )
+    return notes
+
+
+def _lead(row: Any, alpha: float) -> str:
+    name, size = describe(row.feature), in_unit(abs(row.estimate), row.feature)
+    p = apa.p_value(row.p) if row.planned else apa.p_value(row.p_adjusted, "adjusted p")
+    if not row.significant:
+        few = " Only a very large effect could have shown." if row.df < _FEW_DF else ""
+        return f"{name} {row.finding} ({p}).{few}"
+    low, high = sorted(abs(limit) for limit in (row.ci_low, row.ci_high))
+    interval = apa.interval(apa.measure(low), apa.measure(high), alpha)
+    if row.df1 > 1:
+        text = f"{name} {row.finding} (F test, {p})."
+    else:
+        step = " a step" * row.contrast.startswith("per unit")
+        text = f"{name} {row.finding}, by {size}{step} ({interval}, {p})."
+    if row.p_ranks >= alpha:
+        text += f" On ranks, {apa.p_value(row.p_ranks)}, so extreme trials matter."
+    return text
+
+
+def _habituation(rows: pd.DataFrame) -> str:
+    """Repetition comes with time on the task, so only the test that holds time constant claims."""
+
+    def changes(tests: pd.DataFrame) -> str:
+        return " and ".join(
+            f"{describe(row.feature).lower()} {'rose' if row.estimate > 0 else 'fell'}"
+            for row in tests[tests["significant"]].itertuples()
+        )
+
+    plain, controlled = (rows[rows["covariate"].notna() == kind] for kind in (False, True))
+    if controlled.empty:
+        return "The repetition of attributes cannot be told apart from time on the task."
+    if found := changes(controlled):
+        return f"As attributes repeated, {found}, beyond what time on the task explains."
+    if found := changes(plain):
+        return f"As attributes repeated, {found}, but no more than time on the task may explain."
+    return "As attributes repeated, nothing changed significantly."

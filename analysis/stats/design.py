@@ -67,7 +67,8 @@ def design_matrix(frame: Frame, terms: tuple[Term, ...]) -> Columns:
     """
     length = len(next(iter(frame.values())))
     present = {frozenset(term) for term in terms}
-    values, names, owners = [], [], []
+    names: list[str] = []
+    values, owners = [], []
     for term in terms:
         # As in R, a factor keeps all its levels if the term without it is not in the model.
         whole = [frozenset(term) - {variable} not in present for variable in term]

@@ -120,7 +120,7 @@ def fit(
     scale, count = np.outer(units, units), len(units)
     if attempts is None:
         gradients, parameter_covariance = _vcov_derivatives(result)
-        sigma, residual_df = result.sigma * y_unit, len(y) - count
+        sigma, residual_df = result.sigma * y_unit, float(len(y) - count)
     else:
         gradients, parameter_covariance, sigma, residual_df = [], np.zeros((0, 0)), None, np.inf
     return Fit(

@@ -147,11 +147,11 @@ class _Parser:
         if not self.take("("):
             return [(self.variable(),)]
         if self.is_random():
-            terms, bar = self.ordered(self.sum([INTERCEPT])), self.take("|", "||")
+            varying, bar = self.ordered(self.sum([INTERCEPT])), self.take("|", "||")
             groups = self.product()
-            if not (terms and groups and all(groups)):
+            if not (varying and groups and all(groups)):
                 self.refuse("a random effect needs a term before its bar and a column after it")
-            self.random += [Random(terms, group, bar == "|") for group in groups]
+            self.random += [Random(varying, group, bar == "|") for group in groups]
             self.expect(")")
             return []
         terms = inner = self.sum([])

@@ -189,7 +189,7 @@ class MixedModel:
 
     def _grid(self, names: list[str]) -> tuple[pd.DataFrame, np.ndarray]:
         """Each combination of the named factors' levels, and the contrast that gives its mean."""
-        factors = {v: self._frame[v] for v in self._variables if str(v) in self.factors}
+        factors = {v: f for v in self._variables if isinstance(f := self._frame[v], pd.Categorical)}
         known = {name: v for v in factors for name in (v.column, str(v))}
         for name in names:
             if name not in known:

@@ -54,9 +54,11 @@ def run(context: Context) -> Findings:
         among = f" (where {_conditions(asked)})" if asked.where else ""
         findings.summary.append(" ".join([f"Model {number}{among}:", *sentences, *cautions]))
         about = {"formula": asked.formula, "where": _conditions(asked), "fitted": model.formula}
-        about |= {"family": model.family, "n": model.n, "n_dropped": model.n_dropped}
+        counts = {"family": model.family, "n": model.n, "n_dropped": model.n_dropped}
         tables = _tables(model, formula, settings.correction)
-        tables["mixed_models"] = pd.DataFrame([about | {"notes": " ".join(model.notes + cautions)}])
+        tables["mixed_models"] = pd.DataFrame(
+            [about | counts | {"notes": " ".join(model.notes + cautions)}]
+        )
         tables["mixed_tests"] = model.anova.assign(finding=sentences)
         for name, table in tables.items():
             pieces[name].append(table.assign(model=number)[["model", *table]])

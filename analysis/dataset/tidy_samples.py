@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from analysis.dataset.spans import TrialSpan
+from analysis.events.timing import count_absent, find_pace
 from analysis.io.recording import EYES, Recording
 from analysis.io.segments import Segment, rows_of_segments
 from stimuli_tools.common.messages import PHASES
@@ -150,11 +151,19 @@ def _positions(
 
 
 def _share_seen(samples: pd.DataFrame, windows: Windows, rows: list[slice]) -> np.ndarray:
+    """By time: a slower sample weighs more, and rows that are absent are lost."""
     x_of_eye = {eye: samples[f"{eye}_x"].to_numpy() for eye in EYES if f"{eye}_x" in samples}
-    lost, total = np.zeros((2, len(windows.spans)))
+    time_ms, stimulus = samples["time_ms"].to_numpy(), windows.phases.index("stimulus")
+    seen_ms, total_ms = np.zeros((2, len(windows.spans)))
     for window, run in zip(windows.all, rows, strict=True):
-        if window.phase == windows.phases.index("stimulus") and run.stop > run.start:
-            for eye in window.segment.eyes:
-                lost[window.span] += np.count_nonzero(np.isnan(x_of_eye[eye][run]))
-                total[window.span] += run.stop - run.start
-    return 1 - np.divide(lost, total, out=np.full_like(lost, np.nan), where=total > 0)
+        if window.phase == stimulus and run.stop > run.start:
+            pace = find_pace(time_ms[run])
+            gaps, counts = count_absent(time_ms[run], pace)
+            for eye in (eye for eye in window.segment.eyes if eye in x_of_eye):
+                total_ms[window.span] += counts @ pace.step_at(gaps)
+                for own, step_ms in pace.stretches(run.stop - run.start):
+                    x = x_of_eye[eye][run][own]
+                    seen_ms[window.span] += np.count_nonzero(~np.isnan(x)) * step_ms
+                    total_ms[window.span] += len(x) * step_ms
+    shares = np.divide(seen_ms, total_ms, out=np.full_like(seen_ms, np.nan), where=total_ms > 0)
+    return shares.round(12)

@@ -9,8 +9,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from analysis.events import classic
-from analysis.events.adaptive import label_adaptive
+from analysis.events.adaptive import MARGIN_MS, label_adaptive
 from analysis.events.settings import EventSettings
+from analysis.events.timing import Pace
 from analysis.events.trace import (
     FIXATION,
     LABELS,
@@ -92,10 +93,10 @@ def label_samples(
     """
     settings = settings or EventSettings()
     time_ms, x_deg, y_deg = _columns(time_ms, x_deg, y_deg)
-    trace = make_trace(time_ms, x_deg, y_deg, settings.min_blink_ms)
-    labels = _detector(settings).label(trace, settings)
+    trace, pace, absent = make_trace(time_ms, x_deg, y_deg, settings.min_blink_ms)
+    labels = _label(trace, pace, settings)
     labels[trace.missing] = LOST
-    return np.array(LABELS, dtype=object)[trace.unpadded(labels)]
+    return np.array(LABELS, dtype=object)[absent.take_out(labels)]
 
 
 def detect_events(
@@ -138,22 +139,20 @@ def event_columns(
     settings: EventSettings,
 ) -> dict[str, np.ndarray]:
     """The columns of `detect_events`. For one trial, a table costs as much as finding them."""
-    detector = _detector(settings)
-    if screen is None and detector.needs_degrees:
+    if screen is None and _detector(settings).needs_degrees:
         raise InputError(
             f"The detector '{settings.detector}' has thresholds in degrees, but the screen's size "
             "and distance are unknown. Use the detector 'adaptive', or describe the screen.",
             option="rig",
         )
     time_ms, x_px, y_px, pupil = _columns(time_ms, x_px, y_px, pupil)
-    trace = make_trace(time_ms, *_degrees(x_px, y_px, screen), settings.min_blink_ms)
-    labels = detector.label(trace, settings)
+    trace, pace, absent = make_trace(time_ms, *_degrees(x_px, y_px, screen), settings.min_blink_ms)
+    labels = _label(trace, pace, settings)
 
     starts, ends = runs(labels)
-    kinds = labels[starts]
-    measures, seen = _measure(
-        trace, starts, ends, kinds, trace.padded(x_px), trace.padded(y_px), trace.padded(pupil)
-    )
+    kinds, steps_ms = labels[starts], pace.step_at(ends - 1)
+    x_px, y_px, pupil = map(absent.put_in, (x_px, y_px, pupil))
+    measures, seen = _measure(trace, starts, ends, kinds, steps_ms, x_px, y_px, pupil)
     if screen is None:
         measures[:, -2:] = np.nan
     duration_ms = measures[:, 1] - measures[:, 0]
@@ -161,12 +160,30 @@ def event_columns(
     # The length of a loss at either end is unknown, and the lid's movement does not count to it.
     is_blink = (starts > 0) & (ends < len(labels)) & (duration_ms >= settings.min_blink_ms)
     is_blink &= seen < ends - starts
-    is_blink &= duration_ms - seen * trace.step_ms <= settings.max_blink_ms
+    is_blink &= duration_ms - seen * steps_ms <= settings.max_blink_ms
     keep = (kinds == FIXATION) & is_fixation | (kinds == SACCADE) | (kinds == LOST) & is_blink
     return {
         "kind": _KIND_OF_LABEL[kinds[keep]],
         **dict(zip(_MEASURES, measures[keep].T, strict=True)),
     }
+
+
+def _label(trace: Trace, pace: Pace, settings: EventSettings) -> np.ndarray:
+    """A detector turns its durations into samples, so it gets one rate at a time."""
+    label = _detector(settings).label
+    if len(pace.starts) == 1:
+        return label(trace._replace(step_ms=float(pace.steps_ms[0])), settings)
+    time_ms, labels = trace.time_ms, []
+    for rows, step_ms in pace.stretches(len(time_ms)):
+        # It also sees the gaze on either side, as if that had been sampled at the same rate.
+        reach_ms = np.arange(step_ms, MARGIN_MS, step_ms)
+        lead_ms, trail_ms = time_ms[rows.start] - reach_ms[::-1], time_ms[rows.stop - 1] + reach_ms
+        lead_ms, trail_ms = lead_ms[lead_ms >= time_ms[0]], trail_ms[trail_ms <= time_ms[-1]]
+        lead, trail = (time_ms.searchsorted(ms, "right") - 1 for ms in (lead_ms, trail_ms))
+        part = trace.part(np.r_[lead, rows, trail])
+        part = part._replace(time_ms=np.r_[lead_ms, time_ms[rows], trail_ms], step_ms=step_ms)
+        labels.append(label(part, settings)[len(lead) : len(part.x) - len(trail)])
+    return np.concatenate(labels)
 
 
 def _degrees(
@@ -199,18 +216,19 @@ def _measure(
     starts: np.ndarray,
     ends: np.ndarray,
     kinds: np.ndarray,
+    steps_ms: np.ndarray,
     x_px: np.ndarray,
     y_px: np.ndarray,
     pupil: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each run of labels, a row of `_MEASURES` and the number of samples with a position."""
     time_ms, x, y, n = trace.time_ms, trace.x, trace.y, len(trace.x)
-    reach = max(1, round(PEAK_REACH_MS / trace.step_ms))
     rows, seen = np.full((len(starts), 9), np.nan), np.zeros(len(starts))
     for run in range(len(starts)):
-        row, start, end = rows[run], starts[run], ends[run]
+        row, start, end, step_ms = rows[run], starts[run], ends[run], steps_ms[run]
+        reach = max(1, round(PEAK_REACH_MS / step_ms))
         row[0] = time_ms[start]
-        row[1] = time_ms[end] if end < n else time_ms[-1] + trace.step_ms
+        row[1] = time_ms[end] if end < n else time_ms[-1] + step_ms
         x_sum = y_sum = pupil_sum = 0.0
         count = pupil_count = 0
         for i in range(start, end):
@@ -227,7 +245,7 @@ def _measure(
             row[7] = np.hypot(x[b] - x[a], y[b] - y[a])
             # A wider span keeps the smoothing whole at the saccade's edges.
             lo, hi = max(0, a - reach), b + reach + 1
-            speed = velocity(time_ms[lo:hi], x[lo:hi], y[lo:hi], reach, trace.step_ms)[2]
+            speed = velocity(time_ms[lo:hi], x[lo:hi], y[lo:hi], reach, step_ms)[2]
             for i in range(a - lo, b - lo):
                 row[8] = np.fmax(row[8], speed[i])
     return rows, seen

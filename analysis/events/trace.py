@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
+from analysis.events.timing import Absent, Pace, fill_in
+from analysis.events.timing import usual_step_ms as usual_step_ms
 from stimuli_tools.common.errors import InputError
 
 LABELS = ("fixation", "saccade", "pso", "lost")
@@ -22,30 +24,21 @@ class Trace(NamedTuple):
     """Where the tracker gave no position, bridged or not."""
     step_ms: float
     """The usual time between samples."""
-    pauses: np.ndarray
-    """The given samples before which a lost one was put in, to stand for rows that are absent."""
 
     def samples_in(self, duration_ms: float) -> int:
         return round(duration_ms / self.step_ms)
 
-    def part(self, rows: slice) -> "Trace":
+    def part(self, rows: slice | np.ndarray) -> "Trace":
         """Some of the samples, for a detector to label."""
         return self._replace(
             time_ms=self.time_ms[rows], x=self.x[rows], y=self.y[rows], missing=self.missing[rows]
         )
 
-    def padded(self, values: np.ndarray) -> np.ndarray:
-        """Line up a further column of the given samples with this trace."""
-        return np.insert(values, self.pauses, np.nan) if len(self.pauses) else values
 
-    def unpadded(self, values: np.ndarray) -> np.ndarray:
-        """Undo `padded`."""
-        put_in = self.pauses + np.arange(len(self.pauses))
-        return np.delete(values, put_in) if len(put_in) else values
-
-
-def make_trace(time_ms: np.ndarray, x: np.ndarray, y: np.ndarray, max_dropout_ms: float) -> Trace:
-    """Check the times, and bridge losses that are shorter than `max_dropout_ms`."""
+def make_trace(
+    time_ms: np.ndarray, x: np.ndarray, y: np.ndarray, max_dropout_ms: float
+) -> tuple[Trace, Pace, Absent]:
+    """Check the times, take absent rows as lost, and bridge losses under `max_dropout_ms`."""
     steps_ms = np.diff(time_ms)
     if not (steps_ms >= 0).all():
         place = int(np.argmin(steps_ms >= 0))
@@ -59,23 +52,12 @@ def make_trace(time_ms: np.ndarray, x: np.ndarray, y: np.ndarray, max_dropout_ms
             f"time_ms rises by {step_ms:g} a sample, which is faster than any eye tracker. "
             "If the times are in seconds, multiply them by 1000."
         )
-    pauses = np.flatnonzero(steps_ms > step_ms + max(max_dropout_ms, step_ms)) + 1
-    if len(pauses):
-        time_ms = np.insert(time_ms, pauses, time_ms[pauses - 1] + step_ms)
-        x, y = np.insert(x, pauses, np.nan), np.insert(y, pauses, np.nan)
+    time_ms, pace, absent = fill_in(time_ms, max_dropout_ms)
+    x, y = absent.put_in(x), absent.put_in(y)
     missing = ~(np.isfinite(x) & np.isfinite(y))
     if missing.any():
         x, y = (bridge(time_ms, values, missing, max_dropout_ms) for values in (x, y))
-    return Trace(time_ms, x, y, missing, step_ms, pauses)
-
-
-def usual_step_ms(time_ms: np.ndarray) -> float:
-    """The median step, taken over eight samples at a time since coarse clocks repeat a stamp."""
-    lag = min(8, len(time_ms) - 1)
-    stride = max(1, len(time_ms) // 200)
-    spans_ms = time_ms[lag::stride] - time_ms[: -lag or None : stride]
-    spans_ms = np.sort(spans_ms[spans_ms > 0])
-    return float(spans_ms[(len(spans_ms) - 1) // 2] / lag) if len(spans_ms) else 1.0
+    return Trace(time_ms, x, y, missing, step_ms), pace, absent
 
 
 def runs(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

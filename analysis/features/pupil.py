@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from analysis.events.trace import bridge, runs, usual_step_ms
+from analysis.events.timing import fill_in
+from analysis.events.trace import bridge, runs
 from analysis.features.settings import FeatureSettings
 
 BLINK_MS = 50.0
@@ -27,7 +28,7 @@ def clean_pupil(
     Parameters
     ----------
     time_ms
-        Never decreasing.
+        Never decreasing. The rate may change, and rows that are absent count as lost.
     pupil
         Area or diameter in any unit, with NaN or 0 where it was lost.
     settings
@@ -44,14 +45,23 @@ def clean_pupil(
     pupil[bad] = np.nan
     if bad.all():
         return pupil
-    step_ms = usual_step_ms(time_ms)
-    bad |= _artefacts(pupil, step_ms)
+    time_ms, pace, absent = fill_in(time_ms, BLINK_MS)
+    pupil = absent.put_in(pupil)
+    bad = np.isnan(pupil)
+    size = np.median(pupil[~bad])
+    for rows, step_ms in pace.stretches(len(pupil)):
+        bad[rows] |= _artefacts(pupil[rows], size, step_ms)
     starts, ends = runs(bad)
-    blinks = bad[starts] & ((ends - starts) * step_ms >= BLINK_MS)
-    padding = round(settings.pupil_padding_ms / step_ms)
-    for start, end in zip(starts[blinks], ends[blinks], strict=True):
-        bad[max(0, start - padding) : end + padding] = True
-    return bridge(time_ms, pupil, bad, float(settings.pupil_max_gap_ms))
+    starts, ends = starts[bad[starts]], ends[bad[starts]]
+    steps_ms = pace.step_at(starts)
+    from_ms, until_ms = time_ms[starts], np.append(time_ms, time_ms[-1] + pace.steps_ms[-1])[ends]
+    blinks = until_ms - from_ms >= BLINK_MS
+    # Half a step rounds the padding to the nearest sample.
+    firsts = time_ms.searchsorted(from_ms - settings.pupil_padding_ms - steps_ms / 2, "right")
+    stops = time_ms.searchsorted(until_ms + settings.pupil_padding_ms - steps_ms / 2)
+    for first, stop in zip(firsts[blinks], stops[blinks], strict=True):
+        bad[first:stop] = True
+    return absent.take_out(bridge(time_ms, pupil, bad, float(settings.pupil_max_gap_ms)))
 
 
 def baseline(time_ms: np.ndarray, pupil: np.ndarray, settings: FeatureSettings) -> float:
@@ -79,9 +89,8 @@ def is_mostly_known(pupil: np.ndarray) -> bool:
     return len(pupil) > 0 and bool(np.isfinite(pupil).mean() >= MIN_KNOWN_SHARE)
 
 
-def _artefacts(pupil: np.ndarray, step_ms: float) -> np.ndarray:
+def _artefacts(pupil: np.ndarray, size: float, step_ms: float) -> np.ndarray:
     """Sizes far from the median, and outliers in dilation speed (Kret and Sjak-Shie 2019)."""
-    size = np.median(pupil[~np.isnan(pupil)])
     bad = (pupil > size * MAX_SIZE_RATIO) | (pupil < size / MAX_SIZE_RATIO)
     lag = max(1, round(SPEED_LAG_MS / step_ms))
     speed = np.abs(pupil[lag:] - pupil[:-lag]) * (1000 / (lag * step_ms * size))

@@ -8,6 +8,8 @@ import pandas as pd
 
 PAUSE_MS = 250.0
 """A longer time between two samples is a pause in the recording, not a dropped sample."""
+JUMP_MS = 10_000.0
+"""A tracker that is recording never leaves out this much."""
 CORNEAL_TRACKING = "pupil and corneal reflection"
 PUPIL_TRACKING = "pupil only"
 
@@ -38,7 +40,9 @@ class Segment:
     def cover(self, time_ms: np.ndarray) -> None:
         """Take from the times of its samples whatever the file left unsaid."""
         if not self.rate_hz > 0 and len(time_ms) > 1:
-            step_ms = np.median(np.diff(time_ms))
+            steps_ms = np.diff(time_ms)
+            # At 120 Hz a clock of whole milliseconds steps by 8, 9 and 8, so the median won't do.
+            step_ms = steps_ms[steps_ms <= 1.5 * np.median(steps_ms)].mean()
             self.rate_hz = float(round(1000 / step_ms)) if step_ms > 0 else np.nan
         if len(time_ms):
             self.extend(float(time_ms[0]), float(time_ms[-1]))

@@ -46,7 +46,7 @@ def test_without_a_screen_events_are_found_but_have_no_degrees():
     fixations, saccades, _ = events_of(*scripted_gaze(), screen=None)
     assert (len(fixations), len(saccades)) == (6, 5)
     assert saccades[["amplitude_deg", "peak_velocity_deg_s"]].isna().all(axis=None)
-    with pytest.raises(InputError, match=r"thresholds in degrees.*--rig"):
+    with pytest.raises(InputError, match=r"thresholds in degrees.*describe the screen"):
         events_of(*scripted_gaze(), screen=None, detector="ivt")
 
 

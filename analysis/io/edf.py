@@ -17,7 +17,7 @@ from analysis.io import edf_dump
 from analysis.io.assemble import assemble, to_text
 from analysis.io.recording import EVENT_COLUMNS, EYES, UNKNOWN_TIME, Recording
 from analysis.io.sample_table import MISSING_FROM, SampleTable
-from analysis.io.segments import CORNEAL_TRACKING, PUPIL_TRACKING, Segment
+from analysis.io.segments import CORNEAL_TRACKING, JUMP_MS, PUPIL_TRACKING, Segment
 from analysis.io.typed_table import typed_table
 from stimuli_tools.common.errors import GazelabError, InputError, require
 from stimuli_tools.common.notes import Note
@@ -170,11 +170,18 @@ def _samples(
             for first in own[::_SAMPLES_AT_ONCE]:
                 raw = np.fromfile(stream, structure, min(_SAMPLES_AT_ONCE, own.stop - first))
                 columns = _sample_columns(raw, segment, table)
-                if np.diff(columns["time_ms"], prepend=last_ms).min() <= 0:
-                    raise _damaged(path, f"time runs backwards in segment {segment.number}")
+                _check_steps(path, segment, np.diff(columns["time_ms"], prepend=last_ms))
                 last_ms = columns["time_ms"][-1]
                 table.append(segment.number, columns)
     return table.finish()
+
+
+def _check_steps(path: Path, segment: Segment, steps_ms: np.ndarray) -> None:
+    if steps_ms.min() <= 0:
+        raise _damaged(path, f"time runs backwards in segment {segment.number}")
+    if (jump_ms := steps_ms[np.isfinite(steps_ms)].max(initial=0)) > JUMP_MS:
+        cause = f"its clock jumps by {jump_ms / 1000:.0f} s within segment {segment.number}"
+        raise _damaged(path, f"{cause}, as when two files were spliced")
 
 
 def _sample_columns(raw: np.ndarray, segment: Segment, table: SampleTable) -> dict[str, np.ndarray]:

@@ -13,6 +13,11 @@ MISSING_FROM = 1e8
 _FIRST = ["time_ms", "segment", *(f"{eye}_{name}" for eye in EYES for name in ("x", "y", "pupil"))]
 
 
+def is_lost_mark(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Where a position is what software writes for lost gaze, such as (0, 0) or (-1, -1)."""
+    return (x == y) & ((x == 0) | (x == -1) | (x <= -99) | (x >= 9999))
+
+
 class SampleTable:
     """Columns that grow as needed. A column that a run lacks is missing there.
 
@@ -21,6 +26,8 @@ class SampleTable:
 
     def __init__(self, expected_rows: int) -> None:
         self.n_rows = 0
+        self.marks: set[float] = set()
+        """The numbers that stood for lost gaze."""
         self._room = expected_rows
         self._columns: dict[str, np.ndarray] = {
             "time_ms": np.empty(expected_rows),
@@ -45,7 +52,17 @@ class SampleTable:
             stored[rows] = segment if name == "segment" else columns.get(name, _missing(stored))
             if stored.dtype.kind == "f" and name != "time_ms":
                 _mark_lost(stored[rows], is_pupil=name.endswith("_pupil"))
+        for eye in (eye for eye in EYES if f"{eye}_pupil" in columns):
+            x, y, pupil = (self._columns[f"{eye}_{name}"][rows] for name in ("x", "y", "pupil"))
+            self._remove_marks(x, y, np.flatnonzero(np.isnan(pupil)))
         self.n_rows = rows.stop
+
+    def _remove_marks(self, x: np.ndarray, y: np.ndarray, without_pupil: np.ndarray) -> None:
+        """``edf2asc -miss`` writes a number of the user's for lost gaze."""
+        marked = without_pupil[is_lost_mark(x[without_pupil], y[without_pupil])]
+        if len(marked):
+            self.marks.update(np.unique(x[marked]).tolist())
+            x[marked] = y[marked] = np.nan
 
     def finish(self) -> pd.DataFrame:
         columns = {}

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from analysis.io.asc.samples import SegmentSamples
-from analysis.io.asc.scan import MAX_TIME_MS, Lines
+from analysis.io.asc.scan import MAX_TIME_MS, Lines, Skip
 from analysis.io.recording import EYES
 from analysis.io.sample_table import SampleTable
 from analysis.io.segments import (
@@ -27,14 +27,14 @@ class Blocks:
     Samples are read as late as possible, in long runs, since events interrupt them all the time.
     """
 
-    def __init__(self, table: SampleTable, note: Callable[[int, str], None]) -> None:
+    def __init__(self, table: SampleTable, note: Callable[[int, str], None], skip: Skip) -> None:
         self.table = table
         self.segments: list[Segment] = []
         self.eyes_of_events: set[str] = set()
         self.n_passed = 0
         """How many of the chunk's samples come before the line that is being read."""
         self._n_read = 0
-        self._note = note
+        self._note, self._skip = note, skip
         self._open: SegmentSamples | None = None
         self._last_promised: list[str] = []
         self._announced = False
@@ -112,13 +112,13 @@ class Blocks:
         segment = samples.segment
         if not segment.eyes and len(self.eyes_of_events) == 1:
             segment.eyes = tuple(self.eyes_of_events)
-        samples.add(self._chunk, self._lines.part(rows))
+        samples.add(self._chunk, self._lines.part(rows), self._skip)
         if len(samples.eyes) == 1 and samples.eyes != segment.eyes:
             self._note(
                 int(self._lines.starts[rows.start]),
                 "the samples hold one eye, and the file does not say which. It is called left.",
             )
-        segment.eyes = samples.eyes
+        segment.eyes = samples.eyes or segment.eyes
         if samples.first_repeat is not None:
             self._note(
                 samples.first_repeat,

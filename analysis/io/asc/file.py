@@ -23,6 +23,12 @@ _LOOKS_LIKE_DATA = re.compile(rb"\S*\d{4}\S*\t|[A-Z]+\t|[SE](FIX|SACC|BLINK)\b|M
 _NUMBERS = re.compile(rb"\s*(\d{1,12})[\d.,]*(\s+[-\d.,]+){2}")
 _CALIBRATION_OUTPUT = re.compile(rb">>>.*|\s[-+\d.,e \r]+")
 _SHORT_LINE_BYTES = 32
+MAX_DAMAGED_LINES, MAX_DAMAGED_SHARE = 3, 0.02
+"""A file with more damaged lines than both of these is refused."""
+MAX_IDLE_BYTES = 4_000_000
+"""Of blank lines, comments and further lines of messages, beyond what its data accounts for."""
+MAX_MESSAGES = 3_000_000
+_REMEDY = "Convert the EDF again, or mend the line."
 _COMMENT_MARKS = (b"#", b";", b"/")
 
 
@@ -51,7 +57,7 @@ def read_asc(path: Path, note: Note, *, gzipped: bool) -> Recording:
 class _Parser:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.n_lines = 0
+        self.n_lines = self._n_scanned = 0
         self.notes: dict[str, str] = {}
         """The first warning of each kind."""
         self._chunk = b""
@@ -61,7 +67,12 @@ class _Parser:
         self._messages: list[tuple[float, list[bytes]]] = []
         self._inputs: list[tuple[float, str, int]] = []
         self._events = EventLines()
-        self._blocks = Blocks(SampleTable(path.stat().st_size // _SHORT_LINE_BYTES), self._note)
+        table = SampleTable(path.stat().st_size // _SHORT_LINE_BYTES)
+        self._blocks = Blocks(table, self._note, self._skip)
+        self._n_damaged = 0
+        self._first_damage: tuple[tuple[float, int], str] = (np.inf, 0), ""
+        """Where the first damaged line lies, and what is wrong with it."""
+        self._idle_bytes = 0
         self._open_text: list[bytes] | None = None
         """The lines of the message or header that the next line may continue."""
         self._handlers: dict[bytes, Callable[[list[bytes]], None]] = {
@@ -83,14 +94,16 @@ class _Parser:
         elif self._tabbed is None and _SPACED_SAMPLES.search(b"\n" + chunk):
             self._tabbed = False
         samples, events, others = scan(chunk, tabbed=self._tabbed is not False)
+        self._n_scanned = self.n_lines + len(samples.starts) + len(events.starts) + len(others)
+        self._idle_bytes -= 2 * _SHORT_LINE_BYTES * (len(samples.starts) + len(events.starts))
         try:
-            self._events.read(chunk, events)
+            starts = self._events.read(chunk, events, self._skip)
             self._blocks.eyes_of_events = self._events.eyes
             numbers = self._read_others(samples, others)
-            self._events.place(np.array(numbers)[others.searchsorted(events.starts)])
+            self._events.place(np.array(numbers)[others.searchsorted(starts)])
         except DamagedLineError as error:
-            raise self._damaged(error.start, str(error)) from None
-        self.n_lines += len(samples.starts) + len(events.starts) + len(others)
+            raise InputError(f"{self._damage(error.start, str(error))}. {_REMEDY}") from None
+        self.n_lines = self._n_scanned
 
     def _read_others(self, samples: Lines, others: np.ndarray) -> list[int]:
         """Return the number of the open segment before each of these lines, and after the last."""
@@ -108,7 +121,15 @@ class _Parser:
             except ValueError as error:
                 if not self._is_recording:
                     raise self._foreign(start) from None
-                raise DamagedLineError(start, str(error)) from None
+                if line.startswith((b"PRESCALER", b"VPRESCALER")):  # It bears on all numbers.
+                    raise DamagedLineError(start, str(error)) from None
+                self._skip(start, str(error), 1)
+                self._open_text = None
+            if self._idle_bytes > MAX_IDLE_BYTES or len(self._messages) > MAX_MESSAGES:
+                raise InputError(
+                    f"{self._place(start)}: up to here it holds far more blank lines or text than "
+                    "any recording. Copy or convert it again."
+                )
             numbers.append(self._blocks.number)
         if expected != len(self._chunk):
             self._open_text, self._is_recording = None, True
@@ -122,18 +143,24 @@ class _Parser:
                 f"{self.path}, line 1: the file holds no samples, events or messages. "
                 "Copy or convert it again."
             )
+        if self._n_damaged:
+            self._check_damage(self.n_lines)
+            others = f", as were {self._n_damaged - 1} more" if self._n_damaged > 1 else ""
+            self.notes["damage"] = f"{self._first_damage[1]}. It was left out{others}."
         return assemble(
             self.path,
             [to_text(line.lstrip(b"*")) for line in self._header],
             self._blocks.segments,
             self._blocks.table.finish(),
-            self._events.finish(),
+            self._events.finish(self._blocks.table.marks),
             [(time_ms, b"\n".join(lines)) for time_ms, lines in self._messages],
             self._inputs,
         )
 
     def _line(self, line: bytes) -> None:
         fields = line.split()
+        is_message = fields[:1] == [b"MSG"]
+        self._idle_bytes += -_SHORT_LINE_BYTES if is_message else len(line) + _SHORT_LINE_BYTES
         if not fields:
             return
         if handler := self._handlers.get(fields[0]):
@@ -143,7 +170,7 @@ class _Parser:
                 self._continue_text(line, str(error))
                 return
             self._open_text = None
-        elif fields[0] == b"MSG":
+        elif is_message:
             self._open_text = line.split(maxsplit=2)[2:]
             self._messages.append((to_time(fields), self._open_text))
         elif line.startswith(b"**") and not self._messages:
@@ -191,11 +218,24 @@ class _Parser:
             f"{_quote(line_at(self._chunk, start))}. Give an EDF, or an ASC as edf2asc wrote it."
         )
 
-    def _damaged(self, start: int, cause: str) -> InputError:
-        return InputError(
-            f"{self._place(start)}: the line is damaged, as {cause}: "
-            f"{_quote(line_at(self._chunk, start))}. Convert the EDF again, or mend the line."
-        )
+    def _skip(self, start: int, cause: str, n_lines: int) -> None:
+        self._n_damaged += n_lines
+        # Events are read ahead of the other lines, so the first to be told need not be the first.
+        if (order := (self.n_lines, start)) < self._first_damage[0]:
+            self._first_damage = order, self._damage(start, cause)
+        # Damage may be thick in one place, so the share so far counts only in a long file.
+        self._check_damage(max(self._n_scanned, 100_000))
+
+    def _check_damage(self, n_lines: int) -> None:
+        if self._n_damaged > max(MAX_DAMAGED_LINES, MAX_DAMAGED_SHARE * n_lines):
+            raise InputError(
+                f"{self._first_damage[1]}. So are {self._n_damaged - 1} more, which is too many "
+                "to leave out. Convert the EDF again."
+            )
+
+    def _damage(self, start: int, cause: str) -> str:
+        line = _quote(line_at(self._chunk, start))
+        return f"{self._place(start)}: the line is damaged, as {cause}: {line}"
 
 
 def _check_prescaler(fields: list[bytes]) -> None:

@@ -2,23 +2,25 @@
 
 from collections import Counter
 from collections.abc import Collection
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import pandas as pd
 
 from analysis.io.asc.layout import FLAG_FIELDS, Layout, SampleLine
-from analysis.io.asc.scan import MAX_TIME_MS, DamagedLineError, Lines, line_at
+from analysis.io.asc.scan import MAX_TIME_MS, DamagedLineError, Lines, Skip, line_at
 from analysis.io.sample_table import SampleTable
-from analysis.io.segments import Segment
+from analysis.io.segments import JUMP_MS, Segment
 
 HALF_MS = 0.5
+MAX_OUT_OF_ORDER = 8
+"""More samples in a row than this are no damage to single lines: the clock has gone back."""
 
 
 class _Shape(NamedTuple):
     line: SampleLine
-    start: int
     rows: int
+    hash: int
 
 
 class SegmentSamples:
@@ -36,12 +38,27 @@ class SegmentSamples:
         self._layout: Layout | None = None
         self.last_ms = -np.inf
 
-    def add(self, chunk: bytes, lines: Lines) -> None:
-        values, starts = lines.values, lines.starts
-        shapes, shape_of_streak, streaks = _distinct_shapes(chunk, lines)
-        layout = self._layout or self._infer_layout(shapes)
-        usable = [_usable_fields(layout, shape) for shape in shapes]
-        self._order_times(values[0], starts)
+    def add(self, chunk: bytes, lines: Lines, skip: Skip) -> None:
+        """Take a run of lines, without those that are damaged."""
+        self.first_repeat = None
+        shapes, shape_of_streak, streaks, faults = _distinct_shapes(chunk, lines)
+        layout = (self._layout or self._infer_layout(shapes)) if shapes else None
+        usable = []
+        for shape in shapes:
+            try:
+                usable.append(cast(Layout, layout).usable_fields(shape.line))
+            except ValueError as error:
+                faults[shape.hash] = str(error)
+        if faults or layout is None:
+            for shape_hash, cause in faults.items():
+                starts = lines.starts[lines.shapes == shape_hash]
+                skip(starts[0], cause, len(starts))
+            return self._add_some(chunk, lines, ~np.isin(lines.shapes, list(faults)), skip)
+        values = lines.values
+        if (wrong := self._order_times(values[0], lines.starts)) is not None:
+            cause = "its time does not lie between those of the samples around it"
+            skip(lines.starts[wrong.argmax()], cause, int(wrong.sum()))
+            return self._add_some(chunk, lines, ~wrong, skip)
         columns = dict(zip(layout.names, values, strict=False))
         if min(usable) < len(layout.names):
             n_usable = np.repeat(np.array(usable)[shape_of_streak], streaks)
@@ -53,7 +70,11 @@ class SegmentSamples:
                     for shape, n_fields in zip(shapes, usable, strict=True)
                 ]
                 columns[name] = np.repeat(np.array(codes, np.int32)[shape_of_streak], streaks)
-        self.table.append(self.segment.number, columns)
+        return self.table.append(self.segment.number, columns)
+
+    def _add_some(self, chunk: bytes, lines: Lines, sound: np.ndarray, skip: Skip) -> None:
+        if sound.any():
+            self.add(chunk, lines.part(sound), skip)
 
     def _infer_layout(self, shapes: list[_Shape]) -> Layout:
         """Go by the commonest number of fields, so that a damaged line gets the blame."""
@@ -69,46 +90,65 @@ class SegmentSamples:
             self._layout = layout
         return layout
 
-    def _order_times(self, time_ms: np.ndarray, starts: np.ndarray) -> None:
-        """Move the second of two equal times half a millisecond on, as at 2000 Hz."""
-        self.first_repeat = None
-        if time_ms[0] <= self.last_ms or (time_ms[1:] <= time_ms[:-1]).any():
-            steps_ms = np.diff(time_ms, prepend=self.last_ms)
+    def _order_times(self, time_ms: np.ndarray, starts: np.ndarray) -> np.ndarray | None:
+        """Move the second of two equal times half a millisecond on, as at 2000 Hz.
+
+        If some times cannot be right, change nothing, and return which.
+        """
+        steps_ms = np.diff(time_ms, prepend=self.last_ms)
+        is_early = time_ms[0] < self.segment.start_ms - JUMP_MS
+        is_first = int(self.last_ms == -np.inf)
+        longest_ms = steps_ms[is_first:].max(initial=0)
+        if steps_ms.min() <= 0 or longest_ms > JUMP_MS or is_early or time_ms[-1] >= MAX_TIME_MS:
             repeats = steps_ms == 0
+            if (wrong := self._misplaced(time_ms + HALF_MS * repeats, starts)).any():
+                return wrong
             if self.segment.rate_hz < 2000 and repeats.any():
                 self.first_repeat = int(starts[repeats.argmax()])
             time_ms += HALF_MS * repeats
-            disordered = np.diff(time_ms, prepend=self.last_ms) <= 0
-            if disordered.any():
-                start = starts[disordered.argmax()]
-                raise DamagedLineError(start, "its time is not later than the sample before it")
-            if self.last_ms == -np.inf and repeats[1:3].tolist() == [False, True]:
+            if is_first and repeats[1:3].tolist() == [False, True]:
                 time_ms[0] += HALF_MS * (steps_ms[1] == 1)  # It is the second of its pair.
         self.last_ms = time_ms[-1]
-        if self.last_ms >= MAX_TIME_MS:
-            raise DamagedLineError(starts[-1], "its time is impossible")
+        return None
+
+    def _misplaced(self, time_ms: np.ndarray, starts: np.ndarray) -> np.ndarray:
+        earlier_ms = np.append(self.last_ms, time_ms[:-1])
+        # A last sample has no later one to show that it is too late, so a jump must show it.
+        later_ms = np.append(time_ms[1:], earlier_ms[-1] + JUMP_MS if len(starts) > 1 else np.inf)
+        wrong = (earlier_ms < later_ms) & (later_ms < time_ms) | (time_ms >= MAX_TIME_MS)
+        if self.last_ms == -np.inf:  # The segment's start, if known, vouches for a first sample.
+            start_ms = self.segment.start_ms
+            wrong[0] &= not later_ms[0] < start_ms
+            wrong[0] |= time_ms[0] < start_ms - JUMP_MS < later_ms[0]
+        latest_ms = np.maximum.accumulate(
+            np.append(self.last_ms, np.where(wrong, -np.inf, time_ms))
+        )
+        behind = time_ms <= latest_ms[:-1]
+        rows = np.flatnonzero(behind)
+        in_a_row = rows[MAX_OUT_OF_ORDER:] - rows[:-MAX_OUT_OF_ORDER] == MAX_OUT_OF_ORDER
+        if in_a_row.any():
+            raise DamagedLineError(starts[rows[in_a_row.argmax()]], "the clock jumps back there")
+        return wrong | behind
 
 
-def _distinct_shapes(chunk: bytes, lines: Lines) -> tuple[list[_Shape], np.ndarray, np.ndarray]:
-    """Parse one line of each shape. Also return the shape and length of each streak of lines."""
+def _distinct_shapes(
+    chunk: bytes, lines: Lines
+) -> tuple[list[_Shape], np.ndarray, np.ndarray, dict[int, str]]:
+    """Parse one line of each shape.
+
+    Also return the shape and length of each streak of lines, and why some shapes are no sample's.
+    """
     hashes = lines.shapes
     edges = np.flatnonzero(np.concatenate([[True], hashes[1:] != hashes[:-1], [True]]))
     firsts, streaks = edges[:-1], edges[1:] - edges[:-1]
     shape_of_streak, _ = pd.factorize(hashes[firsts])
     examples = firsts[np.unique(shape_of_streak, return_index=True)[1]]
-    shapes = []
+    shapes, faults = [], {}
     for row, count in zip(examples, np.bincount(shape_of_streak, streaks), strict=True):
-        start = lines.starts[row]
         try:
-            line = SampleLine.parse(line_at(chunk, start), lines.values[:, row])
+            line = SampleLine.parse(line_at(chunk, lines.starts[row]), lines.values[:, row])
         except ValueError as error:
-            raise DamagedLineError(start, str(error)) from None
-        shapes.append(_Shape(line, start, count))
-    return shapes, shape_of_streak, streaks
-
-
-def _usable_fields(layout: Layout, shape: _Shape) -> int:
-    try:
-        return layout.usable_fields(shape.line)
-    except ValueError as error:
-        raise DamagedLineError(shape.start, str(error)) from None
+            faults[hashes[row]] = str(error)
+        else:
+            shapes.append(_Shape(line, count, hashes[row]))
+    return shapes, shape_of_streak, streaks, faults

@@ -4,6 +4,7 @@ It knows nothing about columns. Whatever is not a number (keywords, flags, missi
 goes into a hash, the line's *shape*, so that Python need only look at one line of each shape.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numba
@@ -34,16 +35,20 @@ class Lines(NamedTuple):
     starts: np.ndarray
     """Where each line begins in the chunk."""
 
-    def part(self, rows: slice) -> "Lines":
+    def part(self, rows: slice | np.ndarray) -> "Lines":
         return Lines(self.values[:, rows], self.shapes[rows], self.starts[rows])
 
 
 class DamagedLineError(Exception):
-    """A line that cannot be read; `start` is where it begins in its chunk."""
+    """A line at which reading must stop; `start` is where it begins in its chunk."""
 
     def __init__(self, start: int, cause: str) -> None:
         super().__init__(cause)
         self.start = int(start)
+
+
+Skip = Callable[[int, str, int], None]
+"""Is told of damaged lines that are left out: where the first begins, why, and how many."""
 
 
 def line_at(chunk: bytes, start: int) -> bytes:

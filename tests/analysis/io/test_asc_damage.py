@@ -33,33 +33,70 @@ def read(tmp_path):
         (b"1002\t  101.0\t  201.0\t  9" + SECOND_SAMPLE, "it has 8 fields"),
         (b"1002\t  101.0\t  201.0\t  901.0\t7", "where the flags should be"),
         (b"1002\t  101.0", "cannot have 2 fields"),
-        (SECOND_SAMPLE[1:], "its time is not later"),
+        (SECOND_SAMPLE[1:], "its time does not lie between"),
+        (b"9" + SECOND_SAMPLE, "its time does not lie between"),
         (b"x" + SECOND_SAMPLE, "no sample, event or message"),
         (b"\0" * 40, "no sample, event or message"),
         (b"EFIX L   1000\t1004\t6\t  101.0", "EFIX cannot have 4 numbers"),
         (b"EBLINK L 1004\t1000\t6", "its end does not follow its start"),
         (b"EBLINK L 1000\t10x4\t6", "'10x4' is not a number"),
         (b"MSG\tsoon hello", "it has no time"),
-        (b"PRESCALER\t10", "scaled"),
     ],
 )
-def test_a_damaged_line_is_named(read, line, cause):
-    with pytest.raises(InputError, match=r"p01.asc, line 16: the line is damaged") as error:
-        read(PLAIN.replace(SECOND_SAMPLE, line))
-    assert cause in str(error.value)
+def test_a_damaged_line_is_named_and_left_out(read, line, cause):
+    with pytest.warns(GazelabWarning, match=r"p01.asc, line 16: the line is damaged") as told:
+        recording = read(PLAIN.replace(SECOND_SAMPLE, line))
+    assert cause in str(told[0].message)
+    assert recording.samples[["time_ms", "left_x"]].to_numpy().tolist() == [
+        [1000, 100],
+        [1004, 102],
+    ]
+    assert len(recording.events) == len(read(PLAIN).events)
+
+
+def samples(times_ms, x=b"101.0"):
+    return b"\n".join(b"%d\t%s\t201.0\t901.0\t..." % (time_ms, x) for time_ms in times_ms)
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        (b"PRESCALER\t10", "line 16: .*scaled"),
+        (samples([1002] * 5, b"1o1"), "line 16: .*So are 4 more"),
+        (samples(range(500, 540, 2)), "line 16: .*the clock jumps back"),
+    ],
+)
+def test_much_damage_is_refused(read, lines, message):
+    with pytest.raises(InputError, match=message):
+        read(PLAIN.replace(SECOND_SAMPLE, lines))
+
+
+@pytest.mark.parametrize("mark", [b"-1.0", b"0.0", b"9999", b"-32768"])
+def test_a_number_for_missing_values_is_no_gaze(read, mark):
+    lost = b"1002\t%s\t%s\t0.0\t...\nESACC L 1000 1002 4 100 200 %s %s 9 99" % ((mark,) * 4)
+    recording = read(PLAIN.replace(SECOND_SAMPLE, lost))
+    assert recording.samples["left_x"].isna().tolist() == [False, True, False]
+    assert recording.events.query("kind == 'saccade'")["end_x"].isna().all()
+
+
+@pytest.mark.parametrize("line", [b"\n", b" " * 5000 + b"\n", b"# comment\n"], ids=len)
+def test_an_archive_of_idle_lines_is_refused_near_its_start(read, line):
+    member = gzip.compress(line * (10**7 // len(line)), compresslevel=6)
+    with pytest.raises(InputError, match=r"line \d{3,6}: .*far more blank lines"):
+        read(gzip.compress(PLAIN) + member * 1000)  # 10 GB.
 
 
 @pytest.mark.parametrize(
     "line", [b"x" + SECOND_SAMPLE, b"1002 101.0 201.0", b"END\t", b"EFIX X\t1000"]
 )
 def test_a_message_does_not_swallow_the_damaged_line_after_it(read, line):
-    with pytest.raises(InputError, match="line 17: the line is damaged"):
+    with pytest.warns(GazelabWarning, match="line 17: the line is damaged"):
         read(PLAIN.replace(SECOND_SAMPLE, b"MSG\t1001 hello\n" + line))
 
 
 def test_lines_are_counted_across_chunks(read, monkeypatch):
     monkeypatch.setattr(chunks, "CHUNK_BYTES", 50)
-    with pytest.raises(InputError, match="line 16: "):
+    with pytest.warns(GazelabWarning, match="line 16: "):
         read(PLAIN.replace(SECOND_SAMPLE, b"1002\t  101.0"))
 
 

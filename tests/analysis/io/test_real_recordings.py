@@ -109,6 +109,13 @@ def test_a_damaged_edf_is_refused_quietly(folder, tmp_path, capfd, damage):
     assert tuple(capfd.readouterr()) == ("", "")
 
 
+def test_two_edfs_that_were_spliced_are_refused(folder, tmp_path):
+    first, second = ((folder / f"with_{name}.edf").read_bytes() for name in ("pauses", "areas"))
+    (tmp_path / "p01.edf").write_bytes(first[:28_649] + second[259_178:])
+    with pytest.raises(InputError, match="its clock jumps by 8776 s within segment 2"):
+        read_recording(tmp_path / "p01.edf", note=[].append)
+
+
 def test_a_library_that_takes_too_long_is_stopped(folder, monkeypatch):
     monkeypatch.setattr(edf, "_TIMEOUT_S", 0.01)
     monkeypatch.setattr(edf, "_TIMEOUT_S_PER_MB", 0)

@@ -184,7 +184,6 @@ def test_two_finished_trials_may_share_an_id():
     assert stimuli(find_trials(recording_of(TWO, *logged))) == TWO
 
 
-@pytest.mark.xfail(reason="read_trial_variables stops at a line break", strict=False)
 def test_opensesames_variables_and_a_value_of_two_lines():
     logged = [(1900, "var word a"), (1900, "variance 3"), (3900, "!V TRIAL_VAR word b\nc")]
     spans = find_trials(recording_of(TWO, *logged))

@@ -1,16 +1,17 @@
 """A user's table of areas of interest, in pixels of the upright original images."""
 
 import re
-import warnings
-from collections import defaultdict
-from collections.abc import Mapping
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from stimuli_tools.areas import polygon
 from stimuli_tools.catalogue import Area
-from stimuli_tools.common.errors import GazelabWarning, InputError
+from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.notes import Note, warn
 from stimuli_tools.common.user_table import UserTable, read_table
 from stimuli_tools.sources.folder import SourceFolder
 from stimuli_tools.sources.label_table import FILE_COLUMNS, file_column, private_flags
@@ -18,6 +19,7 @@ from stimuli_tools.vocabulary import listed
 
 COLUMNS = {
     "name": ("aoi", "area", "name", "label"),
+    "category": ("category", "class"),
     "shape": ("shape", "type"),
     "points": ("points", "points_px", "vertices", "polygon"),
     "x_px": ("x", "x_px", "left", "xmin", "x1"),
@@ -37,36 +39,62 @@ _NUMBER = re.compile(r"-?\d+(\.\d*)?")
 
 
 def read_areas(
-    path: Path, source: SourceFolder, is_private: Mapping[str, bool]
+    path: Path, source: SourceFolder, is_private: Mapping[str, bool] | None = None
 ) -> dict[str, list[Area]]:
-    """The areas of each image file. An area is as private as its image, unless the table says."""
-    expected = (*FILE_COLUMNS, *(name for names in COLUMNS.values() for name in names))
-    table = read_table(path, expect=expected, text_columns=FILE_COLUMNS)
+    """The areas of each image file.
+
+    An area is as private as its image, unless the table says. Without `is_private`, only it does.
+    """
+    table = read_area_table(path)
     areas: dict[str, list[Area]] = defaultdict(list)
     if table.text.empty:
         return areas
-    unknown = []
-    for line, row in _rows(table, file_column(table, source)).iterrows():
-        place = f"{path}, line {line}"
-        file = source.find(row["file"], place)
+    files, unknown = file_column(table, source), []
+    for line, area in areas_by_line(table, [files]).items():
+        name = table.text.at[line, files]
+        file = source.find(name, f"{path}, line {line}")
         if file is None:
-            unknown.append(row["file"])
+            unknown.append(name)
             continue
-        flag = row["is_private"] if pd.notna(row["is_private"]) else is_private.get(file, True)
-        areas[file].append(_area(row, _free_name(row["name"], areas[file]), bool(flag), place))
+        flag = area.is_private
+        if flag is None and is_private is not None:
+            flag = is_private.get(file, True)
+        areas[file].append(area.model_copy(update={"is_private": flag}))
     if unknown:
-        message = f"{path}: it has areas for images that the folder lacks: {listed(unknown)}"
-        warnings.warn(message, GazelabWarning, stacklevel=2)
-    return areas
+        table.note(f"{path}: it has areas for images that the folder lacks: {listed(unknown)}")
+    return defaultdict(list, {file: named_apart(own) for file, own in areas.items()})
 
 
-def _rows(table: UserTable, files: str) -> pd.DataFrame:
-    rows = pd.DataFrame({"file": table.text[files], "is_private": private_flags(table)})
+def read_area_table(path: Path, note: Note = warn) -> UserTable:
+    expected = (*FILE_COLUMNS, *(name for names in COLUMNS.values() for name in names))
+    ids = (*FILE_COLUMNS, "stimulus", "participant")
+    return read_table(path, expect=expected, text_columns=ids, note=note)
+
+
+def areas_by_line(table: UserTable, keys: Collection[str]) -> dict[int, Area]:
+    """The area of each row. `keys` are the columns that say what it belongs to."""
+    rows = _rows(table.without(keys)).to_dict("index")
+    return {line: _area(row, f"{table.path}, line {line}") for line, row in rows.items()}
+
+
+def named_apart(areas: Iterable[Area]) -> list[Area]:
+    """The areas, of which the second of one name becomes "name 2"."""
+    named: dict[str, Area] = {}
+    counts: Counter[str] = Counter()
+    for area in areas:
+        base = name = area.name or "area"
+        while name in named:
+            counts[base] += 1
+            name = f"{base} {counts[base] + 1}"
+        named[name] = area if name == area.name else area.model_copy(update={"name": name})
+    return list(named.values())
+
+
+def _rows(table: UserTable) -> pd.DataFrame:
+    rows = private_flags(table).to_frame("is_private")
     for ours, theirs in COLUMNS.items():
-        column = next(
-            (found for found in map(table.find, theirs) if found not in (None, files)), ""
-        )
-        if ours in ("name", "shape", "points"):
+        column = next(filter(None, map(table.find, theirs)), "")
+        if ours in ("name", "category", "shape", "points"):
             rows[ours] = table.text[column].fillna("") if column else ""
         else:
             rows[ours] = table.numbers(column) if column else float("nan")
@@ -76,27 +104,28 @@ def _rows(table: UserTable, files: str) -> pd.DataFrame:
     )
 
 
-def _area(row: pd.Series, name: str, is_private: bool, place: str) -> Area:
+def _area(row: dict[str, Any], place: str) -> Area:
     shape = SHAPES.get(row["shape"].lower() or ("polygon" if row["points"] else "rectangle"))
     if shape is None:
         raise InputError(
             f"{place}: '{row['shape']}' is no shape. Write rectangle, ellipse or polygon."
         )
     if shape == "polygon":
-        area = polygon(name, _corners(row["points"], place), is_private)
-    elif row[_BOX].isna().any():
+        area = polygon(row["name"], _corners(row["points"], place))
+    elif any(pd.isna(row[name]) for name in _BOX):
         raise InputError(
             f"{place}: the {shape} needs numbers in the columns x, y (its top left corner), "
             "width and height."
         )
     else:
-        area = Area(name=name, shape=shape, is_private=is_private, **row[_BOX])
+        area = Area(name=row["name"], shape=shape, **{name: row[name] for name in _BOX})
     if min(area.width_px, area.height_px) <= 1:
         raise InputError(
             f"{place}: the area measures {area.width_px:g} by {area.height_px:g}. "
             "Give it in pixels of the image, more than one each way."
         )
-    return area
+    is_private = None if pd.isna(row["is_private"]) else bool(row["is_private"])
+    return area.model_copy(update={"is_private": is_private, "category": row["category"] or None})
 
 
 def _corners(text: str, place: str) -> list[tuple[float, float]]:
@@ -115,9 +144,3 @@ def _corners(text: str, place: str) -> list[tuple[float, float]]:
         )
     numbers = [float(word) for word in words]
     return list(zip(numbers[::2], numbers[1::2], strict=True))
-
-
-def _free_name(name: str, others: list[Area]) -> str:
-    taken, base = {area.name for area in others}, name or "area"
-    names = (base, *(f"{base} {n + 2}" for n in range(len(taken))))
-    return next(each for each in names if each not in taken)

@@ -58,6 +58,8 @@ class Texts(Settings):
         "someone finds an image, so that software could protect what matters to each person. "
         "We are happy to answer your questions."
     )
+    next_visit: str = "That was all for today. Thank you!\n\nWe look forward to your next visit."
+    """Takes the place of the debrief while a visit is still to come."""
     goodbye: str = "The study ends here. Thank you for coming."
     """Shown to someone who does not agree, or who cannot take part."""
     go_on: str = "Continue (space bar)"

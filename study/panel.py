@@ -28,6 +28,14 @@ def privacy_panel(
     -------
     Privatizer or None
         A fresh one with the confirmed choice, or None if the panel was left with Escape.
+
+    Examples
+    --------
+    It opens a window and waits for a person.
+
+    >>> import study
+    >>> private = study.privacy_panel("my-study")  # doctest: +SKIP
+    >>> frame = private(0.0, gaze=(3.2, -1.4))  # doctest: +SKIP
     """
     folder = Study(Path(study))
 

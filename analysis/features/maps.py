@@ -29,6 +29,12 @@ def gaze_map(
     -------
     numpy.ndarray
         Height by width, summing to 1. Without any fixation it is uniform.
+
+    Examples
+    --------
+    >>> from analysis.features import gaze_map
+    >>> gaze_map([0.25, 0.75], [0.5, 0.5], weights=[300, 100], size=(2, 1)).round(2)
+    array([[0.75, 0.25]])
     """
     width, height = size
     x, y = np.asarray(x, dtype=float), np.asarray(y, dtype=float)

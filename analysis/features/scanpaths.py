@@ -37,6 +37,12 @@ def scanpath_similarity(first: ArrayLike, second: ArrayLike) -> float:
     -------
     float
         From 0 (nothing in common) to 1 (the same). NaN if either scanpath is empty.
+
+    Examples
+    --------
+    >>> from analysis.features import scanpath_similarity
+    >>> scanpath_similarity(["face", "sign", "face", "door"], ["face", "face", "door"])
+    0.75
     """
     paths = [pd.Series(np.asarray(path, dtype=object)) for path in (first, second)]
     codes = pd.concat(paths).factorize()[0].astype(float)

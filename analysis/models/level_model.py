@@ -217,6 +217,13 @@ def load_model(path: str | os.PathLike[str]) -> LevelModel:
     ----------
     path
         The file ``level_model.skops``, the results folder that holds it, or its study.
+
+    Examples
+    --------
+    >>> from analysis.models import load_model
+    >>> model = load_model("my-study")
+    >>> model.predict("my-study").columns[:6].tolist()
+    ['participant', 'task', 'trial', 'level', 'expected_level', 'p_private']
     """
     file = _model_file(Path(path))
     stored = _read(file)

@@ -21,10 +21,10 @@ from matplotlib.ticker import FormatStrFormatter, LogFormatterMathtext, NullForm
 from matplotlib.transforms import Bbox
 from PIL import Image
 
-from analysis.plot.colours import COLOURS, FAINT, GREY, INK, PRIVATE, SAFE
+from analysis.plot.colours import COLOURS, FAINT, GREY, INK
+from analysis.plot.colours import PRIVATE as PRIVATE
+from analysis.plot.colours import SAFE as SAFE
 from stimuli_tools.vocabulary import NAMES
-
-__all__ = ["COLOURS", "FAINT", "GREY", "INK", "PRIVATE", "SAFE"]
 
 PANEL_COLUMNS = 4
 MAX_LABEL_CHARS = 28

@@ -4,9 +4,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from stimuli_tools.common.errors import UnsupportedError
-
-__all__ = ["Findings", "UnsupportedError"]
+from stimuli_tools.common.errors import UnsupportedError as UnsupportedError
 
 
 @dataclass

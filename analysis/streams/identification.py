@@ -61,6 +61,20 @@ def identify(
         Judge all probes of one subject together, as one pseudonym in a shared dataset allows.
     steps
         The network's training steps.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd
+    >>> from analysis.streams import identify
+    >>> rng = np.random.default_rng(0)
+    >>> def simulate(person, recording):  # Each person's gaze jitters by another amount.
+    ...     x, y = rng.normal(0, 0.02 * 2**person, (2, 1000))
+    ...     gaze = {"t_ms": np.arange(1000) * 10, "gaze_x_deg": x, "gaze_y_deg": y}
+    ...     return pd.DataFrame(gaze).assign(subject=f"p{person}", recording=recording)
+    >>> first, second = (pd.concat(simulate(p, visit) for p in range(4)) for visit in (1, 2))
+    >>> found = identify(first, second)
+    >>> print(found.rank1, found.chance)
+    1.0 0.25
     """
     known = _known(attacker, gaze, body, steps)
     enrolled, probes = usable(gallery, "gallery"), usable(probe, "probe")
@@ -92,6 +106,19 @@ def cross_validate(
     Each person's first `enrol` recordings (by default the first half, in the order of their
     names) are the gallery, and the others are probes. `seed` deals the folds. The other
     arguments are those of `identify`.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd
+    >>> from analysis.streams import cross_validate
+    >>> rng = np.random.default_rng(0)
+    >>> def simulate(person, recording):  # Each person's gaze jitters by another amount.
+    ...     x, y = rng.normal(0, 0.02 * 2**person, (2, 1000))
+    ...     gaze = {"t_ms": np.arange(1000) * 10, "gaze_x_deg": x, "gaze_y_deg": y}
+    ...     return pd.DataFrame(gaze).assign(subject=f"p{person}", recording=recording)
+    >>> table = pd.concat(simulate(p, visit) for p in range(8) for visit in (1, 2))
+    >>> print(cross_validate(table).chance)
+    0.5
     """
     known = _known(attacker, gaze, body, steps)
     if enrol is not None and enrol < 1:

@@ -39,6 +39,15 @@ def privatize(
     pandas.DataFrame
         ``subject``, ``recording``, ``t_ms`` and the privatised streams, with the table's index.
         Other columns are left out, since they may come from the raw streams.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from analysis.streams import privatize
+    >>> gaze = {"t_ms": [0, 10], "gaze_x_deg": [3.2, 4.9], "gaze_y_deg": [-1.4, 2.2]}
+    >>> table = pd.DataFrame(gaze).assign(subject="p1", recording=1)
+    >>> privatize(table, gaze="spatial:step_deg=2")["gaze_x_deg"].tolist()
+    [4.0, 4.0]
     """
     return privatize_table(table, parse_mechanisms(gaze, body, mask), seed, "table")
 

@@ -10,6 +10,12 @@ from analysis.sections.quality.compute import run
 from analysis.sections.quality.draw import draw
 from analysis.settings import AnalysisSettings
 from tests.analysis.features.tiny import FIXATIONS, tiny
+from tests.made_up import made_up_dataset
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    return made_up_dataset(tmp_path_factory.mktemp("study"), participants=4, trials=8, rate_hz=100)
 
 
 @pytest.fixture(scope="module")

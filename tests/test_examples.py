@@ -1,0 +1,68 @@
+"""The public docstrings' examples and the Python guide run, and the reference is current."""
+
+import doctest
+import inspect
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from matplotlib import pyplot
+
+from stimuli_tools.common.extensions import Extensions, activate
+from stimuli_tools.common.registry import unregister_module
+from tests import api_reference
+from tests.release.surface import public_objects
+
+ROOT = Path(__file__).parents[1]
+PUBLIC = public_objects()
+LIBRARIES = ("events", "features", "models", "plot", "privacy", "report", "stats", "streams")
+EXAMPLES = [
+    found
+    for name, value in PUBLIC.items()
+    if inspect.isfunction(value) or inspect.isclass(value)
+    for found in doctest.DocTestFinder().find(value, name)
+    if found.examples
+]
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """The working folder that the examples speak of."""
+    study = shutil.copytree(ROOT / "tests/format_1/study", tmp_path / "my-study")
+    (study / "results").mkdir()
+    shutil.copy(ROOT / "tests/format_1/level_model.skops", study / "results")
+    shutil.copy(ROOT / "tests/analysis/io/recordings/plain.asc", tmp_path / "recording.asc")
+    monkeypatch.chdir(tmp_path)
+    pyplot.switch_backend("agg")
+    yield tmp_path
+    pyplot.close("all")
+    unregister_module("example")
+    activate(Extensions())
+
+
+@pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example.name)
+def test_the_example_runs(example, folder):
+    example.globs["__name__"] = "example"
+    runner = doctest.DocTestRunner(verbose=False, optionflags=doctest.NORMALIZE_WHITESPACE)
+    assert runner.run(example).failed == 0
+
+
+def test_the_reference_is_current():
+    is_current = api_reference.PAGE.read_text(encoding="utf-8") == api_reference.reference()
+    assert is_current, "Run `python -m tests.api_reference`."
+
+
+def test_no_library_speaks_of_a_commands_flags():
+    files = [file for name in LIBRARIES for file in (ROOT / "analysis" / name).rglob("*.py")]
+    flag = re.compile(r"(?<![\w-])--[a-z][\w-]+")
+    assert {file: found for file in files if (found := flag.findall(file.read_text("utf-8")))} == {}
+
+
+def test_the_python_guide(folder):
+    text, variables = (ROOT / "docs/python.md").read_text(encoding="utf-8"), {"__name__": "example"}
+    for code in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
+        exec(code, variables)
+    assert (folder / "figure-1.pdf").exists()
+    assert "8 people took part." in (folder / "results/report.html").read_text(encoding="utf-8")
+    assert "leftmost_px" in (folder / "results/features.csv").read_text(encoding="utf-8")

@@ -2,6 +2,15 @@
 
 import lazy_loader
 
-__all__ = ["privacy_panel"]
+__all__ = ["amend", "analyze", "exclude", "load_extensions", "merge", "note", "privacy_panel"]
 
-__getattr__, __dir__, _ = lazy_loader.attach(__name__, submod_attrs={"panel": ["privacy_panel"]})
+__getattr__, __dir__, _ = lazy_loader.attach(
+    __name__,
+    submod_attrs={
+        "analyses": ["analyze"],
+        "corrections": ["amend", "exclude", "note"],
+        "extensions": ["load_extensions"],
+        "merging": ["merge"],
+        "panel": ["privacy_panel"],
+    },
+)

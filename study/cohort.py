@@ -2,11 +2,13 @@
 
 from typing import NamedTuple
 
-from protocols.journal import Journal
 from protocols.records import SessionHeader, Started
 from stimuli_tools.common.errors import InputError
-from study.enrolment import SessionJournal, is_real, session_folders
+from stimuli_tools.common.notes import warn
+from study.enrolment import SessionJournal, is_real
 from study.folder import Study
+from study.inventory import take_inventory
+from study.locks import is_running
 
 
 class Cohort(NamedTuple):
@@ -20,12 +22,10 @@ class Cohort(NamedTuple):
 
 def choose_cohort(study: Study) -> Cohort:
     """Take the real sessions or, while there are none, the pilots that fit the newest one."""
-    sessions, notes, problems = [], [], []
-    for folder in session_folders(study):
-        try:
-            sessions.append(Journal(folder, SessionHeader))
-        except InputError as error:
-            problems.append(str(error))
+    inventory = take_inventory(study)
+    sessions, notes, problems = inventory.sessions, [], inventory.problems
+    for remark in inventory.remarks:
+        warn(remark)
     if not sessions:
         remedy = "Record one with `gazelab run`, or use `gazelab simulate`."
         raise InputError("\n".join(problems) or f"{study.root} has no sessions yet. {remedy}")
@@ -47,6 +47,11 @@ def choose_cohort(study: Study) -> Cohort:
                 f"Participant {session.header.participant} is left out: the scale, the resolution, "
                 "the calibrated area or the stimuli differ from those of later sessions."
             )
+    notes += [
+        f"Participant {session.header.participant} was still in their session during the export."
+        for session in chosen
+        if is_running(study, session.header.participant)
+    ]
     if len({session.header.screen for session in chosen}) > 1:
         notes.append(
             "The screen's size or distance differs between sessions. Saccades use each session's "

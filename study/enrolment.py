@@ -1,31 +1,29 @@
-"""Who takes part: IDs, places in the blocks, and the lock that keeps two runs apart."""
+"""Who takes part: IDs, and places in the blocks."""
 
-import hashlib
 import unicodedata
-import warnings
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import count
 from pathlib import Path
 from typing import Any
 
-from filelock import Timeout
-
-from protocols.journal import HEADER_FILE, Journal
+from protocols.journal import Journal
 from protocols.plan import make_plan
 from protocols.planned import Plan
 from protocols.records import SessionHeader, Source
 from protocols.settings import ProtocolSettings
+from protocols.tracker.kinds import tracker_kind
 from stimuli_tools.catalogue import Catalogue, Picture
-from stimuli_tools.common.errors import GazelabWarning, InputError
+from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.files import file_sha256, safe_name
+from stimuli_tools.common.settings import suggest
 from study.extensions import copy_extensions
 from study.folder import Study
+from study.inventory import SessionJournal as SessionJournal
+from study.inventory import take_inventory
+from study.locks import holding as holding
 
 MAX_ID_CHARS = 60
-
-SessionJournal = Journal[SessionHeader]
 
 
 def clean_id(typed: str) -> str:
@@ -36,30 +34,26 @@ def clean_id(typed: str) -> str:
     return participant
 
 
-def session_folders(study: Study) -> list[Path]:
-    folders = (path.parent for path in study.sessions.glob(f"*/{HEADER_FILE}"))
-    return sorted(folder for folder in folders if not folder.name.startswith("."))
-
-
 def read_sessions(study: Study) -> list[SessionJournal]:
-    """Every session that can be read. A damaged one must not hold up the others."""
-    sessions = []
-    for folder in session_folders(study):
-        try:
-            sessions.append(Journal(folder, SessionHeader))
-        except InputError as error:
-            warnings.warn(str(error), GazelabWarning, stacklevel=1)
-    return sessions
+    """Every session that can be used. Whatever else there is gets a warning, and stops nothing."""
+    inventory = take_inventory(study)
+    inventory.warn()
+    return inventory.sessions
 
 
 def find_session(study: Study, participant: str) -> SessionJournal | None:
-    """IDs that differ only in letter case are one ID, as file names are on Windows."""
-    if (study.sessions / safe_name(participant) / HEADER_FILE).exists():
-        return Journal(study.sessions / safe_name(participant), SessionHeader)
-    sessions = read_sessions(study)
-    return next(
-        (s for s in sessions if s.header.participant.casefold() == participant.casefold()), None
-    )
+    return take_inventory(study).find(participant)
+
+
+def session_of(study: Study, typed: str) -> SessionJournal:
+    """The session with exactly this ID, which must exist."""
+    participant, inventory = clean_id(typed), take_inventory(study)
+    session = inventory.find(participant)
+    if session is None or session.header.participant != participant:
+        known = [session.header.participant for session in inventory.sessions]
+        hint = suggest(participant, known) if known else ""
+        raise InputError(f"{study.sessions}: there is no session of '{participant}'. {hint}")
+    return session
 
 
 def is_real(session: SessionJournal) -> bool:
@@ -67,25 +61,10 @@ def is_real(session: SessionJournal) -> bool:
 
 
 def has_real_sessions(study: Study) -> bool:
-    """A session that cannot be read counts as real, to be safe."""
-    sessions = read_sessions(study)
-    return any(map(is_real, sessions)) or len(sessions) < len(session_folders(study))
-
-
-@contextmanager
-def holding(study: Study, participant: str) -> Iterator[None]:
-    """Keep every other command off this participant. The lock dies with the process."""
-    lock = study.lock(hashlib.sha256(participant.casefold().encode()).hexdigest()[:16])
-    try:
-        lock.acquire(timeout=0)
-    except Timeout:
-        raise InputError(
-            f"Another gazelab command is working on '{participant}'. Wait for it, or stop it."
-        ) from None
-    try:
-        yield
-    finally:
-        lock.release()
+    """Whatever cannot be placed counts as real, to be safe, and is named in a warning."""
+    inventory = take_inventory(study)
+    inventory.warn()
+    return any(map(is_real, inventory.sessions)) or bool(inventory.problems)
 
 
 def enrol(
@@ -102,8 +81,9 @@ def enrol(
     """
     _ = study.identity  # Made now, so that every copy of a study with sessions shares it.
     with study.lock("enrolment"):
-        peers = [s for s in read_sessions(study) if is_real(s) == (source == "eyelink")]
-        if source == "eyelink":
+        real = tracker_kind(source).is_real
+        peers = [s for s in read_sessions(study) if is_real(s) == real]
+        if real:
             refuse_incomparable(study, peers)
         taken = [(s.header.block, s.header.seat) for s in peers if not s.exclusion_reason]
         enrolled = []
@@ -117,7 +97,7 @@ def enrol(
             check_images(study, plan.pictures.values())
             header = SessionHeader(
                 participant=participant,
-                simulated=source != "eyelink",
+                simulated=not real,
                 conditions=conditions(study, plan),
                 source=source,
                 token=token,
@@ -129,6 +109,7 @@ def enrol(
                 observer=dict(observer or {}),
                 plan=plan,
             )
+            study.tombstone(token).unlink(missing_ok=True)  # Simulated tokens come again.
             enrolled.append(Journal.create(study.sessions / safe_name(participant), header))
             copy_extensions(enrolled[-1].folder)
         return enrolled
@@ -151,10 +132,10 @@ def conditions(study: Study, plan: Plan) -> dict[str, Any]:
 
 def check_images(study: Study, pictures: Iterable[Picture]) -> None:
     """Refuse images that are missing, or no longer as they were prepared."""
-    if bad := [p.file for p in pictures if _hash_or_none(study.stimuli / p.file) != p.sha256]:
+    if bad := [p.file for p in pictures if not _is_whole(study.stimuli / p.file, p.sha256)]:
         raise InputError(
-            f"{study.stimuli}: {len(bad)} image(s) are missing or changed, the first being "
-            f"{bad[0]}. Restore them from your backup, or run `gazelab stimuli` again."
+            f"{study.stimuli}: {len(bad)} image(s) are missing, cut off or changed, the first "
+            f"being {bad[0]}. Restore them from your backup, or run `gazelab stimuli` again."
         )
 
 
@@ -177,6 +158,13 @@ def refuse_incomparable(study: Study, real_sessions: Sequence[SessionJournal]) -
                     f"{name} is {now}, but was {then} for '{session.header.participant}', and one "
                     "dataset cannot hold both. Undo the change, or begin a new study."
                 )
+
+
+def _is_whole(image: Path, sha256: str) -> bool:
+    """Release 0.1.0 took the hash of a JPEG that a full disk had cut off before its end mark."""
+    if _hash_or_none(image) != sha256:
+        return False
+    return image.suffix != ".jpg" or image.read_bytes().endswith(b"\xff\xd9")
 
 
 def _hash_or_none(path: Path) -> str | None:

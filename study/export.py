@@ -14,6 +14,7 @@ from analysis.dataset.store import save_dataset
 from analysis.dataset.tables import Dataset, DatasetInfo, conform
 from analysis.dataset.tidy import write_samples
 from analysis.events.settings import EventSettings
+from protocols.calibration import describe_calibrations
 from protocols.journal import Journal
 from protocols.records import SessionHeader, Started
 from stimuli_tools.catalogue import CATALOGUE_FILE, load_catalogue
@@ -25,6 +26,8 @@ from stimuli_tools.common.workers import Workers
 from study.cohort import Cohort, choose_cohort
 from study.enrolment import SessionJournal, is_real
 from study.folder import Study
+from study.locks import holding_data
+from study.session_files import our_files
 from study.session_gaze import session_gaze
 from study.session_tables import calibration_rows, participant_row, stimulus_tables, trial_rows
 
@@ -45,6 +48,11 @@ class Export:
 
 def export_study(study: Study, workers: Workers = Workers()) -> Export:
     """Write ``data/``. A session that cannot be read is named in the result, and stops no other."""
+    with holding_data(study):
+        return _export(study, workers)
+
+
+def _export(study: Study, workers: Workers) -> Export:
     cohort = choose_cohort(study)
     sessions, notes, problems = cohort.sessions, list(cohort.notes), list(cohort.problems)
     folders = [
@@ -70,7 +78,14 @@ def export_study(study: Study, workers: Workers = Workers()) -> Export:
     tables["images"]["file"] = tables["images"]["image"].map(_unchanged_files(study, sessions))
     for note in notes:
         warnings.warn(note, GazelabWarning, stacklevel=1)
-    info = _info(study, cohort, notes + problems)
+    tables["trials"]["operator_exclusion"] = _operator_exclusions(sessions, tables["trials"])
+    notes += [
+        f"Participant {session.header.participant}: {correction.describe()}"
+        for session in sessions
+        for correction in session.corrections
+    ]
+    shared = [text.replace(str(study.sessions), study.sessions.name) for text in problems]
+    info = _info(study, cohort, notes + shared)
     dataset = Dataset.from_tables(info, tables, sample_files, study.stimuli)
     save_dataset(dataset, study.data)
     return Export(dataset, made_anew, problems)
@@ -78,7 +93,7 @@ def export_study(study: Study, workers: Workers = Workers()) -> Export:
 
 def _export_session(settings: EventSettings, piece: tuple[Path, Path]) -> bool:
     folder, cached = piece
-    hashes = {path.name: file_sha256(path) for path in sorted(folder.iterdir()) if path.is_file()}
+    hashes = {name: file_sha256(folder / name) for name in our_files(folder) if "/" not in name}
     inputs = hashes, settings.model_dump(), is_installed("eyelinkio")
     return cache.fill(cached, inputs, partial(_write_session, folder, settings))
 
@@ -109,6 +124,16 @@ def _trials(session: SessionJournal, measured: pd.DataFrame) -> pd.DataFrame:
     return conform("trials", trials.fillna({"data_loss": 1.0}))
 
 
+def _operator_exclusions(sessions: list[SessionJournal], trials: pd.DataFrame) -> pd.Series:
+    reasons = {
+        (session.header.participant, *trial): reason
+        for session in sessions
+        for trial, reason in session.excluded_trials.items()
+    }
+    keys = trials[TRIAL_KEY].itertuples(index=False, name=None)
+    return pd.Series([reasons.get(key) for key in keys], trials.index, dtype="str")
+
+
 def _stacked(name: str, tables: list[pd.DataFrame]) -> pd.DataFrame:
     return conform(name, pd.concat(tables) if tables else pd.DataFrame())
 
@@ -137,7 +162,7 @@ def _info(study: Study, cohort: Cohort, notes: list[str]) -> DatasetInfo:
         screen=screen,
         resolution_px=(screen.width_px, screen.height_px),
         scale=newest.header.scale,
-        equipment=equipment | {"calibration": "HV13"},
+        equipment=equipment | {"calibration": describe_calibrations(cohort.sessions)},
         provenance={
             "command": "gazelab export",
             "versions": versions(),

@@ -1,5 +1,6 @@
 """Where everything lies in a study folder, or beside a dataset that has no study."""
 
+import hashlib
 import os
 import uuid
 from dataclasses import dataclass
@@ -59,6 +60,8 @@ class Study:
         self.results = root / "results"
         self.power = root / "power"
         self.ledger = root / "ledger"
+        self.withdrawn = root / "withdrawn"
+        self.locks = root / ".locks"
         self.cache = Cache(root / "cache")
 
     @cached_property
@@ -82,8 +85,12 @@ class Study:
 
     def lock(self, name: str) -> FileLock:
         """A lock on some part of the study, which dies with the process."""
-        (self.root / ".locks").mkdir(exist_ok=True)
-        return FileLock(self.root / ".locks" / f"{name}.lock")
+        self.locks.mkdir(exist_ok=True)
+        return FileLock(self.locks / f"{name}.lock")
+
+    def tombstone(self, token: str) -> Path:
+        """The file that marks a session as withdrawn, by its token, so that no copy returns."""
+        return self.withdrawn / hashlib.sha256(token.encode()).hexdigest()[:32]
 
 
 def find_study(path: Path) -> Study | None:

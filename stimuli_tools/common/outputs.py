@@ -24,7 +24,14 @@ from stimuli_tools.common.drafts import (
     working_in,
 )
 from stimuli_tools.common.errors import GazelabWarning, InputError
-from stimuli_tools.common.files import file_sha256, files_in, naming, patiently, refuse_target
+from stimuli_tools.common.files import (
+    file_sha256,
+    files_in,
+    naming,
+    patiently,
+    refuse_target,
+    replacing_file,
+)
 from stimuli_tools.common.stored import load_json
 
 Hashes = Mapping[str, list[str]]
@@ -97,6 +104,13 @@ class Output:
             move_all(self.folder, [(path, work / str(n)) for n, path in enumerate(going)])
         remove_empty(self.folder, paths)
         return paths
+
+    def unlist_missing(self) -> None:
+        """Take the files that are gone off the manifest, since their names may hold an ID."""
+        if self.manifest.exists():
+            with working_in(self.folder), replacing_file(self.manifest) as draft:
+                files = {n: h for n, h in self.listed().items() if (self.folder / n).exists()}
+                draft.write_text(Manifest(files=files).model_dump_json(indent=1), encoding="utf-8")
 
     def listed(self) -> Hashes:
         if self.manifest.exists():

@@ -18,10 +18,13 @@ def command(
 ) -> None:
     """Turn the sessions into tidy tables in STUDY/data."""
     from analysis.dataset.store import load_dataset
+    from stimuli_tools.common.files import refuse_target
     from study.export import export_study
     from study.folder import Study
 
     folder, workers = Study(study), options.workers(jobs, scheduler)
+    if bids is not None:
+        refuse_target(bids, source=folder.root)
     export = export_study(folder, workers)
     places = str(folder.data)
     if bids is not None:

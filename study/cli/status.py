@@ -1,42 +1,64 @@
 """``gazelab status``: the cohort at a glance."""
 
 from collections import Counter
+from typing import TYPE_CHECKING
 
 from study.cli import console, options
 
+if TYPE_CHECKING:
+    from study.status import Standing
+
 
 def command(study: options.StudyPath) -> None:
-    """Show who is complete, interrupted or flagged, and how full the blocks are."""
-    from rich.table import Table
-
-    from study.enrolment import read_sessions
+    """Show each session's state, date and quality, and how full the blocks are."""
     from study.folder import Study
-    from study.status import standing
+    from study.status import study_status
 
     folder = Study(study)
     blocks = range(1, len(folder.settings.design.blocks) + 1)
-    rows = [standing(session) for session in read_sessions(folder)]
-    if not rows:
-        console.conclude("No sessions yet.", "check", study)
-        return
-    table = Table(box=None)
-    for heading in ("participant", "tracker", "block", "state", "trials", "flags"):
-        table.add_column(heading, overflow="fold")
-    for row in rows:
-        table.add_row(
-            *map(str, row[:-1]), "\n".join(row.flags), style="yellow" if row.flags else None
-        )
-    console.out.print(table, soft_wrap=False)
-    for kind, is_real in (("Real participants", True), ("Pilots (simulated gaze)", False)):
-        placed = [
-            row for row in rows if (row.source == "eyelink") == is_real and row.state != "excluded"
-        ]
+    rows, remarks, problems = study_status(folder)
+    _print_table(rows)
+    for kind, simulated in (("Real participants", False), ("Pilots (simulated gaze)", True)):
+        placed = [row for row in rows if row.simulated == simulated and row.state != "excluded"]
         if sizes := Counter(row.block for row in placed):
             console.out.print(f"{kind}: " + ", ".join(f"{sizes[n]} in block {n}" for n in blocks))
+    if returned := [f"{row.participant} ({row.validation})" for row in rows if row.validation]:
+        console.out.print(f"Validation study: {', '.join(returned)}")
+    for remark in remarks:
+        console.warn(remark)
     states = ", ".join(f"{n} {state}" for state, n in Counter(row.state for row in rows).items())
     if waiting := next((row for row in rows if row.state == "interrupted"), None):
         console.conclude(
             f"{states}.", "run", study, "--participant", waiting.participant, "--resume"
         )
-    else:
+    elif rows:
         console.conclude(f"{states}.", "export", study)
+    elif not problems:
+        console.conclude("No sessions yet.", "check", study)
+    console.fail_with(problems)
+
+
+def _print_table(rows: list["Standing"]) -> None:
+    """Flags go below their row, so that the table fits a terminal of 80 columns."""
+    from rich.cells import cell_len
+
+    headings = "ID", "tracker", "block", "state", "trials", "date", "duration", "accuracy", "loss"
+    cells = [headings, *map(_cells, rows)] if rows else []
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    for texts, flags in zip(cells, [[], *(row.flags for row in rows)], strict=False):
+        padded = (
+            text + " " * (width - cell_len(text)) for text, width in zip(texts, widths, strict=True)
+        )
+        console.out.print(" ".join(padded).rstrip(), style="yellow" if flags else None)
+        for flag in flags:
+            console.out.print(f"    {flag}", style="yellow")
+
+
+def _cells(row: "Standing") -> tuple[str, ...]:
+    return (
+        *map(str, (row.participant, row.source, row.block, row.state, row.trials)),
+        f"{row.began.astimezone():%Y-%m-%d %H:%M}" if row.began else "-",
+        "-" if row.duration_s is None else f"{row.duration_s / 60:.0f} min",
+        "-" if row.accuracy_deg is None else f"{row.accuracy_deg:.2f}°",
+        "-" if row.data_loss is None else f"{row.data_loss:.1%}",
+    )

@@ -1,11 +1,15 @@
 """``gazelab withdraw``: delete a participant's data."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.errors import GazelabError
 from study.cli import console, options
+
+if TYPE_CHECKING:
+    from study.folder import Study
 
 
 def command(
@@ -15,39 +19,60 @@ def command(
     jobs: options.Jobs = None,
 ) -> None:
     """Delete a participant from sessions, data, caches and results, for good."""
-    from analysis.report.results import files_in
-    from study.enrolment import clean_id, find_session, session_folders
-    from study.export import export_study
+    from analysis.dataset.store import PACKAGE_FILE
+    from study.enrolment import clean_id
     from study.folder import Study
-    from study.withdrawal import files_on_host, withdraw
+    from study.withdrawal import files_on_host, folders_of, withdraw
 
     folder, participant = Study(study), clean_id(participant)
-    session = find_session(folder, participant)
-    if session is None or session.header.participant != participant:
-        hint = (
-            f"Did you mean '{session.header.participant}'?"
-            if session
-            else "`gazelab status` lists the IDs."
-        )
-        raise InputError(f"{folder.sessions}: there is no session of '{participant}'. {hint}")
-    question = f"Delete '{participant}' ({len(session.finished)} trials) and the results for good?"
+    places = folders_of(folder, participant)
     if not yes:
-        typer.confirm(question, abort=True)
-    was_exported = folder.data.exists()
-    withdraw(folder, session)
+        what = "".join(f"{place.folder}, " for place in places)
+        typer.confirm(
+            f"Delete '{participant}' ({what}the dataset and the results) for good?", abort=True
+        )
+    was_exported, on_host = (folder.data / PACKAGE_FILE).exists(), files_on_host(places)
+    outcome = withdraw(folder, participant)
     console.out.print(
-        f"Deleted '{participant}'. The place in block {session.header.block} is free again."
+        f"Deleted '{participant}'{', but for what follows' * bool(outcome.problems)}."
     )
-    if names := files_on_host(session):
-        console.out.print(f"Delete these on the Host PC yourself: {', '.join(names)}")
-    if kept := files_in(folder.results):
-        console.out.print(f"Your own files in {folder.results} stay: {', '.join(kept)}")
+    if on_host:
+        console.out.print(f"Delete these on the Host PC yourself: {', '.join(on_host)}")
+    _tell_what_remains(folder, outcome.remaining)
     console.out.print(
-        "Backups, BIDS exports and results outside the study folder are yours to clear."
+        "Backups, and copies or results outside the study folder, are yours to clear."
     )
-    if was_exported and session_folders(folder):
-        for problem in export_study(folder, options.workers(jobs)).problems:
-            console.warn(problem)
+    if outcome.problems:
+        console.fail_with([*outcome.problems, "Mend that, and run the same command again."])
+    if was_exported and _export_again(folder, jobs):
         console.conclude(f"Wrote {folder.data} again, without them.", "analyze", study)
     else:
         console.conclude("Nothing else was written.", "status", study)
+
+
+def _tell_what_remains(study: "Study", remaining: list[Path]) -> None:
+    from stimuli_tools.common.files import files_in
+
+    for path in remaining:
+        if path.is_relative_to(study.ledger):
+            console.out.print(f"{path} keeps the ID, with the privacy budget that was spent.")
+        else:
+            console.out.print(f"{path} remains, and may name them. Look through it yourself.")
+    if kept := files_in(study.results):
+        console.out.print(f"These files in {study.results} stay: {', '.join(kept)}")
+
+
+def _export_again(study: "Study", jobs: int | None) -> bool:
+    """The withdrawal is done, whatever keeps the others from being exported."""
+    from study.export import export_study
+    from study.inventory import take_inventory
+
+    if not take_inventory(study).sessions:
+        return False
+    try:
+        for problem in export_study(study, options.workers(jobs)).problems:
+            console.warn(problem)
+    except GazelabError as error:
+        console.warn(str(error))
+        return False
+    return True

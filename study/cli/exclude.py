@@ -1,0 +1,32 @@
+"""``gazelab exclude``: leave a participant or a trial out, or take that back."""
+
+from typing import Annotated
+
+import typer
+
+from study.cli import console, options
+
+Id = Annotated[str, typer.Argument(metavar="ID", help="The participant.")]
+By = Annotated[str | None, typer.Option(help="Your name.", show_default="your login name")]
+
+
+def command(
+    study: options.StudyPath,
+    participant: Id,
+    reason: Annotated[str, typer.Option(help="Why. The report lists it.")] = "",
+    task: Annotated[str | None, typer.Option(help="With --trial: only that trial.")] = None,
+    trial: Annotated[int | None, typer.Option(help="Its number, as in trials.csv.")] = None,
+    undo: Annotated[bool, typer.Option("--undo", help="Include them again.")] = False,
+    by: By = None,
+) -> None:
+    """Leave a participant or one trial out of the analysis. No raw file changes."""
+    from study.corrections import exclude
+    from study.enrolment import session_of
+    from study.folder import Study
+
+    correction = exclude(study, participant, reason, task=task, trial=trial, undo=undo, by=by)
+    said = f"{participant}: {correction.describe()}"
+    if undo and not task and not session_of(Study(study), participant).ended:
+        console.conclude(said, "run", study, "--participant", participant, "--resume")
+    else:
+        console.conclude(said, "export", study)

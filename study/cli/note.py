@@ -1,0 +1,21 @@
+"""``gazelab note``: a remark on a session."""
+
+from typing import Annotated
+
+import typer
+
+from study.cli import console, options
+from study.cli.exclude import By, Id
+
+
+def command(
+    study: options.StudyPath,
+    participant: Id,
+    text: Annotated[str, typer.Argument(metavar="TEXT", help="What a reader should know.")],
+    by: By = None,
+) -> None:
+    """Add a note to a participant's session. The report lists it."""
+    from study.corrections import note
+
+    correction = note(study, participant, text, by=by)
+    console.conclude(f"{participant}: {correction.describe()}", "export", study)

@@ -1,0 +1,217 @@
+"""The operator's corrections: exclusions, notes and amended answers. Raw files never change."""
+
+import os
+from pathlib import Path
+
+from protocols.corrections import Correction
+from protocols.questionnaire import Question
+from protocols.records import Value
+from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.files import safe_name
+from stimuli_tools.common.settings import suggest, validate
+from stimuli_tools.validation_items import participant_folder
+from study.enrolment import clean_id, session_of
+from study.folder import Study
+from study.inventory import SessionJournal, take_inventory
+from study.locks import holding
+
+MAX_TEXT_CHARS = 2000
+_YES_NO = {"yes": True, "y": True, "true": True, "no": False, "n": False, "false": False}
+
+StudyLike = Study | str | os.PathLike[str]
+
+
+def exclude(
+    study: StudyLike,
+    participant: str,
+    reason: str = "",
+    *,
+    task: str | None = None,
+    trial: int | None = None,
+    undo: bool = False,
+    by: str | None = None,
+) -> Correction:
+    """Leave a participant, or one of their trials, out of every analysis, or take that back.
+
+    The rows stay in the dataset, marked with the reason, from the next export on.
+
+    Parameters
+    ----------
+    study
+        The study's folder.
+    reason
+        Why. It is optional only with `undo`.
+    task, trial
+        The one trial to exclude, as ``trials.csv`` names it.
+    undo
+        Include them again, also after an exclusion during the session, which can then be resumed.
+    by
+        Who decided; by default, the login name.
+
+    Examples
+    --------
+    >>> exclude(study_folder, "sim001", "fell asleep", by="Ana").describe()
+    'excluded by Ana on ...: fell asleep.'
+    >>> exclude(study_folder, "sim001", undo=True).action
+    'include'
+    """
+    session = session_of(_open(study), participant)
+    key = _trial_key(session, task, trial)
+    subject = f"'{session.header.participant}'" + (f", {key[0]} trial {key[1]}," if key else "")
+    earlier = session.excluded_trials.get(key) if key else session.exclusion_reason
+    if undo and not earlier:
+        raise InputError(f"{subject} is not excluded, so there is nothing to undo.")
+    text = _text(reason, "" if undo else "An exclusion needs a reason.")
+    return _store(session, by, action="include" if undo else "exclude", text=text, trial=key)
+
+
+def note(study: StudyLike, participant: str, text: str, *, by: str | None = None) -> Correction:
+    """Add a note to a session, even while it runs. The report lists it.
+
+    Parameters
+    ----------
+    study
+        The study's folder.
+    by
+        Who wrote it; by default, the login name.
+
+    Examples
+    --------
+    >>> note(study_folder, "sim001", "wore glasses", by="Ana").describe()
+    'noted by Ana on ...: wore glasses.'
+    """
+    session = session_of(_open(study), participant)
+    return _store(session, by, action="note", text=_text(text, "A note needs some text."))
+
+
+def amend(
+    study: StudyLike,
+    participant: str,
+    question: str,
+    value: Value,
+    *,
+    reason: str = "",
+    by: str | None = None,
+) -> Correction:
+    """Correct a mistyped answer in the questionnaire, or a mistyped ID.
+
+    Parameters
+    ----------
+    study
+        The study's folder.
+    question
+        The question's id, or ``participant`` for the ID.
+    value
+        The right answer, which must be one that the question allows. None or an empty text
+        stands for "prefer not to say".
+    by
+        Who corrected it; by default, the login name.
+
+    Examples
+    --------
+    >>> amend(study_folder, "sim001", "age", "42").answer
+    42
+    """
+    folder = _open(study)
+    session, text = session_of(folder, participant), _text(reason, "")
+    typed = "" if value is None else str(value).strip()
+    if question == "participant":
+        with holding(folder, session.header.participant), folder.lock("enrolment"):
+            was, new = session.header.participant, _free_id(folder, session, typed)
+            folder.cache.forget(was)
+            return _store(
+                session, by, action="amend", question=question, was=was, answer=new, text=text
+            )
+    answer = _answer(_question(session, question), typed)
+    given = session.answers[question]
+    return _store(
+        session, by, action="amend", question=question, was=given, answer=answer, text=text
+    )
+
+
+def _open(study: StudyLike) -> Study:
+    return study if isinstance(study, Study) else Study(Path(study))
+
+
+def _store(session: SessionJournal, by: str | None, **fields: object) -> Correction:
+    who = {"by": _text(by, "Say who makes the correction.")} if by is not None else {}
+    session.correct(validate(Correction, fields | who, session.folder))
+    return session.corrections[-1]
+
+
+def _text(typed: str, if_empty: str) -> str:
+    text = " ".join(typed.encode(errors="replace").decode().split())
+    if if_empty and not text:
+        raise InputError(if_empty)
+    if len(text) > MAX_TEXT_CHARS:
+        raise InputError(f"The text has {len(text)} characters. Shorten it to {MAX_TEXT_CHARS}.")
+    return text
+
+
+def _trial_key(
+    session: SessionJournal, task: str | None, trial: int | None
+) -> tuple[str, int] | None:
+    if task is None and trial is None:
+        return None
+    if task is None or trial is None:
+        raise InputError("One trial is named by its task and its number. Give both.")
+    if (task, trial) not in session.finished:
+        numbers = [number for name, number in session.finished if name == task]
+        tasks = dict.fromkeys(name for name, _ in session.finished)
+        remedy = f"Its trials run from 1 to {max(numbers)}." if numbers else suggest(task, tasks)
+        raise InputError(
+            f"{session.folder}: no trial {trial} of '{task}' is finished. {remedy * bool(tasks)}"
+        )
+    return task, trial
+
+
+def _question(session: SessionJournal, name: str) -> Question:
+    """The question as this participant was asked it."""
+    if name == "consent":
+        raise InputError(
+            "Only the participant gives consent. To ask again, use `gazelab exclude --undo` and "
+            "resume; to take it back, use `gazelab withdraw`."
+        )
+    asked = session.header.conditions["study.toml"]["questionnaire"].values()
+    stored = {each["id"]: each for group in asked if isinstance(group, list) for each in group}
+    stored["vision"] = {"id": "sight", "text": "", "kind": "yes_no"}
+    if name not in stored or name not in session.answers:
+        known = ["participant", *(each for each in session.answers if each in stored)]
+        raise InputError(f"{session.folder}: '{name}' was not answered. {suggest(name, known)}")
+    return validate(Question, stored[name], session.folder)
+
+
+def _answer(question: Question, typed: str) -> Value:
+    if not typed:
+        return None
+    if question.kind in ("choice", "yes_no"):
+        options = {option.casefold(): option for option in question.options}
+        if typed.casefold() not in (answers := options or _YES_NO):
+            remedy = suggest(typed, question.options or ("yes", "no"))
+            raise InputError(f"'{typed}' is not among the answers to that question. {remedy}")
+        return answers[typed.casefold()]
+    if question.kind == "text":
+        return _text(typed, "")
+    if (
+        not (len(typed) < 20 and typed.isdecimal())
+        or not question.minimum <= int(typed) <= question.maximum
+    ):
+        raise InputError(
+            f"'{typed}' is no answer to '{question.id}'. Give a whole number from "
+            f"{question.minimum} to {question.maximum}."
+        )
+    return int(typed)
+
+
+def _free_id(study: Study, session: SessionJournal, typed: str) -> str:
+    new, old = clean_id(typed), session.header.participant
+    if (other := take_inventory(study).find(new)) and other.folder != session.folder:
+        raise InputError(f"{other.folder} has the ID '{new}' already. Choose another.")
+    for place, what in {
+        study.ledger: "the privacy ledger",
+        participant_folder(study.validation, old): "the validation study",
+        study.validation_sessions / safe_name(old): "the validation study",
+    }.items():
+        if place.exists():
+            raise InputError(f"{place}: {what} counts by ID, so '{old}' cannot be changed now.")
+    return new

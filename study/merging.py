@@ -1,0 +1,189 @@
+"""Bringing the sessions of one study folder into another: from a second PC, or into a backup."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from protocols.journal import HEADER_FILE, Journal
+from protocols.records import RecordingSaved
+from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.files import file_sha256, files_in, safe_name
+from study.folder import Study
+from study.inventory import H, Inventory, take_inventory, take_validation_inventory
+from study.locks import holding_data, is_running
+from study.session_files import is_start_of, our_files
+from study.setup_files import Copy, check_same_setup, copy_checked, copy_setup, missing_outputs
+
+
+@dataclass
+class Merge:
+    """What a merge did, by participant."""
+
+    added: list[str] = field(default_factory=list)
+    updated: list[str] = field(default_factory=list)
+    """They were here, and had gone on or been corrected in the other folder."""
+    skipped: list[str] = field(default_factory=list)
+    """They were here already."""
+    notes: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    """What could not be brought, or is damaged."""
+
+
+def merge(study: Study | str | os.PathLike[str], other: Study | str | os.PathLike[str]) -> Merge:
+    """Copy into `study` the sessions and corrections of `other` that it lacks.
+
+    Every copy is checked against its original. `other` is only read.
+
+    Parameters
+    ----------
+    study
+        The folder that receives them. A new or empty one becomes a backup of `other`.
+    other
+        A folder of the same study, such as the one on a second PC.
+
+    Raises
+    ------
+    InputError
+        If the settings or stimuli differ, or one ID stands for two sessions. Nothing is copied.
+
+    Examples
+    --------
+    >>> backup = study_folder.with_name("backup")
+    >>> "sim001" in merge(backup, study_folder).added
+    True
+    >>> merge(backup, study_folder).added
+    []
+    """
+    root = study.root if isinstance(study, Study) else Path(study)
+    source = _source(root, other)
+    target = copy_setup(source, root)
+    with holding_data(target), target.lock("enrolment"):
+        check_same_setup(target, source)
+        outcome, mine = Merge(), take_inventory(target)
+        plans = {
+            target.sessions: _plan(target, mine, source, take_inventory(source), outcome),
+            target.validation_sessions: _plan_validation(target, source, outcome),
+        }
+        plans[target.ledger] = list(_ledger(target, source, outcome))
+        plans[target.withdrawn] = list(_newer(source.withdrawn, target.withdrawn))
+        for folder, copies in missing_outputs(target, source):
+            copy_checked(folder, copies)
+        for folder, copies in plans.items():
+            copy_checked(folder, copies, replace=True)  # Only what the original begins with.
+    for session in mine.sessions:
+        if source.tombstone(session.header.token).exists():
+            outcome.problems.append(
+                f"{session.folder}: this participant has withdrawn in {source.root}. "
+                "Run `gazelab withdraw` here too."
+            )
+    return outcome
+
+
+def _source(root: Path, other: Study | str | os.PathLike[str]) -> Study:
+    try:
+        source = other if isinstance(other, Study) else Study(Path(other))
+    except InputError:
+        raise InputError(
+            f"{other} is not a study, so it has no sessions to bring. To make a backup there, "
+            "name the backup first, and the study second."
+        ) from None
+    if root.resolve().is_relative_to(source.root.resolve()):
+        raise InputError(f"{root} is {source.root}, or lies in it. Name a folder elsewhere.")
+    return source
+
+
+def _plan(
+    target: Study, mine: Inventory[H], source: Study, theirs: Inventory[H], outcome: Merge
+) -> list[Copy]:
+    outcome.problems += theirs.problems
+    outcome.notes += theirs.remarks
+    copies, clashes = [], []
+    for session in theirs.sessions:
+        name, token = session.header.participant, getattr(session.header, "token", "")
+        if token and target.tombstone(token).exists():
+            outcome.notes.append(f"{session.folder} is left out: this participant has withdrawn.")
+        elif is_running(source, name) or is_running(target, name):
+            outcome.notes.append(f"{session.folder} is left out while it runs. Merge again later.")
+        else:
+            try:
+                copies += _plan_session(session, mine, outcome)
+            except InputError as clash:
+                clashes.append(str(clash))
+            outcome.problems += _damaged_recordings(session)
+    if clashes:
+        raise InputError("\n".join([*clashes, "No session was copied."]))
+    return copies
+
+
+def _plan_validation(target: Study, source: Study, outcome: Merge) -> list[Copy]:
+    mine, theirs = take_validation_inventory(target), take_validation_inventory(source)
+    first_visits = take_inventory(source).sessions
+    gone = {s.header.participant for s in first_visits if target.tombstone(s.header.token).exists()}
+    theirs.sessions = [s for s in theirs.sessions if s.header.participant not in gone]
+    returns = Merge(notes=outcome.notes, problems=outcome.problems)
+    copies = _plan(target, mine, source, theirs, returns)
+    if brought := returns.added + returns.updated:
+        outcome.notes.append(f"Brought the validation sessions of {', '.join(brought)}.")
+    return copies
+
+
+def _plan_session(session: Journal[H], mine: Inventory[H], outcome: Merge) -> list[Copy]:
+    name = session.header.participant
+    # Its ID may have been amended on one side only.
+    same = (here for here in mine.sessions if _has_same_beginning(here, session))
+    if (here := mine.find(name) or next(same, None)) is None:
+        folder = mine.root / safe_name(name)
+        if our_files(folder):
+            raise InputError(f"{folder} holds someone else's session. Give that folder their ID.")
+        outcome.added.append(name)
+        return [(session.folder / file, folder / file) for file in our_files(session.folder)]
+    if not is_start_of(session.folder / HEADER_FILE, here.folder / HEADER_FILE):
+        raise InputError(
+            f"{session.folder} and {here.folder} are two sessions with the ID '{name}'. Give one a "
+            "new ID with `gazelab amend STUDY ID participant NEW`."
+        )
+    copies = []
+    for file in our_files(session.folder):
+        theirs, ours = session.folder / file, here.folder / file
+        if is_start_of(theirs, ours):
+            continue
+        if ours.exists() and not is_start_of(ours, theirs):
+            raise InputError(
+                f"{theirs} differs from {ours}: one is damaged, or '{name}' was recorded in both "
+                "places. Move the wrong one away, or give one a new ID with `gazelab amend`."
+            )
+        copies.append((theirs, ours))
+    (outcome.updated if copies else outcome.skipped).append(name)
+    return copies
+
+
+def _has_same_beginning(first: Journal[H], second: Journal[H]) -> bool:
+    headers = first.folder / HEADER_FILE, second.folder / HEADER_FILE
+    return first.began == second.began and is_start_of(*headers)
+
+
+def _damaged_recordings(session: Journal[H]) -> Iterator[str]:
+    for saved in session.all(RecordingSaved):
+        path = session.folder / saved.file
+        if not path.is_file():
+            yield f"{path}: the recording is missing. Restore it, or fetch it from the Host PC."
+        elif saved.sha256 and file_sha256(path) != saved.sha256:
+            yield f"{path}: it has changed since it was recorded. Restore it from a backup."
+
+
+def _ledger(target: Study, source: Study, outcome: Merge) -> Iterator[Copy]:
+    for theirs, ours in _newer(source.ledger, target.ledger):
+        if not ours.exists() or is_start_of(ours, theirs):
+            yield theirs, ours
+        else:
+            outcome.problems.append(
+                f"{theirs} and {ours} differ, so the cap does not hold for both together. "
+                "Release from one folder only."
+            )
+
+
+def _newer(source: Path, target: Path) -> Iterator[Copy]:
+    for name in files_in(source):
+        if not name.endswith(".lock") and not is_start_of(source / name, target / name):
+            yield source / name, target / name

@@ -1,0 +1,81 @@
+"""Whether a session may go on."""
+
+from contextlib import suppress
+from typing import Any
+
+from pydantic import ValidationError
+
+from protocols.records import Source
+from protocols.settings import ProtocolSettings
+from protocols.tracker.settings import TrackerSettings
+from stimuli_tools.common.errors import InputError
+from study.enrolment import conditions, find_session
+from study.findings import unknown_recordings
+from study.folder import Study
+from study.inventory import SessionJournal
+
+
+def session_to_resume(
+    study: Study, participant: str, source: Source | None, *, resume: bool
+) -> SessionJournal | None:
+    """The session that ``--resume`` goes on with, or None for a new participant."""
+    session = find_session(study, participant)
+    if session is None:
+        if resume:
+            raise InputError(
+                f"{study.sessions}: there is no session of '{participant}' to resume. "
+                "`gazelab status` lists the IDs; leave out --resume to begin one."
+            )
+        return None
+    known = f"'{session.header.participant}'"
+    if session.header.participant != participant:
+        raise InputError(
+            f"'{participant}' differs from the existing ID {known} only in letter case. "
+            f"Type {known} if it is the same person, and choose another ID if not."
+        )
+    only_fetches = session.ended and resume and session.unsaved_recordings
+    if session.exclusion_reason and not only_fetches:
+        raise InputError(
+            f"{known} is excluded ({session.exclusion_reason}), and the session is never "
+            "overwritten. If that was a mistake, take it back with `gazelab exclude --undo`, and "
+            "resume. Otherwise choose another ID."
+        )
+    if session.ended and not only_fetches:
+        raise InputError(
+            f"The session of {known} has ended, and is never overwritten. Choose another ID."
+        )
+    if not resume:
+        raise InputError(
+            f"{known} has an unfinished session, which is never overwritten. "
+            "Add --resume to go on with it, or choose another ID."
+        )
+    if source not in (None, session.header.source):
+        raise InputError(
+            f"{known} began with --tracker {session.header.source}. Resume with the same."
+        )
+    if not session.ended:
+        check_resumption(study, session)
+    return session
+
+
+def check_resumption(study: Study, session: SessionJournal) -> None:
+    """Refuse if going on would overwrite a recording, or if more than the wording has changed."""
+    for name in unknown_recordings(session):
+        raise InputError(
+            f"{session.folder / name}: the journal does not know this recording, and resuming "
+            "could overwrite it. Restore the run-NN.jsonl files from a backup."
+        )
+    earlier = _as_today(session.header.conditions)
+    session.refuse_changes(conditions(study, session.header.plan), earlier)
+
+
+def _as_today(stored: dict[str, Any]) -> dict[str, Any]:
+    """Stored conditions as this release would store the same settings."""
+    today, rig = dict(stored), stored["rig.toml"]
+    with suppress(ValidationError):
+        settings = ProtocolSettings.model_validate(stored["study.toml"])
+        today["study.toml"] = settings.model_dump(mode="json")
+    with suppress(ValidationError):
+        tracker = TrackerSettings.model_validate(rig["tracker"])
+        today["rig.toml"] = rig | {"tracker": tracker.model_dump(mode="json", exclude={"address"})}
+    return today

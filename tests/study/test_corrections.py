@@ -1,0 +1,150 @@
+"""exclude, note and amend, and resuming after a correction."""
+
+import getpass
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import analysis
+import study as gazelab_study
+from study.enrolment import find_session
+from study.resumption import session_to_resume
+from tests.lab_folders import contents, put, stop_after, trial_counts
+from tests.small_study import TRIALS, edit
+
+TESTS = Path(__file__).parents[1]
+
+
+def exported(gazelab, study):
+    assert gazelab("export", study.root, "--jobs", 1).status == 0
+    return analysis.load_dataset(study.root)
+
+
+def excluded(dataset):
+    trials = analysis.trial_table(dataset)
+    reasons = trials["exclusion_reason"].fillna("")
+    return trials.loc[reasons.str.contains("operator"), ["participant", "task", "trial"]]
+
+
+def resume(gazelab, study):
+    return gazelab("simulate", study.root, "--participants", 1, "--jobs", 1)
+
+
+def test_corrections_reach_the_data_and_the_report_and_no_raw_file(recorded, gazelab):
+    root, raw = recorded.root, contents(recorded.sessions)
+    for arguments in (
+        ("exclude", root, "sim001", "--reason", "fell asleep"),
+        ("exclude", root, "sim002", "--task", "search", "--trial", 2, "--reason", "sneezed"),
+        ("note", root, "sim002", "<b>glasses</b>", "--by", "Ana"),
+        ("amend", root, "sim002", "age", "99"),
+        ("amend", root, "sim002", "gender", "non-BINARY"),
+        ("amend", root, "sim002", "nationality", ""),
+    ):
+        assert gazelab(*arguments).status == 0
+
+    dataset = exported(gazelab, recorded)
+    first, second = (row for _, row in dataset.participants.iterrows())
+    assert (first["excluded"], first["exclusion_reason"]) == (True, "fell asleep")
+    assert (second["age"], second["gender"]) == (99, "Non-binary")
+    assert second.isna()["nationality"]
+    assert excluded(dataset).to_numpy().tolist()[TRIALS:] == [["sim002", "search", 2]]
+    assert raw.items() < contents(recorded.sessions).items()
+    assert gazelab("analyze", root, "--only", "quality", "--jobs", 1).status == 0
+    report = (recorded.results / "report.html").read_text(encoding="utf-8")
+    for text in ("fell asleep", "sneezed", "by Ana", "&lt;b&gt;glasses", "to 99", getpass.getuser()):
+        assert text in report
+    assert "note: <b>glasses</b>" in gazelab("status", root).out
+
+
+def test_an_exclusion_is_undone_and_both_stay_on_record(recorded, gazelab):
+    for trial in ({}, {"task": "search", "trial": 1}):
+        gazelab_study.exclude(recorded.root, "sim001", "wrong person", **trial)
+        gazelab_study.exclude(recorded.root, "sim001", undo=True, **trial)
+
+    dataset = exported(gazelab, recorded)
+
+    assert excluded(dataset).empty
+    assert sum("sim001" in note and "cluded" in note for note in dataset.info.notes) == 4
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["exclude", "sim001"], "needs a reason"),
+        (["exclude", "sim001", "--undo"], "nothing to undo"),
+        (["exclude", "sim01", "--reason", "x"], "Did you mean 'sim001'"),
+        (["exclude", "sim001", "--reason", "x", "--trial", 1], "Give both"),
+        (["exclude", "sim001", "--reason", "x", "--task", "serch", "--trial", 1], "'search'?"),
+        (["exclude", "sim001", "--reason", "x", "--task", "search", "--trial", 9], "from 1 to 4"),
+        (["note", "sim001", " "], "needs some text"),
+        (["note", "sim001", "x" * 3000], "Shorten"),
+        (["amend", "sim001", "agee", "30"], "Did you mean 'age'"),
+        (["amend", "sim001", "age", "300"], "from 16 to 110"),
+        (["amend", "sim001", "expert", "perhaps"], "not among the answers"),
+        (["amend", "sim001", "consent", "yes"], "Only the participant"),
+        (["amend", "sim001", "participant", "SIM002"], "has the ID 'SIM002' already"),
+    ],
+)
+def test_a_correction_that_makes_no_sense_is_refused(recorded, gazelab, arguments, message):
+    outcome = gazelab(arguments[0], recorded.root, *arguments[1:])
+
+    assert outcome.status == 2
+    assert message in outcome.err
+    assert not (recorded.sessions / "sim001/corrections").exists()
+
+
+def test_someone_excluded_by_mistake_is_resumed(recorded, gazelab):
+    stop_after(recorded.sessions / "sim001", 2, {"event": "ended", "exclusion_reason": "vision"})
+    assert "--undo" in gazelab("run", recorded.root, "--participant", "sim001", "--resume").err
+
+    assert "--resume" in gazelab("exclude", recorded.root, "sim001", "--undo").out
+    assert resume(gazelab, recorded).status == 0
+
+    dataset = exported(gazelab, recorded)
+    assert trial_counts(recorded) == {"sim001": TRIALS, "sim002": TRIALS}
+    assert dataset.participants["complete"].all()
+
+
+def test_consent_is_asked_again_and_a_later_exclusion_holds(recorded):
+    refusal = {"event": "answered", "question": "consent", "answer": False}
+    ended = {"event": "ended", "exclusion_reason": "no consent"}
+    stop_after(recorded.sessions / "sim001", 1, refusal, ended)
+    run = recorded.sessions / "sim001/run-01.jsonl"
+    run.write_bytes(run.read_bytes().replace(b'"consent","answer":true', b'"consent","answer":false'))
+
+    gazelab_study.exclude(recorded, "sim001", undo=True)
+    assert "consent" not in find_session(recorded, "sim001").answers
+    put(run.with_name("run-02.jsonl"), json.dumps(ended) + "\n")
+    assert find_session(recorded, "sim001").exclusion_reason == "no consent"
+
+
+def test_a_mistyped_id_is_amended_unless_the_ledger_knows_it(recorded, gazelab):
+    gazelab_study.amend(recorded, "sim001", "participant", "007")
+
+    dataset = exported(gazelab, recorded)
+    assert trial_counts(recorded) == {"007": TRIALS, "sim002": TRIALS}
+    assert set(dataset.samples("007")["participant"]) == {"007"}
+    recorded.ledger.mkdir()
+    assert "counts by ID" in gazelab("amend", recorded.root, "007", "participant", "x").err
+
+
+def test_a_corrected_typo_allows_a_resumption_and_is_recorded_once(recorded, gazelab):
+    stop_after(recorded.sessions / "sim001", 2)
+    edit(recorded.root / "study.toml", "We are happy to answer", "We are glad to answer")
+    session_to_resume(type(recorded)(recorded.root), "sim001", None, resume=True)
+
+    assert resume(gazelab, recorded).status == 0
+    (change,) = (note for note in exported(gazelab, recorded).info.notes if "wording" in note)
+    assert all(text in change for text in ("sim001", "texts.debrief", "happy", "glad"))
+
+
+def test_corrections_of_format_1_open(tmp_path):
+    root = Path(shutil.copytree(TESTS / "format_1/study", tmp_path / "study"))
+    shutil.copytree(TESTS / "formats/corrections", root / "sessions/007/corrections")
+
+    session = find_session(gazelab_study.folder.Study(root), "007")
+
+    assert session.answers["age"] == 42
+    assert session.excluded_trials == {("free_viewing", 2): "sneezed"}

@@ -1,0 +1,140 @@
+"""Sessions from a second PC, and backups."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from analysis import load_dataset
+from study import amend, exclude, merge
+from study.enrolment import find_session
+from study.folder import Study
+from study.locks import holding
+from tests.lab_folders import contents, copy_of, edit_header, put, stop_after, trial_counts
+from tests.small_study import TRIALS, edit
+
+FORMAT_1 = Path(__file__).parents[1] / "format_1/study"
+
+
+@pytest.fixture
+def other(recorded, tmp_path):
+    """The second PC has both sessions, and `recorded` only the first."""
+    second = copy_of(recorded, tmp_path / "other")
+    shutil.rmtree(recorded.sessions / "sim002")
+    return second
+
+
+def test_what_is_new_is_brought_once_and_the_other_folder_stays(recorded, other, gazelab):
+    edit(other.root / "study.toml", "Thank you!", "Thanks!")
+    edit(other.root / "rig.toml", "distance_mm = 700.0", "distance_mm = 650")
+    before = contents(other.root)
+
+    assert "Added: sim002" in gazelab("merge", recorded.root, other.root).out
+    again = merge(recorded, other)
+
+    assert (again.added, again.skipped) == ([], ["sim001", "sim002"])
+    assert contents(recorded.sessions) == contents(other.sessions)
+    assert contents(other.root) == before
+
+
+def test_progress_and_corrections_come_along_from_either_side(recorded, other):
+    stop_after(recorded.sessions / "sim001", 2)
+    amend(recorded, "sim001", "age", 99)
+    exclude(other, "sim001", "asleep")
+
+    assert merge(recorded, other).updated == ["sim001"]
+    session = find_session(recorded, "sim001")
+    assert (len(session.finished), session.answers["age"]) == (TRIALS, 99)
+    assert session.exclusion_reason == "asleep"
+
+
+def another_person(other):
+    edit_header(other.sessions / "sim001", token="someone else")
+
+
+def another_image(other):
+    next((other.stimuli / "prepared").iterdir()).write_bytes(b"other")
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        (another_person, "two sessions with the ID 'sim001'"),
+        (lambda o: next((o.sessions / "sim001").glob("*.asc")).write_text("x"), ".asc differs"),
+        (lambda o: edit(o.root / "study.toml", "cue_s = 0.5", "cue_s = 1"), "cue_s was 0.5"),
+        (lambda o: edit(o.root / "rig.toml", "width_px = 1024", "width_px = 1000"), "width_px"),
+        (another_image, "prepared/"),
+    ],
+)
+def test_a_clash_or_another_study_is_refused_whole(recorded, other, gazelab, change, named):
+    change(other)
+    before = contents(recorded.sessions)
+
+    outcome = gazelab("merge", recorded.root, other.root)
+
+    assert outcome.status == 2
+    assert named in outcome.err
+    assert contents(recorded.sessions) == before
+
+
+def test_a_clash_of_ids_is_mended_as_the_message_says(recorded, other, gazelab):
+    another_person(other)
+    amend(other, "sim001", "participant", "B1")
+
+    assert merge(recorded, other).added == ["B1", "sim002"]
+    assert gazelab("export", recorded.root, "--jobs", 1).status == 0
+    assert trial_counts(recorded) == dict.fromkeys(["B1", "sim001", "sim002"], TRIALS)
+
+
+def test_a_recording_that_changed_since_it_was_saved_is_named(recorded, other, gazelab):
+    path = next((other.sessions / "sim002").glob("*.asc"))
+    path.write_bytes(path.read_bytes()[:-99])
+
+    outcome = gazelab("merge", recorded.root, other.root)
+
+    assert outcome.status == 2
+    assert str(path) in outcome.err
+
+
+def test_a_copy_that_differs_from_its_original_is_not_kept(recorded, other, gazelab, monkeypatch):
+    monkeypatch.setattr(shutil, "copyfile", lambda _, target: target.write_bytes(b"bad disk"))
+
+    assert "the copy differs" in gazelab("merge", recorded.root, other.root).err
+    assert [path.name for path in recorded.sessions.iterdir()] == ["sim001"]
+
+
+def test_a_running_session_waits_for_the_next_merge(recorded, other):
+    with holding(other, "sim002"):
+        assert merge(recorded, other).added == []
+
+
+def test_someone_who_withdrew_does_not_come_back(recorded, other, gazelab):
+    gazelab("withdraw", recorded.root, "sim001", "--yes", "--jobs", 1)
+
+    assert merge(recorded, other).added == ["sim002"]
+    assert "`gazelab withdraw` here too" in gazelab("merge", other.root, recorded.root).err
+    shutil.copytree(other.sessions / "sim001", recorded.sessions / "sim001")
+    assert gazelab("export", recorded.root, "--jobs", 1).status == 2
+    assert trial_counts(recorded) == {"sim002": TRIALS}
+
+
+def test_a_backup_of_a_first_release_study_gives_the_same_data(tmp_path, gazelab):
+    source, backup = Study(Path(shutil.copytree(FORMAT_1, tmp_path / "old"))), tmp_path / "disk/b"
+    assert "name the backup first" in gazelab("merge", source.root, backup).err
+
+    assert gazelab("merge", backup, source.root).status == 0
+
+    for name in ("sessions", "stimuli", "validation", "validation-sessions", "ledger"):
+        assert contents(backup / name) == contents(source.root / name)
+    assert gazelab("export", backup, "--jobs", 1).status == 0
+    old, new = load_dataset(source.root), load_dataset(backup)
+    assert new.trials["rating"].tolist() == old.trials["rating"].tolist()
+    assert new.info.identity == old.info.identity
+    assert "Validation study: sim001 (complete)" in gazelab("status", backup).out
+
+
+def test_a_folder_of_the_users_is_no_backup(recorded, tmp_path, gazelab):
+    put(tmp_path / "disk/rig.toml")
+
+    assert "neither a study nor empty" in gazelab("merge", tmp_path / "disk", recorded.root).err
+    assert "lies in it" in gazelab("merge", recorded.root / "backup", recorded.root).err

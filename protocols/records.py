@@ -76,6 +76,7 @@ class RecordingSaved(BaseModel, frozen=True):
     event: Literal["recording_saved"] = "recording_saved"
     name: str
     file: str
+    sha256: str | None = None
 
 
 class PointQuality(BaseModel, frozen=True):

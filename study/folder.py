@@ -75,13 +75,16 @@ class Study:
     @cached_property
     def identity(self) -> str:
         """What the study, its copies and their datasets share. It is made when first needed."""
-        path = self.root / IDENTITY_FILE
+        if not (self.root / IDENTITY_FILE).exists():
+            self.give_identity(dataset_identity(self.data) or uuid.uuid4().hex)
+        return load_json(self.root / IDENTITY_FILE, _Identity, newest=1).identity
+
+    def give_identity(self, identity: str) -> None:
+        """Store this identity, unless the study has one."""
         with self.lock("identity"):
-            if not path.exists():
-                made = _Identity(identity=dataset_identity(self.data) or uuid.uuid4().hex)
+            if not (path := self.root / IDENTITY_FILE).exists():
                 with replacing_file(path) as draft:
-                    append_line(draft, made.model_dump_json())
-        return load_json(path, _Identity, newest=1).identity
+                    append_line(draft, _Identity(identity=identity).model_dump_json())
 
     def lock(self, name: str) -> FileLock:
         """A lock on some part of the study, which dies with the process."""

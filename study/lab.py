@@ -20,9 +20,10 @@ from protocols.tracker.mouse import MouseGaze
 from stimuli_tools.catalogue import load_catalogue
 from stimuli_tools.common.errors import GazelabError, InputError
 from stimuli_tools.common.files import safe_name
-from study.enrolment import SessionJournal, conditions, enrol, find_session, holding
+from study.enrolment import SessionJournal, enrol, holding
 from study.folder import Study
 from study.mock_lab import seat_observer
+from study.resumption import session_to_resume
 
 MIN_FREE_MB = 500
 """A session of the paper's design at 2000 Hz takes about 150 MB."""
@@ -41,7 +42,7 @@ def run_session(
     """Run or resume a session, and return its journal, whether it ended or was stopped."""
     catalogue = load_catalogue(study.stimuli)
     with holding(study, participant), ExitStack() as devices:
-        session = _session_to_resume(study, participant, source, resume=resume)
+        session = session_to_resume(study, participant, source, resume=resume)
         source = session.header.source if session else source or DEFAULT_TRACKER
         kind = tracker_kind(source)
         if (autopilot or speed != 1) and kind.follows != "observer":
@@ -119,38 +120,3 @@ def check_disk(study: Study) -> float:
             "Free some space; the study's cache folder can go."
         )
     return free_mb
-
-
-def _session_to_resume(
-    study: Study, participant: str, source: Source | None, *, resume: bool
-) -> SessionJournal | None:
-    session = find_session(study, participant)
-    if session is None:
-        if resume:
-            raise InputError(
-                f"{study.sessions}: there is no session of '{participant}' to resume. "
-                "`gazelab status` lists the IDs; leave out --resume to begin one."
-            )
-        return None
-    known = f"'{session.header.participant}'"
-    if session.header.participant != participant:
-        raise InputError(
-            f"'{participant}' differs from the existing ID {known} only in letter case. "
-            f"Type {known} if it is the same person, and choose another ID if not."
-        )
-    if session.ended and not (resume and session.unsaved_recordings):
-        raise InputError(
-            f"The session of {known} has ended, and is never overwritten. Choose another ID."
-        )
-    if not resume:
-        raise InputError(
-            f"{known} has an unfinished session, which is never overwritten. "
-            "Add --resume to go on with it, or choose another ID."
-        )
-    if source not in (None, session.header.source):
-        raise InputError(
-            f"{known} began with --tracker {session.header.source}. Resume with the same."
-        )
-    if not session.ended:
-        session.refuse_changes(conditions(study, session.header.plan))
-    return session

@@ -104,7 +104,9 @@ def _pieces(path: Path) -> Iterator[bytes]:
         elif signature == b"PAR1":
             yield from _texts_of_parquet(file)
         else:
-            yield from _chunks(gzip.GzipFile(fileobj=file) if signature[:2] == b"\x1f\x8b" else file)
+            yield from _chunks(
+                gzip.GzipFile(fileobj=file) if signature[:2] == b"\x1f\x8b" else file
+            )
 
 
 def _chunks(stream: "IO[bytes] | gzip.GzipFile") -> Iterator[bytes]:

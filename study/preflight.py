@@ -12,8 +12,9 @@ from protocols.tracker.base import Bench
 from protocols.tracker.kinds import tracker_kind
 from stimuli_tools.catalogue import load_catalogue
 from stimuli_tools.common.errors import GazelabError, InputError, require
-from study.enrolment import check_images, is_real, read_sessions, refuse_incomparable
+from study.enrolment import check_images, is_real, refuse_incomparable
 from study.folder import Study
+from study.inventory import check_sessions, take_inventory
 from study.lab import check_disk, open_window
 
 _REFRESH_TOLERANCE = 0.05
@@ -33,6 +34,7 @@ def preflight(study: Study, source: Source) -> Iterator[Check]:
     checks: dict[str, Callable[[], str]] = {
         "settings": lambda: _settings(study),
         "images": lambda: _images(study),
+        "sessions": lambda: check_sessions(study),
         "disk": lambda: f"{check_disk(study) / 1000:.1f} GB free",
         "screen": lambda: _screen(study, source),
         "tracker": lambda: _tracker(study, source),
@@ -47,7 +49,7 @@ def preflight(study: Study, source: Source) -> Iterator[Check]:
 
 def _settings(study: Study) -> str:
     screen, settings = study.rig.screen, study.settings
-    refuse_incomparable(study, [session for session in read_sessions(study) if is_real(session)])
+    refuse_incomparable(study, list(filter(is_real, take_inventory(study).sessions)))
     squareness = (screen.width_mm / screen.width_px) / (screen.height_mm / screen.height_px)
     if abs(squareness - 1) > _ASPECT_TOLERANCE:
         raise InputError(

@@ -10,7 +10,7 @@ from protocols.settings import ProtocolSettings
 from protocols.tracker.settings import TrackerSettings
 from stimuli_tools.common.errors import InputError
 from study.enrolment import conditions, find_session
-from study.findings import unknown_recordings
+from study.findings import look_inside, unknown_recordings
 from study.folder import Study
 from study.inventory import SessionJournal
 
@@ -60,11 +60,8 @@ def session_to_resume(
 
 def check_resumption(study: Study, session: SessionJournal) -> None:
     """Refuse if going on would overwrite a recording, or if more than the wording has changed."""
-    for name in unknown_recordings(session):
-        raise InputError(
-            f"{session.folder / name}: the journal does not know this recording, and resuming "
-            "could overwrite it. Restore the run-NN.jsonl files from a backup."
-        )
+    if unknown_recordings(session):  # Their names would be given out again.
+        raise InputError("\n".join(f.message for f in look_inside(session) if f.is_problem))
     earlier = _as_today(session.header.conditions)
     session.refuse_changes(conditions(study, session.header.plan), earlier)
 

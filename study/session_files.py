@@ -10,7 +10,12 @@ from stimuli_tools.common.drafts import LOCK_FILE
 from stimuli_tools.common.files import UNFINISHED, files_in
 
 _SUFFIXES = "|".join(
-    {"samples", "messages", "host", *(end[1:] for kind in TRACKERS.values() for end in kind.suffixes)}
+    {
+        "samples",
+        "messages",
+        "host",
+        *(end[1:] for kind in TRACKERS.values() for end in kind.suffixes),
+    }
 )
 RECORDING_FILE = re.compile(rf"([0-9A-Z]{{8}})\.(?:partial\.)?(?i:{_SUFFIXES})")
 _JOURNAL_FILE = re.compile(rf"{re.escape(HEADER_FILE)}|{RUN_FILE.pattern}")

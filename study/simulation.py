@@ -17,9 +17,10 @@ from stimuli_tools.catalogue import load_catalogue
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.settings import validate
 from stimuli_tools.common.workers import Workers
-from study.enrolment import conditions, enrol, has_real_sessions, holding, read_sessions
+from study.enrolment import enrol, has_real_sessions, holding, read_sessions
 from study.folder import Study
 from study.mock_lab import seat_observer
+from study.resumption import check_resumption
 
 
 def simulate_cohort(
@@ -34,7 +35,7 @@ def simulate_cohort(
     """Add simulated sessions and return their IDs, first finishing any that were interrupted."""
     if has_real_sessions(study):
         raise InputError(
-            f"{study.root} has a real session, and simulated ones never mix with it. "
+            f"{study.root} has a real or unreadable session, and simulated ones never mix with it. "
             "Simulate in a new folder made with `gazelab init`."
         )
     study = Study(study.root.resolve())
@@ -44,9 +45,11 @@ def simulate_cohort(
             update={"tracker": validate(TrackerSettings, values, "--rate")}
         )
     existing = read_sessions(study)
-    sessions = [s for s in existing if s.header.observer and not s.ended][:participants]
+    sessions = [s for s in existing if s.header.observer and not (s.ended or s.exclusion_reason)][
+        :participants
+    ]
     for session in sessions:
-        session.refuse_changes(conditions(study, session.header.plan))
+        check_resumption(study, session)
     taken = {session.header.participant.casefold() for session in existing}
     free = (name for number in count(1) if (name := f"sim{number:03}") not in taken)
     tokens = {name: f"{name} {seed}" for name in islice(free, participants - len(sessions))}

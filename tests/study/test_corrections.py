@@ -53,7 +53,14 @@ def test_corrections_reach_the_data_and_the_report_and_no_raw_file(recorded, gaz
     assert raw.items() < contents(recorded.sessions).items()
     assert gazelab("analyze", root, "--only", "quality", "--jobs", 1).status == 0
     report = (recorded.results / "report.html").read_text(encoding="utf-8")
-    for text in ("fell asleep", "sneezed", "by Ana", "&lt;b&gt;glasses", "to 99", getpass.getuser()):
+    for text in (
+        "fell asleep",
+        "sneezed",
+        "by Ana",
+        "&lt;b&gt;glasses",
+        "to 99",
+        getpass.getuser(),
+    ):
         assert text in report
     assert "note: <b>glasses</b>" in gazelab("status", root).out
 
@@ -97,7 +104,7 @@ def test_a_correction_that_makes_no_sense_is_refused(recorded, gazelab, argument
 
 def test_someone_excluded_by_mistake_is_resumed(recorded, gazelab):
     stop_after(recorded.sessions / "sim001", 2, {"event": "ended", "exclusion_reason": "vision"})
-    assert "--undo" in gazelab("run", recorded.root, "--participant", "sim001", "--resume").err
+    assert "--undo" in gazelab("run", recorded.root, "--participant", "sim001").err
 
     assert "--resume" in gazelab("exclude", recorded.root, "sim001", "--undo").out
     assert resume(gazelab, recorded).status == 0
@@ -112,7 +119,9 @@ def test_consent_is_asked_again_and_a_later_exclusion_holds(recorded):
     ended = {"event": "ended", "exclusion_reason": "no consent"}
     stop_after(recorded.sessions / "sim001", 1, refusal, ended)
     run = recorded.sessions / "sim001/run-01.jsonl"
-    run.write_bytes(run.read_bytes().replace(b'"consent","answer":true', b'"consent","answer":false'))
+    run.write_bytes(
+        run.read_bytes().replace(b'"consent","answer":true', b'"consent","answer":false')
+    )
 
     gazelab_study.exclude(recorded, "sim001", undo=True)
     assert "consent" not in find_session(recorded, "sim001").answers

@@ -48,7 +48,7 @@ def test_any_id_stays_itself_and_inside_the_study(study, gazelab):
         (["p1", "--tracker", "mock"], "only in letter case"),
         (["P2", "--resume"], "no session of 'P2'"),
         (["P1", "--resume", "--tracker", "mouse"], "began with --tracker mock"),
-        (["P2", "--tracker", "mouse", "--autopilot"], "need the mock"),
+        (["P2", "--tracker", "mouse", "--autopilot"], "need a simulated observer"),
         (["  ", "--tracker", "mock"], "needs 1 to 60 characters"),
     ],
 )

@@ -5,12 +5,15 @@ import lazy_loader
 __all__ = [
     "Answer",
     "Guarantee",
+    "Heatmap",
     "PrivateModel",
     "advantage",
     "exponential_probabilities",
     "in_plain_words",
     "keep_probabilities",
     "level_to_epsilon",
+    "private_heatmap",
+    "private_mean",
     "private_query",
     "private_regression",
     "quantile_level",
@@ -23,6 +26,7 @@ __getattr__, __dir__, _ = lazy_loader.attach(
     __name__,
     submod_attrs={
         "accounting": ["spent_epsilon"],
+        "averages": ["Heatmap", "private_heatmap", "private_mean"],
         "budgets": ["quantile_level"],
         "exponential": ["exponential_probabilities"],
         "guarantee": ["Guarantee"],

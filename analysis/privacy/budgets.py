@@ -37,6 +37,12 @@ def quantile_level(probabilities: ArrayLike, quantile: float = 0.5) -> np.ndarra
     quantile
         If the probabilities are calibrated, fewer than this share of the records get a level
         above their true one, and so too large an ε. The default is the median.
+
+    Examples
+    --------
+    >>> chances = [[0.15, 0.25, 0.6]]
+    >>> quantile_level(chances).tolist(), quantile_level(chances, 0.1).tolist()
+    ([3], [1])
     """
     probabilities = finite(probabilities, "probabilities", ndim=2)
     if (probabilities < 0).any() or not np.allclose(probabilities.sum(axis=1), 1, atol=1e-4):

@@ -1,6 +1,9 @@
 """Individualised DP-SGD (Boenisch et al. 2023) on a softmax model.
 
 Sample gives stricter groups a lower chance to be in a batch. Scale clips their gradients harder.
+
+The step size, the rates and the noise follow from the number of units and their budgets, and the
+weights show them. So those are public, and the guarantee is against replacing a unit's records.
 """
 
 from functools import lru_cache
@@ -9,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import brentq
 
-from analysis.privacy.accounting import largest_rate, smallest_noise
+from analysis.privacy.accounting import Exposure, largest_rate, smallest_noise
+from analysis.privacy.guarantee import REPLACE
 from analysis.privacy.linear import LinearModel, softmax, with_intercept
 from analysis.privacy.settings import LearningSettings
 from analysis.privacy.training_set import Fit, Groups, TrainingSet
@@ -101,12 +105,17 @@ def _fit(
         noise_multiplier=schedule.noise_sd / schedule.clip_norms,
         steps=train.settings.steps,
     )
-    return Fit(descend(train, groups.of_unit, schedule, rng), Groups(table, groups.of_unit))
+    return Fit(
+        descend(train, groups.of_unit, schedule, rng), Groups(table, groups.of_unit), REPLACE
+    )
+
+
+def _exposure(settings: LearningSettings) -> Exposure:
+    return Exposure(settings.steps, settings.delta, REPLACE)
 
 
 def _needed_noise(budgets: tuple[float, ...], settings: LearningSettings) -> np.ndarray:
-    rate, steps, delta = settings.sample_rate, settings.steps, settings.delta
-    return np.array([smallest_noise(budget, rate, steps, delta) for budget in budgets])
+    return np.array([smallest_noise(b, settings.sample_rate, _exposure(settings)) for b in budgets])
 
 
 @lru_cache(maxsize=256)
@@ -116,7 +125,7 @@ def _sample_schedule(
     """Find the common noise at which the groups' rates average to the one that is set."""
 
     def rates(noise: float) -> np.ndarray:
-        return np.array([largest_rate(b, noise, settings.steps, settings.delta) for b in budgets])
+        return np.array([largest_rate(b, noise, _exposure(settings)) for b in budgets])
 
     def surplus(log_noise: float) -> float:
         return float(np.average(rates(np.exp(log_noise)), weights=sizes)) - settings.sample_rate

@@ -40,6 +40,11 @@ def exponential_probabilities(
     -------
     numpy.ndarray
         The probability of each candidate. A count that cannot occur gets 0.
+
+    Examples
+    --------
+    >>> exponential_probabilities("count", [1, 0], [2, 2], [0, 1, 2]).round(2).tolist()
+    [0.21, 0.58, 0.21]
     """
     values = finite(values, "values")
     budgets, candidates = one_budget_each(budgets, len(values)), finite(candidates, "candidates")

@@ -1,5 +1,6 @@
 """What a result promises, to whom, and what that adds up to for one person."""
 
+import decimal
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, get_args
@@ -25,7 +26,7 @@ class Guarantee:
     unit: Unit
     """What two neighbouring datasets differ in: one trial (a row), or one participant's rows."""
     neighbours: str
-    """How they differ. Under ``replace``, the number of rows is public."""
+    """How they differ. Under ``replace``, the number of rows and the budgets are public."""
     delta: float
     largest_epsilon: float
     """The most that any one unit spent. None spent more than its own budget."""
@@ -43,10 +44,16 @@ class Guarantee:
         return (
             f"Privacy unit: one {self.unit}. Neighbours: {self.neighbours}. δ = {self.delta:g}. "
             f"Each {self.unit} spends at most its own budget, and none more than "
-            f"ε = {self.largest_epsilon:.4g}. One participant's trials add up to at most "
-            f"ε = {self.participant_epsilon:.4g} with δ = {self.participant_delta:.2g} "
-            f"({meaning})."
+            f"ε = {rounded_up(self.largest_epsilon)}. One participant's trials add up to at most "
+            f"ε = {rounded_up(self.participant_epsilon)} with "
+            f"δ = {rounded_up(self.participant_delta, 2)} ({meaning})."
         )
+
+
+def rounded_up(value: float, digits: int = 4) -> str:
+    """An ε or a δ in few digits, which never promise more than the exact figure does."""
+    exact = decimal.Decimal(f"{value:.12g}")  # Sums of budgets end in the noise of floating point.
+    return f"{float(decimal.Context(digits, decimal.ROUND_CEILING).plus(exact)):.{digits}g}"
 
 
 def weakest(guarantees: Sequence[Guarantee]) -> dict[str, Any]:
@@ -115,10 +122,10 @@ class Protected:
         """The terms of a mechanism with δ > 0, from what each unit spent."""
         largest = float(spent.max())
         if self.unit == "participant":
-            return Guarantee(self.unit, ADD_REMOVE, delta, largest, largest, delta)
+            return Guarantee(self.unit, REPLACE, delta, largest, largest, delta)
         rows = pd.DataFrame({"owner": self.owners, "spent": spent}).sort_values("spent")
         so_far = rows.groupby("owner")["spent"].cumsum()
         # Going from one dataset to the other record by record, each δ grows by the ε before it.
         grown = np.exp(np.minimum(0, np.log(delta) + so_far - rows["spent"]))
         total_delta = min(1.0, float(np.bincount(rows["owner"], grown).max()))
-        return Guarantee(self.unit, ADD_REMOVE, delta, largest, float(so_far.max()), total_delta)
+        return Guarantee(self.unit, REPLACE, delta, largest, float(so_far.max()), total_delta)

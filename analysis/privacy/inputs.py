@@ -18,7 +18,9 @@ def look_up(table: Mapping[str, T], name: str, kind: str) -> T:
     return table[name]
 
 
-def finite(values: ArrayLike, name: str, ndim: int | None = 1) -> np.ndarray:
+def finite(
+    values: ArrayLike, name: str, ndim: int | None = 1, *, allow_missing: bool = False
+) -> np.ndarray:
     """Return `values` as floats, none of them missing. With `ndim` None, any shape will do."""
     try:
         array = np.asarray(values, dtype=float)
@@ -26,8 +28,7 @@ def finite(values: ArrayLike, name: str, ndim: int | None = 1) -> np.ndarray:
         raise InputError(f"The {name} must be numbers, with none missing.") from None
     if ndim is not None and array.ndim != ndim:
         raise InputError(f"The {name} must have {ndim} dimension(s), not {array.ndim}.")
-    if not np.isfinite(array).all():
-        count = np.count_nonzero(~np.isfinite(array))
+    if count := np.count_nonzero(np.isinf(array) if allow_missing else ~np.isfinite(array)):
         raise InputError(f"{count} of the {name} are missing or infinite. Fill or drop them first.")
     return array
 
@@ -37,6 +38,18 @@ def positive(values: ArrayLike, name: str, ndim: int | None = 0) -> np.ndarray:
     if (array <= 0).any():
         raise InputError(f"The {name} must be above 0, but there is {array.min():g}.")
     return array
+
+
+def public_bounds(bounds: tuple[float, float] | None) -> tuple[float, float]:
+    if bounds is None or np.shape(bounds) != (2,):
+        raise InputError(
+            "A mean, median or minimum needs public bounds: the lowest and the highest possible "
+            "answer, chosen without looking at the data."
+        )
+    low, high = finite(bounds, "bounds").tolist()
+    if low >= high:
+        raise InputError(f"The bounds are {low:g} and {high:g}. Give the lower one first.")
+    return low, high
 
 
 def one_budget_each(budgets: ArrayLike, n_records: int) -> np.ndarray:

@@ -97,7 +97,8 @@ def train_private(
 ) -> PrivateModel:
     """Train a linear classifier so that each record loses at most its own budget.
 
-    The noise is NumPy's floating-point noise, which suits evaluation rather than publication.
+    The guarantee is against replacing a record: how many there are, and their budgets, count as
+    public. The noise is NumPy's floating-point noise, which suits evaluation, not publication.
 
     Parameters
     ----------
@@ -109,8 +110,7 @@ def train_private(
     labels, n_classes
         Numbers of classes from 0, and how many classes there could be.
     budgets
-        One ε a record. Which budgets occur, and how often, counts as public. DP-SGD and PATE round
-        more than twelve distinct ones down.
+        One ε a record. DP-SGD and PATE round more than twelve distinct ones down.
     public
         Unlabelled inputs that need no protection; PATE needs them.
     participants, unit
@@ -118,6 +118,13 @@ def train_private(
         clipped and given to teachers together, at their smallest budget.
     settings
         Any of ``[analysis.privacy.learning]`` in study.toml, such as ``delta`` or ``steps``.
+
+    Examples
+    --------
+    >>> features, labels = [[-1], [1]] * 500, [0, 1] * 500
+    >>> private = train_private("linear_regression", features, labels, 5.0, n_classes=2)
+    >>> private.model.predict([[-1], [1]]).tolist(), private.guarantee.neighbours
+    ([0, 1], 'replace')
     """
     chosen = look_up(LEARNERS, learner, "learner")
     if chosen.needs_accountant:
@@ -143,7 +150,9 @@ def certified(fit: Fit | PrivateModel, protected: Protected, delta: float) -> Pr
         return fit
     table = fit.groups.table
     exposures = table[["sample_rate", "noise_multiplier", "steps"]].to_dict("records")
-    spent = np.array([spent_epsilon(**exposure, delta=delta) for exposure in exposures])
+    spent = np.array(
+        [spent_epsilon(**each, delta=delta, neighbours=fit.accounted_as) for each in exposures]
+    )
     if (spent > table["budget"]).any():
         raise RuntimeError(f"The budgets were {table['budget'].tolist()}, but {spent} was spent.")
     guarantee = protected.approximate_guarantee(spent[fit.groups.of_unit], delta)

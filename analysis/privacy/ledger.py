@@ -1,14 +1,15 @@
 """What all releases together have spent on each participant: a locked, append-only file.
 
-It outlives exports and withdrawals, so it holds only IDs and charges, and no result.
+It outlives exports and withdrawals, so it holds only IDs and charges, and no result. Each release
+leaves a receipt beside it and in the dataset, by which a lost or shortened ledger is noticed.
 """
 
 import json
-import os
 import re
 import unicodedata
+import warnings
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -17,12 +18,14 @@ import pandas as pd
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat
 
-from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.errors import GazelabWarning, InputError
+from stimuli_tools.common.files import append_line, replacing_file
 from stimuli_tools.common.settings import validate
-from stimuli_tools.common.stored import check_version
+from stimuli_tools.common.stored import check_version, load_json
 
 FORMAT_VERSION = 1
 LEDGER_FILE = "ledger.jsonl"
+RECEIPT_FILE = "ledger-receipt.json"
 LOCK_TIMEOUT_S = 30
 _ROUNDING = 1e-9
 """Ten releases of 0.1 must fit a cap of 1."""
@@ -44,6 +47,24 @@ class Entry(BaseModel):
     """The ε charged to each participant."""
 
 
+class Receipt(BaseModel, frozen=True):
+    """How far a ledger had come at its latest release."""
+
+    format_version: int = FORMAT_VERSION
+    ledger: str
+    """Where its folder was."""
+    identities: tuple[str, ...]
+    """The datasets whose releases it holds."""
+    releases: int
+    first: datetime
+    last: datetime
+
+    @classmethod
+    def read(cls, folder: Path) -> "Receipt | None":
+        path = folder / RECEIPT_FILE
+        return load_json(path, cls, FORMAT_VERSION) if path.is_file() else None
+
+
 def account_of(participant: str) -> str:
     """P07 and p07 share an account, as do 007 and 7, so saving a table anew resets nothing."""
     name = unicodedata.normalize("NFKC", participant).strip().casefold()
@@ -51,17 +72,28 @@ def account_of(participant: str) -> str:
 
 
 class Ledger:
-    """The ledger in one folder, which is made by the first release."""
+    """The ledger in one folder, which is made by the first release.
 
-    def __init__(self, folder: Path) -> None:
+    The folder of the `dataset` with this `identity` gets a receipt too. The ledger must hold every
+    release that a receipt in one of the `witnesses` tells of.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        dataset: Path | None = None,
+        identity: str | None = None,
+        witnesses: Sequence[Path] = (),
+    ) -> None:
         if folder.is_file():
             raise InputError(f"{folder} is a file, and a ledger is a folder. Name a folder.")
         self.folder = folder
         self.file = folder / LEDGER_FILE
+        self._dataset, self._identity, self._witnesses = dataset, identity, (folder, *witnesses)
 
     def entries(self) -> list[Entry]:
-        if not self.file.exists():
-            return []
+        if not self.folder.exists():
+            return self._read()
         with self._locked():
             return self._read()
 
@@ -86,12 +118,10 @@ class Ledger:
         self.preview(charges, cap)  # A refused first release leaves no folder behind.
         self.folder.mkdir(parents=True, exist_ok=True)
         with self._locked():
-            cap, highest = self._check(self._read(), charges, cap)
+            cap, highest = self._check(entries := self._read(), charges, cap)
             entry = Entry.model_validate({"cap": cap, "charges": charges, **about})
-            with self.file.open("ab") as file:
-                file.write(f"{entry.model_dump_json()}\n".encode())
-                file.flush()
-                os.fsync(file.fileno())
+            append_line(self.file, entry.model_dump_json())
+            self._leave_receipts([*entries, entry])
         return cap, highest
 
     def _check(
@@ -139,7 +169,45 @@ class Ledger:
                 )
             check_version(place, values, FORMAT_VERSION)
             entries.append(validate(Entry, values, place))
+        self._check_whole(entries)
         return entries
+
+    def _check_whole(self, entries: list[Entry]) -> None:
+        times = {entry.time for entry in entries}
+        for folder in self._witnesses:
+            receipt = Receipt.read(folder)
+            if receipt and (
+                len(entries) < receipt.releases or {receipt.first, receipt.last} - times
+            ):
+                raise InputError(
+                    f"{self.file} lacks releases, so what has been spent is unknown: "
+                    f"{folder / RECEIPT_FILE} tells of {receipt.releases} in the ledger at "
+                    f"{receipt.ledger}. Restore that from your backup, or move it back."
+                )
+        if not entries and self.file.exists():
+            raise InputError(
+                f"{self.file} is empty, so what has been spent is unknown. Restore your backup. "
+                "If no result was ever shown, you may delete it."
+            )
+
+    def _leave_receipts(self, entries: list[Entry]) -> None:
+        earlier = Receipt.read(self.folder)
+        identities = {*(earlier.identities if earlier else ()), self._identity}
+        receipt = Receipt(
+            ledger=str(self.folder.resolve()),
+            identities=tuple(sorted(filter(None, identities))),
+            releases=len(entries),
+            first=entries[0].time,
+            last=entries[-1].time,
+        )
+        for folder in filter(None, (self.folder, self._dataset)):
+            try:
+                with replacing_file(folder / RECEIPT_FILE) as draft:
+                    append_line(draft, receipt.model_dump_json())
+            except (OSError, InputError):
+                # The release is paid for by now, so its result must not be lost over this.
+                message = f"{folder} took no receipt, so a copy of it will not find the ledger."
+                warnings.warn(message, GazelabWarning, stacklevel=1)
 
     @contextmanager
     def _locked(self) -> Iterator[None]:

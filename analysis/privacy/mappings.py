@@ -79,7 +79,6 @@ def register_mapping(name: str, shape: Callable[[float], float]) -> None:
     >>> register_mapping("squared", lambda place: place**2)
     >>> level_to_epsilon([1, 4, 7], "squared", eps_min=0.1, eps_max=5).round(2).tolist()
     [0.1, 0.58, 5.0]
-    >>> del MAPPINGS["squared"]
     """
     if name in _RESERVED:
         raise InputError(f"'{name}' already names a kind of budget. Choose another name.")
@@ -118,6 +117,11 @@ def level_to_epsilon(
     -------
     numpy.ndarray
         One ε for each of `levels`, in the same shape.
+
+    Examples
+    --------
+    >>> level_to_epsilon([1, 4, 7], "linear", eps_min=0.1, eps_max=5).round(2).tolist()
+    [0.1, 1.15, 5.0]
     """
     positive([eps_min, eps_max, k], "values of eps_min, eps_max and k", ndim=1)
     if eps_min > eps_max:
@@ -140,12 +144,23 @@ def advantage(epsilon: ArrayLike) -> np.ndarray:
 
     The adversary knows all other records, and chooses between two equally likely versions of
     this one. They are right with probability (1 + advantage)/2 at most, if δ = 0.
+
+    Examples
+    --------
+    >>> advantage([0.1, 1, 5]).round(2).tolist()
+    [0.05, 0.46, 0.99]
     """
     return np.tanh(np.asarray(epsilon, dtype=float) / 2)
 
 
 def in_plain_words(epsilon: float) -> str:
-    """Say what an ε allows. The chance is rounded up, so that it never promises too much."""
+    """Say what an ε allows. The chance is rounded up, so that it never promises too much.
+
+    Examples
+    --------
+    >>> in_plain_words(1)
+    'a guess between two versions is right at most 73.2% of the time, against 50% by chance'
+    """
     if not epsilon >= 0:
         raise InputError(f"An ε is 0 or more, not {epsilon}.")
     per_mille = np.ceil(500 * (1 + advantage(epsilon)))

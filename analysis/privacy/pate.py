@@ -3,13 +3,16 @@
 Teachers learn from parts of the private records, and vote on public inputs. Only the student of
 their noisy votes is released. Upsampling gives a laxer record to more teachers. Weighting gives
 each teacher one budget group, and a laxer group heavier votes.
+
+The teachers follow from the number of units and their budgets, so those are public. Replacing a
+unit's records moves its teachers' votes from one class to another, which is what is paid for.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from analysis.privacy.accounting import smallest_noise
+from analysis.privacy.accounting import Exposure, smallest_noise
 from analysis.privacy.linear import LinearModel
 from analysis.privacy.settings import LearningSettings
 from analysis.privacy.training_set import Fit, Groups, TrainingSet
@@ -18,6 +21,9 @@ QUERIES_PER_ANSWER = 2
 CHECK_NOISE_RATIO = 150 / 40
 """The noise of the consensus check over that of the answer, as in the authors' MNIST setting."""
 MIN_TEACHERS = 10
+# Unless the settings say otherwise. Few answers and many teachers let votes stand out of the noise.
+ANSWERS_PER_CLASS, MAX_ANSWERS = 10, 100
+RECORDS_PER_CLASS, MAX_RECORDS = 3, 20
 _TEACHERS_AT_ONCE = 64
 _TIE_BREAK_SD = 1e-9
 
@@ -146,17 +152,23 @@ def _means(features: np.ndarray, cells: np.ndarray, n_cells: int) -> tuple[np.nd
 
 def _limits(train: TrainingSet) -> tuple[int, int]:
     """The most queries and answers, which are paid for whether or not they are reached."""
-    queries = min(QUERIES_PER_ANSWER * train.settings.answers, len(train.public))
-    return queries, min(train.settings.answers, queries)
+    answers = train.settings.answers or min(MAX_ANSWERS, ANSWERS_PER_CLASS * train.n_classes)
+    queries = min(QUERIES_PER_ANSWER * answers, len(train.public))
+    return queries, min(answers, queries)
 
 
 def _n_teachers(train: TrainingSet) -> int:
-    wanted = max(MIN_TEACHERS, len(train.labels) // train.settings.records_per_teacher)
+    each = train.settings.records_per_teacher or min(
+        MAX_RECORDS, RECORDS_PER_CLASS * train.n_classes
+    )
+    wanted = max(MIN_TEACHERS, len(train.labels) // each)
     return min(wanted, train.n_units)
 
 
 def _needed_noise(groups: Groups, settings: LearningSettings) -> np.ndarray:
-    return np.array([smallest_noise(b, 1.0, 1, settings.delta) for b in groups.table["budget"]])
+    return np.array(
+        [smallest_noise(b, 1.0, Exposure(1, settings.delta)) for b in groups.table["budget"]]
+    )
 
 
 def _counting_up(lengths: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from analysis.privacy import exponential
 from analysis.privacy.guarantee import EITHER, REPLACE, Guarantee, Protected
-from analysis.privacy.inputs import finite, look_up, positive
+from analysis.privacy.inputs import finite, look_up, positive, public_bounds
 from analysis.privacy.noise import Noise, noise_from
 from analysis.privacy.sampling import keep_probabilities
 from analysis.privacy.settings import Unit
@@ -32,9 +32,11 @@ class QueryInput(NamedTuple):
 
     query: str
     values: np.ndarray
+    """NaN where a record has none, but never for a count."""
     budgets: np.ndarray
     candidates: np.ndarray
     threshold: float
+    may_be_missing: bool
 
 
 class Mechanism(NamedTuple):
@@ -48,7 +50,9 @@ class Mechanism(NamedTuple):
 
 def _on_kept(given: QueryInput, kept: np.ndarray, noise: Noise) -> float:
     uniform = QUERIES[given.query].uniform
-    return uniform(given.values[kept], given.threshold, given.candidates, noise)
+    return uniform(
+        given.values[kept & ~np.isnan(given.values)], given.threshold, given.candidates, noise
+    )
 
 
 def _minimum(given: QueryInput, noise: Noise) -> float:
@@ -67,7 +71,13 @@ def _sample(given: QueryInput, noise: Noise) -> float:
 
 
 def _exponential(given: QueryInput, noise: Noise) -> float:
-    query, values, budgets, candidates, _ = given
+    query, values, budgets, candidates, _, may_be_missing = given
+    if may_be_missing and query == "median":
+        # Each record becomes two at half its budget, and a missing one goes to both ends. That
+        # leaves the median where it is, and the number of records the same whatever is missing.
+        ends = [np.nan_to_num(values, nan=end) for end in candidates[[0, -1]]]
+        values, budgets = np.concatenate(ends), np.tile(budgets / 2, 2)
+    values = np.nan_to_num(values, nan=candidates[-1])
     return candidates[noise.choose(exponential.log_weights(query, values, budgets, candidates))]
 
 
@@ -90,6 +100,7 @@ def private_query(
     threshold: float | None = None,
     participants: ArrayLike | None = None,
     unit: Unit = "trial",
+    allow_missing: bool = False,
     rng: np.random.Generator | Noise | None = None,
 ) -> Answer:
     """Answer a query so that each record loses at most its own budget, with δ = 0.
@@ -99,7 +110,7 @@ def private_query(
     query
         ``count`` (of the ones among zeros and ones), ``median`` (the upper one) or ``min``.
     values, budgets
-        One for each record; none may be missing. One number serves as everyone's budget.
+        One for each record. One number serves as everyone's budget.
     mechanism
         ``minimum`` runs everyone at the threshold, which no budget may be below. ``threshold``
         drops the records below it, and ``sample`` keeps them by chance; both count too low.
@@ -113,22 +124,34 @@ def private_query(
     participants, unit
         Whose each record is. With ``unit="participant"``, all of a person's records together
         spend no more than their smallest budget.
+    allow_missing
+        Lets values be NaN. They add 0 to a count, and are left out of a median or minimum.
+        Whether a record has a value is then protected like the value itself.
     rng
         None draws secure noise. Give a generator for simulations only.
+
+    Examples
+    --------
+    >>> answer = private_query("median", [3, 9, 4], [100, 200, 200], bounds=(0, 24))
+    >>> answer.value, answer.guarantee.largest_epsilon
+    (4.0, 200.0)
     """
     look_up(QUERIES, query, "query")
     chosen = look_up(MECHANISMS, mechanism, "mechanism")
-    values = finite(values, "values")
+    values = finite(values, "values", allow_missing=allow_missing)
     protected = Protected.of(len(values), budgets, participants, unit)
     if query == "count":
+        values = np.nan_to_num(values)
         exponential.check_zeros_and_ones(values)
         candidates = np.arange(len(values) + 1.0)
     else:
         candidates = candidate_grid(bounds, step)
-        values = nearest(values, candidates)
+        values = np.where(np.isnan(values), np.nan, nearest(values, candidates))
     t = record_threshold(protected, threshold, smallest=mechanism == "minimum")
     shares = protected.shares
-    value = chosen.answer(QueryInput(query, values, shares, candidates, t), noise_from(rng))
+    value = chosen.answer(
+        QueryInput(query, values, shares, candidates, t, allow_missing), noise_from(rng)
+    )
     neighbours = REPLACE if threshold is None else chosen.neighbours
     return Answer(float(value), protected.pure_guarantee(chosen.spent(shares, t), neighbours))
 
@@ -148,14 +171,7 @@ def record_threshold(
 
 def candidate_grid(bounds: tuple[float, float] | None, step: float) -> np.ndarray:
     """The possible answers: from the lower bound in steps, and the upper bound itself."""
-    if bounds is None or np.shape(bounds) != (2,):
-        raise InputError(
-            "A median or minimum needs public bounds: the lowest and the highest possible answer, "
-            "chosen without looking at the data."
-        )
-    low, high = finite(bounds, "bounds").tolist()
-    if low >= high:
-        raise InputError(f"The bounds are {low:g} and {high:g}. Give the lower one first.")
+    low, high = public_bounds(bounds)
     n_steps = (high - low) / float(positive(step, "step"))
     if n_steps >= MAX_CANDIDATES:
         raise InputError(

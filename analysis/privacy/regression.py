@@ -39,6 +39,12 @@ def private_regression(
     -------
     PrivateModel
         Its ``model.scores(features)`` are the fitted values, one column a target.
+
+    Examples
+    --------
+    >>> private = private_regression([[-1], [0], [1]], [-0.5, 0, 0.5], 1e7)
+    >>> private.model.scores([[1]]).round(2).tolist()
+    [[0.5]]
     """
     features, targets = finite(features, "features", ndim=2), finite(targets, "targets", None)
     if not len(features) or targets.ndim not in (1, 2) or len(targets) != len(features):

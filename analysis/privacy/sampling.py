@@ -15,6 +15,11 @@ def keep_probabilities(budgets: ArrayLike, threshold: float) -> np.ndarray:
         Each record's ε.
     threshold
         The budget t at which the kept records are then used. Fix it without looking at the data.
+
+    Examples
+    --------
+    >>> keep_probabilities([0.1, 1, 5], threshold=1).round(3).tolist()
+    [0.061, 1.0, 1.0]
     """
     t = positive(threshold, "threshold")
     budgets = np.minimum(positive(budgets, "budgets", ndim=None), t)

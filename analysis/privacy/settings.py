@@ -12,6 +12,8 @@ BudgetSource = Literal["gaze", "cautious_gaze", "ratings"]
 
 OWN_MAPPING = "own"
 MAX_REGRESSION_COMPONENTS = 16
+MAX_EPSILON = 1e15
+"""Far above any protection, as a huge ε is how people check a release against the plain value."""
 
 
 class LearningSettings(Settings):
@@ -33,10 +35,11 @@ class LearningSettings(Settings):
     """DP-SGD: the length to which a record's gradient is cut, on average."""
     learning_rate: float = Field(4.0, gt=0)
     """DP-SGD: the step size."""
-    records_per_teacher: int = Field(20, ge=1)
-    """PATE: how many records a teacher learns from, on average."""
-    answers: int = Field(100, ge=1)
-    """PATE: the most public inputs that get a label. Twice as many may be asked about."""
+    records_per_teacher: int | None = Field(None, ge=1, examples=[20])
+    """PATE: how many records a teacher learns from, on average. By default 3 a class, up to 20."""
+    answers: int | None = Field(None, ge=1, examples=[100])
+    """PATE: the most public inputs that get a label. Twice as many may be asked about.
+    By default 10 a class, up to 100."""
     max_copies: int = Field(50, ge=1, le=200)
     """PATE upsampling: the most teachers that one record goes to."""
 
@@ -44,9 +47,9 @@ class LearningSettings(Settings):
 class PrivacySettings(Settings):
     """Personalised differential privacy."""
 
-    eps_min: PositiveFloat = 0.1
+    eps_min: float = Field(0.1, gt=0, le=MAX_EPSILON)
     """The ε of the most private rating."""
-    eps_max: PositiveFloat = 5.0
+    eps_max: float = Field(5.0, gt=0, le=MAX_EPSILON)
     """The ε of the safest rating."""
     k: PositiveFloat = 1.5
     """Steepness of the sigmoid mapping."""
@@ -66,7 +69,7 @@ class PrivacySettings(Settings):
     """What a budget protects: one "trial", or a whole "participant" at their smallest ε."""
     threshold: Literal["mean", "max"] = "mean"
     """The ε at which Sample and Threshold run: the mean or the largest of the mapping's values."""
-    cap: PositiveFloat | None = Field(None, examples=[500.0])
+    cap: float | None = Field(None, gt=0, le=MAX_EPSILON, examples=[500.0])
     """The most ε that all releases together may spend on one participant.
     The first release writes it into the ledger, and after that it can only be lowered."""
     counted_attributes: tuple[str, ...] = (

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from analysis.privacy.guarantee import ADD_REMOVE
 from analysis.privacy.linear import LinearModel, group_table
 from analysis.privacy.settings import LearningSettings
 
@@ -65,3 +66,5 @@ class Fit(NamedTuple):
 
     model: LinearModel
     groups: Groups
+    accounted_as: str = ADD_REMOVE
+    """``replace`` if a replaced unit moves twice what its noise multiplier is counted in."""

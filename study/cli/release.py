@@ -27,24 +27,42 @@ def command(
         Path,
         typer.Argument(metavar="DATA", help="A study, a dataset, or a table (CSV, TSV or xlsx)."),
     ],
-    query: Annotated[str | None, _option(_WHAT, "count, median or min.")] = None,
+    query: Annotated[str | None, _option(_WHAT, "count, mean, median, min or heatmap.")] = None,
     column: Annotated[str | None, _option(_WHAT, "A column, or a feature of the trials.")] = None,
     equals: Annotated[
         list[str] | None, _option(_WHAT, "Count the rows with this value. Can be repeated.")
     ] = None,
     bounds: Annotated[
         tuple[float, float] | None,
-        _option(_WHAT, "Public limits of a median or minimum.", metavar="LOW HIGH"),
+        _option(_WHAT, "Public limits of a mean, median or minimum.", metavar="LOW HIGH"),
     ] = None,
     step: Annotated[float, _option(_WHAT, "Distance between the possible answers.")] = 1.0,
     task: Annotated[str | None, _option(_WHAT, "Use this task's trials alone.")] = None,
+    stimulus: Annotated[str | None, _option(_WHAT, "Use this stimulus's trials alone.")] = None,
+    grid: Annotated[
+        tuple[int, int] | None,
+        _option(
+            _WHAT,
+            "A heat map's cells.",
+            metavar="COLUMNS ROWS",
+            show_default="as many as the budgets can bear",
+        ),
+    ] = None,
     mechanism: Annotated[
-        str, _option(_WHAT, "exponential, sample, threshold or minimum.")
-    ] = "exponential",
+        str | None,
+        _option(
+            _WHAT,
+            "exponential (laplace for a mean or heat map), sample, threshold or minimum.",
+            show_default="exponential or laplace",
+        ),
+    ] = None,
     threshold: Annotated[
         float | None, _option(_WHAT, "The ε at which sample and threshold run.")
     ] = None,
-    out: Annotated[Path | None, _option(_WHAT, "Also write the result to a new CSV file.")] = None,
+    out: Annotated[
+        Path | None,
+        _option(_WHAT, "A new CSV file for the result.", show_default="beside the ledger"),
+    ] = None,
     budgets: Annotated[
         str | None, _option(_BUDGETS, "ratings, gaze or cautious_gaze.", show_default="ratings")
     ] = None,
@@ -79,22 +97,29 @@ def command(
     ] = False,
     settings_file: options.SettingsFile = None,
 ) -> None:
-    """Publish a count, median or minimum with secure noise, and charge it to the ledger."""
+    """Publish a statistic or a heat map with secure noise, and charge it to the ledger."""
     from analysis.privacy.inputs import positive
-    from study.release import Request, release
+    from study import release_files
+    from study.folder import find_workspace
+    from study.release import AVERAGES, Request, release
     from study.release_rows import TableColumns, rows_of_table, rows_of_trials
 
-    book, settings = _ledger_and_settings(data, ledger, settings_file)
+    if not data.exists():
+        raise InputError(f"{data}: no such file or folder. Check the path.")
+    settings = find_workspace(data, settings_file).settings
+    book = release_files.find_ledger(data, ledger, settings_file)
     if show_ledger:
         _show_ledger(book)
         return
-    if query is None or column is None:
+    query = (query or "").casefold()
+    if not query or (column is None and query != "heatmap"):
         raise InputError(
             "Say what to publish with --query and --column, such as: "
             "--query median --column fixation_count --bounds 0 60"
         )
+    mechanism = (mechanism or ("laplace" if query in AVERAGES else "exponential")).casefold()
     request = Request(
-        query.casefold(), column, (*(equals or ()),), bounds, step, mechanism.casefold(), threshold
+        query, mechanism, column or "", (*(equals or ()),), bounds, step, threshold, stimulus, grid
     )
     of_mapping = {"mapping": mapping, "eps_min": eps_min, "eps_max": eps_max}
     if epsilon is not None or epsilon_column is not None:
@@ -102,8 +127,10 @@ def command(
     if epsilon is not None:
         positive(epsilon, "value of --epsilon")
     settings = _with(settings, budgets_from=budgets or "ratings", unit=unit, cap=cap, **of_mapping)
+    if query in AVERAGES and unit and settings.privacy.unit != "participant":
+        raise InputError(f"A {query} always protects whole participants. Leave out --unit.")
     if data.is_file():
-        _refuse("a table", task=task, budgets=budgets)
+        _refuse("a table", task=task, stimulus=stimulus, budgets=budgets)
         columns = TableColumns(
             participant_column or "participant",
             rating_column,
@@ -120,39 +147,26 @@ def command(
             levels=levels,
         )
         rows = rows_of_trials(_context(data, settings), request, task, epsilon)
-    if out is not None and (out.exists() or not out.parent.is_dir()):
-        raise InputError(f"--out: {out} exists, or its folder does not. Name a new file.")
+    if out is not None:
+        release_files.check_out(out, is_map=query == "heatmap")
     result = release(request, rows, settings.privacy, book, dry_run=dry_run)
-    _show(result)
     if dry_run:
+        _show(result)
         console.conclude("This was a dry run: nothing was computed, and nothing was spent.")
         return
-    if out is not None:
-        _save(result, out)
-    wrote = f"Charged the ledger {book.file}" + (f", and wrote {out}." if out else ".")
+    # The result is paid for now. It is saved first, and printed even if that fails.
+    try:
+        saved = release_files.save_result(result, rows, out or release_files.usual_out(book))
+    except (OSError, InputError):
+        if request.query == "heatmap":
+            console.out.print(release_files.result_table(result, rows).to_csv(index=False))
+        raise
+    finally:
+        _show(result)
+    wrote = f"Charged the ledger {book.file}, and wrote {' and '.join(map(str, saved))}."
     console.conclude(
         wrote, "release", data, *(("--ledger", ledger) if ledger else ()), "--show-ledger"
     )
-
-
-def _ledger_and_settings(
-    data: Path, folder: Path | None, settings_file: Path | None
-) -> tuple["Ledger", "AnalysisSettings"]:
-    from analysis.privacy.ledger import Ledger
-    from study.folder import STUDY_FILE, find_workspace
-
-    if not data.exists():
-        raise InputError(f"{data}: no such file or folder. Check the path.")
-    place = find_workspace(data, settings_file)
-    if folder is None and data.is_file():
-        raise InputError(
-            f"{data}: a table has no ledger of its own. Name a folder with --ledger, and use the "
-            "same one for every release about these people."
-        )
-    is_study = (place.ledger.parent / STUDY_FILE).is_file()
-    if folder and is_study and data.is_dir() and folder.resolve() != place.ledger.resolve():
-        raise InputError(f"A study's releases all go into {place.ledger}. Leave out --ledger.")
-    return Ledger(folder or place.ledger), place.settings
 
 
 def _with(settings: "AnalysisSettings", **changes: str | float | None) -> "AnalysisSettings":
@@ -181,30 +195,27 @@ def _context(data: Path, settings: "AnalysisSettings") -> Any:
 
 
 def _show(result: "Release") -> None:
-    value = "(not computed)" if result.value is None else f"{result.value:.12g}"
+    from analysis.privacy.guarantee import rounded_up
+
+    if result.value is None:
+        value = "(not computed)"
+    elif result.request.grid:
+        value = "{} by {} cells".format(*result.request.grid)
+    else:
+        value = f"{result.value:.12g}"
     console.out.print(f"The {result.request}: {value}", style="bold")
     console.out.print(f"Mechanism: {result.request.mechanism}. {result.guarantee}")
     for note in result.notes:
         console.out.print(note)
     console.out.print(
-        f"With this release, no participant has spent more than ε = {result.highest_total:.4g} "
-        f"of the cap of {result.cap:g}."
-    )
-
-
-def _save(result: "Release", path: Path) -> None:
-    import pandas as pd
-
-    from stimuli_tools.common.csv_text import write_csv
-
-    request = result.request
-    row = {"statistic": str(request), "value": result.value, "mechanism": request.mechanism}
-    write_csv(
-        pd.DataFrame([row | vars(result.guarantee) | {"notes": " ".join(result.notes)}]), path
+        f"With this release, no participant has spent more than ε = "
+        f"{rounded_up(result.highest_total)} of the cap of {result.cap:g}."
     )
 
 
 def _show_ledger(ledger: "Ledger") -> None:
+    from analysis.privacy.guarantee import rounded_up
+
     entries = ledger.entries()
     if not entries:
         console.conclude(f"Nothing has been released yet: {ledger.folder} holds no ledger.")
@@ -214,5 +225,5 @@ def _show_ledger(ledger: "Ledger") -> None:
     console.out.print(ledger.balances().to_string(index=False, float_format="{:.4g}".format))
     console.conclude(
         f"The cap is {entries[-1].cap:g} a participant. No single trial has spent more than "
-        f"{sum(entry.trial_epsilon for entry in entries):.4g}."
+        f"{rounded_up(sum(entry.trial_epsilon for entry in entries))}."
     )

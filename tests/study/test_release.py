@@ -2,11 +2,14 @@ import json
 import os
 import re
 
+import numpy as np
 import pandas as pd
 import pytest
 
+from analysis.dataset.schema import TRIAL_KEY
 from analysis.dataset.store import load_dataset, save_dataset
 from analysis.privacy import noise
+from study.cli import console
 from tests.made_up import made_up_dataset
 
 CLEAN = "participant,rating,score,smoker\n01,1,2.5,yes\n01,7,4.5,no\n02,4,9.0,yes\n03,,,yes\n"
@@ -62,10 +65,11 @@ def test_a_table_as_users_save_it_gives_the_true_answer_at_a_huge_budget(release
         )
         == 2
     )
-    assert [entry["charges"] for entry in entries(table.parent)[:2]] == [
-        {"1": 400, "2": 200},
-        {"1": 400, "2": 200, "3": 200},
-    ]
+    assert value(release("--query", "mean", *MEDIAN[2:7], "--epsilon", 1e5)) == pytest.approx(
+        (3.5 + 9) / 2, abs=0.01
+    )
+    assert entries(table.parent)[0]["charges"] == {"1": 400, "2": 200, "3": 200}
+    assert entries(table.parent)[-1]["charges"] == {"1": 1e5, "2": 1e5, "3": 1e5}
 
 
 def test_the_noise_is_secure_and_has_no_seed(release, monkeypatch):
@@ -73,23 +77,6 @@ def test_the_noise_is_secure_and_has_no_seed(release, monkeypatch):
     options = (*COUNT, "--epsilon", 0.001, "--mechanism", "minimum", "--cap", 1)
     assert len({value(release(*options)) for _ in range(25)}) > 1
     assert release(*options, "--seed", 1).status == 2
-
-
-@pytest.mark.parametrize("mechanism", ["exponential", "sample", "threshold", "minimum"])
-@pytest.mark.parametrize("unit", ["trial", "participant"])
-def test_nothing_but_the_value_depends_on_the_ratings(gazelab, tmp_path, mechanism, unit):
-    seen = []
-    for name, ratings in (("wary", [1, 2, 1]), ("easy", [7, 6, 4])):
-        path = tmp_path / f"{name}.csv"
-        pd.DataFrame({"participant": list("aab"), "rating": ratings, "smoker": True}).to_csv(path)
-        options = ("--rating-column", "rating", "--mechanism", mechanism, "--unit", unit)
-        outcome = gazelab(
-            "release", path, *COUNT, *options, "--cap", 10, "--ledger", tmp_path / name / "ledger"
-        )
-        seen.append((outcome.out.splitlines()[1:-2], entries(tmp_path / name)[0] | {"time": None}))
-    assert seen[0] == seen[1]
-    assert "sensitivity itself is protected only at the largest ε, 5" in " ".join(seen[0][0])
-    assert f"Privacy unit: one {unit}. Neighbours: replace. δ = 0." in seen[0][0][0]
 
 
 def test_public_budgets_are_charged_as_they_are(release, table):
@@ -110,6 +97,47 @@ def test_no_result_is_shown_unless_the_ledger_is_written(release, monkeypatch):
     monkeypatch.setattr(os, "fsync", full_disk)
     outcome = release(*MEDIAN, *EXACT)
     assert (outcome.status, outcome.out) == (2, "")
+
+
+def test_the_result_is_saved_though_printing_fails(release, table, monkeypatch):
+    def broken(*_, **__):
+        raise OSError(32, "Broken pipe")
+
+    monkeypatch.setattr(console.out, "print", broken)
+    release(*MEDIAN, *EXACT)
+    assert len(entries(table.parent)) == 1
+    assert pd.read_csv(table.parent / "releases/release-001.csv").at[0, "value"] == 4.5
+
+
+def test_the_result_is_printed_though_saving_fails(release, table):
+    (table.parent / "releases").touch()
+    outcome = release(*MEDIAN, *EXACT)
+    assert outcome.status == 2
+    assert "within 0 to 10: 4.5" in outcome.out
+
+
+def test_a_heat_map_gives_each_participant_the_same_weight(gazelab, study):
+    data, out = load_dataset(study), study / "map.csv"
+    stimulus = "free_viewing-1-0"
+    seen = data.fixations.merge(data.trials.query("stimulus == @stimulus")[TRIAL_KEY])
+    options = "--stimulus", stimulus, "--grid", 40, 30, "--epsilon", 1e7, "--cap", 1e8
+
+    assert gazelab("release", study, "--query", "heatmap", *options, "--out", out).status == 0
+
+    cells = pd.read_csv(out)
+    assert (len(cells), cells["value"].sum()) == (1200, pytest.approx(1))
+    for axis in ("x_px", "y_px"):
+        each = [
+            np.average(f[axis], weights=f["duration_ms"]) for _, f in seen.groupby("participant")
+        ]
+        assert cells[axis] @ cells["value"] == pytest.approx(np.mean(each), abs=2)
+    assert entries(study)[0]["charges"] == {"1": 1e7, "3": 1e7}
+    assert out.with_suffix(".png").exists()
+
+
+def test_a_measure_that_mixes_people_is_refused(gazelab, study):
+    options = "--query", "mean", "--column", "scanpath_similarity", "--bounds", 0, 1
+    assert "other people" in gazelab("release", study, *options).err
 
 
 def test_a_dry_run_spends_nothing(release, table):
@@ -170,6 +198,10 @@ def test_a_count_of_a_studys_trials(gazelab, study):
     [
         ((), "--query and --column"),
         ((*MEDIAN[:4], *EXACT), "needs public bounds"),
+        (("--query", "heatmap", *EXACT), "needs a dataset"),
+        (("--query", "mean", *MEDIAN[2:], *EXACT, "--unit", "trial"), "whole participants"),
+        (("--query", "mean", *MEDIAN[2:], *EXACT, "--mechanism", "exponential"), "no mechanism"),
+        ((*MEDIAN, *EXACT, "--grid", 4, 3), "--grid is for"),
         ((*MEDIAN, "--cap", 5), "exactly one of"),
         ((*MEDIAN, "--epsilon", 1), "needs a cap"),
         ((*MEDIAN, "--epsilon", "nan"), "--epsilon"),

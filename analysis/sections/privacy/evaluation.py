@@ -9,7 +9,7 @@ from scipy.stats import t as student
 from analysis.privacy import runs
 from analysis.privacy.accounting import smallest_budget
 from analysis.privacy.gaze_images import gaze_weighted_images
-from analysis.privacy.guarantee import weakest
+from analysis.privacy.guarantee import REPLACE, weakest
 from analysis.privacy.learners import LEARNERS, certified
 from analysis.privacy.queries import MECHANISMS
 from analysis.privacy.runs import LearnerCell, QueryCell
@@ -74,7 +74,7 @@ def learner_cells(context: Context, schemes: Sequence[Scheme]) -> tuple[Cells, l
     except UnsupportedError as error:
         return [], [f"The five learners were left out. {error}"]
     names, notes = available_learners()
-    floor = smallest_budget(settings.learning.delta)
+    floor = smallest_budget(settings.learning.delta, REPLACE)
     if min(scheme.smallest for scheme in schemes) <= floor:
         names = [name for name in names if not LEARNERS[name].needs_accountant]
         notes.append(

@@ -8,6 +8,7 @@ from scipy.special import logsumexp
 from sklearn.neighbors import NearestCentroid
 
 from analysis.privacy import accounting, dp_sgd, pate, spent_epsilon, train_private
+from analysis.privacy.accounting import Exposure
 from analysis.privacy.guarantee import Protected
 from analysis.privacy.learners import LEARNERS, certified
 from analysis.privacy.settings import LearningSettings
@@ -38,15 +39,14 @@ def trained(name, budgets=BUDGETS, **options):
     return train_private(name, FEATURES, LABELS, budgets, **options)
 
 
-def epsilon_of(cost_at_order):
+def epsilon_of(cost_at_order, orders=accounting.ORDERS):
     """Convert a Rényi cost by the published formula, without the product's code."""
-    return min(
-        cost_at_order(a) + np.log(1 - 1 / a) - np.log(DELTA * a) / (a - 1)
-        for a in accounting.ORDERS
-    )
+    return min(cost_at_order(a) + np.log(1 - 1 / a) - np.log(DELTA * a) / (a - 1) for a in orders)
 
 
 def sampled_gaussian(rate, noise, steps):
+    """The ε of replacing a record, which is to remove it and to add another."""
+
     def cost(a):
         k = np.arange(a + 1)
         return (
@@ -55,7 +55,9 @@ def sampled_gaussian(rate, noise, steps):
             / (a - 1)
         )
 
-    return epsilon_of(cost)
+    return epsilon_of(
+        lambda a: cost(round(2 * a)) * (4 * a - 3) / (2 * a - 2), accounting.ORDERS[1:] / 2
+    )
 
 
 def spy(monkeypatch, module, name):
@@ -74,12 +76,12 @@ def test_the_accountant_matches_the_reference(shared_data):
         given = {name: case[name] for name in ("sample_rate", "noise_multiplier", "steps", "delta")}
         assert spent_epsilon(**given) == pytest.approx(case["epsilon"], rel=1e-9)
         rate, noise, steps, delta = given.values()
-        assert accounting.smallest_noise(case["epsilon"], rate, steps, delta) == pytest.approx(
-            noise, rel=1e-5
-        )
-        assert accounting.largest_rate(case["epsilon"], noise, steps, delta) == pytest.approx(
-            rate, rel=1e-5
-        )
+        assert accounting.smallest_noise(
+            case["epsilon"], rate, Exposure(steps, delta)
+        ) == pytest.approx(noise, rel=1e-5)
+        assert accounting.largest_rate(
+            case["epsilon"], noise, Exposure(steps, delta)
+        ) == pytest.approx(rate, rel=1e-5)
 
 
 @needs_opacus
@@ -141,7 +143,7 @@ def test_empty_batches_get_their_noise():
 @pytest.mark.parametrize("name", ["pate_upsampling", "pate_weighting"])
 def test_pate_reports_what_its_real_teachers_and_noise_spend(name, monkeypatch):
     ballots, answers = spy(monkeypatch, pate, "votes"), spy(monkeypatch, pate, "confident_gnmax")
-    table = trained(name).groups
+    table = trained(name, answers=100, records_per_teacher=20).groups
     [(_, ensemble, asked)], [(_, _, noise_sd, max_answers, _)] = ballots, answers
     assert len(set(zip(ensemble.units, ensemble.teachers, strict=True))) == len(ensemble.units)
     moved = np.bincount(ensemble.units, ensemble.vote_weights[ensemble.teachers])
@@ -216,7 +218,7 @@ def test_epsilon_and_delta_grow_over_a_participants_trials():
     protected = Protected(np.ones(3), np.array([0, 0, 1]))
     terms = protected.approximate_guarantee(np.array([2.0, 1.0, 2.5]), DELTA)
     assert (terms.neighbours, terms.largest_epsilon, terms.participant_epsilon) == (
-        "add/remove",
+        "replace",
         2.5,
         3,
     )

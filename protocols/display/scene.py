@@ -129,7 +129,7 @@ class Scene:
     pointer: bool = False
     """Show the pointer although there are no buttons."""
     gaze_contingent: bool = False
-    """Read the tracker every millisecond, so that a change can make the next flip."""
+    """Read the tracker all through each frame, so that a change can make the next flip."""
     purpose: Literal["read", "fixate", "view", "search", "rate", "choose", "type"] = "read"
     subject: str = ""
     """The ID of the stimulus or question."""

@@ -16,6 +16,7 @@ from stimuli_tools.common.errors import GazelabError, InputError, require
 from stimuli_tools.geometry import Screen
 
 _LOOK_EVERY_MS = 1
+_READ_GAZE_EVERY_MS = 0.5
 _LOCKING_FRAMES = 2
 """A still scene is flipped only in its last frames, which put its end in step with the screen."""
 _FLIP_MARGIN_MS = 4
@@ -40,8 +41,7 @@ class Window:
         self.dropped_frames = 0
         self.is_only_monitor = _count_monitors(monitor.index) == 1
         self._screen, self._always_pointer = screen, always_pointer
-        self._look_every_ms = _LOOK_EVERY_MS * clock.speed
-        self._margin_ms = _FLIP_MARGIN_MS * clock.speed
+        self._speed = clock.speed
         visual = _import_visual()
         self._window = visual.Window(
             size=(screen.width_px, screen.height_px),
@@ -92,14 +92,16 @@ class Window:
         frame_ends_ms = self._frame_began_ms + self.frame_ms
         flip_at_ms = until_ms - _LOCKING_FRAMES * self.frame_ms
         if self._moves:
-            flip_at_ms = min(flip_at_ms, frame_ends_ms - self._drawing_ms - self._margin_ms)
+            lead_ms = self._drawing_ms + _FLIP_MARGIN_MS * self._speed
+            flip_at_ms = min(flip_at_ms, frame_ends_ms - lead_ms)
         if self.clock.now_ms() >= flip_at_ms or self._input.is_exposed:
             self._flip()
             return
-        wake_ms = -np.inf if self._follows_gaze else min(flip_at_ms, frame_ends_ms)
-        self.clock.sleep(self._look_every_ms)
-        while not self._input.look() and self.clock.now_ms() < wake_ms:
-            self.clock.sleep(self._look_every_ms)
+        if self._follows_gaze:
+            self.clock.sleep(_READ_GAZE_EVERY_MS * self._speed)
+        else:
+            while not self._input.look() and self.clock.now_ms() < min(flip_at_ms, frame_ends_ms):
+                self.clock.sleep(_LOOK_EVERY_MS * self._speed)
         if not self._moves:
             self._begin_frame()
 

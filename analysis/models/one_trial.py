@@ -71,6 +71,7 @@ def _tidy_samples(samples: pd.DataFrame, duration_ms: float | None) -> pd.DataFr
         names, eyes = ("x_px", "y_px", "pupil"), ["left"]
         samples = samples.rename(columns={name: f"left_{name}" for name in names})
     _require("samples", samples, ["time_ms", *(f"{eye}_y_px" for eye in eyes)])
+    samples = samples.sort_values("time_ms", kind="stable", ignore_index=True)
     time_ms = samples["time_ms"]
     if "phase" not in samples:
         phases = [time_ms < 0, time_ms < (duration_ms or np.inf)]

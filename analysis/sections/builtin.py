@@ -16,11 +16,14 @@ from analysis.sections.quality import compute as quality
 from analysis.sections.quality.draw import draw as draw_quality
 from analysis.sections.section import SECTIONS, Section, register_section
 from analysis.sections.statistics import compute as statistics
+from analysis.sections.statistics import own_models
 from analysis.sections.statistics.draw import draw as draw_statistics
 
 register_section("quality", quality.run, draw_quality, title="Data quality")
 register_section("gaze", gaze.run, draw_gaze, title="Where people looked")
-register_section("statistics", statistics.run, draw_statistics, settings=["statistics"])
+register_section(
+    "statistics", statistics.run, draw_statistics, settings=["statistics"], check=own_models.check
+)
 register_section("prediction", prediction.run, draw_prediction, settings=["prediction"])
 register_section("profiles", profiles.run, draw_profiles, settings=["prediction"])
 register_section(

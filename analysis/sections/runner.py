@@ -57,7 +57,7 @@ def run_sections(
     with warnings.catch_warnings(action="ignore"):
         warnings.simplefilter("default", GazelabWarning)
         announce("Features")
-        _check(context, out_dir)
+        _check(context, chosen, out_dir)
         data = record.dataset_digest(context.dataset)
         inputs = {section.name: _inputs(section, context, data) for section in sections}
         failed: dict[str, Exception] = {}
@@ -89,7 +89,7 @@ def _chosen(sections: list[Section], only: Collection[str]) -> list[Section]:
     return [section for section in sections if section.name in asked or not asked]
 
 
-def _check(context: Context, out_dir: Path) -> None:
+def _check(context: Context, chosen: list[Section], out_dir: Path) -> None:
     """Refuse bad input before the long work begins."""
     refuse_target(out_dir, source=context.dataset.folder if context.dataset.info.identity else None)
     if (out_dir / PACKAGE_FILE).exists():
@@ -98,6 +98,9 @@ def _check(context: Context, out_dir: Path) -> None:
         raise InputError(f"{context.dataset.folder}: the dataset has no trials to analyse.")
     context.check_label()
     _ = context.highest_private
+    for section in chosen:
+        if section.check:
+            section.check(context)
     if context.workers.scheduler:
         replace(context.workers, show_progress=False).map(str, ["Does it answer?"], "")
 

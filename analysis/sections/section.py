@@ -29,6 +29,7 @@ class Section:
     """Groups of settings that only some sections use. All of them use the rest."""
     inputs: object = None
     """Whatever it depends on beyond the dataset and the settings, as JSON can hold it."""
+    check: Callable[["Context"], None] | None = None
 
 
 SECTIONS: Registry[Section] = Registry("section")
@@ -41,6 +42,7 @@ def register_section(
     *,
     title: str | None = None,
     settings: Sequence[str] = (),
+    check: Callable[["Context"], None] | None = None,
 ) -> None:
     """Add a section to the report, after gazelab's own.
 
@@ -59,6 +61,8 @@ def register_section(
     settings
         Which of "statistics", "prediction" and "privacy" under ``[analysis]`` it reads. Its earlier
         results are out of date when one of those changes.
+    check
+        Takes the context before any section runs, and raises `GazelabError` to refuse bad input.
 
     Examples
     --------
@@ -69,7 +73,8 @@ def register_section(
     >>> register_section("counts", count_trials, title="Trials of each participant")
     """
     title = title or name.replace("_", " ").capitalize()
-    SECTIONS.register(name, Section(name, title, run, draw or _show_tables, tuple(settings)))
+    section = Section(name, title, run, draw or _show_tables, tuple(settings), check=check)
+    SECTIONS.register(name, section)
 
 
 def _show_tables(findings: "Findings", context: "Context") -> list["Block"]:

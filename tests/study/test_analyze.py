@@ -3,6 +3,7 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
+import analysis
 from analysis.sections.builtin import SECTIONS
 from stimuli_tools.common.errors import InputError
 from tests.made_up import made_up_dataset
@@ -45,6 +46,11 @@ def test_one_seed_gives_the_same_tables(gazelab, data, tmp_path, monkeypatch):
         (["--settings", "missing.toml"], "no such file"),
         (["--out", "."], "holds a dataset"),
         (["--out", "trials.csv"], "is a file"),
+        (["--task", "serach"], "Did you mean 'search'"),
+        (["--label", "rating", "--label", "attribute"], "--label was given twice"),
+        (["--window", "500", "100"], "is no window"),
+        (["--formula", "fixation_count ~"], "--formula"),
+        (["--formula", "fixation_cuont ~ rating + (1 | participant)"], "fixation_count"),
     ],
 )
 def test_bad_input_gets_one_message(gazelab, data, monkeypatch, arguments, message):
@@ -70,3 +76,20 @@ def test_a_failed_section_shows_in_the_exit_status(
     assert "the statistics section failed" in done.err
     assert "Traceback" not in done.err
     assert "oops" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_tasks_are_chosen_and_the_rest_is_named(gazelab, data, tmp_path):
+    def analysed(*options):
+        done = gazelab("analyze", data, "--out", tmp_path, "--only", "quality", *options, *ALONE)
+        report = (tmp_path / "report.html").read_text(encoding="utf-8")
+        return pd.read_csv(tmp_path / "features.csv"), report, done.out
+
+    _, report, said = analysed()
+    assert "The task search" in report
+    assert "Analyse it with --task search." in said
+    features, report, _ = analysed("--task", "Search", "--window", 100, 600)
+    assert set(features["task"]) == {"search"}
+    assert "The task free_viewing" in report
+    assert "measured from 100 to 600 ms" in report
+    table = analysis.trial_table(analysis.load_dataset(data), (100, 600)).query("task == 'search'")
+    assert features["fixation_count"].tolist() == table["fixation_count"].tolist()

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from matplotlib import pyplot
 
+import analysis
 from stimuli_tools.common.extensions import Extensions, activate
 from stimuli_tools.common.registry import unregister_module
 from tests import api_reference
@@ -48,6 +49,11 @@ def test_the_example_runs(example, folder):
     assert runner.run(example).failed == 0
 
 
+def test_every_public_function_has_an_example():
+    functions = {name: value for name, value in PUBLIC.items() if inspect.isfunction(value)}
+    assert [name for name, value in functions.items() if ">>>" not in (value.__doc__ or "")] == []
+
+
 def test_the_reference_is_current():
     is_current = api_reference.PAGE.read_text(encoding="utf-8") == api_reference.reference()
     assert is_current, "Run `python -m tests.api_reference`."
@@ -59,10 +65,20 @@ def test_no_library_speaks_of_a_commands_flags():
     assert {file: found for file in files if (found := flag.findall(file.read_text("utf-8")))} == {}
 
 
-def test_the_python_guide(folder):
-    text, variables = (ROOT / "docs/python.md").read_text(encoding="utf-8"), {"__name__": "example"}
+def follow(page):
+    text, variables = (ROOT / page).read_text(encoding="utf-8"), {"__name__": "example"}
     for code in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
         exec(code, variables)
+
+
+def test_the_section_in_the_manual(folder):
+    follow("docs/report.md")
+    analysis.analyze(analysis.example_dataset(), folder / "results", only="dwell")
+    assert (folder / "results/figures/mean_dwell.svg").exists()
+
+
+def test_the_python_guide(folder):
+    follow("docs/python.md")
     assert (folder / "figure-1.pdf").exists()
     assert "8 people took part." in (folder / "results/report.html").read_text(encoding="utf-8")
     assert "leftmost_px" in (folder / "results/features.csv").read_text(encoding="utf-8")

@@ -17,15 +17,18 @@ from pydantic import BaseModel, TypeAdapter
 
 from protocols.corrections import Correction, read_corrections, write_correction
 from protocols.differences import differences, is_wording, listed
+from protocols.planned import SessionPlan
 from protocols.records import (
     FORMAT_VERSION,
     Answered,
     Ended,
     Finished,
     Header,
+    NotShown,
     Record,
     RecordingOpened,
     RecordingSaved,
+    SessionHeader,
     Shown,
     Started,
     Value,
@@ -62,6 +65,9 @@ class Journal(Generic[H]):
         self.records = [record for run in self.runs for record in run.records]
         self.corrections = read_corrections(folder)
         self._run_file: Path | None = None
+        self._new_visit: SessionPlan | None = None
+        for started in self.all(Started):
+            self._extend_plan(started.visit)
         opened = Counter(record.name for record in self.all(RecordingOpened))
         if twice := [name for name, times in opened.items() if times > 1]:
             raise InputError(
@@ -83,13 +89,23 @@ class Journal(Generic[H]):
         paths = (path for path in self.folder.iterdir() if RUN_FILE.fullmatch(path.name))
         return sorted(paths, key=run_number)
 
+    def begin_visit(self, plan: SessionPlan) -> None:
+        """Go on with a later visit. It is stored with the next run."""
+        self._new_visit = plan
+        self._extend_plan(plan)
+
     def start_run(self, equipment: Mapping[str, str]) -> None:
         number = max(map(run_number, self.run_files()), default=0) + 1
         path = self.folder / f"run-{number:02}.jsonl"
-        started = Started(time=_now(), versions=versions(*_LIBRARIES), equipment=dict(equipment))
+        started = Started(
+            time=_now(),
+            versions=versions(*_LIBRARIES),
+            equipment=dict(equipment),
+            visit=self._new_visit,
+        )
         with replacing_file(path) as draft:  # So an empty file is always a sign of damage.
             append_line(draft, _line(started))
-        self._run_file = path
+        self._run_file, self._new_visit = path, None
         self.records.append(started)
 
     def add(self, record: Record) -> None:
@@ -128,7 +144,9 @@ class Journal(Generic[H]):
 
     @property
     def ended(self) -> Ended | None:
-        return next(iter(self.all(Ended)), None)
+        """The end of the latest visit."""
+        visits = sum(bool(run.visit) for run in self.all(Started)) + bool(self._new_visit)
+        return next(iter(self.all(Ended)[visits:]), None)
 
     @property
     def exclusion_reason(self) -> str | None:
@@ -156,7 +174,8 @@ class Journal(Generic[H]):
         return [record.name for record in self.all(RecordingOpened) if record.name not in saved]
 
     def times_shown(self, task: str, trial: int) -> int:
-        return self.all(Shown).count(Shown(task=task, trial=trial))
+        announced = self.all(Shown).count(Shown(task=task, trial=trial))
+        return announced - self.all(NotShown).count(NotShown(task=task, trial=trial))
 
     def refuse_changes(
         self, conditions: Mapping[str, Any], earlier: Mapping[str, Any] | None = None
@@ -176,6 +195,13 @@ class Journal(Generic[H]):
         recorded = [c.text for c in self.corrections if c.action == "reword"]
         if found and recorded[-1:] != ["; ".join(found)]:
             self.correct(Correction(action="reword", text="; ".join(found)))
+
+    def _extend_plan(self, visit: SessionPlan | None) -> None:
+        """The header's plan is shown with the trials of every visit so far."""
+        if visit and isinstance(self.header, SessionHeader):
+            self.header = self.header.model_copy(
+                update={"plan": self.header.plan.followed_by(visit)}
+            )
 
     def _amended(self) -> dict[str, Value]:
         return {c.question: c.answer for c in self.corrections if c.question}

@@ -4,16 +4,17 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
-from protocols.planned import Plan
+from protocols.planned import SessionPlan
+from protocols.steps.answers import Value as Value
 from protocols.tracker.targets import CalibrationType
 from stimuli_tools.common.scale import Scale
 from stimuli_tools.geometry import Screen
+from stimuli_tools.layout import Stimulus
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Source = str
 """A name in `protocols.tracker.kinds.TRACKERS`."""
-Value = bool | int | float | str | None
 Decision = Literal["passed", "repeated", "overridden", "excluded", "not enforced"]
 
 
@@ -41,7 +42,7 @@ class SessionHeader(Header, frozen=True):
     synthetic_stimuli: bool
     observer: dict[str, float] = {}
     """The seed and effect of a simulated observer."""
-    plan: Plan
+    plan: SessionPlan
 
 
 class Started(BaseModel, frozen=True):
@@ -51,6 +52,8 @@ class Started(BaseModel, frozen=True):
     time: str
     versions: dict[str, str]
     equipment: dict[str, str] = {}
+    visit: SessionPlan | None = None
+    """The plan of a later visit that begins with this run."""
 
 
 class Answered(BaseModel, frozen=True):
@@ -115,6 +118,14 @@ class Shown(BaseModel, frozen=True):
     trial: int
 
 
+class NotShown(BaseModel, frozen=True):
+    """The trial was given up before its stimulus did appear."""
+
+    event: Literal["not_shown"] = "not_shown"
+    task: str
+    trial: int
+
+
 class Finished(BaseModel, frozen=True):
     """A trial was answered. Its values are columns of trials.csv."""
 
@@ -124,6 +135,8 @@ class Finished(BaseModel, frozen=True):
     recording: str | None = None
     times_shown: int
     values: dict[str, Value]
+    stimulus: Stimulus | None = None
+    """What a task in Python showed, if that was not what its rehearsal had shown."""
 
 
 class Ended(BaseModel, frozen=True):
@@ -134,6 +147,14 @@ class Ended(BaseModel, frozen=True):
 
 
 Record = Annotated[
-    Started | Answered | RecordingOpened | RecordingSaved | Validated | Shown | Finished | Ended,
+    Started
+    | Answered
+    | RecordingOpened
+    | RecordingSaved
+    | Validated
+    | Shown
+    | NotShown
+    | Finished
+    | Ended,
     Field(discriminator="event"),
 ]

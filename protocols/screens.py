@@ -29,7 +29,7 @@ def opening_screens(settings: ProtocolSettings, pages: Pages) -> Iterator[Named]
 
 
 def task_screens(settings: ProtocolSettings, pages: Pages, task: str) -> Iterator[Named]:
-    instructions = settings.tasks.active[task].instructions
+    instructions = settings.active_tasks[task].instructions
     return _reading(settings, pages, f"tasks.{task}.instructions", *instructions)
 
 
@@ -57,7 +57,7 @@ def check_texts(settings: ProtocolSettings, screen: Screen) -> str:
     pages = Pages(screen, settings.appearance)
     screens = [
         *opening_screens(settings, pages),
-        *(each for task in settings.tasks.active for each in task_screens(settings, pages, task)),
+        *(each for task in settings.active_tasks for each in task_screens(settings, pages, task)),
         *closing_screens(settings, pages),
         *occasional_screens(settings, pages),
     ]

@@ -1,7 +1,9 @@
 """A session from consent to debrief. It skips what the journal shows as done, and so resumes."""
 
+from collections import deque
 from collections.abc import Callable, Mapping
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 
 from protocols.calibration import Calibration, Excluded
@@ -13,9 +15,13 @@ from protocols.planned import PlannedTrial
 from protocols.recorder import Recorder
 from protocols.records import Ended, SessionHeader
 from protocols.settings import ProtocolSettings
-from protocols.stage import Stage, Stop
+from protocols.stage import Pause, Stage, Stop
+from protocols.steps.rehearsal import naming_users_faults
+from protocols.steps.scenes import Scenery, surface_of
 from protocols.tasks.base import Task
-from protocols.trial import Apparatus, Trial
+from protocols.tasks.listed import ListTask
+from protocols.tracker.base import TrackerError
+from protocols.trial import Apparatus, FixationBroken, Trial
 
 
 class Session:
@@ -39,7 +45,10 @@ class Session:
         self._settings, self._texts = settings, settings.texts
         self._journal, self._stage, self._recorder = journal, stage, recorder
         quality = settings.quality
-        self._apparatus = Apparatus(stage, recorder, journal, stimuli, settings.texts, quality)
+        surface = surface_of(stage.pages, recorder.tracker.settings.calibration_area)
+        pictures = journal.header.plan.pictures
+        scenery = Scenery(stage.pages, settings.texts, surface, pictures, stimuli)
+        self._apparatus = Apparatus(stage, recorder, journal, scenery, settings)
         self._calibration = Calibration(stage, recorder, journal, quality, enforced=enforce_quality)
         recalibrate = partial(self._require_calibration, "the operator asked for it")
         status = partial(session_status, journal)
@@ -59,55 +68,80 @@ class Session:
             pass
 
     def _run_to_end(self) -> None:
+        returns = self._journal.header.plan.has_later_visit
         try:
             self._interview.before_tasks()
             self._run_tasks()
-            self._interview.after_tasks()
+            if not returns:
+                self._interview.after_tasks()
         except Excluded as reason:
             self._journal.add(Ended(exclusion_reason=str(reason)))
             self._interview.read([self._texts.goodbye])
         else:
             self._journal.add(Ended())
-            self._interview.read([self._texts.debrief])
+            self._interview.read([self._texts.next_visit if returns else self._texts.debrief])
 
     def _run_tasks(self) -> None:
         plan, pages = self._journal.header.plan, self._texts.instructions
-        for name in plan.tasks:
-            task = self._settings.tasks.active[name]
-            to_do = [
-                trial for trial in plan.trials_of(name) if trial.key not in self._journal.finished
-            ]
-            if not to_do:
+        this_visit = [trial for trial in plan.trials if trial.visit == plan.visit]
+        for name, trials in groupby(this_visit, lambda trial: trial.task):
+            task, planned = self._settings.active_tasks[name], list(trials)
+            finished = self._journal.finished
+            if not (to_do := [trial for trial in planned if trial.key not in finished]):
                 continue
             self._interview.read([*pages, *task.instructions])
-            self._require_calibration("a task begins" if to_do[0].trial == 1 else "resumption")
+            self._require_calibration("a task begins" if to_do == planned else "resumption")
             with self._recorder.file():
-                for planned in to_do:
-                    self._before(planned, task, is_first=planned is to_do[0])
-                    while planned.key not in self._journal.finished:
-                        self._operator.attend(partial(self._attempt, planned, task))
-                    self._operator.report()
+                self._run_task(task, planned, to_do)
                 self._stage.display.show(self._stage.pages.notice(self._texts.saving))
             pages = (self._texts.rest,)
 
-    def _before(self, planned: PlannedTrial, task: Task, *, is_first: bool) -> None:
-        done = planned.trial - 1 - task.practice_trials
-        if is_first and planned.kind == "practice":
+    def _run_task(self, task: Task, planned: list[PlannedTrial], to_do: list[PlannedTrial]) -> None:
+        practice = [trial for trial in to_do if trial.kind == "practice"]
+        if practice:
             self._interview.read([self._texts.practice])
-        elif done == 0 and task.practice_trials:
+            self._run_trials(task, practice, 0, 0)
+        others = [trial for trial in to_do if trial.kind != "practice"]
+        done = sum(trial.kind != "practice" for trial in planned) - len(others)
+        if others and not done and planned[0].kind == "practice":
             self._interview.read([self._texts.practice_over])
-        elif done > 0 and task.break_every and done % task.break_every == 0 and not is_first:
-            self._interview.read([self._texts.rest])
-            self._require_calibration("a break")
+        self._run_trials(task, others, done, task.break_every)
 
-    def _attempt(self, planned: PlannedTrial, task: Task) -> None:
+    def _run_trials(
+        self, task: Task, trials: list[PlannedTrial], done: int, break_every: int
+    ) -> None:
+        """A trial in which fixation breaks goes to the end of the queue."""
+        queue = deque(
+            (trial, task.retries if isinstance(task, ListTask) else 0) for trial in trials
+        )
+        last_break = done
+        while queue:
+            if break_every and done > last_break and done % break_every == 0:
+                self._interview.read([self._texts.rest])
+                self._require_calibration("a break")
+                last_break = done
+            planned, retries = queue.popleft()
+            try:
+                while planned.key not in self._journal.finished:
+                    self._operator.attend(partial(self._attempt, planned, may_repeat=retries > 0))
+            except FixationBroken:
+                self._operator.tell("Fixation broke. The trial comes again later.")
+                queue.append((planned, retries - 1))
+            else:
+                done += 1
+                self._operator.report()
+
+    def _attempt(self, planned: PlannedTrial, *, may_repeat: bool) -> None:
         if self._calibration.due:
             self._operator.tell(f"Calibrating: {self._calibration.due}.")
             self._stage.tell(self._texts.calibration, self._texts.go_on)
             self._calibration.run()
-        trial = Trial(self._apparatus, planned, self._calibration.drift_limit_deg)
+        limit_deg = self._calibration.drift_limit_deg
+        trial = Trial(self._apparatus, planned, limit_deg, may_repeat=may_repeat)
+        function = self._settings.tasks.function(planned.task)
         try:
-            trial.run(task.present_attention_check if planned.kind == "attention" else task.present)
+            with naming_users_faults(function, Pause, Stop, Drifted, FixationBroken, TrackerError):
+                trial.run(function)
         except Drifted:
             self._operator.tell("The drift check failed.")
             self._calibration.note_drift()

@@ -1,12 +1,16 @@
 """Everything in study.toml that shapes a session."""
 
-from pydantic import Field
+from typing import Any, Self
+
+from pydantic import Field, model_validator
 
 from protocols.display.settings import Appearance
 from protocols.quality import Quality
 from protocols.questionnaire import Questionnaire
 from protocols.session_settings import SessionSettings
-from protocols.tasks import Tasks
+from protocols.tasks import GAZE3P_TASKS, Tasks, is_off
+from protocols.tasks.base import Task
+from protocols.tasks.gaze3p import SampledTask
 from protocols.texts import Texts
 from stimuli_tools.common.scale import Scale
 from stimuli_tools.common.settings import Settings
@@ -26,3 +30,28 @@ class ProtocolSettings(Settings):
     texts: Texts = Texts()
     questionnaire: Questionnaire = Questionnaire()
     appearance: Appearance = Appearance()
+
+    @property
+    def active_tasks(self) -> dict[str, Task]:
+        """The tasks that run, in the order in which study.toml names them."""
+        tables = {name: self.tasks.table(name) for name in self.session.tasks or GAZE3P_TASKS}
+        return {name: task for name, task in tables.items() if not is_off(task)}
+
+    @property
+    def sampled_tasks(self) -> dict[str, SampledTask]:
+        """Those of them that are Gaze3P's. A study with none is not about privacy."""
+        return {n: task for n, task in self.active_tasks.items() if isinstance(task, SampledTask)}
+
+    def _without_privacy(self) -> dict[str, Any]:
+        return {
+            "texts": self.texts.without_privacy(),
+            "questionnaire": self.questionnaire.without_privacy(),
+        }
+
+    @model_validator(mode="after")
+    def _check_tasks(self) -> Self:
+        if not self.active_tasks:
+            raise ValueError("every task has trials = 0. Give one some trials.")
+        if not self.sampled_tasks:
+            vars(self).update(self._without_privacy())  # The model is frozen from here on.
+        return self

@@ -1,25 +1,45 @@
-"""One trial: the steps that tasks are built from, and the recording around them."""
+"""One trial: its steps, and the recording around them."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+import math
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass
 from itertools import pairwise
-from pathlib import Path
-from typing import NamedTuple
 
 from protocols import viewer_messages
-from protocols.display.pages import beneath, fitted
-from protocols.display.scene import Click, Photo, Scene
+from protocols.display.scene import Scene
 from protocols.gaze_checks import await_fixation, share_lost
 from protocols.journal import Journal
-from protocols.planned import PlannedTrial
-from protocols.quality import Quality
+from protocols.planned import PlannedTrial, stimulus_columns
 from protocols.recorder import Recorder
-from protocols.records import Finished, SessionHeader, Shown, Value
+from protocols.records import Finished, NotShown, SessionHeader, Shown
+from protocols.settings import ProtocolSettings
 from protocols.stage import Stage
-from protocols.texts import Texts, fill_in
+from protocols.steps.answers import Answer, Value, answer_columns, storable
+from protocols.steps.functions import Draw
+from protocols.steps.gaze import fixation_break
+from protocols.steps.rehearsal import claims_stimulus, steps_of
+from protocols.steps.scenes import Scenery, StepScene, TrialScenes
+from protocols.steps.showing import Onset, Showing
+from protocols.steps.specs import (
+    Ask,
+    Blank,
+    Choose,
+    Feedback,
+    Fixate,
+    Show,
+    Step,
+    Type,
+    default_name,
+)
+from protocols.tasks.base import TaskFunction
 from protocols.tracker.base import TrackerError
+from protocols.typed import Entry
 from stimuli_tools.common import messages
-from stimuli_tools.layout import Placement
+
+
+class FixationBroken(Exception):  # noqa: N818 - the session answers it with a repeat
+    """Gaze left the dot while it had to stay."""
 
 
 @dataclass(frozen=True)
@@ -29,161 +49,209 @@ class Apparatus:
     stage: Stage
     recorder: Recorder
     journal: Journal[SessionHeader]
-    stimuli: Path
-    texts: Texts
-    quality: Quality
-
-
-class Found(NamedTuple):
-    """A click on one of the images."""
-
-    click: Click
-    placement: Placement
-    rt_ms: float
-
-
-class _Onset(NamedTuple):
-    phase: str
-    time_ms: float
-    tracker_ms: float
-    dropped_frames: int
+    scenery: Scenery
+    settings: ProtocolSettings
 
 
 class Trial:
-    """One showing of a planned trial."""
+    """One showing of a planned trial. Without `may_repeat`, a broken fixation is only noted."""
 
-    def __init__(self, apparatus: Apparatus, planned: PlannedTrial, drift_limit_deg: float) -> None:
-        self.planned = planned
-        self.scale = apparatus.journal.header.scale
+    def __init__(
+        self,
+        apparatus: Apparatus,
+        planned: PlannedTrial,
+        drift_limit_deg: float,
+        *,
+        may_repeat: bool = False,
+    ) -> None:
+        self.planned, self.settings, self.row = planned, apparatus.settings, dict(planned.row)
         self.values: dict[str, Value] = {}
-        self._apparatus, self._drift_limit_deg = apparatus, drift_limit_deg
         self._stage, self._recorder = apparatus.stage, apparatus.recorder
-        self._pictures = apparatus.journal.header.plan.pictures
-        self._showing = apparatus.journal.times_shown(*planned.key) + 1
-        self._photos = {
-            placement.image: Photo(
-                apparatus.stimuli / self._pictures[placement.image].file, placement.rect
-            )
-            for placement in planned.stimulus.placements
-        }
-        self._ratings = {shown: self._rating_scene(shown) for shown in (False, True)}
-        self._image_messages = list(viewer_messages.image_messages(planned, self._pictures))
-        self._onsets: list[_Onset] = []
+        self._journal, self._pictures = apparatus.journal, apparatus.scenery.pictures
+        self._drift_limit_deg, self._may_repeat = drift_limit_deg, may_repeat
+        self._scenes = TrialScenes(apparatus.scenery, planned)
+        self._showing = self._journal.times_shown(*planned.key) + 1
+        self._stimulus, self._dot_px = planned.stimulus, self._stage.pages.screen.centre_px
+        self._onsets: list[Onset] = []
+        self._phases: Counter[str] = Counter()
+        self._answer = Answer()
+        self._counts_as_shown = self._has_images_up = False
 
-    def run(self, present: Callable[["Trial"], None]) -> None:
-        """Record `present`. Once it returns, the trial is saved, even if the link then fails."""
-        task, number = self.planned.key
+    @property
+    def earlier(self) -> list[dict[str, Value]]:
+        rows = {trial.key: trial.columns for trial in self._journal.header.plan.trials}
+        done = self._journal.finished.items()
+        return [rows[key] | record.values for key, record in done if key[0] == self.planned.task]
+
+    def run(self, task: TaskFunction) -> None:
+        """Record `task`. Once it returns, the trial is saved, even if the link then fails."""
+        name, number = self.planned.key
         self._stage.show(Scene())
-        self._stage.display.prepare(Scene(tuple(self._photos.values())), *self._ratings.values())
-        self._recorder.message(messages.trial_start(task, number, self._showing))
-        self._recorder.tracker.show_status(f"{messages.encode(task)} trial {number}")
+        self._stage.display.prepare(*self._scenes.all(steps_of(self.planned, self.settings)))
+        self._recorder.message(messages.trial_start(name, number, self._showing))
+        self._recorder.tracker.show_status(f"{messages.encode(name)} trial {number}")
         answered = False
         try:
             with self._recorder.recording():
-                present(self)
-                self._stamp(messages.PHASE_END, "end", self._stage.display.show(Scene()))
+                task(self)
+                self._stamp("end", self._stage.display.show(Scene()))
                 self._recorder.poll()
-                self._measure_stimulus()
+                self.values = storable(self.values) | self._stimulus_measures()
                 answered = True
             self._send_summary()
         except TrackerError:
             if answered:
                 self._save()
             raise
+        finally:
+            if self._counts_as_shown and not self._phases["stimulus"]:
+                with suppress(OSError):  # What ended the trial matters more.
+                    self._journal.add(NotShown(task=name, trial=number))
         self._save()
 
-    def show_cue(self, lead_in: str, duration_s: float) -> None:
-        self.values["cue"] = self.planned.cue
-        onset = self._enter(self._stage.pages.cue(lead_in, self.planned.cue), "cue")
-        self._stage.hold(onset.time_ms + 1000 * duration_s)
+    def do(self, step: Step, draw: Draw | None = None) -> Answer:
+        """Run one step. It may raise `Drifted` or `FixationBroken`, which end this showing."""
+        is_stimulus = claims_stimulus(step) and not self._phases["stimulus"]
+        match step:
+            case Fixate():
+                return self._fixate(step)
+            case Feedback():
+                return self._tell(step)
+            case Blank() if not step.seconds:
+                return Answer()
+            case Blank() | Show():
+                answer = self._show(step, draw, is_stimulus=is_stimulus)
+            case _:
+                answer = self._ask(step)
+        self.values |= answer_columns(step, answer, is_stimulus=is_stimulus)
+        if answer.correct is not None:
+            self._answer = answer
+        return answer
 
-    def check_fixation(self) -> None:
-        """Show the central dot until gaze rests on it. Raises `Drifted` if it does not."""
-        pages = self._stage.pages
-        self._enter(pages.target(pages.screen.centre_px), "fixation")
-        self.values["drift_deg"] = await_fixation(
-            self._stage, self._recorder, self._apparatus.quality, self._drift_limit_deg
+    def _fixate(self, step: Fixate) -> Answer:
+        stage, quality = self._stage, self.settings.quality
+        self._dot_px = step.point_px(stage.pages.screen)
+        if step.seconds:
+            quality = quality.model_copy(update={"drift_hold_s": step.seconds})
+        self._enter(self._scene(step))
+        drift_deg = await_fixation(
+            stage, self._recorder, quality, self._drift_limit_deg, self._dot_px
+        )
+        if not self._phases["stimulus"] or "drift_deg" not in self.values:
+            self.values["drift_deg"] = drift_deg
+        return Answer()
+
+    def _show(self, step: Show | Blank, draw: Draw | None, *, is_stimulus: bool) -> Answer:
+        stage, scene = self._stage, self._scene(step)
+        # Where no accuracy is asked for, as with the mouse, fixation cannot be held to a limit.
+        limit_deg = step.hold_deg if math.isfinite(self._drift_limit_deg) else None
+        hold = fixation_break(self._dot_px, limit_deg, stage.pages.screen) if limit_deg else None
+        changed = (
+            self._scenes.changed(step, self._dot_px)
+            if isinstance(step, Show) and step.then
+            else None
+        )
+        showing = Showing(
+            stage, self._recorder, self._pictures, scene, changed=changed, hold=hold, draw=draw
+        )
+        if scene.pointer:
+            stage.display.centre_pointer()
+        # Writing the journal takes time, so it is done before the first timed step after the dot.
+        if not self._counts_as_shown and (is_stimulus or "drift_deg" in self.values):
+            self._journal.add(Shown(task=self.planned.task, trial=self.planned.trial))
+            self._counts_as_shown = True
+        onset = self._enter(showing.scene, "stimulus" if is_stimulus else "")
+        if is_stimulus:
+            self._stimulus, self._has_images_up = scene.stimulus, scene.stimulus is not None
+            for text in viewer_messages.image_messages(self._stimulus, self._pictures):
+                self._recorder.message(text)
+        answer = showing.wait(onset, step.seconds, stop_at_break=self._may_repeat)
+        self.values |= showing.values
+        if hold:
+            if hold.is_met and self._may_repeat:
+                raise FixationBroken
+            self.values["fixation_broken"] = hold.is_met or bool(self.values.get("fixation_broken"))
+        return answer
+
+    def _ask(self, step: Ask) -> Answer:
+        stage, scene = self._stage, self._scene(step)
+        onset_ms = self._enter(scene).time_ms
+        if isinstance(step, Type):
+            entry = Entry(stage, self.settings.texts, step.text, step.text)
+            text, rt_ms = entry.await_text(onset_ms)
+            return Answer(text, rt_ms, step.is_right(text))
+        choice = stage.await_choice(scene, onset_ms)
+        stage.confirm(scene, choice)
+        given = step.options[int(choice.value) - 1]
+        return Answer(
+            given if isinstance(step, Choose) else int(given), choice.rt_ms, step.is_right(given)
         )
 
-    def show_stimulus(self, duration_s: float, *, until_click: bool = False) -> Found | None:
-        """Show the images for this long or, with `until_click`, until one is clicked."""
-        stimulus = self.planned.stimulus
-        scene = Scene(
-            tuple(self._photos.values()),
-            purpose="view",
-            subject=stimulus.id,
-            duration_ms=1000 * duration_s,
+    def _tell(self, step: Feedback) -> Answer:
+        _, _, correct, timed_out = self._answer
+        text = step.right if correct else step.late if timed_out else step.wrong
+        if correct is not None and text and step.seconds:
+            onset = self._enter(self._scenes.notice(step, text))
+            self._stage.hold(onset.time_ms + 1000 * step.seconds)
+        return Answer()
+
+    def _scene(self, step: Step) -> StepScene:
+        return self._scenes.of(step, self._dot_px, self._stimulus)
+
+    def _enter(self, scene: StepScene, phase: str = "") -> Onset:
+        """Flip to the scene of a phase, and stamp it at once. No two phases share a name."""
+        step = scene.step
+        phase = (
+            phase
+            or ("fixation" if isinstance(step, Fixate) else step.name)
+            or default_name(step.do)
         )
-        if until_click:
-            scene = replace(scene, purpose="search", pointer=True)
-            self._stage.display.centre_pointer()
-        self._apparatus.journal.add(Shown(task=self.planned.task, trial=self.planned.trial))
-        onset_ms = self._enter(scene, "stimulus").time_ms
-        for text in self._image_messages:
-            self._recorder.message(text)
-        events = self._stage.inputs_until(onset_ms + scene.duration_ms)
-        for click in (event for event in events if until_click and isinstance(event, Click)):
-            # A click beside the images is a slip of the hand, and the search goes on.
-            if placement := stimulus.placement_at(click.x_px, click.y_px):
-                return Found(click, placement, click.time_ms - onset_ms)
-        return None
+        self._phases[phase] += 1
+        count = self._phases[phase]
+        return self._stamp(f"{phase}{count}" if count > 1 else phase, self._stage.show(scene))
 
-    def ask_rating(self, *, show_target: bool = False) -> int:
-        scene = self._ratings[show_target]
-        choice = self._stage.await_choice(scene, self._enter(scene, "rating").time_ms)
-        self._stage.confirm(scene, choice)
-        self.values |= {"rating": int(choice.value), "rating_rt_ms": round(choice.rt_ms, 1)}
-        return int(choice.value)
-
-    def _enter(self, scene: Scene, phase: str) -> _Onset:
-        """Flip to the scene of a phase, and stamp it at once."""
-        onset_ms = self._stage.show(scene)
-        return self._stamp(f"{messages.PHASE} {phase}", phase, onset_ms)
-
-    def _stamp(self, message: str, phase: str, onset_ms: float) -> _Onset:
-        tracker_ms = self._recorder.message(message)
-        self._onsets.append(_Onset(phase, onset_ms, tracker_ms, self._stage.display.dropped_frames))
+    def _stamp(self, phase: str, onset_ms: float) -> Onset:
+        tracker_ms = self._recorder.message(f"{messages.PHASE} {phase}")
+        self._onsets.append(Onset(phase, onset_ms, tracker_ms, self._stage.display.dropped_frames))
+        if self._has_images_up:
+            self._recorder.message(
+                viewer_messages.clear_message(self.settings.appearance.background)
+            )
+            self._has_images_up = False
         return self._onsets[-1]
 
-    def _measure_stimulus(self) -> None:
+    def _stimulus_measures(self) -> dict[str, Value]:
         for start, end in pairwise(self._onsets):
             if start.phase == "stimulus":
                 samples = self._recorder.samples(start.tracker_ms, end.tracker_ms)
                 eyes = self._recorder.tracker.settings.eye_names
-                self.values |= {
+                return {
                     "stimulus_duration_ms": round(end.time_ms - start.time_ms, 1),
                     "dropped_frames": end.dropped_frames - start.dropped_frames,
                     "data_loss": round(share_lost(samples, eyes), 4),
                 }
+        return {}
 
     def _send_summary(self) -> None:
-        known = {"participant": self._apparatus.journal.header.participant} | self.planned.columns
-        variables = known | self.values | {"times_shown": self._showing}
+        known = {"participant": self._journal.header.participant} | self.planned.columns
+        variables = known | stimulus_columns(self._stimulus) | self.values
         for text in (
-            *viewer_messages.area_messages(self.planned, self._pictures),
-            *viewer_messages.variable_messages(variables),
+            *viewer_messages.area_messages(self._stimulus, self._pictures),
+            *viewer_messages.variable_messages(variables | {"times_shown": self._showing}),
             f"{messages.TRIAL_END} 0",
         ):
             self._recorder.message(text)
 
     def _save(self) -> None:
         self._recorder.sync()
-        self._apparatus.journal.add(
+        differs = self._stimulus != self.planned.stimulus
+        self._journal.add(
             Finished(
                 task=self.planned.task,
                 trial=self.planned.trial,
                 recording=self._recorder.file_name,
                 times_shown=self._showing,
-                values=self.values,
+                values=self.values | (stimulus_columns(self._stimulus) if differs else {}),
+                stimulus=self._stimulus if differs else None,
             )
         )
-
-    def _rating_scene(self, show_target: bool) -> Scene:
-        pages, texts = self._stage.pages, self._apparatus.texts
-        question = fill_in(texts.rating_question, levels=self.scale.levels)
-        ends = texts.very_private, texts.very_safe
-        scene = pages.scale(question, self.scale.levels, ends, y=260 if show_target else 30)
-        if show_target:
-            target = self._photos[self.planned.stimulus.target.image]
-            scene = beneath(scene, fitted(target, pages.rect(0, -170, 720, 470)))
-        return replace(scene, purpose="rate", subject=self.planned.stimulus.id)

@@ -2,17 +2,19 @@
 
 from collections.abc import Iterator, Mapping
 
-from protocols.planned import PlannedTrial
+from PIL import ImageColor
+
 from protocols.records import Value
 from stimuli_tools.areas import on_screen
 from stimuli_tools.catalogue import Area, Picture
 from stimuli_tools.common import messages
+from stimuli_tools.layout import Stimulus
 
 _STIMULI_FROM_RECORDING = "../../stimuli"
 
 
-def image_messages(trial: PlannedTrial, pictures: Mapping[str, Picture]) -> Iterator[str]:
-    for placement in trial.stimulus.placements:
+def image_messages(stimulus: Stimulus | None, pictures: Mapping[str, Picture]) -> Iterator[str]:
+    for placement in stimulus.placements if stimulus else ():
         path = f"{_STIMULI_FROM_RECORDING}/{pictures[placement.image].file}"
         numbers = _whole(*placement.rect.centre_px, *placement.rect[2:])
         text = f"!V IMGLOAD CENTER {path} {numbers}"
@@ -20,11 +22,16 @@ def image_messages(trial: PlannedTrial, pictures: Mapping[str, Picture]) -> Iter
             yield text
 
 
-def area_messages(trial: PlannedTrial, pictures: Mapping[str, Picture]) -> Iterator[str]:
+def clear_message(background: str) -> str:
+    """Without it, Data Viewer keeps the images under the screens that follow them."""
+    return f"!V CLEAR {_whole(*ImageColor.getrgb(background))}"
+
+
+def area_messages(stimulus: Stimulus | None, pictures: Mapping[str, Picture]) -> Iterator[str]:
     areas = []
-    for number, placement in enumerate(trial.stimulus.placements, start=1):
+    for number, placement in enumerate(stimulus.placements if stimulus else (), start=1):
         picture = pictures[placement.image]
-        name = "target" if placement.is_target else f"distractor{number}"
+        name = placement.name or ("target" if placement.is_target else f"distractor{number}")
         areas.append(Area(name=name, **placement.rect._asdict()))
         size_px = picture.width_px, picture.height_px
         areas += [on_screen(area, size_px, placement.rect) for area in picture.areas]

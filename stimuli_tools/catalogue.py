@@ -5,12 +5,13 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from stimuli_tools.common.drafts import settle
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.stored import load_json
 
 CATALOGUE_FILE = "catalogue.json"
 IMAGE_FOLDER = "prepared"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Kind = Literal["practice", "main", "attention"]
 
@@ -26,7 +27,10 @@ class Area(BaseModel, frozen=True):
     height_px: float
     points_px: tuple[tuple[float, float], ...] = ()
     """The corners of a polygon."""
-    is_private: bool = True
+    is_private: bool | None = True
+    """None where the study is not about privacy."""
+    category: str | None = None
+    """What kind of thing it holds, such as a face or a word."""
 
 
 class Picture(BaseModel, frozen=True):
@@ -37,16 +41,21 @@ class Picture(BaseModel, frozen=True):
     """Relative to the stimuli folder, with forward slashes."""
     width_px: int
     height_px: int
-    attribute: str
+    attribute: str | None = None
     """Its dominant private attribute, or its safe category."""
-    labels: tuple[str, ...]
-    is_private: bool
+    labels: tuple[str, ...] = ()
+    is_private: bool | None = None
     luminance: float
     """Mean relative luminance, from 0 to 1."""
     sha256: str
     areas: tuple[Area, ...] = ()
     original: str = ""
     """The file that it was made from, relative to the user's folder."""
+    original_sha256: str = ""
+    reduced: bool = False
+    """For an image that a list names: it has fewer pixels than its original."""
+    text: str = ""
+    """What it says, if it was made from a text. Its areas are then the words."""
 
 
 class Item(BaseModel, frozen=True):
@@ -82,9 +91,12 @@ class Catalogue(BaseModel, frozen=True):
 
 
 def load_catalogue(folder: Path) -> Catalogue:
+    settle(folder)
+    return read_catalogue(folder)
+
+
+def read_catalogue(folder: Path) -> Catalogue:
+    """For one who holds the folder's lock."""
     if not (folder / CATALOGUE_FILE).exists():
-        raise InputError(
-            f"{folder}: the study has no stimuli yet. "
-            "Run `gazelab stimuli` with --from or --synthetic."
-        )
+        raise InputError(f"{folder}: the study has no stimuli yet. Run `gazelab stimuli`.")
     return load_json(folder / CATALOGUE_FILE, Catalogue, FORMAT_VERSION)

@@ -1,25 +1,25 @@
-"""Where the images of a trial lie on the screen, and the screen that they make."""
+"""Where the images of a trial lie on the screen."""
 
 import math
-from pathlib import Path
 
-from PIL import Image
 from pydantic import BaseModel
 
 from stimuli_tools.catalogue import Catalogue, Item
-from stimuli_tools.common.errors import InputError
 from stimuli_tools.geometry import Rect
+from stimuli_tools.sparse import Sparse
 
 # About a degree on the paper's screen: twice the accepted calibration error.
 GAP_SHARE = 0.04
 
 
-class Placement(BaseModel, frozen=True):
+class Placement(Sparse, frozen=True):
     """One image on the screen."""
 
     image: str
     rect: Rect
     is_target: bool
+    name: str = ""
+    """What an answer calls this place, such as "left"."""
 
 
 class Stimulus(BaseModel, frozen=True):
@@ -31,6 +31,10 @@ class Stimulus(BaseModel, frozen=True):
     @property
     def target(self) -> Placement:
         return next(placement for placement in self.placements if placement.is_target)
+
+    @property
+    def target_image(self) -> str | None:
+        return next((each.image for each in self.placements if each.is_target), None)
 
     def placement_at(self, x_px: float, y_px: float) -> Placement | None:
         return next((each for each in self.placements if each.rect.contains(x_px, y_px)), None)
@@ -52,20 +56,25 @@ def arrange(item: Item, catalogue: Catalogue, area: Rect, target_position: int =
     placements = []
     for image, cell in zip(images, cells(area, len(images)), strict=True):
         picture = catalogue.pictures[image]
-        rect = _centred(fit((picture.width_px, picture.height_px), cell), cell)
+        rect = centred(fit((picture.width_px, picture.height_px), cell), cell)
         placements.append(Placement(image=image, rect=rect, is_target=image == item.target))
     name = f"{item.id}-at{target_position + 1}" if item.distractors else item.id
     return Stimulus(id=name, placements=tuple(placements))
 
 
-def cells(area: Rect, count: int) -> list[Rect]:
+def grid_for(count: int) -> tuple[int, int]:
+    """The rows and columns of the squarest grid that has `count` cells."""
+    columns = math.ceil(math.sqrt(count))
+    return math.ceil(count / columns), columns
+
+
+def cells(area: Rect, count: int, grid: tuple[int, int] | None = None) -> list[Rect]:
     """Divide `area` into a grid of equal cells on whole pixels, in reading order."""
     left, top = math.ceil(area.x_px), math.ceil(area.y_px)
     width = math.floor(area.x_px + area.width_px) - left
     height = math.floor(area.y_px + area.height_px) - top
-    columns = math.ceil(math.sqrt(count))
-    rows = math.ceil(count / columns)
-    gap = round(GAP_SHARE * min(width, height))
+    rows, columns = grid or grid_for(count)
+    gap = round(min(GAP_SHARE * min(width, height), width / columns / 4, height / rows / 4))
     step_x, step_y = (width + gap) // columns, (height + gap) // rows
     return [
         Rect(left + n % columns * step_x, top + n // columns * step_y, step_x - gap, step_y - gap)
@@ -80,30 +89,7 @@ def fit(size_px: tuple[int, int], cell: Rect) -> tuple[int, int]:
     return max(1, round(width * scale)), max(1, round(height * scale))
 
 
-def compose(
-    stimulus: Stimulus,
-    catalogue: Catalogue,
-    folder: Path,
-    size_px: tuple[int, int],
-    background: str | tuple[int, int, int],
-) -> Image.Image:
-    """Draw the whole screen, in RGB, from the prepared images in the stimuli `folder`."""
-    screen = Image.new("RGB", size_px, background)
-    for placement in stimulus.placements:
-        x_px, y_px, width_px, height_px = map(round, placement.rect)
-        path = folder / catalogue.pictures[placement.image].file
-        try:
-            with Image.open(path) as image:
-                screen.paste(image.resize((width_px, height_px)), (x_px, y_px))
-        except OSError:
-            raise InputError(
-                f"{path}: the image is missing or damaged. Restore it from your backup or, "
-                "before the first session, run `gazelab stimuli` again."
-            ) from None
-    return screen
-
-
-def _centred(size_px: tuple[int, int], cell: Rect) -> Rect:
+def centred(size_px: tuple[int, int], cell: Rect) -> Rect:
     width, height = size_px
     left, top = (cell.width_px - width) // 2, (cell.height_px - height) // 2
     return Rect(cell.x_px + left, cell.y_px + top, width, height)

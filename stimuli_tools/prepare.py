@@ -1,7 +1,7 @@
 """Making a study's stimuli, from drawings or from users' own images."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from stimuli_tools.common.errors import GazelabWarning, InputError
 from stimuli_tools.common.workers import Workers
 from stimuli_tools.design import Design, TaskNeeds
 from stimuli_tools.geometry import Rect
+from stimuli_tools.listed import Maker
 from stimuli_tools.sampling.pool import Candidate, Pool
 from stimuli_tools.sampling.shortage import complete_plan
 from stimuli_tools.sources.photos import render_photo
@@ -30,6 +31,8 @@ def prepare_synthetic(
     area: Rect,
     seed: int,
     workers: Workers,
+    *,
+    from_lists: Sequence[Maker] = (),
 ) -> Catalogue:
     """Draw the images that the design needs, and replace `folder` with them.
 
@@ -44,7 +47,9 @@ def prepare_synthetic(
     candidates = _without_left_out(synthetic_candidates(design, needs), design)
     plan = complete_plan(Pool(candidates, design, seed), design, needs)
     render = partial(draw, design=design, seed=seed)
-    return store_stimuli(folder, plan, render, design, area, seed, workers, synthetic=True)
+    return store_stimuli(
+        folder, plan, render, design, area, seed, workers, synthetic=True, listed=from_lists
+    )
 
 
 def prepare_from(
@@ -58,6 +63,7 @@ def prepare_from(
     *,
     labels: Path | None = None,
     areas: Path | None = None,
+    from_lists: Sequence[Maker] = (),
 ) -> Catalogue:
     """Sample the design's images from VISPR or a labelled folder, and replace `folder`.
 
@@ -87,7 +93,9 @@ def prepare_from(
     finally:
         source.warn_of_skipped()
     render = partial(render_photo, root=source.root.absolute())
-    return store_stimuli(folder, plan, render, design, area, seed, workers, skipped=source.skipped)
+    return store_stimuli(
+        folder, plan, render, design, area, seed, workers, skipped=source.skipped, listed=from_lists
+    )
 
 
 def _check_size(design: Design, needs: Mapping[str, TaskNeeds]) -> None:

@@ -25,10 +25,12 @@ def target_luminance(catalogue: Catalogue) -> dict[str, float]:
 
 def doubts(catalogue: Catalogue, design: Design, area: Rect) -> Iterator[str]:
     """One message for each weakness of a set that can be used all the same."""
+    if not catalogue.items:
+        return
     pictures = catalogue.pictures
     checks = [pictures[item.target] for item in catalogue.items if item.kind == "attention"]
     if unclear := [
-        p.id for p in checks if p.is_private and not design.is_plainly_private(p.attribute)
+        p.id for p in checks if p.is_private and not design.is_plainly_private(p.attribute or "")
     ]:
         yield (
             "Too few images have a label from `attention_private` under [design], so these serve "
@@ -36,7 +38,7 @@ def doubts(catalogue: Catalogue, design: Design, area: Rect) -> Iterator[str]:
             "find them private, or change that setting."
         )
     collages = [(item.target, *item.distractors) for item in catalogue.items if item.distractors]
-    if len({sum(pictures[image].is_private for image in images) for images in collages}) > 1:
+    if len({sum(bool(pictures[image].is_private) for image in images) for images in collages}) > 1:
         yield (
             "The collages differ in how many private images they hold, which may give the target "
             "away. More images, or more private attributes and safe categories, would mend that."

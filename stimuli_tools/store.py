@@ -12,7 +12,7 @@ from stimuli_tools.catalogue import (
     Area,
     Catalogue,
     Picture,
-    load_catalogue,
+    read_catalogue,
 )
 from stimuli_tools.common.files import file_sha256, safe_name, save_image
 from stimuli_tools.common.outputs import Hashes, Output
@@ -21,6 +21,7 @@ from stimuli_tools.contact_sheet import SHEET_FILE, write_contact_sheet
 from stimuli_tools.design import Design
 from stimuli_tools.geometry import Rect
 from stimuli_tools.layout import cells
+from stimuli_tools.listed import Maker
 from stimuli_tools.luminance import mean_luminance
 from stimuli_tools.saliency import saliency_file, save_saliency
 from stimuli_tools.sampling.plan import Plan
@@ -33,7 +34,7 @@ Render = Callable[[Candidate, Rect], tuple[Image.Image, tuple[Area, ...]]]
 def store_stimuli(
     folder: Path,
     plan: Plan,
-    render: Render,
+    render: Render | None,
     design: Design,
     area: Rect,
     seed: int,
@@ -41,17 +42,22 @@ def store_stimuli(
     *,
     synthetic: bool = False,
     skipped: Mapping[str, Sequence[str]] | None = None,
+    listed: Sequence[Maker] = (),
 ) -> Catalogue:
-    """Replace `folder` whole or not at all, and keep the user's own files in it."""
+    """Replace `folder` whole or not at all, and keep the user's own files in it.
+
+    `render` makes the images of `plan`, and `listed` those that the study's lists name.
+    """
     jobs = [
         (slot.image, slot.label_of(slot.image), cells(area, item.size)[0])
         for item in plan.items
         for slot in item.slots
         if slot.image
     ]
-    with Output(folder, "stimuli", _index).replacing() as draft:
+    with stimuli_in(folder).replacing() as draft:
         (draft / IMAGE_FOLDER).mkdir()
-        pictures = workers.map(partial(_store_picture, render, draft), jobs, "Preparing images")
+        makers = [*(partial(_store_picture, render, job) for job in jobs if render), *listed]
+        pictures = workers.map(partial(_make, draft), makers, "Preparing images")
         catalogue = Catalogue(
             synthetic=synthetic,
             seed=seed,
@@ -63,7 +69,15 @@ def store_stimuli(
     return catalogue
 
 
-def _store_picture(render: Render, folder: Path, job: tuple[Candidate, str, Rect]) -> Picture:
+def stimuli_in(folder: Path) -> Output:
+    return Output(folder, "stimuli", _index)
+
+
+def _make(folder: Path, maker: Maker) -> Picture:
+    return maker(folder)
+
+
+def _store_picture(render: Render, job: tuple[Candidate, str, Rect], folder: Path) -> Picture:
     candidate, attribute, cell = job
     image, areas = render(candidate, cell)
     file = f"{IMAGE_FOLDER}/{safe_name(candidate.id)}.jpg"
@@ -86,6 +100,6 @@ def _store_picture(render: Render, folder: Path, job: tuple[Candidate, str, Rect
 
 
 def _index(folder: Path) -> Hashes:
-    pictures = load_catalogue(folder).pictures.values()
+    pictures = read_catalogue(folder).pictures.values()
     plain = [CATALOGUE_FILE, SHEET_FILE, *(saliency_file(picture.id) for picture in pictures)]
     return {name: [] for name in plain} | {picture.file: [picture.sha256] for picture in pictures}

@@ -2,13 +2,14 @@
 
 from typing import NamedTuple
 
-from protocols.records import SessionHeader, Started
+from protocols.records import Started
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.notes import warn
 from study.enrolment import SessionJournal, is_real
 from study.folder import Study
 from study.inventory import take_inventory
 from study.locks import is_running
+from study.session_tables import stimuli_shown
 
 
 class Cohort(NamedTuple):
@@ -36,9 +37,9 @@ def choose_cohort(study: Study) -> Cohort:
         )
     sessions = real or sessions
     newest = max(sessions, key=lambda session: [run.time for run in session.all(Started)[:1]])
-    chosen, seen = [], _what_was_shown(newest.header)
+    chosen, seen = [], _what_was_shown(newest)
     for session in sessions:
-        shown = _what_was_shown(session.header)
+        shown = _what_was_shown(session)
         if all(seen.get(name, value) == value for name, value in shown.items()):
             chosen.append(session)
             seen |= shown
@@ -60,11 +61,12 @@ def choose_cohort(study: Study) -> Cohort:
     return Cohort(chosen, newest, notes, problems)
 
 
-def _what_was_shown(header: SessionHeader) -> dict[object, object]:
+def _what_was_shown(session: SessionJournal) -> dict[object, object]:
     """Things of which a dataset can hold only one version."""
+    header = session.header
     return {
         "scale": header.scale,
         "resolution": (header.screen.width_px, header.screen.height_px),
         **{("image", name): picture.sha256 for name, picture in header.plan.pictures.items()},
-        **{("stimulus", trial.stimulus.id): trial.stimulus for trial in header.plan.trials},
+        **{("stimulus", name): stimulus for name, stimulus in stimuli_shown(session).items()},
     }

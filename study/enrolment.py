@@ -1,15 +1,13 @@
 """Who takes part: IDs, and places in the blocks."""
 
 import unicodedata
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import count
 from pathlib import Path
 from typing import Any
 
 from protocols.journal import Journal
-from protocols.plan import make_plan
-from protocols.planned import Plan
+from protocols.lists import list_names
+from protocols.planned import SessionPlan
 from protocols.records import SessionHeader, Source
 from protocols.settings import ProtocolSettings
 from protocols.tracker.kinds import tracker_kind
@@ -22,6 +20,7 @@ from study.folder import Study
 from study.inventory import SessionJournal as SessionJournal
 from study.inventory import take_inventory
 from study.locks import holding as holding
+from study.planning import load_planner, next_place, place_of
 
 MAX_ID_CHARS = 60
 
@@ -60,6 +59,12 @@ def is_real(session: SessionJournal) -> bool:
     return not session.header.simulated
 
 
+def is_complete(session: SessionJournal) -> bool:
+    """Whether every visit that the study names has run to its end."""
+    ended = session.ended
+    return bool(ended and not ended.exclusion_reason and not session.header.plan.has_later_visit)
+
+
 def has_real_sessions(study: Study) -> bool:
     """Whatever cannot be placed counts as real, to be safe, and is named in a warning."""
     inventory = take_inventory(study)
@@ -73,27 +78,29 @@ def enrol(
     tokens: Mapping[str, str],
     source: Source,
     observer: Mapping[str, float] | None = None,
+    *,
+    list_name: str | None = None,
+    group: str | None = None,
 ) -> list[SessionJournal]:
-    """Give each new participant a place in the emptiest block, a plan and a session folder.
+    """Give each new participant the emptiest block and list, a plan and a session folder.
 
     `tokens` maps each ID to its `SessionHeader.token`. Pilots fill blocks of their own, and an
     excluded or withdrawn participant's place is free again.
     """
     _ = study.identity  # Made now, so that every copy of a study with sessions shares it.
+    planner = load_planner(study, catalogue)
     with study.lock("enrolment"):
         real = tracker_kind(source).is_real
         peers = [s for s in read_sessions(study) if is_real(s) == real]
         if real:
             refuse_incomparable(study, peers)
-        taken = [(s.header.block, s.header.seat) for s in peers if not s.exclusion_reason]
-        enrolled = []
+        taken = [place_of(s.header) for s in peers if not s.exclusion_reason]
+        groups, enrolled = study.settings.session.groups, []
         for participant, token in tokens.items():
-            block, seat = _free_place(taken, len(study.settings.design.blocks))
-            taken.append((block, seat))
-            area = study.rig.calibrated_area
-            plan = make_plan(
-                study.settings, catalogue, area, participant=participant, block=block, seat=seat
-            )
+            if observer and groups:
+                group = min(groups, key=[place.group for place in taken].count)
+            taken.append(place := next_place(planner, taken, list_name, group))
+            plan = planner.plan(participant, place)
             check_images(study, plan.pictures.values())
             header = SessionHeader(
                 participant=participant,
@@ -101,8 +108,8 @@ def enrol(
                 conditions=conditions(study, plan),
                 source=source,
                 token=token,
-                block=block,
-                seat=seat,
+                block=place.block,
+                seat=place.seat,
                 screen=study.rig.screen,
                 scale=study.settings.scale,
                 synthetic_stimuli=catalogue.synthetic,
@@ -115,7 +122,21 @@ def enrol(
         return enrolled
 
 
-def conditions(study: Study, plan: Plan) -> dict[str, Any]:
+def begin_visit(study: Study, session: SessionJournal) -> None:
+    """Plan the next visit of someone whose last one has ended, in the same block and list."""
+    header, planner = session.header, load_planner(study)
+    if header.plan.list_name not in (None, *list_names(planner.lists)):
+        raise InputError(
+            f"'{header.participant}' had the list '{header.plan.list_name}', and the lists have "
+            "changed since. Undo that."
+        )
+    visit = header.plan.visit + 1
+    plan = planner.plan(header.participant, place_of(header), visit, header.plan.trials)
+    check_images(study, plan.pictures.values())
+    session.begin_visit(plan)
+
+
+def conditions(study: Study, plan: SessionPlan) -> dict[str, Any]:
     """Everything that must stay the same within a session."""
     files = (picture.file for picture in plan.pictures.values())
     return {
@@ -169,9 +190,3 @@ def _is_whole(image: Path, sha256: str) -> bool:
 
 def _hash_or_none(path: Path) -> str | None:
     return file_sha256(path) if path.is_file() else None
-
-
-def _free_place(taken: list[tuple[int, int]], n_blocks: int) -> tuple[int, int]:
-    sizes = Counter(block for block, _ in taken)
-    block = min(range(1, n_blocks + 1), key=lambda block: sizes[block])
-    return block, next(seat for seat in count() if (block, seat) not in taken)

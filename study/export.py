@@ -29,7 +29,7 @@ from study.folder import Study
 from study.locks import holding_data
 from study.session_files import our_files
 from study.session_gaze import session_gaze
-from study.session_tables import calibration_rows, participant_row, stimulus_tables, trial_rows
+from study.session_tables import calibration_rows, participant_row, stimulus_tables, trial_table
 
 _FROM_GAZE = ("trials", "messages", *EVENT_TABLES.values())
 _REMARKS_FILE = "remarks.json"
@@ -74,7 +74,7 @@ def _export(study: Study, workers: Workers) -> Export:
         for name in ("calibrations", *_FROM_GAZE)
     }
     tables["participants"] = pd.DataFrame(map(participant_row, sessions)).convert_dtypes()
-    tables |= stimulus_tables(session.header.plan for session in sessions)
+    tables |= stimulus_tables(sessions)
     tables["images"]["file"] = tables["images"]["image"].map(_unchanged_files(study, sessions))
     for note in notes:
         warnings.warn(note, GazelabWarning, stacklevel=1)
@@ -119,7 +119,7 @@ def _write_session(folder: Path, settings: EventSettings, out: Path) -> None:
 def _trials(session: SessionJournal, measured: pd.DataFrame) -> pd.DataFrame:
     """The journal's answers, with what the recording adds. No gaze counts as total loss."""
     from_gaze = ["data_loss", "rate_hz", "tracker_onset_ms", "recording"]
-    answers = conform("trials", pd.DataFrame(trial_rows(session))).drop(columns=from_gaze)
+    answers = conform("trials", trial_table(session)).drop(columns=from_gaze)
     trials = answers.merge(measured[[*TRIAL_KEY, *from_gaze]], on=TRIAL_KEY, how="left")
     return conform("trials", trials.fillna({"data_loss": 1.0}))
 
@@ -162,6 +162,7 @@ def _info(study: Study, cohort: Cohort, notes: list[str]) -> DatasetInfo:
         screen=screen,
         resolution_px=(screen.width_px, screen.height_px),
         scale=newest.header.scale,
+        rating_of="privacy" if any(h.plan.is_about_privacy for h in headers) else "rating",
         equipment=equipment | {"calibration": describe_calibrations(cohort.sessions)},
         provenance={
             "command": "gazelab export",

@@ -9,9 +9,8 @@ from dataclasses import replace
 from protocols.clock import RealClock
 from protocols.display.pages import Pages
 from protocols.display.window import Window
-from protocols.plan import check_catalogue
 from protocols.recorder import Recorder
-from protocols.records import Source
+from protocols.records import SessionHeader, Source
 from protocols.session import Session
 from protocols.stage import Stage
 from protocols.tracker.base import Bench, GazeSource
@@ -20,9 +19,10 @@ from protocols.tracker.mouse import MouseGaze
 from stimuli_tools.catalogue import load_catalogue
 from stimuli_tools.common.errors import GazelabError, InputError
 from stimuli_tools.common.files import safe_name
-from study.enrolment import SessionJournal, enrol, holding
+from study.enrolment import SessionJournal, begin_visit, enrol, holding
 from study.folder import Study
 from study.mock_lab import seat_observer
+from study.planning import load_planner, next_place
 from study.resumption import session_to_resume
 
 MIN_FREE_MB = 500
@@ -37,19 +37,22 @@ def run_session(
     resume: bool,
     autopilot: bool = False,
     speed: float = 1.0,
+    visit: int | None = None,
+    list_name: str | None = None,
+    group: str | None = None,
     tell: Callable[[str], None] = lambda _: None,
 ) -> SessionJournal:
     """Run or resume a session, and return its journal, whether it ended or was stopped."""
     catalogue = load_catalogue(study.stimuli)
     with holding(study, participant), ExitStack() as devices:
-        session = session_to_resume(study, participant, source, resume=resume)
+        session = session_to_resume(study, participant, source, resume=resume, visit=visit)
         source = session.header.source if session else source or DEFAULT_TRACKER
         kind = tracker_kind(source)
         if (autopilot or speed != 1) and kind.follows != "observer":
             raise InputError(
                 "--autopilot and --speed need a simulated observer. Add --tracker mock or dummy."
             )
-        check_catalogue(study.settings, catalogue)
+        _get_ready(study, session, visit, list_name, group)
         check_disk(study)
         kind.require_libraries()
         clock, rig = RealClock(speed), study.rig
@@ -59,14 +62,16 @@ def run_session(
         tracker = devices.enter_context(closing(kind.connect(bench))) if kind.is_real else None
         by_pointer = kind.follows == "pointer"
         window = devices.enter_context(open_window(study, clock, always_pointer=by_pointer))
-        session = session or enrol(study, catalogue, {participant: secrets.token_hex(8)}, source)[0]
+        if session is None:
+            tokens = {participant: secrets.token_hex(8)}
+            (session,) = enrol(study, catalogue, tokens, source, list_name=list_name, group=group)
         stage = Stage(window, Pages(rig.screen, study.settings.appearance))
         if tracker is None:
             gaze: GazeSource = MouseGaze(window)
             if not by_pointer:
                 stage, gaze = seat_observer(study, session, window, autopilot=autopilot)
             tracker = devices.enter_context(closing(kind.connect(replace(bench, pilot_gaze=gaze))))
-        tell(f"Block {session.header.block}. Escape pauses at once, and F2 after the trial.")
+        tell(f"{_describe_place(session.header)}Escape pauses at once, and F2 after the trial.")
         recorder = Recorder(tracker, session)
         protocol = Session(
             study.settings,
@@ -86,6 +91,39 @@ def run_session(
                 "command with --resume."
             ) from error
         return session
+
+
+def _get_ready(
+    study: Study,
+    session: SessionJournal | None,
+    visit: int | None,
+    list_name: str | None,
+    group: str | None,
+) -> None:
+    """Find every fault before a window opens. A resumed session has its plan, and reads no list."""
+    if session is None:
+        next_place(load_planner(study), [], list_name, group)
+        return
+    plan = session.header.plan
+    for what, typed, given in (("list", list_name, plan.list_name), ("group", group, plan.group)):
+        if typed is not None and typed.strip().casefold() != (given or "").casefold():
+            raise InputError(
+                f"'{session.header.participant}' began with the {what} '{given}', and keeps it. "
+                f"Leave out --{what}."
+            )
+    if visit == plan.visit + 1:
+        begin_visit(study, session)
+
+
+def _describe_place(header: SessionHeader) -> str:
+    plan = header.plan
+    parts = {
+        "Visit": plan.visit > 1 and plan.visit,
+        "Block": plan.is_about_privacy and header.block,
+        "List": plan.list_name,
+        "Group": plan.group,
+    }
+    return "".join(f"{what} {value}. " for what, value in parts.items() if value)
 
 
 def open_window(study: Study, clock: RealClock, *, always_pointer: bool = False) -> Window:

@@ -29,7 +29,9 @@ def seat_observer(
     run = len(session.run_files())
     eye = Eye(mind.traits, mind.rng("eye", run))
     questions = {question.id: question for question in study.settings.questionnaire.questions}
-    observer = Observer(mind, eye, header.screen, header.plan, questions)
+    observer = Observer(
+        mind, eye, header.screen, header.plan, questions, study.settings.simulation.effects
+    )
     watched = WatchedDisplay(display, observer, autopilot=autopilot)
     gaze = MockGaze(eye, study.rig.tracker, header.screen, mind.rng("camera", run))
     return Stage(watched, Pages(header.screen, study.settings.appearance)), gaze

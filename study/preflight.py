@@ -8,6 +8,7 @@ from protocols.clock import RealClock
 from protocols.display.window import list_monitors
 from protocols.plan import check_catalogue
 from protocols.records import Source
+from protocols.screens import check_texts
 from protocols.tracker.base import Bench
 from protocols.tracker.kinds import tracker_kind
 from stimuli_tools.catalogue import load_catalogue
@@ -16,6 +17,7 @@ from study.enrolment import check_images, is_real, refuse_incomparable
 from study.folder import Study
 from study.inventory import check_sessions, take_inventory
 from study.lab import check_disk, open_window
+from study.list_checks import check_lists
 
 _REFRESH_TOLERANCE = 0.05
 _ASPECT_TOLERANCE = 0.05
@@ -33,6 +35,8 @@ def preflight(study: Study, source: Source) -> Iterator[Check]:
     """Run every check; only faulty settings stop the rest."""
     checks: dict[str, Callable[[], str]] = {
         "settings": lambda: _settings(study),
+        "lists": lambda: check_lists(study),
+        "texts": lambda: check_texts(study.settings, study.rig.screen),
         "images": lambda: _images(study),
         "sessions": lambda: check_sessions(study),
         "disk": lambda: f"{check_disk(study) / 1000:.1f} GB free",
@@ -40,6 +44,8 @@ def preflight(study: Study, source: Source) -> Iterator[Check]:
         "tracker": lambda: _tracker(study, source),
     }
     _ = study.settings, study.rig, tracker_kind(source)
+    if study.settings.active_tasks == study.settings.sampled_tasks:
+        del checks["lists"]
     for name, check in checks.items():
         try:
             yield Check(name, True, check())
@@ -56,10 +62,9 @@ def _settings(study: Study) -> str:
             f"rig.toml: {screen.width_mm:g}x{screen.height_mm:g} mm does not have the shape of "
             f"{screen.width_px}x{screen.height_px} px. Measure the lit area again."
         )
-    tasks = ", ".join(
-        f"{task.trials} {name} trials" for name, task in settings.tasks.active.items()
-    )
-    return f"{len(settings.design.blocks)} block(s); {tasks}; {screen.px_per_deg:.0f} px a degree"
+    tasks = [f"{task.trials} {name} trials" for name, task in settings.sampled_tasks.items()]
+    blocks = [f"{len(settings.design.blocks)} block(s)"] if tasks else []
+    return "; ".join([*blocks, *tasks, f"{screen.px_per_deg:.0f} px a degree"])
 
 
 def _images(study: Study) -> str:

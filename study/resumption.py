@@ -9,18 +9,26 @@ from protocols.records import Source
 from protocols.settings import ProtocolSettings
 from protocols.tracker.settings import TrackerSettings
 from stimuli_tools.common.errors import InputError
-from study.enrolment import conditions, find_session
+from study.enrolment import check_images, conditions, find_session
 from study.findings import look_inside, unknown_recordings
 from study.folder import Study
 from study.inventory import SessionJournal
 
 
 def session_to_resume(
-    study: Study, participant: str, source: Source | None, *, resume: bool
+    study: Study, participant: str, source: Source | None, *, resume: bool, visit: int | None = None
 ) -> SessionJournal | None:
-    """The session that ``--resume`` goes on with, or None for a new participant."""
+    """The session that ``--resume`` goes on with, or None for a new participant.
+
+    If `visit` is the next one, it is the session whose last visit has ended.
+    """
     session = find_session(study, participant)
     if session is None:
+        if (visit or 1) > 1:
+            raise InputError(
+                f"{study.sessions}: '{participant}' has had no first visit. `gazelab status` "
+                "lists the IDs; leave out --visit for someone new."
+            )
         if resume:
             raise InputError(
                 f"{study.sessions}: there is no session of '{participant}' to resume. "
@@ -40,11 +48,19 @@ def session_to_resume(
             "overwritten. If that was a mistake, take it back with `gazelab exclude --undo`, and "
             "resume. Otherwise choose another ID."
         )
-    if session.ended and not only_fetches:
-        raise InputError(
-            f"The session of {known} has ended, and is never overwritten. Choose another ID."
+    latest = session.header.plan.visit
+    returns = visit == latest + 1 and session.ended is not None and not session.exclusion_reason
+    if visit not in (None, latest) and not returns:
+        remedy = (
+            f"The next is --visit {latest + 1}." if session.ended else "Finish it with --resume."
         )
-    if not resume:
+        raise InputError(f"{known} is at visit {latest}, and cannot do visit {visit}. {remedy}")
+    if session.ended and not (only_fetches or returns):
+        raise InputError(
+            f"The session of {known} has ended, and is never overwritten. Choose another ID, or "
+            f"add --visit {latest + 1} if the same person has returned."
+        )
+    if not (resume or returns):
         raise InputError(
             f"{known} has an unfinished session, which is never overwritten. "
             "Add --resume to go on with it, or choose another ID."
@@ -53,7 +69,7 @@ def session_to_resume(
         raise InputError(
             f"{known} began with --tracker {session.header.source}. Resume with the same."
         )
-    if not session.ended:
+    if returns or not session.ended:
         check_resumption(study, session)
     return session
 
@@ -64,6 +80,7 @@ def check_resumption(study: Study, session: SessionJournal) -> None:
         raise InputError("\n".join(f.message for f in look_inside(session) if f.is_problem))
     earlier = _as_today(session.header.conditions)
     session.refuse_changes(conditions(study, session.header.plan), earlier)
+    check_images(study, session.header.plan.pictures.values())  # Those of later visits too.
 
 
 def _as_today(stored: dict[str, Any]) -> dict[str, Any]:

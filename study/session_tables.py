@@ -1,14 +1,14 @@
 """The rows of the tidy dataset that come from a session's plan and journal."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import pandas as pd
 
 from protocols.operator_desk import attention_results
-from protocols.planned import Plan
-from protocols.records import Validated
-from study.enrolment import SessionJournal
+from protocols.records import Finished, Validated
+from stimuli_tools.layout import Stimulus
+from study.enrolment import SessionJournal, is_complete
 
 Row = dict[str, Any]
 
@@ -16,11 +16,16 @@ Row = dict[str, Any]
 def participant_row(session: SessionJournal) -> Row:
     header = session.header
     answers = {name: answer for name, answer in session.answers.items() if name != "consent"}
+    began = None if header.observer else session.began  # A simulated cohort is the same each time.
     return answers | {
         "participant": header.participant,
         "source": header.source,
-        "block": header.block,
-        "complete": session.ended is not None and not session.exclusion_reason,
+        "block": header.block if header.plan.is_about_privacy else None,
+        "list": header.plan.list_name,
+        **({"group": header.plan.group} if header.plan.group else {}),
+        "session_start": began.isoformat() if began else None,
+        "session_duration_s": session.duration_s if began else None,
+        "complete": is_complete(session),
         "attention_failed": attention_results(session).count(False),
         "excluded": bool(session.exclusion_reason),
         "exclusion_reason": session.exclusion_reason,
@@ -28,28 +33,49 @@ def participant_row(session: SessionJournal) -> Row:
     }
 
 
-def trial_rows(session: SessionJournal) -> Iterator[Row]:
-    """The finished trials, in the order in which they were shown."""
-    finished = session.finished
-    for planned in session.header.plan.trials:
-        if trial := finished.get(planned.key):
-            known = {"participant": session.header.participant, "times_shown": trial.times_shown}
-            yield planned.columns | trial.values | known
+def trial_table(session: SessionJournal) -> pd.DataFrame:
+    """The finished trials, in the order of the plan."""
+    finished, participant = session.finished, session.header.participant
+    table = pd.DataFrame(
+        [
+            planned.columns
+            | trial.values
+            | {"participant": participant, "times_shown": trial.times_shown}
+            for planned in session.header.plan.trials
+            if (trial := finished.get(planned.key))
+        ],
+        dtype=object,
+    ).convert_dtypes()
+    # What is left holds numbers in one task and text in another, or nothing at all.
+    mixed = [
+        name for name, column in table.items() if column.dtype == object and column.notna().any()
+    ]
+    return table.astype(dict.fromkeys(mixed, "str"))
+
+
+def stimuli_shown(session: SessionJournal) -> dict[str, Stimulus]:
+    """All that were planned, and those that a task in Python chose as it ran."""
+    planned = [trial.stimulus for trial in session.header.plan.trials]
+    chosen = [trial.stimulus for trial in session.all(Finished)]
+    return {stimulus.id: stimulus for stimulus in planned + chosen if stimulus}
 
 
 def calibration_rows(session: SessionJournal) -> Iterator[Row]:
     for number, validation in enumerate(session.all(Validated), start=1):
-        shared = validation.model_dump(include={"recording", "decision", "tracker_ms"})
+        shared = validation.model_dump(
+            include={"recording", "decision", "tracker_ms", "calibration_type"}
+        )
         shared |= {"participant": session.header.participant, "validation": number}
         for point in validation.points:
             yield shared | point.model_dump(exclude={"gaze_x_px", "gaze_y_px"})
 
 
-def stimulus_tables(plans: Iterable[Plan]) -> dict[str, pd.DataFrame]:
+def stimulus_tables(sessions: Sequence[SessionJournal]) -> dict[str, pd.DataFrame]:
     """Images, labels, areas and placements. Files are relative to the stimuli folder."""
-    plans = list(plans)
-    pictures = sorted({p.id: p for plan in plans for p in plan.pictures.values()}.items())
-    stimuli = sorted({t.stimulus.id: t.stimulus for plan in plans for t in plan.trials}.items())
+    stimuli = sorted({k: v for each in sessions for k, v in stimuli_shown(each).items()}.items())
+    known = {p.id: p for session in sessions for p in session.header.plan.pictures.values()}
+    images = {placement.image for _, stimulus in stimuli for placement in stimulus.placements}
+    pictures = [(name, known[name]) for name in sorted(images)]
     of_image = {"file", "width_px", "height_px", "attribute", "is_private", "luminance"}
     rows = {
         "images": [{"image": name} | p.model_dump(include=of_image) for name, p in pictures],
@@ -64,6 +90,7 @@ def stimulus_tables(plans: Iterable[Plan]) -> dict[str, pd.DataFrame]:
         ],
         "placements": [
             {"stimulus": name, "image": placed.image, "is_target": placed.is_target}
+            | {"name": placed.name or None}
             | placed.rect._asdict()
             for name, stimulus in stimuli
             for placed in stimulus.placements

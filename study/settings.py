@@ -1,11 +1,12 @@
 """study.toml and rig.toml, composed of the settings that each package owns."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
 from analysis.settings import AnalysisSettings
 from protocols.display.settings import Monitor
+from protocols.observer.effects import Simulation
 from protocols.privacy_panel import PanelTexts
 from protocols.settings import ProtocolSettings
 from protocols.tracker.settings import TrackerSettings
@@ -23,12 +24,17 @@ class StudySettings(ProtocolSettings):
 
     format_version: Literal[1] = 1
     title: str = "Perceived privacy"
+    simulation: Simulation = Simulation()
     analysis: AnalysisSettings = AnalysisSettings()
     validation: ValidationSettings = ValidationSettings()
     panel: PanelTexts = PanelTexts()
 
     def task_needs(self) -> dict[str, TaskNeeds]:
-        return {name: task.needs for name, task in self.tasks.active.items()}
+        return {name: task.needs for name, task in self.sampled_tasks.items()}
+
+    def _without_privacy(self) -> dict[str, Any]:
+        is_default = self.title == type(self).model_fields["title"].default
+        return super()._without_privacy() | ({"title": "Eye-tracking study"} if is_default else {})
 
 
 class Lab(Settings):

@@ -14,9 +14,8 @@ from stimuli_tools.catalogue import CATALOGUE_FILE, load_catalogue
 from stimuli_tools.common.drafts import move_all, stays_inside, working_in
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.files import file_sha256, files_in, naming, refuse_target
-from stimuli_tools.common.outputs import Output
 from stimuli_tools.common.settings import load_toml
-from stimuli_tools.store import _index
+from stimuli_tools.store import stimuli_in
 from stimuli_tools.validation_items import ITEMS_FILE, validation_in
 from study.enrolment import check_images
 from study.folder import IDENTITY_FILE, RIG_FILE, STUDY_FILE, Study
@@ -61,7 +60,7 @@ def check_same_setup(target: Study, source: Study) -> None:
 
 def missing_outputs(target: Study, source: Study) -> Iterator[tuple[Path, list[Copy]]]:
     """The stimuli and the validation items, where `target` has none. Sessions rest on both."""
-    outputs = [(Output(source.stimuli, "stimuli", _index), target.stimuli, CATALOGUE_FILE)]
+    outputs = [(stimuli_in(source.stimuli), target.stimuli, CATALOGUE_FILE)]
     if set(files_in(target.withdrawn)) <= set(files_in(source.withdrawn)):
         outputs.append((validation_in(source.validation), target.validation, ITEMS_FILE))
     for output, folder, index in outputs:

@@ -7,19 +7,27 @@ from pathlib import Path
 from protocols.clock import VirtualClock
 from protocols.display.base import WindowlessDisplay
 from protocols.journal import Journal
+from protocols.observer.effects import check_effects
 from protocols.recorder import Recorder
 from protocols.records import SessionHeader
 from protocols.session import Session
 from protocols.tracker.base import Bench
 from protocols.tracker.settings import TrackerSettings
 from protocols.tracker.software import SoftwareTracker
-from stimuli_tools.catalogue import load_catalogue
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.settings import validate
 from stimuli_tools.common.workers import Workers
-from study.enrolment import enrol, has_real_sessions, holding, read_sessions
+from study.enrolment import (
+    begin_visit,
+    enrol,
+    has_real_sessions,
+    holding,
+    is_complete,
+    read_sessions,
+)
 from study.folder import Study
 from study.mock_lab import seat_observer
+from study.planning import load_planner
 from study.resumption import check_resumption
 
 
@@ -44,28 +52,35 @@ def simulate_cohort(
         study.rig = study.rig.model_copy(
             update={"tracker": validate(TrackerSettings, values, "--rate")}
         )
+    planner = load_planner(study)
+    check_effects(study.settings.simulation.effects, planner.lists, study.settings.session.groups)
     existing = read_sessions(study)
-    sessions = [s for s in existing if s.header.observer and not (s.ended or s.exclusion_reason)][
-        :participants
-    ]
+    sessions = [
+        s for s in existing if s.header.observer and not (is_complete(s) or s.exclusion_reason)
+    ][:participants]
     for session in sessions:
         check_resumption(study, session)
     taken = {session.header.participant.casefold() for session in existing}
     free = (name for number in count(1) if (name := f"sim{number:03}") not in taken)
     tokens = {name: f"{name} {seed}" for name in islice(free, participants - len(sessions))}
     observer = {"seed": seed, "effect": effect}
-    sessions += enrol(study, load_catalogue(study.stimuli), tokens, "mock", observer)
+    sessions += enrol(study, planner.catalogue, tokens, "mock", observer)
     folders = [session.folder for session in sessions]
     return workers.map(partial(_simulate, study), folders, "Simulating sessions")
 
 
 def _simulate(study: Study, folder: Path) -> str:
-    session, clock = Journal(folder, SessionHeader), VirtualClock()
+    """Run every visit that the study names."""
+    session = Journal(folder, SessionHeader)
     with holding(study, session.header.participant):
-        stage, gaze = seat_observer(study, session, WindowlessDisplay(clock), autopilot=True)
-        tracker = SoftwareTracker(Bench(study.rig.tracker, study.rig.screen, clock, folder, gaze))
-        recorder = Recorder(tracker, session, link_log=False)
-        Session(study.settings, study.stimuli, session, stage, recorder).run({})
-    if not session.ended:
-        raise KeyboardInterrupt  # The session took the Ctrl-C as a request to stop.
+        while not (is_complete(session) or session.exclusion_reason):
+            if session.ended:
+                begin_visit(study, session)
+            clock = VirtualClock()
+            stage, gaze = seat_observer(study, session, WindowlessDisplay(clock), autopilot=True)
+            bench = Bench(study.rig.tracker, study.rig.screen, clock, folder, gaze)
+            recorder = Recorder(SoftwareTracker(bench), session, link_log=False)
+            Session(study.settings, study.stimuli, session, stage, recorder).run({})
+            if not session.ended:
+                raise KeyboardInterrupt  # The session took the Ctrl-C as a request to stop.
     return session.header.participant

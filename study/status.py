@@ -13,7 +13,7 @@ from study.folder import Study
 from study.inventory import SessionJournal, take_inventory, take_validation_inventory
 from study.locks import is_running
 
-State = Literal["running", "interrupted", "complete", "excluded"]
+State = Literal["running", "interrupted", "to return", "complete", "excluded"]
 
 
 class Standing(NamedTuple):
@@ -23,6 +23,8 @@ class Standing(NamedTuple):
     source: str
     simulated: bool
     block: int
+    list_name: str | None
+    group: str | None
     state: State
     trials: str
     began: datetime | None
@@ -54,6 +56,7 @@ def study_status(study: Study) -> Status:
 def _standing(study: Study, session: SessionJournal, ended_return: bool | None) -> Standing:
     header = session.header
     unfinished: State = "running" if is_running(study, header.participant) else "interrupted"
+    ended: State = "to return" if header.plan.has_later_visit else "complete"
     errors_deg = [
         error_deg
         for validation in session.all(Validated)
@@ -68,7 +71,9 @@ def _standing(study: Study, session: SessionJournal, ended_return: bool | None) 
         header.source,
         header.simulated,
         header.block,
-        "excluded" if session.exclusion_reason else "complete" if session.ended else unfinished,
+        header.plan.list_name,
+        header.plan.group,
+        "excluded" if session.exclusion_reason else ended if session.ended else unfinished,
         f"{len(session.finished)}/{len(header.plan.trials)}",
         session.began,
         session.duration_s,

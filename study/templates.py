@@ -1,16 +1,20 @@
-"""Writing settings as commented TOML. The comments are the settings' own docstrings."""
+"""Writing a new study. In Gaze3P's study.toml, the comments are the settings' own docstrings."""
 
 import inspect
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from importlib import resources
 from pathlib import Path
 from typing import Any
 
 import tomlkit
+from PIL.Image import Image
 from pydantic import BaseModel
+from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
 from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.files import save_image
 from stimuli_tools.geometry import GAZE3P_SCREEN
 from study.folder import RIG_FILE, STUDY_FILE, Study
 from study.settings import Rig, StudySettings
@@ -22,14 +26,42 @@ def create_study(
     root: Path, settings: StudySettings | None = None, rig: Rig | None = None
 ) -> Study:
     """Write study.toml and rig.toml, by default with the paper's design and screen."""
-    files = {STUDY_FILE: settings or StudySettings(), RIG_FILE: rig or Rig(screen=GAZE3P_SCREEN)}
+    _write_new(root, {STUDY_FILE: as_toml(settings or StudySettings())}, rig)
+    return Study(root)
+
+
+def write_template(root: Path, template: str, rig: Rig | None = None) -> Study:
+    """Write one of the complete studies in `study.examples`."""
+    from study.examples.materials import MATERIALS
+
+    name = template.strip().lower().replace("_", "-")
+    if name not in MATERIALS:
+        raise InputError(
+            f"There is no template '{template}'. Choose from: gaze3p, {', '.join(MATERIALS)}."
+        )
+    folder = resources.files("study.examples") / name
+    files: dict[str, str | Image] = {
+        file.name: file.read_text(encoding="utf-8") for file in folder.iterdir() if file.is_file()
+    }
+    for file, made in MATERIALS[name]():
+        files[file] = (
+            made if isinstance(made, Image) else made.to_csv(index=False, lineterminator="\n")
+        )
+    _write_new(root, files, rig)
+    return Study(root)
+
+
+def _write_new(root: Path, files: Mapping[str, str | Image], rig: Rig | None) -> None:
+    files = {**files, RIG_FILE: as_toml(rig or Rig(screen=GAZE3P_SCREEN))}
     for name in files:
         if (root / name).exists():
             raise InputError(f"{root / name} exists, and is never overwritten. Name a new folder.")
-    root.mkdir(parents=True, exist_ok=True)
-    for name, values in files.items():
-        (root / name).write_text(as_toml(values), encoding="utf-8")
-    return Study(root)
+    for name, content in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(content, Image):
+            save_image(content, root / name)
+        else:
+            (root / name).write_text(content, encoding="utf-8")
 
 
 def as_toml(settings: BaseModel) -> str:
@@ -41,8 +73,11 @@ def _table(settings: BaseModel, path: str, description: str | None) -> Iterator[
     yield from _comment(description or inspect.getdoc(type(settings)))
     yield f"[{path}]" if path else ""
     subtables: list[str] = []
-    for name, field in type(settings).model_fields.items():
-        value, place = getattr(settings, name), f"{path}.{name}".lstrip(".")
+    for name, value in settings:
+        field, place = (
+            type(settings).model_fields.get(name, FieldInfo()),
+            f"{path}.{name}".lstrip("."),
+        )
         if isinstance(value, BaseModel):
             subtables += _table(value, place, field.description)
         elif isinstance(value, dict) and value:
@@ -74,7 +109,9 @@ def _value(value: Any) -> str:
         if len(one_line) < 70 or not any(" " in item for item in items):
             return one_line
         return "[\n" + "".join(f"  {item},\n" for item in items) + "]"
-    return "{}" if value == {} else tomlkit.item(to_jsonable_python(value)).as_string()
+    if isinstance(value, dict):
+        return f"{{ {', '.join(_pairs(value))} }}" if value else "{}"
+    return tomlkit.item(to_jsonable_python(value)).as_string()
 
 
 def _comment(text: str | None) -> list[str]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from protocols.observer.traits import Traits
-from protocols.tracker.asc_writer import GazeEvent
+from protocols.tracker.base import GazeEvent
 
 LATENCY_MS = 170
 """From a change on the screen to the first saccade that answers it."""
@@ -56,20 +56,21 @@ class Eye:
         self._pupil_changes = [(-1000.0, traits.pupil_area, traits.pupil_area)]
         self._hippus_phase = rng.uniform(0, 2 * np.pi)
 
-    def follow(self, looks: Iterable[Look], now_ms: float) -> None:
-        """Give up the old plan for these looks."""
-        current = self._moves_between(now_ms + LATENCY_MS, now_ms + LATENCY_MS)[0]
+    def follow(self, looks: Iterable[Look], now_ms: float, latency_ms: float = LATENCY_MS) -> None:
+        """Give up the old plan for these looks. The eye waits for them for `latency_ms`."""
+        turn_ms = now_ms + min(latency_ms, LATENCY_MS)
+        current = self._moves_between(turn_ms, turn_ms)[0]
         del self._moves[self._index_at(current.start_ms) + 1 :]
         if current.kind == _FIXATION:
-            end_ms = max(now_ms + LATENCY_MS, min(current.start_ms + 80, current.end_ms))
-            share = (end_ms - current.start_ms) / (current.end_ms - current.start_ms)
+            end_ms = max(now_ms + latency_ms, min(current.start_ms + 80, current.end_ms))
+            share = min(1, (end_ms - current.start_ms) / (current.end_ms - current.start_ms))
             self._moves[-1] = current._replace(
                 end_ms=end_ms,
                 to_x_deg=current.from_x_deg + share * (current.to_x_deg - current.from_x_deg),
                 to_y_deg=current.from_y_deg + share * (current.to_y_deg - current.from_y_deg),
             )
         else:
-            self._fixate(100, (0, 0))
+            self._fixate(100 + max(0, latency_ms - LATENCY_MS), (0, 0))
         for look in looks:
             self._add(look)
 

@@ -31,6 +31,7 @@ LOG_RESPONSE_PER_REPEAT = -0.04
 
 _AREA_SHARE = 0.45
 _CANDIDATES = 4
+_LOG_DURATION_SD = 0.35
 _USUAL_REPEATS, _MAX_REPEATS = 1.5, 8
 
 
@@ -57,12 +58,12 @@ class Mind:
         saliency: Callable[[Picture], np.ndarray] = lambda _: np.ones((1, 1)),
     ) -> None:
         self.traits = draw_traits(seed, participant)
-        self._participant, self._seed, self._effect = participant, seed, effect
+        self.participant, self.seed, self.effect = participant, seed, effect
         self._levels, self._screen, self._saliency = levels, screen, saliency
 
     def rng(self, *purpose: object) -> np.random.Generator:
         """The same for the same purpose, so that a repeated trial gets the same answers."""
-        return generator(self._seed, self._participant, *purpose)
+        return generator(self.seed, self.participant, *purpose)
 
     def judge(self, picture: Picture, repeats: int, *, is_check: bool = False) -> Judgement:
         """Rate a picture whose attribute this observer has met `repeats` times before."""
@@ -71,18 +72,18 @@ class Mind:
         planted = RATING_PER_REPEAT * (
             repeats - _USUAL_REPEATS
         ) - RATING_PER_SENSITIVITY * self._sensitivity(picture)
-        safety = traits.extremity * (traits.leniency + self._effect * planted + rng.normal(0, 0.4))
+        safety = traits.extremity * (traits.leniency + self.effect * planted + rng.normal(0, 0.4))
         if is_check and rng.random() >= traits.lapse_rate:
             safety = rng.uniform(0.7, 1) * (-1 if picture.is_private else 1)
         half = (self._levels - 1) / 2
         rating = round(1 + half * (1 + min(1, max(-1, safety))))
-        haste = self._effect * LOG_RESPONSE_PER_REPEAT * repeats
+        haste = self.effect * LOG_RESPONSE_PER_REPEAT * repeats
         response_ms = traits.response_ms * rng.lognormal(haste, 0.3)
         return Judgement(rating, 1 - (rating - 1) / half, repeats, response_ms)
 
     def arousal(self, judgement: Judgement) -> float:
         """The factor by which the pupil's area grows."""
-        return math.exp(self._effect * PUPIL_PER_CONCERN * judgement.concern)
+        return math.exp(self.effect * PUPIL_PER_CONCERN * judgement.concern)
 
     def fixation_durations_ms(
         self, picture: Picture, judgement: Judgement, viewing_ms: float
@@ -95,8 +96,8 @@ class Mind:
             + LOG_DURATION_PER_REPEAT * judgement.repeats
         )
         # Pictures hold the eye for longer or shorter whatever their rating, and moods vary.
-        unplanted = 0.06 * _standard_normal(self._seed, "pace", picture.id) + rng.normal(0, 0.08)
-        median_ms = self.traits.fixation_ms * math.exp(self._effect * planted + unplanted)
+        unplanted = 0.06 * standard_normal(self.seed, "pace", picture.id) + rng.normal(0, 0.08)
+        median_ms = self.traits.fixation_ms * math.exp(self.effect * planted + unplanted)
         durations_ms = _durations_ms(median_ms, math.ceil(2 * viewing_ms / median_ms) + 2, rng)
         ends_ms = LATENCY_MS + np.cumsum(durations_ms + saccade_ms(0, self.traits))
         return durations_ms[: np.searchsorted(ends_ms, viewing_ms) + 1]
@@ -110,7 +111,7 @@ class Mind:
         pull = (
             AREA_SHARE_PER_CONCERN * judgement.concern + AREA_SHARE_OF_EXPERTS * self.traits.expert
         )
-        area_share = _AREA_SHARE + self._effect * pull
+        area_share = _AREA_SHARE + self.effect * pull
         path_deg = [np.zeros(2)]
         for candidates_deg in self._spots_deg(picture, rect, area_share, len(durations_ms), rng):
             effort = np.hypot(*(candidates_deg - path_deg[-1]).T) / self.traits.reach_deg
@@ -121,13 +122,22 @@ class Mind:
         self, picture: Picture, rect: Rect, count: int, rng: np.random.Generator
     ) -> list[Look]:
         """A few short looks at one image of a collage."""
-        spots_deg = self._spots_deg(picture, rect, _AREA_SHARE, count, rng)[:, 0]
-        return self.glance(spots_deg, rng)
+        return self.glance(self.spots_deg(picture, rect, 0, count, rng), rng)
 
     def glance(self, spots_deg: np.ndarray, rng: np.random.Generator) -> list[Look]:
         """Short looks at these places, in turn."""
         durations_ms = _durations_ms(0.8 * self.traits.fixation_ms, len(spots_deg), rng)
         return self._looks(spots_deg, durations_ms, rng)
+
+    def dwell(self, spots_deg: np.ndarray, mean_ms: float, rng: np.random.Generator) -> list[Look]:
+        """Looks at these places, which last `mean_ms` on average."""
+        return self._looks(spots_deg, varied_ms(mean_ms, len(spots_deg), rng), rng)
+
+    def spots_deg(
+        self, picture: Picture, rect: Rect, pull: float, count: int, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Places to look at in a picture. `pull` adds to the share that lies in its areas."""
+        return self._spots_deg(picture, rect, _AREA_SHARE + pull, count, rng)[:, 0]
 
     def _looks(
         self, spots_deg: np.ndarray, durations_ms: np.ndarray, rng: np.random.Generator
@@ -142,9 +152,9 @@ class Mind:
         """About 1 for private and -1 for safe; attributes, people and pictures each differ."""
         return (
             (1 if picture.is_private else -1)
-            + 0.3 * _standard_normal(self._seed, "attribute", picture.attribute)
-            + 0.35 * _standard_normal(self._seed, self._participant, picture.attribute)
-            + 0.2 * _standard_normal(self._seed, "picture", picture.id)
+            + 0.3 * standard_normal(self.seed, "attribute", str(picture.attribute))
+            + 0.35 * standard_normal(self.seed, self.participant, str(picture.attribute))
+            + 0.2 * standard_normal(self.seed, "picture", picture.id)
         )
 
     def _spots_deg(
@@ -169,10 +179,15 @@ class Mind:
         return np.stack(self._screen.to_deg(spots_px[..., 0], spots_px[..., 1]), axis=-1)
 
 
+def varied_ms(mean_ms: float, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Durations of fixations around a mean."""
+    return _durations_ms(mean_ms * math.exp(-(_LOG_DURATION_SD**2) / 2), count, rng)
+
+
 def _durations_ms(median_ms: float, count: int, rng: np.random.Generator) -> np.ndarray:
-    return np.maximum(60, median_ms * rng.lognormal(0, 0.35, count))
+    return np.maximum(60, median_ms * rng.lognormal(0, _LOG_DURATION_SD, count))
 
 
 @lru_cache(maxsize=4096)
-def _standard_normal(seed: int, *purpose: str) -> float:
+def standard_normal(seed: int, *purpose: str) -> float:
     return generator(seed, *purpose).standard_normal()

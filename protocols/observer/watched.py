@@ -5,6 +5,7 @@ from collections import deque
 from protocols.display.base import Display
 from protocols.display.scene import Input, Scene
 from protocols.observer.observer import Observer
+from protocols.steps.scenes import StepScene
 
 
 class WatchedDisplay:
@@ -27,7 +28,7 @@ class WatchedDisplay:
         onset_ms = self._display.show(scene)
         still_typing = scene.purpose == self._scene.purpose == "type" and self._coming
         self._scene = scene
-        if not still_typing:
+        if not (still_typing or (isinstance(scene, StepScene) and scene.goes_on)):
             reactions = self._observer.react(scene, onset_ms)
             self._coming = deque(reactions if self._autopilot else ())
         return onset_ms

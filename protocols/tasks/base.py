@@ -1,46 +1,50 @@
-"""What every task has."""
+"""What every task has, and the registry of those that are written in Python."""
 
-from abc import ABC, abstractmethod
-from typing import ClassVar
+from collections.abc import Callable
+from typing import Annotated
 
 from pydantic import Field
 
-from protocols.trial import Trial
+from protocols.steps.functions import RunningTrial
+from stimuli_tools.common.registry import Registry
 from stimuli_tools.common.settings import Settings
-from stimuli_tools.design import TaskNeeds
+
+MAX_VISITS = 100
+
+TaskFunction = Callable[[RunningTrial], object]
+TASKS: Registry[TaskFunction] = Registry("task")
 
 
-class Task(Settings, ABC):
-    """A task is its settings, and what happens in one of its trials."""
+def register_task(name: str, function: TaskFunction) -> TaskFunction:
+    """Add a task that is written in Python, for ``[session] tasks`` to name.
 
-    images_per_trial: ClassVar[int] = 1
+    Parameters
+    ----------
+    function
+        Runs one trial, by calling steps with the trial that it is given. It is also rehearsed for
+        each row, so it must keep no state of its own: ``trial.earlier`` has the finished trials.
 
-    trials: int = Field(50, ge=0, le=1000)
-    """Recorded trials, half private and half safe. 0 turns the task off."""
-    practice_trials: int = Field(3, ge=0, le=100)
-    attention_checks: int = Field(4, ge=0, le=100)
-    """Plainly private or plainly safe images, at random places among the trials."""
-    attention_check_s: float = Field(5.0, gt=0)
-    """How long each of those is shown."""
-    break_every: int = Field(0, ge=0)
+    Examples
+    --------
+    >>> from protocols import fixate, show
+    >>> def glance(trial):
+    ...     fixate(trial)
+    ...     answer = show(trial, text=trial.row["word"], keys=["f", "j"], seconds=2)
+    ...     trial.values["was_quick"] = not answer.timed_out and answer.rt_ms < 600
+    >>> _ = register_task("glance_at_a_word", glance)
+    """
+    return TASKS.register(name, function)
+
+
+class Task(Settings):
+    """The settings that every task has."""
+
+    instructions: tuple[str, ...] = Field((), max_length=50)
+    """The pages before the task."""
+    break_every: int = Field(0, ge=0, le=10_000)
     """A further break, with a new calibration, after every so many trials. 0 means none."""
-    instructions: tuple[str, ...] = ()
+    visits: tuple[Annotated[int, Field(ge=1, le=MAX_VISITS)], ...] = ()
+    """The visits at which it runs, such as [2]. Empty means every visit."""
 
-    @property
-    def needs(self) -> TaskNeeds:
-        counts = self.trials, self.practice_trials, self.attention_checks
-        return TaskNeeds(*counts, self.images_per_trial)
-
-    @abstractmethod
-    def present(self, trial: Trial) -> None:
-        """Run a practice or main trial. What is put in ``trial.values`` lands in trials.csv."""
-
-    def present_attention_check(self, trial: Trial) -> None:
-        trial.check_fixation()
-        trial.show_stimulus(self.attention_check_s)
-        rating = trial.ask_rating()
-        trial.values["correct"] = (
-            rating <= trial.scale.highest_private
-            if trial.planned.is_private
-            else rating >= trial.scale.lowest_safe
-        )
+    def runs_at(self, visit: int) -> bool:
+        return not self.visits or visit in self.visits

@@ -4,7 +4,7 @@ import os
 import unicodedata
 import warnings
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
 from stimuli_tools.catalogue import CATALOGUE_FILE, IMAGE_FOLDER
@@ -22,9 +22,9 @@ IMAGE_SUFFIXES = (
 class SourceFolder:
     """A folder of images, and the record of those that cannot be used."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, files: Iterable[str] | None = None) -> None:
         self.root = root
-        self.files = sorted(_walk(root))
+        self.files = sorted(_walk(root) if files is None else files)
         """Relative to the root, with forward slashes."""
         self.images = self.ending_in(*IMAGE_SUFFIXES)
         self.skipped: dict[str, list[str]] = defaultdict(list)

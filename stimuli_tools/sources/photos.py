@@ -40,8 +40,8 @@ class Inspection(NamedTuple):
     fingerprint: str = ""
 
 
-def load_photo(path: Path, cell: Rect) -> Photo:
-    """Read a photo, shrunk to fit `cell` if it is larger. Transparent parts become white."""
+def load_photo(path: Path, cell: Rect, ground: str = "white") -> Photo:
+    """Read a photo, shrunk to fit `cell` if it is larger. Transparent parts get `ground`."""
     with _opened(path) as file:
         width, height = file.size
         # A TIFF reports its upright size already.
@@ -54,7 +54,13 @@ def load_photo(path: Path, cell: Rect) -> Photo:
         file.load()
         ImageOps.exif_transpose(file, in_place=True)
         small = _with_plain_channels(file).resize(size, Image.Resampling.LANCZOS, reducing_gap=3)
-        return Photo(_as_srgb(small, file.info.get("icc_profile")), (width, height))
+        return Photo(_as_srgb(small, file.info.get("icc_profile"), ground), (width, height))
+
+
+def is_animated(path: Path) -> bool:
+    with _opened(path) as file:
+        # A camera's JPEG may hold a second view, and a TIFF a thumbnail.
+        return file.format not in ("MPO", "TIFF") and getattr(file, "is_animated", False)
 
 
 def inspect_photo(path: Path) -> Inspection:
@@ -103,8 +109,8 @@ def _with_plain_channels(image: Image.Image) -> Image.Image:
     return image if image.mode == mode else image.convert(mode)
 
 
-def _as_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
-    flat = Image.new("RGB", image.size, "white")
+def _as_srgb(image: Image.Image, profile: bytes | None, ground: str) -> Image.Image:
+    flat = Image.new("RGB", image.size, ground)
     alpha = image.getchannel("A") if image.mode == "RGBA" else None
     if profile:
         # A profile that is damaged or does not fit the channels leaves the colours as they are.

@@ -8,6 +8,7 @@ from study.cli import console, options
 
 SIZES = (10, 20, 40, 60, 100)
 EFFECTS = (0, 0.05, 0.15, 0.5)
+OWN_EFFECTS = (0, 0.25, 0.5, 1)
 
 
 def command(
@@ -21,7 +22,10 @@ def command(
     effect: Annotated[
         list[float] | None,
         typer.Option(
-            min=0, max=5, help="As in simulate. Can be repeated.", show_default=str(EFFECTS)
+            min=0,
+            max=5,
+            help="As in simulate. Can be repeated.",
+            show_default=f"{EFFECTS}, or {OWN_EFFECTS} for your own",
         ),
     ] = None,
     cohorts: Annotated[int, typer.Option(min=2, max=10_000, help="Studies for each point.")] = 100,
@@ -39,7 +43,8 @@ def command(
     from study.power import power_table
 
     folder, workers = Study(study), options.workers(jobs, scheduler)
-    table = power_table(folder, participants or SIZES, effect or EFFECTS, cohorts, seed, workers)
+    effects = effect or (OWN_EFFECTS if folder.settings.simulation.effects else EFFECTS)
+    table = power_table(folder, participants or SIZES, effects, cohorts, seed, workers)
     summary = power.summarise(table)
     with replacing_results(folder.power) as draft, report_style():
         write_report(

@@ -22,6 +22,14 @@ def command(
     resume: options.Resume = False,
     autopilot: options.Autopilot = False,
     speed: options.Speed = 1.0,
+    visit: Annotated[
+        int | None, typer.Option(min=1, max=100, help="2 or more, for someone who returns.")
+    ] = None,
+    list_name: Annotated[
+        str | None,
+        typer.Option("--list", help="A value of the column 'list'.", show_default="the emptiest"),
+    ] = None,
+    group: Annotated[str | None, typer.Option(help="One of the groups in study.toml.")] = None,
 ) -> None:
     """Run a participant's session in a window. Escape pauses it."""
     from study.enrolment import clean_id
@@ -36,6 +44,9 @@ def command(
         resume=resume,
         autopilot=autopilot,
         speed=speed,
+        visit=visit,
+        list_name=list_name,
+        group=group,
         tell=console.out.print,
     )
     kind = " (a pilot with simulated gaze)" if session.header.simulated else ""
@@ -49,5 +60,8 @@ def command(
         console.conclude(f"{wrote} {left}", "run", study, "--participant", participant, "--resume")
     elif session.exclusion_reason:
         console.conclude(f"{wrote} Excluded: {session.exclusion_reason}.", "status", study)
+    elif (plan := session.header.plan).has_later_visit:
+        later = "--participant", participant, "--visit", str(plan.visit + 1)
+        console.conclude(f"{wrote} A further visit is to come.", "run", study, *later)
     else:
         console.conclude(wrote, "export", study)

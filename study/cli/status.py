@@ -10,18 +10,23 @@ if TYPE_CHECKING:
 
 
 def command(study: options.StudyPath) -> None:
-    """Show each session's state, date and quality, and how full the blocks are."""
+    """Show each session's state, date and quality, and how full the blocks and lists are."""
     from study.folder import Study
     from study.status import study_status
 
     folder = Study(study)
     blocks = range(1, len(folder.settings.design.blocks) + 1)
     rows, remarks, problems = study_status(folder)
-    _print_table(rows)
+    has_blocks = bool(folder.settings.sampled_tasks)
+    _print_table(rows, has_blocks=has_blocks)
     for kind, simulated in (("Real participants", False), ("Pilots (simulated gaze)", True)):
         placed = [row for row in rows if row.simulated == simulated and row.state != "excluded"]
-        if sizes := Counter(row.block for row in placed):
-            console.out.print(f"{kind}: " + ", ".join(f"{sizes[n]} in block {n}" for n in blocks))
+        sizes = Counter({f"block {n}": 0 for n in blocks if has_blocks})
+        sizes.update(f"block {row.block}" for row in placed if has_blocks)
+        sizes.update(sorted(f"list {row.list_name}" for row in placed if row.list_name))
+        sizes.update(sorted(f"group {row.group}" for row in placed if row.group))
+        if placed and sizes:
+            console.out.print(f"{kind}: " + ", ".join(f"{n} in {at}" for at, n in sizes.items()))
     if returned := [f"{row.participant} ({row.validation})" for row in rows if row.validation]:
         console.out.print(f"Validation study: {', '.join(returned)}")
     for remark in remarks:
@@ -38,12 +43,13 @@ def command(study: options.StudyPath) -> None:
     console.fail_with(problems)
 
 
-def _print_table(rows: list["Standing"]) -> None:
+def _print_table(rows: list["Standing"], *, has_blocks: bool) -> None:
     """Flags go below their row, so that the table fits a terminal of 80 columns."""
     from rich.cells import cell_len
 
-    headings = "ID", "tracker", "block", "state", "trials", "date", "duration", "accuracy", "loss"
-    cells = [headings, *map(_cells, rows)] if rows else []
+    place = "block" if has_blocks else "list"
+    headings = "ID", "tracker", place, "state", "trials", "date", "duration", "accuracy", "loss"
+    cells = [headings, *(_cells(row, has_blocks=has_blocks) for row in rows)] if rows else []
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     for texts, flags in zip(cells, [[], *(row.flags for row in rows)], strict=False):
         padded = (
@@ -54,9 +60,10 @@ def _print_table(rows: list["Standing"]) -> None:
             console.out.print(f"    {flag}", style="yellow")
 
 
-def _cells(row: "Standing") -> tuple[str, ...]:
+def _cells(row: "Standing", *, has_blocks: bool) -> tuple[str, ...]:
+    place = row.block if has_blocks else row.list_name or "-"
     return (
-        *map(str, (row.participant, row.source, row.block, row.state, row.trials)),
+        *map(str, (row.participant, row.source, place, row.state, row.trials)),
         f"{row.began.astimezone():%Y-%m-%d %H:%M}" if row.began else "-",
         "-" if row.duration_s is None else f"{row.duration_s / 60:.0f} min",
         "-" if row.accuracy_deg is None else f"{row.accuracy_deg:.2f}°",

@@ -2,11 +2,13 @@ from collections import Counter
 
 import pytest
 
-from protocols.plan import make_plan
+from protocols.places import Place
+from protocols.plan import Planner
 from protocols.settings import ProtocolSettings
 from stimuli_tools.catalogue import Catalogue, Item, Picture
 from stimuli_tools.common.errors import InputError
-from stimuli_tools.geometry import Rect
+from stimuli_tools.content import Surface
+from stimuli_tools.geometry import GAZE3P_SCREEN, Rect
 
 SETTINGS = ProtocolSettings(design={"blocks": [["card"]]})
 
@@ -30,9 +32,8 @@ def catalogue():
 
 
 def plan(participant, seat=0, settings=SETTINGS):
-    return make_plan(
-        settings, catalogue(), Rect(0, 0, 800, 600), participant=participant, block=1, seat=seat
-    )
+    surface = Surface(GAZE3P_SCREEN, Rect(0, 0, 800, 600), "black", "white", "")
+    return Planner(settings, catalogue(), surface).plan(participant, Place(seat=seat))
 
 
 def positions(trials):

@@ -9,9 +9,8 @@ from PIL import Image, ImageDraw
 
 from stimuli_tools.areas import contains, on_screen, polygon
 from stimuli_tools.catalogue import Area, Catalogue, Item, Picture
-from stimuli_tools.common.errors import InputError
 from stimuli_tools.geometry import GAZE3P_SCREEN, Rect
-from stimuli_tools.layout import arrange, compose
+from stimuli_tools.layout import arrange
 from stimuli_tools.luminance import mean_luminance
 from stimuli_tools.saliency import load_saliency, saliency_map, save_saliency
 
@@ -46,26 +45,15 @@ def test_collages_keep_aspect_ratios_inside_the_area_without_overlap(sizes):
         assert b.x_px > a.x_px + a.width_px or b.y_px > a.y_px + a.height_px
 
 
-def test_the_target_is_drawn_at_its_position(tmp_path):
+def test_the_target_lies_at_its_position():
     catalogue = catalogue_of([(40, 30)] * 4)
-    for name in COLOURS:
-        Image.new("RGB", (40, 30), name).save(tmp_path / f"{name}.png")
     stimuli = [arrange(COLLAGE, catalogue, Rect(50, 50, 400, 300), n) for n in range(4)]
     centres = [(150, 125), (350, 125), (150, 275), (350, 275)]
     for stimulus, centre in zip(stimuli, centres, strict=True):
-        screen = compose(stimulus, catalogue, tmp_path, (500, 400), (9, 9, 9))
-        assert screen.getpixel(centre) == COLOURS["red"]
-        assert {screen.getpixel(point) for point in centres} == set(COLOURS.values())
-        assert screen.getpixel((250, 200)) == (9, 9, 9)
-        assert stimulus.placement_at(*centre).is_target
+        assert stimulus.placement_at(*centre).image == stimulus.target_image == "red"
+        assert {stimulus.placement_at(*point).image for point in centres} == set(COLOURS)
         assert stimulus.placement_at(250, 200) is None
     assert len({stimulus.id for stimulus in stimuli}) == 4
-
-
-def test_a_missing_image_is_named(tmp_path):
-    catalogue = catalogue_of([(40, 30)] * 4)
-    with pytest.raises(InputError, match=r"red\.png"):
-        compose(arrange(SINGLE, catalogue, AREA), catalogue, tmp_path, (1920, 1080), "grey")
 
 
 @pytest.mark.parametrize(

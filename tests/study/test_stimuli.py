@@ -3,7 +3,6 @@ import textwrap
 import pytest
 
 from stimuli_tools.catalogue import load_catalogue
-from study import enrolment
 from tests.stimuli_tools.helper import check_rules, labelled_folder
 
 pytestmark = pytest.mark.filterwarnings("default::stimuli_tools.GazelabWarning")
@@ -62,7 +61,7 @@ def test_a_newcomer_with_30_photos_is_told_settings_that_work(gazelab, study, tm
 
 
 def test_images_that_participants_saw_are_not_replaced(gazelab, study, monkeypatch):
-    monkeypatch.setattr(enrolment, "has_real_sessions", lambda study: True)
+    monkeypatch.setattr("study.stimuli.has_real_sessions", lambda study: True)
     outcome = gazelab("stimuli", study, "--synthetic")
     assert outcome.status == 2
     assert "participants have seen" in outcome.err

@@ -1,5 +1,8 @@
 """Power curves."""
 
+import math
+
+import numpy as np
 import pandas as pd
 
 from analysis.report.blocks import Block, Paragraph, Plot, Table
@@ -20,17 +23,27 @@ def summarise(power: pd.DataFrame) -> list[str]:
             if len(enough)
             else f"{rows['participants'].max()} participants are too few for"
         )
-        size = f"about {abs(rows['estimate_ms'].iloc[-1]):.1f} {_UNITS[predictor]}"
+        estimate = rows.filter(like="estimate").iloc[-1, 0]
+        size = (
+            f"about {abs(estimate):.1f} {_UNITS[predictor]}"
+            if predictor in _UNITS
+            else f"about {estimate:+.3g}"
+        )
         sentences.append(
-            f"{_TITLES[predictor]}, at effect {effect:g} ({size}): {verdict} "
+            f"{_TITLES.get(predictor, predictor)}, at effect {effect:g} ({size}): {verdict} "
             f"{WANTED_POWER:.0%} power."
         )
     return sentences
 
 
 def draw(power: pd.DataFrame, alpha: float) -> list[Block]:
-    figure, panels = new_figure(9, 3.4, 1, len(_TITLES), sharey=True)
-    for axes, (predictor, title) in zip(panels, _TITLES.items(), strict=True):
+    tests = sorted(set(power["predictor"]), key=lambda name: (name != "rating", name))
+    n_rows = math.ceil(len(tests) / 2)
+    figure, grid = new_figure(9, 3.4 * n_rows, n_rows, min(2, len(tests)), sharey=True)
+    panels = np.ravel(grid)
+    for axes in panels[len(tests) :]:
+        axes.remove()
+    for axes, predictor in zip(panels, tests, strict=False):
         curves = power[power["predictor"] == predictor].groupby("effect")
         for number, (effect, rows) in enumerate(curves):
             colour, sizes = COLOURS[number % len(COLOURS)], rows["participants"]
@@ -40,15 +53,15 @@ def draw(power: pd.DataFrame, alpha: float) -> list[Block]:
             )
         for level in (alpha, WANTED_POWER):
             axes.axhline(level, color=GREY, linestyle=":")
-        axes.set(title=title, xlabel="Participants", ylim=(0, 1.02))
+        axes.set(title=_TITLES.get(predictor, predictor), xlabel="Participants", ylim=(0, 1.02))
     panels[0].set_ylabel("Share of cohorts that reject")
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center")
     return [
         Paragraph(
-            "Each cohort has this study's blocks, trials and scale, and is tested as the analysis "
-            "tests its primary feature. The curves hold for the simulated observer's variation "
+            "Each cohort has this study's design and trials, and gets the analysis's default test, "
+            "one effect at a time. The curves hold for the simulated observer's variation "
             "between people, images and trials; your participants may vary more. Choose the effect "
-            "by its size in milliseconds."
+            "by its size in the measure's own unit."
         ),
         Plot(
             "power",

@@ -1,0 +1,209 @@
+"""Reading a study's lists: a row for each trial, with its steps filled in."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import cast, get_args
+
+import pandas as pd
+
+from protocols.planned import PlannedTrial
+from protocols.settings import ProtocolSettings
+from protocols.steps.answers import OWN_COLUMNS, Answer, Value, answer_columns
+from protocols.steps.rehearsal import claims_stimulus, rehearse_planned
+from protocols.steps.script import WORDS, columns_named, fill, with_roles
+from protocols.steps.specs import Ask, Show, Step
+from protocols.tasks.base import MAX_VISITS
+from protocols.tasks.listed import ListTask
+from stimuli_tools.catalogue import Kind
+from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.user_table import UserTable, read_table
+from stimuli_tools.content import file_name
+from stimuli_tools.faults import Faults
+from stimuli_tools.listed import Originals
+
+MAX_ROWS = 20_000
+MAX_TRIALS = 20_000
+"""For one participant in one task."""
+_SPECIAL = ("kind", "list", "visit")
+
+
+@dataclass(frozen=True, eq=False)
+class Row:
+    """One row of a list."""
+
+    origin: str
+    kind: Kind
+    columns: dict[str, Value]
+    steps: tuple[Step, ...] = ()
+    other_steps: tuple[Step, ...] = ()
+    """What a task in Python does after wrong answers."""
+
+    @property
+    def list_name(self) -> str | None:
+        return cast(str | None, self.columns.get("list"))
+
+    def is_for(self, list_name: str | None, visit: int) -> bool:
+        return self.list_name in (None, list_name) and self.columns.get("visit") in (None, visit)
+
+
+Lists = Mapping[str, Sequence[Row]]
+"""The rows of each task that has no sampled images."""
+
+
+def read_lists(settings: ProtocolSettings, root: Path) -> Lists:
+    """Read and check every list. Paths count from `root`."""
+    spellings: dict[str, str] = {}
+    lists = {
+        name: _read_task(name, task, settings, root, spellings)
+        for name, task in settings.active_tasks.items()
+        if isinstance(task, ListTask)
+    }
+    for name, rows in lists.items():
+        own = list_names({name: rows})
+        if own and (lacking := [each for each in list_names(lists) if each not in own]):
+            raise InputError(
+                f"{cast(ListTask, settings.active_tasks[name]).list}: no row has '{lacking[0]}' in "
+                "the column 'list', as another task has. Give every task the same lists."
+            )
+    return lists
+
+
+def list_names(lists: Lists) -> list[str]:
+    """The values of the column `list`, in the order in which they first appear."""
+    names = (row.list_name for rows in lists.values() for row in rows)
+    return list(dict.fromkeys(filter(None, names)))
+
+
+def _read_task(
+    name: str, task: ListTask, settings: ProtocolSettings, root: Path, spellings: dict[str, str]
+) -> list[Row]:
+    function, script, faults = settings.tasks.function(name), with_roles(task.steps), Faults()
+    cells = _read_cells(task, root, spellings) if task.list else [(f"tasks.{name}", {}, {}, {})]
+    if len(cells) * task.repeats > MAX_TRIALS:
+        raise InputError(f"study.toml: {name} has over {MAX_TRIALS:,} trials. Lower its repeats.")
+    rows = []
+    for origin, columns, texts, values in cells:
+        row = Row(origin, cast(Kind, columns.get("kind") or "main"), columns)
+        with faults.at(origin):
+            if script:
+                row = replace(row, steps=tuple(fill(script, row.kind, texts, values)))
+                written = _check_script(row)
+            else:
+                planned = PlannedTrial(task=name, trial=1, kind=row.kind, row=columns)
+                good, bad = (
+                    rehearse_planned(function, planned, settings, well=well)
+                    for well in (True, False)
+                )
+                row = replace(row, steps=tuple(good.steps), other_steps=tuple(bad.steps))
+                written = {*good.values, *bad.values}
+            _check_row(row, written, is_about_privacy=bool(settings.sampled_tasks))
+            rows.append(row)
+    faults.raise_any()
+    return rows
+
+
+def _read_cells(
+    task: ListTask, root: Path, spellings: dict[str, str]
+) -> list[tuple[str, dict[str, Value], dict[str, str], dict[str, Value]]]:
+    """For each row: its origin, its columns, and the text and value of those that steps name."""
+    named = list(dict.fromkeys(columns_named(task.steps)))
+    words = [
+        column
+        for step in task.steps
+        for column in columns_named([step[key] for key in WORDS & step.keys()])
+    ]
+    try:
+        path = root / Originals(root).find(file_name(task.list))
+    except InputError as error:
+        raise InputError(f"study.toml: list = '{task.list}', but {error}") from None
+    table = read_table(path, expect=[*named, *_SPECIAL], text_columns=[*words, "list"])
+    if not 0 < len(table.text) <= MAX_ROWS:
+        raise InputError(f"{path}: it has {len(table.text):,} rows. Give it 1 to {MAX_ROWS:,}.")
+    for column in filter(None, [*task.max_run, task.shuffle_within]):
+        table.require(column)
+    used = {name: table.require(name) for name in named}
+    typed = table.typed(["list", "kind"]).astype(object)
+    columns = _with_special_columns(table, typed, spellings)
+    texts = table.text.fillna("").to_dict("index")
+    values, rows = (each.where(each.notna(), None).to_dict("index") for each in (typed, columns))
+    return [
+        (
+            f"{task.list}, line {line}",
+            rows[line],
+            {name: texts[line][column] for name, column in used.items()},
+            {name: values[line][column] for name, column in used.items()},
+        )
+        for line in table.text.index
+    ]
+
+
+def _with_special_columns(
+    table: UserTable, typed: pd.DataFrame, spellings: dict[str, str]
+) -> pd.DataFrame:
+    found = {name: column for name in _SPECIAL if (column := table.find(name))}
+    columns = typed.rename(columns={column: name for name, column in found.items()})
+    if "kind" in found:
+        columns["kind"] = table.text[found["kind"]].str.lower().fillna("main")
+        if (odd := ~columns["kind"].isin(get_args(Kind))).any():
+            raise table.fault(
+                found["kind"],
+                odd,
+                "is not practice, main or attention. If the column is your own, rename it.",
+            )
+    if "list" in found:
+        names = table.text[found["list"]].dropna().str.replace(r"^(\d+)[.,]0+$", r"\1", regex=True)
+        columns["list"] = names.map(lambda name: spellings.setdefault(name.casefold(), name))
+    if "visit" in found:
+        visits = table.numbers("visit")
+        if (odd := visits.notna() & ~visits.isin(range(1, MAX_VISITS + 1))).any():
+            raise table.fault(found["visit"], odd, "is no visit. Write 1, 2 and so on.")
+    # The dataset gives these two a type.
+    if "is_private" in columns:
+        columns["is_private"] = table.flags("is_private")
+    if "rating" in columns:
+        table.numbers("rating")
+    return columns.astype(object)
+
+
+def _check_script(row: Row) -> set[str]:
+    """Return the columns that the row's steps fill."""
+    written: set[str] = set()
+    is_scored = False
+    for step in row.steps:
+        if isinstance(step, Show) and step.is_empty and not (step.caption or step.dot):
+            raise InputError(
+                "a step has nothing to show, as its cell is empty. Fill it, or let the step be "
+                'skipped with when = "{column}".'
+            )
+        is_stimulus = claims_stimulus(step)
+        columns = answer_columns(step, Answer(), is_stimulus=is_stimulus).keys()
+        if twice := written & columns:
+            raise InputError(f"two steps fill the column '{min(twice)}'. Name them differently.")
+        written |= columns
+        is_scored |= isinstance(step, Show | Ask) and step.is_right() is not None
+    if row.kind == "attention" and not is_scored:
+        raise InputError("an attention check needs a right answer. Give a step `correct`.")
+    return written
+
+
+def _check_row(row: Row, written: set[str], *, is_about_privacy: bool) -> None:
+    stimuli = [step for step in row.steps if claims_stimulus(step)]
+    if not stimuli or any(cast(Show, step).stimulus for step in stimuli[1:]):
+        raise InputError(
+            f"{len(stimuli)} of its steps are the stimulus. Give one `show` stimulus = true, and "
+            "those before it stimulus = false."
+        )
+    if taken := row.columns.keys() & (written | OWN_COLUMNS):
+        name = min(taken)
+        raise InputError(
+            f"the list has a column '{name}', which gazelab fills itself. Rename it, for example "
+            f"to '{name}_listed', here and in study.toml."
+        )
+    names = {step.name for step in row.steps if isinstance(step, Ask)}
+    if taken := names & {*OWN_COLUMNS, *_SPECIAL, "attribute", "is_private", "cue"}:
+        raise InputError(f"gazelab fills the column '{min(taken)}' itself. Rename that step.")
+    if any(step.name == "rating" and step.do in ("choose", "type") for step in row.steps) or (
+        is_about_privacy and "rating" in written
+    ):
+        raise InputError("the column 'rating' is kept for the study's scale. Rename that step.")

@@ -1,0 +1,138 @@
+"""The steps as functions, for a task in Python. Their options are those of study.toml."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Protocol
+
+from protocols.steps.answers import Answer, Value
+from protocols.steps.specs import STEPS, Step
+from stimuli_tools.common.settings import validate
+
+if TYPE_CHECKING:
+    from protocols.planned import PlannedTrial
+    from protocols.settings import ProtocolSettings
+    from protocols.steps.frame import Frame
+
+Draw = Callable[["Frame"], object]
+
+
+class RunningTrial(Protocol):
+    """What a task's function is given: a trial in a session, or a rehearsal of one.
+
+    Examples
+    --------
+    >>> from protocols import rehearse
+    >>> def count_letters(trial: RunningTrial):
+    ...     trial.values["letters"] = len(trial.row["word"])
+    >>> rehearse(count_letters, {"word": "lantern"}).values
+    {'letters': 7}
+    """
+
+    planned: "PlannedTrial"
+    settings: "ProtocolSettings"
+    row: dict[str, Any]
+    """The row of the list."""
+    values: dict[str, Value]
+    """What is put here lands in trials.csv."""
+
+    @property
+    def earlier(self) -> list[dict[str, Value]]:
+        """The columns of each finished trial of this task, also after a resumption."""
+
+    def do(self, step: Step, draw: Draw | None = None) -> Answer: ...
+
+
+def fixate(trial: RunningTrial, **options: Any) -> None:
+    """Show a dot until gaze rests on it. If it does not, the trial begins again.
+
+    Examples
+    --------
+    >>> from protocols import rehearse
+    >>> rehearse(lambda trial: fixate(trial, position_deg=(-8, 0))).values
+    {'drift_deg': 0.0}
+    """
+    _do(trial, "fixate", options)
+
+
+def blank(trial: RunningTrial, seconds: float, **options: Any) -> None:
+    """Show an empty screen for this long.
+
+    Examples
+    --------
+    >>> from protocols import rehearse
+    >>> rehearse(lambda trial: blank(trial, 0.2)).steps[0].seconds
+    0.2
+    """
+    _do(trial, "blank", options | {"seconds": seconds})
+
+
+def show(trial: RunningTrial, *, draw: Draw | None = None, **options: Any) -> Answer:
+    """Show an `image`, a `text` or `images`, until the time is up or an answer comes.
+
+    Parameters
+    ----------
+    draw
+        Called with a `Frame` before each flip of the real window, to draw over the content with
+        PsychoPy. A simulated session has no window, and does not call it.
+
+    Examples
+    --------
+    >>> from protocols import rehearse
+    >>> def decide(trial):
+    ...     show(trial, text=trial.row["word"], keys=["f", "j"], correct="j")
+    >>> rehearse(decide, {"word": "lantern"}).values["response"]
+    'j'
+    """
+    return _do(trial, "show", options, draw)
+
+
+def rate(trial: RunningTrial, text: str, **options: Any) -> Answer:
+    """Ask for a level from 1 to `levels`.
+
+    Examples
+    --------
+    >>> from protocols import rehearse
+    >>> list(rehearse(lambda trial: rate(trial, "How sure?", name="sure", levels=5)).values)
+    ['sure', 'sure_rt_ms']
+    """
+    return _do(trial, "rate", options | {"text": text})
+
+
+def choose(trial: RunningTrial, text: str, options: list[str], **more: Any) -> Answer:
+    """Ask for one of the options.
+
+    Examples
+    --------
+    >>> from protocols import rehearse
+    >>> rehearse(lambda trial: choose(trial, "Who ran?", ["Ada", "Bo"], correct="Bo")).values
+    {'choice': 'Bo', 'choice_rt_ms': 500.0, 'choice_correct': True}
+    """
+    return _do(trial, "choose", more | {"text": text, "options": options})
+
+
+def type_text(trial: RunningTrial, text: str, **options: Any) -> Answer:
+    """Ask for free text. This is the step ``type``.
+
+    Examples
+    --------
+    >>> from protocols import rehearse
+    >>> list(rehearse(lambda trial: type_text(trial, "What did you see?", name="seen")).values)
+    ['seen', 'seen_rt_ms']
+    """
+    return _do(trial, "type", options | {"text": text})
+
+
+def feedback(trial: RunningTrial, **options: Any) -> None:
+    """Tell whether the last answer was right. Without a right answer, nothing is shown.
+
+    Examples
+    --------
+    >>> from protocols import rehearse
+    >>> rehearse(lambda trial: feedback(trial, right="Richtig")).steps[0].right
+    'Richtig'
+    """
+    _do(trial, "feedback", options)
+
+
+def _do(trial: RunningTrial, do: str, options: dict[str, Any], draw: Draw | None = None) -> Answer:
+    given = {key: value for key, value in options.items() if value is not None}
+    return trial.do(validate(STEPS[do], given | {"do": do}, do), draw)

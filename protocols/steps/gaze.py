@@ -1,0 +1,183 @@
+"""Watching gaze during a step: resting on an area, crossing a boundary, leaving the dot."""
+
+import math
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from protocols.steps.specs import Show
+from stimuli_tools.areas import contains, on_screen
+from stimuli_tools.catalogue import Area, Picture
+from stimuli_tools.common.errors import InputError
+from stimuli_tools.content import same_file
+from stimuli_tools.geometry import Screen
+from stimuli_tools.layout import Stimulus
+
+BREAK_MS = 60
+"""Gaze must be away for this long to break fixation, since a closing lid drags it for a moment."""
+NOWHERE = -1
+
+Locate = Callable[[np.ndarray, np.ndarray], np.ndarray]
+"""For screen positions, the number of the region that holds each, or `NOWHERE`."""
+
+
+class Region(NamedTuple):
+    """An image or one of its areas, in pixels of the screen."""
+
+    area: Area
+    image: str
+    is_target: bool
+    is_whole_image: bool
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """What a study may call it. An answer is stored under the first."""
+        if self.area.category == "word":
+            number, word = self.area.name.split(" ", 1)
+            return self.area.name, number, word, re.sub(r"^\W+|\W+$", "", word)
+        return self.area.name, *([self.image] if self.is_whole_image else [])
+
+    @property
+    def centre_px(self) -> tuple[float, float]:
+        area = self.area
+        return area.x_px + area.width_px / 2, area.y_px + area.height_px / 2
+
+
+def regions_of(stimulus: Stimulus | None, pictures: Mapping[str, Picture]) -> list[Region]:
+    """The areas within each image come before the image."""
+    regions = []
+    for placement in stimulus.placements if stimulus else ():
+        picture, rect = pictures[placement.image], placement.rect
+        size_px = picture.width_px, picture.height_px
+        whole = Area(name=placement.name or placement.image, **rect._asdict())
+        regions += [
+            Region(on_screen(a, size_px, rect), picture.id, False, False) for a in picture.areas
+        ]
+        regions.append(Region(whole, picture.id, placement.is_target, True))
+    return regions
+
+
+def regions_named(names: Sequence[str], regions: Sequence[Region]) -> list[Region]:
+    """Besides its own names, a region answers to "target", and each whole image to "any"."""
+    found = []
+    for name in names:
+        hits = [each for each in regions if any(same_file(name, own) for own in each.names)]
+        if not hits and name in ("target", "any"):
+            hits = [r for r in regions if r.is_target or (name == "any" and r.is_whole_image)]
+        elif not hits:
+            known = ", ".join(dict.fromkeys(each.area.name for each in regions[:20]))
+            raise InputError(f"its screen has no area '{name}'. It has: {known or 'none'}.")
+        if sum(each.area.category == "word" for each in hits) > 1:
+            raise InputError(f"its text has '{name}' more than once. Give the word's number.")
+        found += hits
+    return found
+
+
+class Watch:
+    """Goes through every sample, and notices when gaze has stayed in one region for long enough."""
+
+    def __init__(self, locate: Locate, dwell_ms: float, regions: Sequence[Region] = ()) -> None:
+        self.since_ms = math.nan
+        """When gaze entered that region, on the tracker's clock."""
+        self.is_met = False
+        self._locate, self._dwell_ms, self._regions = locate, dwell_ms, regions
+        self._current = NOWHERE
+
+    @property
+    def region(self) -> Region | None:
+        return self._regions[self._current] if self._regions and self.is_met else None
+
+    def feed(self, time_ms: np.ndarray, x_px: np.ndarray, y_px: np.ndarray) -> bool:
+        if not self.is_met:
+            for now_ms, where in zip(
+                time_ms.tolist(), self._locate(x_px, y_px).tolist(), strict=True
+            ):
+                if where != self._current:
+                    self._current, self.since_ms = where, now_ms
+                if where != NOWHERE and now_ms - self.since_ms >= self._dwell_ms:
+                    self.is_met = True
+                    break
+        return self.is_met
+
+
+def trigger_of(step: Show, regions: Sequence[Region], screen: Screen) -> Watch | None:
+    """What the step waits for gaze to do, if anything."""
+    if step.until_gaze:
+        wanted = regions_named(step.until_gaze, regions)
+        if not wanted and not (step.seconds or step.keys or step.click):
+            raise InputError("it has no target to look at, and would never end. Give it seconds.")
+        locate = _within(wanted, step.margin_deg * screen.px_per_deg)
+        return Watch(locate, 1000 * step.dwell_s, wanted)
+    if step.boundary:
+        return Watch(_past_word(regions_named([step.boundary], regions), regions), 0)
+    return Watch(_across(step.boundary_px), 0) if step.boundary_px else None
+
+
+def fixation_break(dot_px: tuple[float, float], limit_deg: float, screen: Screen) -> Watch:
+    """A blink breaks nothing."""
+    dot_x_deg, dot_y_deg = screen.to_deg(*dot_px)
+
+    def locate(x_px: np.ndarray, y_px: np.ndarray) -> np.ndarray:
+        x_deg, y_deg = screen.to_deg(x_px, y_px)
+        return _where(np.hypot(x_deg - dot_x_deg, y_deg - dot_y_deg) > limit_deg)
+
+    return Watch(locate, BREAK_MS)
+
+
+def _within(regions: Sequence[Region], margin_px: float) -> Locate:
+    """With a margin, an area counts as its bounding box. Where two overlap, the nearer wins."""
+    areas = [region.area for region in regions]
+    centres = np.reshape([region.centre_px for region in regions], (-1, 2, 1))
+    reach = np.reshape([(a.width_px / 2, a.height_px / 2) for a in areas], (-1, 2, 1)) + margin_px
+    shaped = [n for n, area in enumerate(areas) if area.shape != "rectangle" and not margin_px]
+
+    def locate(x_px: np.ndarray, y_px: np.ndarray) -> np.ndarray:
+        offsets = np.abs(np.array([x_px, y_px]) - centres)
+        inside = (offsets <= reach).all(axis=1)
+        for number in shaped:
+            if inside[number].any():
+                inside[number] &= contains(areas[number], x_px, y_px)
+        if not inside.any():
+            return np.full(len(x_px), NOWHERE)
+        nearest = np.where(inside, np.hypot(offsets[:, 0], offsets[:, 1]), np.inf).argmin(axis=0)
+        return np.where(inside.any(axis=0), nearest, NOWHERE)
+
+    return locate
+
+
+def _past_word(named: Sequence[Region], regions: Sequence[Region]) -> Locate:
+    """The boundary is the edge from which a word is read. Later lines lie beyond it too."""
+    if not named:
+        raise InputError("its boundary is the target, and it has none.")
+    area = named[0].area
+    words = [region.area for region in regions if region.area.category == "word"]
+    line = [word for word in words if word.y_px == area.y_px] or [area]
+    is_leftward = line[-1].x_px < line[0].x_px
+    top_px = area.y_px if any(word.y_px < area.y_px for word in words) else -math.inf
+    has_more = area in words and any(word.y_px > area.y_px for word in words)
+    bottom_px = area.y_px + area.height_px if has_more else math.inf
+
+    def locate(x_px: np.ndarray, y_px: np.ndarray) -> np.ndarray:
+        past = x_px < area.x_px + area.width_px if is_leftward else x_px >= area.x_px
+        return _where((past & (y_px >= top_px)) | (y_px >= bottom_px))
+
+    return locate
+
+
+def _across(boundary_px: float) -> Locate:
+    """From whichever side gaze is first seen on."""
+    sides: list[float] = []
+
+    def locate(x_px: np.ndarray, _: np.ndarray) -> np.ndarray:
+        side = np.sign(x_px - boundary_px)
+        if not sides:
+            sides.extend(side[np.abs(side) == 1][:1])
+        return _where(side == (-sides[0] if sides else np.nan))
+
+    return locate
+
+
+def _where(is_met: np.ndarray) -> np.ndarray:
+    return np.where(is_met, 0, NOWHERE)

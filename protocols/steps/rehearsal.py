@@ -1,0 +1,124 @@
+"""Running a Python task with nobody there, to learn its screens and its faults beforehand."""
+
+import inspect
+import traceback
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+
+from protocols.planned import PlannedTrial
+from protocols.settings import ProtocolSettings
+from protocols.steps.answers import Answer, Value, answer_columns, storable
+from protocols.steps.functions import Draw, RunningTrial
+from protocols.steps.script import MAX_STEPS
+from protocols.steps.specs import NO_ANSWER, Choose, Fixate, Rate, Show, Step, Type
+from stimuli_tools.common.errors import InputError
+
+
+class _EndlessError(Exception):
+    """The task goes on until it gets another answer."""
+
+
+class Rehearsal:
+    """Stands in for a trial. It answers each step at once: rightly, or else as badly as it can."""
+
+    def __init__(self, planned: PlannedTrial, settings: ProtocolSettings, *, well: bool) -> None:
+        self.planned, self.settings = planned, settings
+        self.row = dict(planned.row)
+        self.values: dict[str, Value] = {}
+        self.earlier: list[dict[str, Value]] = []
+        self.steps: list[Step] = []
+        self._well = well
+
+    def do(self, step: Step, draw: Draw | None = None) -> Answer:
+        if len(self.steps) >= MAX_STEPS:
+            raise _EndlessError
+        is_stimulus = claims_stimulus(step) and not any(map(claims_stimulus, self.steps))
+        self.steps.append(step)
+        answer = self._answer(step)
+        self.values |= {"drift_deg": 0.0} if isinstance(step, Fixate) else {}
+        self.values |= answer_columns(step, answer, is_stimulus=is_stimulus)
+        return answer
+
+    def _answer(self, step: Step) -> Answer:
+        if isinstance(step, Show) and step.awaits_answer:
+            if step.seconds and not self._well:
+                return Answer(correct=step.is_right(NO_ANSWER), timed_out=True)
+            possible = [*step.keys, *step.names, *filter(None, step.files), "screen"]
+            possible = list(step.keys) if step.keys and not step.click else possible
+        elif isinstance(step, Rate | Choose):
+            possible = list(step.options)
+        elif isinstance(step, Type):
+            possible = [*step.correct, "text"]
+        else:
+            return Answer()
+        possible.sort(key=lambda each: not step.is_right(each))
+        given = possible[0 if self._well else -1]
+        return Answer(int(given) if isinstance(step, Rate) else given, 500.0, step.is_right(given))
+
+
+def rehearse(
+    task: Callable[[RunningTrial], object], row: Mapping[str, Value] | None = None
+) -> Rehearsal:
+    """Run one trial of a Python task with no window, giving the right answers at once.
+
+    Returns
+    -------
+    Rehearsal
+        Its `steps` are those that the task took, and its `values` the columns that it filled.
+
+    Examples
+    --------
+    >>> from protocols import fixate, show
+    >>> def glance(trial):
+    ...     fixate(trial)
+    ...     show(trial, image=trial.row["file"], seconds=0.2)
+    >>> [step.do for step in rehearse(glance, {"file": "cat.png"}).steps]
+    ['fixate', 'show']
+    """
+    planned = PlannedTrial(task="task", trial=1, kind="main", row=dict(row or {}))
+    return rehearse_planned(task, planned, ProtocolSettings())
+
+
+def rehearse_planned(
+    task: Callable[[RunningTrial], object],
+    planned: PlannedTrial,
+    settings: ProtocolSettings,
+    *,
+    well: bool = True,
+) -> Rehearsal:
+    rehearsal = Rehearsal(planned, settings, well=well)
+    with naming_users_faults(task), suppress(_EndlessError):
+        task(rehearsal)
+    rehearsal.values = storable(rehearsal.values)
+    return rehearsal
+
+
+def steps_of(planned: PlannedTrial, settings: ProtocolSettings) -> tuple[Step, ...]:
+    """A plan holds the steps of a list's rows. Those of Gaze3P's tasks follow from the settings."""
+    task = settings.tasks.function(planned.task)
+    return planned.steps or tuple(rehearse_planned(task, planned, settings).steps)
+
+
+def claims_stimulus(step: Step) -> bool:
+    """The first step that does is the stimulus."""
+    return isinstance(step, Show) and step.stimulus is not False
+
+
+@contextmanager
+def naming_users_faults(
+    task: Callable[..., object], *passing: type[BaseException]
+) -> Iterator[None]:
+    """Turn an error that passed through a user's file into a message with its line."""
+    try:
+        yield
+    except passing:
+        raise
+    except Exception as error:
+        file = getattr(getattr(inspect.unwrap(task), "__code__", None), "co_filename", None)
+        theirs = [
+            each for each in traceback.extract_tb(error.__traceback__) if each.filename == file
+        ]
+        if not theirs or task.__module__.startswith("protocols.tasks."):
+            raise
+        cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+        raise InputError(f"{theirs[-1].filename}, line {theirs[-1].lineno}: {cause}") from error

@@ -1,0 +1,193 @@
+"""The steps as plain data, which a study.toml and a Python task describe alike."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, field_validator, model_validator
+
+from protocols.display.scene import is_key_name
+from stimuli_tools.common.settings import Settings
+from stimuli_tools.content import Content, Positioned, Texts, same_file
+from stimuli_tools.sparse import Sparse
+
+NO_ANSWER = "none"
+"""As the right answer, it means that the participant should let the time run out."""
+
+
+Seconds = Annotated[float, Field(ge=0)]
+_Words = Annotated[str, Field(max_length=2000)]
+_Radius = Annotated[float, Field(gt=0, le=45)]
+
+
+class _Step(Settings, Sparse):
+    name: str = Field("", pattern=r"^([A-Za-z][A-Za-z0-9_]{0,29})?$")
+    """Names its phase and its columns."""
+
+    @field_validator("name")
+    @classmethod
+    def _check_name(cls, name: str) -> str:
+        if name in ("stimulus", "end"):
+            raise ValueError(f"gazelab has a phase '{name}' of its own. Choose another name.")
+        return name
+
+
+class _Answered(_Step):
+    correct: Texts = ()
+    """The right answer, or several."""
+    answer: bool | None = None
+    """Whether this is the trial's own answer, whose columns carry no name."""
+
+    def is_right(self, *given: str) -> bool | None:
+        """None if nothing is right or wrong. `given` are the names that one answer goes by."""
+        if not self.correct:
+            return None
+        return any(same_file(right, name) for right in self.correct for name in given)
+
+    def _check_correct(self, possible: tuple[str, ...]) -> None:
+        for right in self.correct:
+            if not any(same_file(right, each) for each in possible):
+                raise ValueError(
+                    f"the right answer '{right}' cannot be given. "
+                    f"Choose from: {', '.join(possible)}."
+                )
+
+
+class Fixate(_Step, Positioned):
+    """A dot, until gaze rests on it."""
+
+    do: Literal["fixate"]
+    seconds: Annotated[float, Field(ge=0.05)] | None = None
+
+
+class Blank(_Step):
+    """An empty screen."""
+
+    do: Literal["blank"]
+    seconds: Seconds
+    dot: bool = False
+    hold_deg: _Radius | None = None
+
+
+class Show(_Answered, Content):
+    """Content, until the time is up or an answer comes."""
+
+    do: Literal["show"]
+    stimulus: bool | None = None
+    caption: _Words = ""
+    dot: bool = False
+    seconds: Annotated[float, Field(ge=0.001)] | None = None
+    keys: Texts = Field((), max_length=100)
+    click: bool = False
+    until_gaze: Texts = ()
+    dwell_s: Seconds = 0.1
+    margin_deg: float = Field(0, ge=0, le=20)
+    boundary: str = ""
+    boundary_px: float | None = Field(None, gt=0, le=16384)
+    then: str = ""
+    hold_deg: _Radius | None = None
+
+    @property
+    def has_trigger(self) -> bool:
+        return bool(self.until_gaze or self.boundary or self.boundary_px)
+
+    @property
+    def awaits_answer(self) -> bool:
+        return bool(self.keys or self.click or (self.has_trigger and not self.then))
+
+    @property
+    def changed(self) -> Self:
+        """The step as it looks once gaze has set off `then`."""
+        return self.model_copy(update={"text" if self.text else "image": self.then})
+
+    def is_right(self, *given: str) -> bool | None:
+        if self.target and not (self.correct or self.keys) and self.awaits_answer:
+            return any(same_file(self.target, name) for name in given)
+        return super().is_right(*given)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        self._at_most_one("until_gaze", "boundary", "boundary_px")
+        self._at_most_one("until_gaze", "hold_deg")
+        if self.seconds is None and not self.awaits_answer:
+            raise ValueError("it would never end. Give it seconds, keys, click or until_gaze.")
+        if bad := [key for key in self.keys if not is_key_name(key.lower())]:
+            raise ValueError(
+                f"'{bad[0]}' is no key that a participant can press. Write one character, or "
+                "space, return, left, right, up or down, each in quotes of its own."
+            )
+        if self.then and not (self.has_trigger and (self.text or self.image)):
+            raise ValueError("`then` replaces a text or an image at a boundary. Give it both.")
+        if self.correct and not self.awaits_answer:
+            raise ValueError("it has a right answer, and no way to give one. Add keys or click.")
+        if self.keys and not (self.click or (self.has_trigger and not self.then)):
+            self._check_correct((*self.keys, *[NO_ANSWER] * bool(self.seconds)))
+        return self
+
+
+class Rate(_Answered):
+    """A scale from 1 to `levels`."""
+
+    do: Literal["rate"]
+    text: _Words = Field(min_length=1)
+    levels: int = Field(7, ge=2, le=11)
+    ends: tuple[_Words, _Words] = ("", "")
+    with_image: bool = False
+    """Show the stimulus's target again, above the scale."""
+
+    @property
+    def options(self) -> tuple[str, ...]:
+        return tuple(str(level) for level in range(1, self.levels + 1))
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        self._check_correct(self.options)
+        return self
+
+
+class Choose(_Answered):
+    """One of several options."""
+
+    do: Literal["choose"]
+    text: _Words = Field(min_length=1)
+    options: Annotated[Texts, AfterValidator(lambda texts: tuple(filter(None, texts)))]
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not 2 <= len(set(self.options)) == len(self.options) <= 20:
+            raise ValueError("give it 2 to 20 options, which all differ.")
+        self._check_correct(self.options)
+        return self
+
+
+class Type(_Answered):
+    """Free text."""
+
+    do: Literal["type"]
+    text: _Words = Field(min_length=1)
+
+
+class Feedback(_Step):
+    """Whether the last answer was right."""
+
+    do: Literal["feedback"]
+    seconds: Seconds = 1.0
+    right: _Words = "Right"
+    wrong: _Words = "Wrong"
+    late: _Words = "Too slow"
+
+
+Ask = Rate | Choose | Type
+Step = Fixate | Blank | Show | Rate | Choose | Type | Feedback
+STEPS: dict[str, Any] = {
+    "fixate": Fixate,
+    "blank": Blank,
+    "show": Show,
+    "rate": Rate,
+    "choose": Choose,
+    "type": Type,
+    "feedback": Feedback,
+}
+_DEFAULT_NAMES = {"fixate": "fixation", "rate": "rating", "choose": "choice", "type": "typed"}
+
+
+def default_name(do: str) -> str:
+    return _DEFAULT_NAMES.get(do, do)

@@ -1,0 +1,188 @@
+"""Preparing the images and texts that a study's lists name, without loss."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from PIL import Image
+
+from stimuli_tools.areas import on_screen
+from stimuli_tools.catalogue import IMAGE_FOLDER, Area, Picture
+from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.files import file_sha256, safe_name, save_image
+from stimuli_tools.common.settings import suggest
+from stimuli_tools.content import Content, Surface, file_name
+from stimuli_tools.faults import Faults
+from stimuli_tools.geometry import Rect
+from stimuli_tools.luminance import mean_luminance
+from stimuli_tools.placing import Wording, box_px, wording_of
+from stimuli_tools.saliency import save_saliency
+from stimuli_tools.sources.area_table import read_areas
+from stimuli_tools.sources.folder import IMAGE_SUFFIXES, SourceFolder
+from stimuli_tools.sources.photos import inspect_photo, is_animated, load_photo
+from stimuli_tools.text import Passage, typeset
+
+Maker = Callable[[Path], Picture]
+"""Writes one picture into a stimuli folder."""
+
+MAX_PICTURES = 50_000
+_MOVING = {
+    "a video": (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".wmv", ".mpg", ".mpeg", ".ogv"),
+    "a sound": (".wav", ".mp3", ".m4a", ".ogg", ".flac", ".aac", ".aif", ".aiff", ".wma", ".opus"),
+}
+_STILL_ONLY = "gazelab shows still images and text only. Use an image instead."
+_OWN_PIXELS = (2**20, 2**20)
+
+
+class Originals:
+    """The user's image files, under the names that lists give them."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._listings: dict[Path, dict[str, str]] = {}
+
+    def find(self, name: str) -> str:
+        """The file as the disk spells it. Windows takes any letter case, and so does this."""
+        for what, suffixes in _MOVING.items():
+            if name.lower().endswith(suffixes):
+                raise InputError(f"{name} is {what}. {_STILL_ONLY}")
+        found = PurePosixPath()
+        for part in PurePosixPath(name).parts:
+            if part in ("/", "..") or part.endswith(":"):
+                found /= part
+                continue
+            entries = self._listing(self.root / found)
+            if not (entry := entries.get(part) or entries.get(part.casefold())):
+                nearest = suggest(part, set(entries.values())) if 0 < len(entries) < 4000 else ""
+                hint = (
+                    nearest if nearest.startswith("Did") else "Paths count from the study folder."
+                )
+                raise InputError(f"there is no file {name}. {hint}")
+            found /= entry
+        return str(found)
+
+    def _listing(self, folder: Path) -> dict[str, str]:
+        if folder not in self._listings:
+            names = [path.name for path in folder.iterdir()] if folder.is_dir() else []
+            folded = {file_name(name).casefold(): name for name in names}
+            self._listings[folder] = folded | {file_name(name): name for name in names}
+        return self._listings[folder]
+
+
+def picture_makers(
+    root: Path, contents: Iterable[tuple[str, Content]], surface: Surface, areas: Path | None = None
+) -> list[Maker]:
+    """One maker for each image and text. `contents` pairs each with the row that names it."""
+    originals, faults = Originals(root), Faults()
+    boxes: dict[str, tuple[int, int]] = {}
+    wordings: dict[str, Wording] = {}
+    origins: dict[str, str] = {}
+    for origin, content in contents:
+        with faults.at(origin):
+            if (
+                content.text.strip()
+                and (wording := wording_of(content, surface)).id not in wordings
+            ):
+                wordings[wording.id] = wording
+                _refuse_unreadable(_typeset(wording, surface.screen.height_px))
+            for file in map(originals.find, filter(None, content.files)):
+                width, height = box_px(content, surface) or _OWN_PIXELS
+                so_far = boxes.get(file, (0, 0))
+                boxes[file] = max(width, so_far[0]), max(height, so_far[1])
+                origins.setdefault(file, origin)
+        if len(boxes) + len(wordings) > MAX_PICTURES:
+            raise InputError(f"The lists name over {MAX_PICTURES:,} images and texts. Use fewer.")
+    faults.raise_any()
+    marked = read_areas(areas, SourceFolder(root, boxes)) if areas else {}
+    return [
+        *(
+            partial(_store_image, root, file, box, marked.get(file, []), surface, origins[file])
+            for file, box in boxes.items()
+        ),
+        *(partial(_store_text, each, surface.screen.height_px) for each in wordings.values()),
+    ]
+
+
+def is_image_name(cell: object) -> bool:
+    return isinstance(cell, str) and cell.lower().endswith(IMAGE_SUFFIXES) and not {*"|;"} & {*cell}
+
+
+def _store_image(
+    root: Path,
+    file: str,
+    box: tuple[int, int],
+    areas: list[Area],
+    surface: Surface,
+    origin: str,
+    folder: Path,
+) -> Picture:
+    path, screen = root / file, surface.screen
+    fault, (width_px, height_px), _ = inspect_photo(path)
+    if fault:
+        raise InputError(f"{origin}: {file} is {fault}.")
+    if is_animated(path):
+        raise InputError(f"{origin}: {file} is an animated image. {_STILL_ONLY}")
+    if box == _OWN_PIXELS and (width_px > screen.width_px or height_px > screen.height_px):
+        raise InputError(
+            f"{origin}: {file} has {width_px}x{height_px} px, and the screen "
+            f"{screen.width_px}x{screen.height_px}. Give its step fit = true, size_px or size_deg."
+        )
+    if outside := [a.name for a in areas if a.x_px >= width_px or a.y_px >= height_px]:
+        raise InputError(
+            f"{origin}: the area '{outside[0]}' lies outside {file}, which has "
+            f"{width_px}x{height_px} px. Give areas in pixels of the image."
+        )
+    image, original_px = load_photo(path, Rect(0, 0, *box), surface.background)
+    return _store(
+        image,
+        folder,
+        id=file_name(file),
+        areas=[on_screen(area, original_px, Rect(0, 0, *image.size)) for area in areas],
+        original=file,
+        original_sha256=file_sha256(path),
+        reduced=image.size != original_px,
+    )
+
+
+def _store_text(wording: Wording, height_px: int, folder: Path) -> Picture:
+    passage = _typeset(wording, height_px)
+    letters = passage.image(wording.ink)
+    image = Image.new("RGB", letters.size, wording.background)
+    image.paste(letters, mask=letters)
+    left_px, top_px = passage.rect[:2]
+    words = [
+        Area(
+            name=f"{number} {word.text}",
+            category="word",
+            is_private=None,
+            **word.rect._replace(
+                x_px=word.rect.x_px - left_px, y_px=word.rect.y_px - top_px
+            )._asdict(),
+        )
+        for number, word in enumerate(passage.words, start=1)
+    ]
+    return _store(image, folder, id=wording.id, areas=words, text=wording.text)
+
+
+def _store(image: Image.Image, folder: Path, **known: Any) -> Picture:
+    file = f"{IMAGE_FOLDER}/{safe_name(known['id'])}.png"
+    save_image(image, folder / file, compress_level=3)
+    save_saliency(image, folder, known["id"])
+    return Picture(
+        file=file,
+        width_px=image.width,
+        height_px=image.height,
+        luminance=round(mean_luminance(image), 4),
+        sha256=file_sha256(folder / file),
+        **known,
+    )
+
+
+def _typeset(wording: Wording, height_px: int) -> Passage:
+    return typeset(wording.text, Rect(0, 0, wording.width_px, height_px), wording.style)
+
+
+def _refuse_unreadable(passage: Passage) -> None:
+    if passage.problems:
+        raise InputError(" ".join(passage.problems))

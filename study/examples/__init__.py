@@ -1,0 +1,1 @@
+"""The studies that `gazelab init --template` writes: each folder, with its lists and images."""

@@ -1,0 +1,153 @@
+"""The lists and images of the templates. All are made up, and stand in for a researcher's own."""
+
+from collections.abc import Callable, Iterator
+from itertools import product
+
+import pandas as pd
+from PIL import Image, ImageDraw
+
+from stimuli_tools.common.seeds import generator
+from stimuli_tools.design import Design
+from stimuli_tools.geometry import Rect
+from stimuli_tools.sampling.pool import Candidate
+from stimuli_tools.synthetic.drawings import draw
+
+Materials = Iterator[tuple[str, pd.DataFrame | Image.Image]]
+
+_INK = "#1c2126"
+_SCENES = ("cat", "fish", "flower", "fruit", "tree", "mountain", "boat", "cup")
+# The sentence, its common and its rare word, and perhaps a question with its answer.
+_SENTENCES = (
+    ("The old {} stood alone at the end of the lane.", "house", "hovel", "Was it new?", "No"),
+    ("She carried the heavy {} up the narrow stairs.", "table", "anvil", "", ""),
+    ("A small {} waited by the gate all morning.", "horse", "llama", "Was it morning?", "Yes"),
+    ("He poured the cold {} into a tall glass.", "water", "cider", "", ""),
+    ("They followed the {} down to the quiet village.", "river", "gully", "Did they go up?", "No"),
+    ("The tired {} fell asleep on the last train.", "doctor", "jester", "", ""),
+    ("We found a broken {} behind the garden shed.", "window", "trowel", "Was it broken?", "Yes"),
+    ("Her brother left his {} on the kitchen floor.", "coat", "kilt", "", ""),
+    ("The loud {} woke the children long before dawn.", "music", "bugle", "Was it quiet?", "No"),
+    ("I keep a spare {} in the top drawer.", "key", "awl", "", ""),
+    ("The cook added some {} to the warm milk.", "sugar", "clove", "Was the milk warm?", "Yes"),
+    ("A brown {} ran across the empty field.", "dog", "elk", "", ""),
+    ("The young {} sang at the summer fair.", "woman", "nomad", "Was it winter?", "No"),
+    ("He tied the little {} to a wooden post.", "boat", "punt", "", ""),
+    ("Our teacher drew a large {} on the board.", "circle", "zigzag", "Was it large?", "Yes"),
+    ("She hid the letter under a flat {} outside.", "stone", "slate", "", ""),
+)
+_PRACTICE = {"kind": "practice", "sentence": "This first sentence is only for practice."} | {
+    "question": "Was that for practice?",
+    "answer": "Yes",
+}
+
+
+def scene_memory() -> Materials:
+    names = [f"{subject}-{number}" for number in (1, 2, 3) for subject in _SCENES]
+    practice, areas = ["colours-1", "colours-2"], []
+    for name in (*names, *practice):
+        candidate = Candidate(name, (name.partition("-")[0],), False)
+        image, marked = draw(candidate, Rect(0, 0, 640, 480), design=Design(), seed=1)
+        yield f"images/{name}.png", image
+        areas += [
+            (
+                f"images/{name}.png",
+                area.name,
+                "object",
+                area.x_px,
+                area.y_px,
+                area.width_px,
+                area.height_px,
+            )
+            for area in marked
+        ]
+    yield (
+        "areas.csv",
+        pd.DataFrame(areas, columns=["file", "aoi", "category", "x", "y", "width", "height"]),
+    )
+    rows = [("practice", "", name, number == 0) for number, name in enumerate(practice)]
+    rows += [
+        ("main", list_name, name, (number + number // len(_SCENES)) % 2 == half)
+        for half, list_name in enumerate("AB")
+        for number, name in enumerate(names)
+    ]
+    test = pd.DataFrame(
+        [
+            (kind, group, f"images/{name}.png", *(("old", "f") if old else ("new", "j")))
+            for kind, group, name, old in rows
+        ],
+        columns=["kind", "list", "file", "status", "answer"],
+    )
+    yield "test.csv", test
+    yield "learn.csv", test.query("status == 'old'")[["kind", "list", "file"]].assign(duration_s=2)
+
+
+def search() -> Materials:
+    for (letter, stem_px), angle in product({"T": 24, "L": 8}.items(), range(0, 360, 90)):
+        image = Image.new("RGBA", (48, 48))
+        ImageDraw.Draw(image).rectangle((4, 4, 43, 11), _INK)
+        ImageDraw.Draw(image).rectangle((stem_px - 4, 4, stem_px + 3, 43), _INK)
+        yield f"images/{letter}{angle}.png", image.rotate(angle)
+    rng, rows = generator(1, "search template"), []
+    for kind, sizes in {"practice": [4, 8], "main": [4, 8, 16] * 6}.items():
+        for size, is_present in product(sizes, (True, False)):
+            letters = "T" * is_present + "L" * (size - is_present)
+            items = [f"images/{letter}{90 * rng.integers(4)}.png" for letter in letters]
+            answer = ("present", "j", items[0]) if is_present else ("absent", "f", "")
+            rows.append((kind, size, *answer, "|".join(items)))
+    columns = ["kind", "set_size", "presence", "answer", "target", "items"]
+    yield "search.csv", pd.DataFrame(rows, columns=columns)
+
+
+def antisaccade() -> Materials:
+    image = Image.new("RGBA", (120, 120))
+    ImageDraw.Draw(image).rectangle((0, 0, 119, 119), outline="#80858a", width=4)
+    yield "images/frame.png", image.copy()
+    ImageDraw.Draw(image).ellipse((20, 20, 99, 99), _INK)
+    yield "images/cue.png", image
+    waits_s = [("practice", 1.0), *(("main", wait_s) for wait_s in (0.5, 0.75, 1.0, 1.25))]
+    for rule in ("pro", "anti"):
+        rows = [
+            {"kind": kind, "rule": rule, "side": side, "wait_s": wait_s}
+            | {"answer": side if rule == "pro" else other}
+            | {side: "images/cue.png", other: "images/frame.png"}
+            for (kind, wait_s), (side, other) in product(
+                waits_s, [("left", "right"), ("right", "left")]
+            )
+        ]
+        yield f"{rule}.csv", pd.DataFrame(rows)
+
+
+def reading() -> Materials:
+    yield (
+        "sentences.csv",
+        _sentences({"frequency": "high"}, {"frequency": "low"}, second_is_rare=True),
+    )
+
+
+def moving_window() -> Materials:
+    wide, narrow = {"window": "wide", "window_deg": 9}, {"window": "narrow", "window_deg": 3}
+    yield "sentences.csv", _sentences(wide, narrow, second_is_rare=False).fillna({"window_deg": 9})
+
+
+def _sentences(first: dict, second: dict, *, second_is_rare: bool) -> pd.DataFrame:
+    """Two lists, each with every item once, and with half of them under each condition."""
+    rows: list[dict] = [{"kind": "practice", "list": ""} | _PRACTICE]
+    for (half, list_name), (index, item) in product(enumerate("AB"), enumerate(_SENTENCES)):
+        frame, common, rare, question, answer = item
+        is_second = (index // 2 + half) % 2
+        sentence = frame.format(rare if is_second and second_is_rare else common)
+        rows.append(
+            {"kind": "main", "list": list_name, "item": f"s{index + 1:02}", "sentence": sentence}
+            | {"question": question, "answer": answer}
+            | (second if is_second else first)
+        )
+    return pd.DataFrame(rows)
+
+
+MATERIALS: dict[str, Callable[[], Materials]] = {
+    "scene-memory": scene_memory,
+    "search": search,
+    "antisaccade": antisaccade,
+    "reading": reading,
+    "moving-window": moving_window,
+}

@@ -1,0 +1,95 @@
+"""What `gazelab check` says of a study's lists, beyond the faults that stop any session."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from protocols.lists import Row, list_names
+from protocols.observer.effects import check_effects
+from protocols.plan import Planner
+from protocols.planned import PlannedTrial
+from protocols.steps.specs import Blank, Show
+from protocols.tasks.listed import ListTask
+from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.files import file_sha256
+from study.folder import Study
+from study.planning import load_planner, sample_plans
+
+_FRAME_TOLERANCE = 0.1
+_MAX_LEVELS = 6
+"""A column with more values is taken to name items, and no conditions."""
+
+
+def check_lists(study: Study) -> str:
+    """Raise for a fault. Otherwise describe the lists, with whatever deserves a second look."""
+    planner = load_planner(study)
+    check_effects(study.settings.simulation.effects, planner.lists, study.settings.session.groups)
+    trials = [trial for plan in sample_plans(planner) for trial in plan.trials]
+    _check_originals(study, planner)
+    findings: list[str] = []
+    for name, rows in planner.lists.items():
+        task = study.settings.active_tasks[name]
+        if isinstance(task, ListTask) and task.balanced and list_names({name: rows}):
+            findings += _check_balance(task.list, rows, name)
+    findings += _rounded_durations(planner, study.rig.monitor.refresh_hz)
+    findings += _beyond_calibration(planner, trials)
+    counts = ", ".join(f"{name} has {len(rows)} row(s)" for name, rows in planner.lists.items())
+    lists = f", in the lists {', '.join(names)}" if (names := list_names(planner.lists)) else ""
+    return ". ".join([counts + lists, *findings])
+
+
+def _check_originals(study: Study, planner: Planner) -> None:
+    for picture in planner.catalogue.pictures.values():
+        path = study.root / picture.original
+        if (
+            picture.original_sha256
+            and path.is_file()
+            and file_sha256(path) != picture.original_sha256
+        ):
+            raise InputError(
+                f"{path} has changed since it was prepared. Run `gazelab stimuli` again."
+            )
+
+
+def _check_balance(file: str, rows: Sequence[Row], task: str) -> Iterator[str]:
+    main = [row for row in rows if row.kind == "main" and row.list_name]
+    by_list = {name: [r for r in main if r.list_name == name] for name in list_names({task: rows})}
+    if len({len(own) for own in by_list.values()}) > 1:
+        sizes = ", ".join(f"{len(own)} in {name}" for name, own in by_list.items())
+        odd = max(by_list.values(), key=len)[-1]
+        raise InputError(
+            f"{file}: its lists are unbalanced, with these main trials: {sizes}. The longest "
+            f"ends at {odd.origin}. Even them out, or write balanced = false under "
+            f"[tasks.{task}]."
+        )
+    for column in rows[0].columns:
+        tallies = [Counter(row.columns[column] for row in own) for own in by_list.values()]
+        is_shared = all(tally.keys() == tallies[0].keys() for tally in tallies)
+        if is_shared and len(tallies[0]) <= _MAX_LEVELS and any(t != tallies[0] for t in tallies):
+            yield f"Note that in {file}, the lists differ in how often '{column}' has each value"
+
+
+def _rounded_durations(planner: Planner, refresh_hz: float) -> list[str]:
+    steps = (step for rows in planner.lists.values() for row in rows for step in row.steps)
+    wanted_s = {step.seconds for step in steps if isinstance(step, Show | Blank) and step.seconds}
+    shown_s = {seconds: max(1, round(seconds * refresh_hz)) / refresh_hz for seconds in wanted_s}
+    return [
+        f"At {refresh_hz:g} Hz, {1000 * wanted:g} ms become {1000 * shown:.0f} ms, in whole frames"
+        for wanted, shown in sorted(shown_s.items())
+        if abs(shown / wanted - 1) > _FRAME_TOLERANCE
+    ][:3]
+
+
+def _beyond_calibration(planner: Planner, trials: Sequence[PlannedTrial]) -> list[str]:
+    left, top, width, height = planner.surface.area
+    slack_px = planner.surface.screen.px_per_deg
+    outside = [
+        trial.origin
+        for trial in trials
+        for x, y, w, h in (p.rect for p in (trial.stimulus.placements if trial.stimulus else ()))
+        if max(left - x, top - y, x + w - left - width, y + h - top - height) > slack_px
+    ]
+    return [
+        f"Note that the stimulus of {origin} reaches beyond the calibrated area, where gaze is "
+        "less accurate; calibration_area in rig.toml widens it"
+        for origin in outside[:1]
+    ]

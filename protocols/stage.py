@@ -11,7 +11,7 @@ from typing import NamedTuple
 from protocols.display.base import Display
 from protocols.display.pages import BACK, Pages
 from protocols.display.scene import Input, Key, Scene
-from protocols.presses import DOUBLE_PRESS_MS, FreshPresses, pressed  # noqa: F401
+from protocols.presses import FreshPresses, pressed
 
 PAUSE_NOW_KEY = "escape"
 PAUSE_AFTER_TRIAL_KEY = "f2"

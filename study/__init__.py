@@ -2,7 +2,16 @@
 
 import lazy_loader
 
-__all__ = ["amend", "analyze", "exclude", "load_extensions", "merge", "note", "privacy_panel"]
+__all__ = [
+    "amend",
+    "analyze",
+    "exclude",
+    "load_extensions",
+    "merge",
+    "note",
+    "preview",
+    "privacy_panel",
+]
 
 __getattr__, __dir__, _ = lazy_loader.attach(
     __name__,
@@ -12,5 +21,6 @@ __getattr__, __dir__, _ = lazy_loader.attach(
         "extensions": ["load_extensions"],
         "merging": ["merge"],
         "panel": ["privacy_panel"],
+        "previewing": ["preview"],
     },
 )

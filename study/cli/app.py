@@ -16,7 +16,7 @@ from study.cli.console import err, warn, write_any_text
 
 # Each is a module of this package with a `command`: a function, or a Typer of subcommands.
 COMMANDS = {
-    "Set up": ["demo", "init", "stimuli", "power", "check"],
+    "Set up": ["demo", "init", "stimuli", "power", "preview", "check"],
     "Record": ["run", "simulate", "status", "merge"],
     "Put right": ["exclude", "note", "amend", "withdraw"],
     "Analyse": ["export", "import_", "analyze", "predict"],

@@ -14,6 +14,7 @@ from protocols.tracker.base import NO_SAMPLES, Tracker, TrackerError
 from protocols.tracker.link_log import RECORDING_STARTED, LinkLog
 from stimuli_tools.common import messages
 from stimuli_tools.common.errors import GazelabWarning
+from stimuli_tools.common.files import file_sha256
 
 
 class Recorder:
@@ -58,7 +59,9 @@ class Recorder:
                 with suppress(TrackerError):  # It may be closed already, and whole.
                     self.tracker.close_file()
                 path = self.tracker.fetch_file(name)
-                self._journal.add(RecordingSaved(name=name, file=path.name))
+                self._journal.add(
+                    RecordingSaved(name=name, file=path.name, sha256=file_sha256(path))
+                )
             except (TrackerError, OSError) as error:
                 warnings.warn(
                     f"The tracker's file {name} was not saved: {error} No finished trial is lost. "
@@ -75,7 +78,7 @@ class Recorder:
             self._log.add_message(self.tracker.now_ms(), RECORDING_STARTED)
         self.tracker.start_recording()
         try:
-            with _no_garbage_collection():
+            with no_garbage_collection():
                 yield
         except TrackerError:
             raise  # The link may be down, and stopping would only fail again.
@@ -125,7 +128,7 @@ class Recorder:
 
 
 @contextmanager
-def _no_garbage_collection() -> Iterator[None]:
+def no_garbage_collection() -> Iterator[None]:
     """With the window open a collection can take many frames, so it waits for the trial's end."""
     was_enabled = gc.isenabled()
     gc.disable()

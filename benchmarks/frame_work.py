@@ -21,6 +21,7 @@ from protocols.gaze_checks import await_fixation
 from protocols.quality import Quality
 from protocols.recorder import Recorder
 from protocols.stage import Stage
+from protocols.tracker.base import Bench
 from protocols.tracker.eyelink import EyeLink
 from protocols.tracker.settings import TrackerSettings
 from stimuli_tools.geometry import GAZE3P_SCREEN
@@ -42,7 +43,7 @@ class Link:
         return lambda *_: answers.get(name, 0)
 
     def readRequest(self, name):  # noqa: N802
-        self.readReply = lambda: {"sample_rate": "2000"}.get(name, "1")
+        self.readReply = lambda: {"sample_rate": "2000", "binocular_enabled": "1"}.get(name, "0")
 
     def trackerTimeUsec(self):  # noqa: N802
         return 1000 * self.now_ms
@@ -80,12 +81,12 @@ def main():
     parser.add_argument("--trials", type=int, default=100)
     trials, clock = parser.parse_args().trials, VirtualClock()
     link = Link()
-    module = SimpleNamespace(**vars(pylink.constants), EyeLink=lambda _: link, pumpDelay=int)
+    module = SimpleNamespace(**vars(pylink) | {"pumpDelay": int})
     display = TimedDisplay(clock, link)
     stage = Stage(display, Pages(GAZE3P_SCREEN, Appearance()))
     with tempfile.TemporaryDirectory() as name:
-        settings = TrackerSettings(address="192.0.2.1", rate_hz=2000)
-        tracker = EyeLink(module, settings, GAZE3P_SCREEN, clock, Path(name))
+        settings = TrackerSettings(rate_hz=2000)
+        tracker = EyeLink(module, link, Bench(settings, GAZE3P_SCREEN, clock, Path(name)))
         header = SimpleNamespace(token="", screen=GAZE3P_SCREEN)
         journal = SimpleNamespace(folder=Path(name), header=header, all=lambda _: [], add=id)
         recorder = Recorder(tracker, journal)

@@ -244,7 +244,7 @@ class EyeLink:
 
     def _transfer(self, name: str, target: Path) -> Path:
         # pylink picks another name rather than write over what a failed attempt left.
-        draft = target.with_stem(f"{name}-partial")
+        draft = target.with_stem(f"{name}.partial")
         draft.unlink(missing_ok=True)
         # By a bare name, since on Windows the library cannot open a path that is not ASCII.
         with self._link(f"send {name}.EDF") as link, chdir(self._folder):

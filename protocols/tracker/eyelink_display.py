@@ -212,8 +212,9 @@ class SetupDisplay:
         self._overlay.append(Line(tuple(map(tuple, points_px)), colour))
 
     def _host_key(self, key: Key) -> HostKey:
+        name = key.name if key.name.isascii() else key.keycap or key.name
         modifiers = sum(_MODIFIER_BITS[name] for name in key.modifiers)
-        return HostKey(self._key_code(key.name), modifiers)
+        return HostKey(self._key_code(name), modifiers)
 
     def _key_code(self, name: str) -> int:
         if name in _KEY_CONSTANTS:

@@ -41,7 +41,7 @@ class SoftwareTracker:
         self.settings = bench.settings
         self.equipment = {"model": bench.gaze.model, "pupil_measure": "area"}
         self._source, self._screen, self._clock = bench.gaze, bench.screen, bench.clock
-        self._folder, self._suffix = bench.folder, suffix
+        self._folder, self._suffix = bench.folder.resolve(), suffix
         self._file: BinaryIO | None = None
         self._next_sample_ms: float | None = None
         self._samples: list[np.ndarray] = []

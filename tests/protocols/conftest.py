@@ -1,8 +1,4 @@
-import pytest
+import os
 
-from tests.protocols.eyelink_lab import EyeLinkLab
-
-
-@pytest.fixture
-def lab(study, gazelab, monkeypatch):
-    return EyeLinkLab(study, gazelab, monkeypatch)
+# These need a process of their own, which test_real_pylink.py starts.
+collect_ignore = [] if "GAZELAB_STAND_IN" in os.environ else ["on_pylink"]

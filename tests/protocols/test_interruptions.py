@@ -15,7 +15,7 @@ from protocols.clock import VirtualClock
 from protocols.display.base import WindowlessDisplay
 from protocols.recorder import Recorder
 from protocols.session import Session
-from protocols.tracker.base import TrackerError
+from protocols.tracker.base import Bench, TrackerError
 from protocols.tracker.link_log import LinkLog
 from protocols.tracker.software import SoftwareTracker
 from stimuli_tools.catalogue import load_catalogue
@@ -39,13 +39,13 @@ class Saboteur:
 
     def __init__(self, monkeypatch, rng):
         self.rng, self.steps_left, self.kind, self.struck = rng, -1, None, False
-        append, write = journal._append, SoftwareTracker._write
+        append, write = journal.append_line, SoftwareTracker._write
 
         def tear_journal(path, line):
             with path.open("ab") as file:
                 file.write(self._torn(line.encode()))
 
-        self._wrap(monkeypatch, journal, "_append", "disk", tear_journal, append)
+        self._wrap(monkeypatch, journal, "append_line", "disk", tear_journal, append)
         self._wrap(
             monkeypatch,
             SoftwareTracker,
@@ -99,7 +99,9 @@ class Saboteur:
 def run_once(study):
     session, clock = find_session(study, "P1"), VirtualClock()
     stage, gaze = seat_observer(study, session, WindowlessDisplay(clock), autopilot=True)
-    tracker = SoftwareTracker(gaze, study.rig.tracker, study.rig.screen, clock, session.folder)
+    tracker = SoftwareTracker(
+        Bench(study.rig.tracker, study.rig.screen, clock, session.folder, gaze)
+    )
     with suppress(Killed, OSError, TrackerError):
         Session(study.settings, study.stimuli, session, stage, Recorder(tracker, session)).run({})
     if tracker._file:

@@ -1,21 +1,36 @@
-"""`gazelab run` with the real driver, a double of the Host, and a simulated person in the chair."""
+"""`gazelab run` on the real driver and pylink, with a stand-in Host and a simulated person."""
 
 from contextlib import nullcontext
 
-from protocols.clock import VirtualClock
+import numpy as np
+
 from protocols.display.base import WindowlessDisplay
 from protocols.display.scene import Key
+from protocols.observer.eye import Eye
+from protocols.observer.traits import draw_traits
 from protocols.records import Validated
-from protocols.tracker.eyelink import EyeLink
+from protocols.tracker.base import Bench
+from protocols.tracker.mock import MockGaze
+from protocols.tracker.settings import TrackerSettings
 from stimuli_tools.catalogue import load_catalogue
 from study.enrolment import enrol, find_session
 from study.folder import Study
 from study.mock_lab import seat_observer
-from tests.protocols.pylink_double import Host, Pylink
-from tests.small_study import edit
+from tests.small_study import SCREEN, edit
 
+REACTION_MS = 500
+"""A press sooner after a scene's onset would be no answer to it."""
 ADDRESS = "192.0.2.1"
-"""Reserved for documentation. Only the double ever sees it."""
+"""Reserved for documentation. Only the stand-in ever sees it."""
+
+
+def bench(clock, folder, host=None, **settings):
+    """A bench whose participant looks at the centre, and is seen by `host` too."""
+    settings, rng = TrackerSettings(address=ADDRESS, **settings), np.random.default_rng(0)
+    gaze = MockGaze(Eye(draw_traits(0, "P1"), rng), settings, SCREEN, rng)
+    if host:
+        host.gaze = gaze
+    return Bench(settings, SCREEN, clock, folder, gaze, autopilot=True)
 
 
 class Meddled:
@@ -38,19 +53,16 @@ class Meddled:
 
     def inputs(self):
         key, self._key = self._key, None
-        return [Key(key, self.clock.now_ms())] if key else self._display.inputs()
+        return [Key(key, self.clock.now_ms() + REACTION_MS)] if key else self._display.inputs()
 
 
 class EyeLinkLab:
-    def __init__(self, study, gazelab, monkeypatch):
+    def __init__(self, study, gazelab, host, monkeypatch):
         edit(study.root / "rig.toml", '# address = "100.1.1.1"', f'address = "{ADDRESS}"')
         self.root, self._gazelab = study.root, gazelab
-        self.host = Host(VirtualClock())
+        self.host = host
         monkeypatch.setattr("study.lab.RealClock", lambda _speed: self.host.clock)
         monkeypatch.setattr("study.lab.open_window", lambda *_, **__: nullcontext(self.display))
-        monkeypatch.setattr(
-            "protocols.tracker.eyelink.connect", lambda *args: EyeLink(Pylink(self.host), *args)
-        )
 
     def run(self, meddle=lambda scene: None, participant="P1"):
         """Enrol first, since the observer needs the plan, and then resume."""

@@ -1,15 +1,16 @@
-"""Whole sessions on the real driver against the double, with each fault that labs report."""
+"""Whole sessions on the real driver and pylink, with each fault that labs report."""
 
+import gc
 import re
 import signal
 from functools import partial
 
-import numpy as np
 import pytest
 
 from analysis import load_dataset
-from protocols.display.scene import Line, Photo, Text
-from tests.protocols.eyelink_lab import ADDRESS, at
+from protocols.calibration import describe_calibrations
+from protocols.display.scene import Photo, Text
+from tests.protocols.on_pylink.eyelink_lab import ADDRESS, at
 from tests.small_study import SCREEN, TRIALS, edit
 
 TASK_BEGINS = ("a task begins", "passed")
@@ -24,7 +25,8 @@ def mended_by_calibration(lab, **changes):
 
 
 def texts_of(scene):
-    return " ".join(shape.text for shape in scene.shapes if isinstance(shape, Text))
+    texts = (shape.text for shape in scene.shapes if isinstance(shape, Text))
+    return " ".join(texts).replace("\xa0", " ")
 
 
 def test_a_session_sets_the_host_up_and_fetches_one_file_for_each_task(lab):
@@ -41,9 +43,13 @@ def test_a_session_sets_the_host_up_and_fetches_one_file_for_each_task(lab):
         "validation_area_proportion": "0.63 0.88",
         "sample_rate": "250",
         "binocular_enabled": "YES",
+        "aux_mouse_simulation": "NO",
+        "corneal_mode": "YES",
+        "heuristic_filter": "1 2",
+        "generate_default_targets": "YES",
     }.items() <= lab.host.settings.items()
     fetched = sorted(path.name.upper() for path in lab.session().folder.glob("*.edf"))
-    assert fetched == sorted(lab.host.files)
+    assert fetched == sorted(lab.host.messages)
     assert len(fetched) == 2
     assert lab.validations() == [TASK_BEGINS, TASK_BEGINS]
     assert re.search(r"trial 8 of 8 \| validation left 0\.\d\d°.*attention 2 of 2", outcome.out)
@@ -52,7 +58,7 @@ def test_a_session_sets_the_host_up_and_fetches_one_file_for_each_task(lab):
 def test_data_viewer_gets_trials_images_areas_and_variables(lab):
     lab.run()
 
-    lines = [line for file in lab.host.files.values() for line in file]
+    lines = [line for name in lab.host.messages for line in lab.host.texts(name)]
     assert lines.count("DISPLAY_COORDS 0 0 1023 767") == 2
     trial = lines[lines.index("TRIALID search-1-1") :]
     trial = trial[: trial.index("TRIAL_RESULT 0")]
@@ -64,17 +70,6 @@ def test_data_viewer_gets_trials_images_areas_and_variables(lab):
     edges = f"{target.x_px:.0f} {target.y_px:.0f} {target.x_px + target.width_px:.0f}"
     assert any(re.fullmatch(rf"!V IAREA RECTANGLE \d+ {edges} \d+ target", line) for line in trial)
     assert f"!V TRIAL_VAR rating {lab.session().finished['search', 1].values['rating']}" in trial
-
-
-def test_the_camera_image_is_drawn_with_its_overlay_and_keys_reach_the_host(lab):
-    keys = iter(["up", "A"])
-    lab.run(lambda scene: next(keys, None) if re.search("set-up|LEFT", texts_of(scene)) else None)
-
-    camera = next(scene for scene in lab.display.scenes if "LEFT" in texts_of(scene))
-    image = next(shape.source for shape in camera.shapes if isinstance(shape, Photo))
-    assert np.array(image)[3, :, 0].tolist() == list(range(0, 256, 4))
-    assert sum(isinstance(shape, Line) for shape in camera.shapes) == 2
-    assert lab.host.keys == [0x4800, ord("a")]
 
 
 def test_a_poor_calibration_is_repeated_until_it_passes(lab):
@@ -106,7 +101,10 @@ def test_after_the_allowed_attempts_the_operator_may_override(lab, gazelab):
 def test_or_exclude_which_frees_the_place_in_the_block(lab):
     lab.host.eyes_lost = True
 
-    outcome = lab.run(lambda scene: "x" if "X: exclude" in texts_of(scene) else None)
+    def exclude(scene):
+        return "x" if "X: exclude" in texts_of(scene) else {"exclusion": "y"}.get(scene.subject)
+
+    outcome = lab.run(exclude)
 
     assert "Excluded: calibration failed: the left eye was not seen at 13 of 13" in outcome.out
     assert lab.validations()[-1][1] == "excluded"
@@ -153,7 +151,7 @@ def test_a_dropped_link_loses_no_trial_and_the_file_is_fetched_on_resumption(lab
     session = lab.session()
     assert [trial.times_shown for trial in session.finished.values()] == [1, 1, 2, 1, 1, 1, 1, 1]
     assert lab.validations()[1] == ("resumption", "passed")
-    assert len(list(session.folder.glob("*.edf"))) == len(lab.host.files) == 3
+    assert len(list(session.folder.glob("*.edf"))) == len(lab.host.messages) == 3
 
 
 def test_a_transfer_is_verified_and_retried(lab):
@@ -162,11 +160,12 @@ def test_a_transfer_is_verified_and_retried(lab):
     assert lab.run().err == ""
 
     for path in lab.session().folder.glob("*.edf"):
-        assert path.read_text().splitlines()[1:] == lab.host.files[path.name.upper()]
+        assert path.read_bytes() == lab.host.content(path.name.upper())
 
 
 def test_export_takes_the_link_samples_when_files_are_missing_or_corrupt(lab, gazelab):
     lab.host.failing_transfers, lab.host.drop_every = 3, 20
+    lab.host.alter_file = lambda content: b"SR_RESEARCH_1000FILE" + content
 
     assert "was not saved" in lab.run().err
     outcome = gazelab("export", lab.root, "--jobs", 1)
@@ -186,13 +185,15 @@ def test_export_takes_the_link_samples_when_files_are_missing_or_corrupt(lab, ga
 
 
 def test_an_exception_in_a_calibration_callback_ends_the_session_in_order(lab):
-    lab.host.camera_line = None
+    def fail_at_the_camera(scene):
+        if any(isinstance(shape, Photo) for shape in scene.shapes):
+            raise TypeError
 
-    outcome = lab.run()
+    outcome = lab.run(fail_at_the_camera)
 
     assert outcome.status == 2
     assert "The calibration display failed: TypeError" in outcome.err
-    assert lab.host.calibrations == 0
+    assert lab.host.calibrations == []
     assert lab.host.open_file is None
 
 
@@ -201,7 +202,7 @@ def test_ctrl_c_during_calibration_stops_without_raising_inside_pylink(lab):
 
     assert outcome.status == 0
     assert "--resume" in outcome.out
-    assert lab.host.calibrations == 0
+    assert lab.host.calibrations == []
 
 
 @pytest.mark.parametrize(("key", "validations", "trials"), [("c", 2, 8), ("r", 3, 8), ("q", 1, 1)])
@@ -225,33 +226,56 @@ def test_f2_lets_the_trial_finish_first(lab):
     assert 0 < len(lab.session().finished) < TRIALS
 
 
-def test_without_consent_nothing_else_is_asked(lab):
-    lab.run(lambda scene: "2" if scene.subject == "consent" else None)
+def test_a_paused_trial_gets_a_result_and_no_garbage_is_collected_during_one(lab):
+    escape, collecting = at("rate", 2, "escape"), []
 
-    assert lab.session().answers == {"consent": False}
-    assert lab.session().exclusion_reason == "no consent"
+    def meddle(scene):
+        if scene.purpose in ("view", "search"):
+            collecting.append(gc.isenabled())
+        return escape(scene)
 
+    lab.run(meddle)
 
-def test_a_vision_problem_goes_to_the_operator(lab):
-    lab.run(lambda scene: {"vision": "2", "vision problem": "x"}.get(scene.subject))
-
-    assert lab.session().exclusion_reason == "vision"
-
-
-def test_a_rate_that_the_model_cannot_do_is_refused(lab):
-    lab.host.max_binocular_hz = 1000
-    edit(lab.root / "rig.toml", "rate_hz = 250", "rate_hz = 2000")
-
-    outcome = lab.run()
-
-    assert outcome.status == 2
-    assert "sample_rate = 1000" in outcome.err
+    lines = [line for name in lab.host.messages for line in lab.host.texts(name)]
+    ends = [line for line in lines if line.startswith("TRIAL_RESULT")]
+    assert ends == ["TRIAL_RESULT 0", "TRIAL_RESULT -1", *["TRIAL_RESULT 0"] * (TRIALS - 1)]
+    assert sum(line.startswith("TRIALID") for line in lines) == len(ends)
+    assert collecting == [False] * (TRIALS + 1)
+    assert gc.isenabled()
 
 
-def test_host_software_before_4_is_not_asked_for_target_data(lab):
-    lab.host.software = "EYELINK CL 3.04"
+def test_the_fallback_to_fewer_targets_is_recorded_and_outlives_a_resumption(lab, gazelab):
+    lab.host.after_calibration = lambda host: vars(host).update(
+        offset_px=0 if host.calibrations[-1] == "HV5" else 60
+    )
+    keys, escape = iter("95"), at("rate", 2, "escape")
 
-    assert lab.run().status == 0
+    def meddle(scene):
+        if scene.subject == "validation":
+            return next(keys, None)
+        return "q" if scene.subject == "pause" else escape(scene)
+
+    lab.run(meddle)
+    lab.run()
+    lab.host.after_calibration = None
+    lab.run(participant="P2")
+
+    assert lab.host.calibrations[:7] == ["HV13", "HV9", "HV5", "HV5", "HV5", "HV13", "HV13"]
+    assert "calibrated with HV5" in gazelab("status", lab.root).out
+    gazelab("export", lab.root, "--jobs", 1)
+    dataset = load_dataset(lab.root)
+    assert dataset.info.equipment["calibration"] == "HV13 (HV5 for 1 participant(s))"
+    types = dataset.calibrations["calibration_type"].iloc[:: 2 * 13]
+    assert types.tolist() == lab.host.calibrations
+
+
+def test_fewer_targets_can_be_the_rigs_setting(lab):
+    edit(lab.root / "rig.toml", '"HV13"', '"HV9"')
+
+    lab.run()
+
+    assert lab.host.calibrations == ["HV9", "HV9"]
+    assert describe_calibrations([lab.session()]) == "HV9"
 
 
 def test_pilots_take_no_real_place_and_leave_the_export(lab, gazelab):
@@ -261,8 +285,9 @@ def test_pilots_take_no_real_place_and_leave_the_export(lab, gazelab):
     assert lab.session().header.block == 1
     assert "1 pilot session(s) are left out" in gazelab("export", lab.root, "--jobs", 1).err
     assert load_dataset(lab.root).participants["participant"].tolist() == ["P1"]
-    assert "has a real session" in gazelab("simulate", lab.root, "--participants", 1).err
+    assert "never mix with it" in gazelab("simulate", lab.root, "--participants", 1).err
     assert "cannot be replaced" in gazelab("stimuli", lab.root, "--synthetic").err
     assert (
-        ", ".join(lab.host.files) in gazelab("withdraw", lab.root, "P1", "--yes", "--jobs", 1).out
+        ", ".join(lab.host.messages)
+        in gazelab("withdraw", lab.root, "P1", "--yes", "--jobs", 1).out
     )

@@ -1,23 +1,19 @@
-"""What every tracker promises: the mock, the mouse, and the driver against the double."""
+"""What every tracker promises. The EyeLink and its dummy run on the real pylink."""
+
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-from protocols.clock import VirtualClock
 from protocols.display.base import WindowlessDisplay
 from protocols.display.pages import Pages
 from protocols.display.settings import Appearance
-from protocols.observer.eye import Eye
-from protocols.observer.traits import draw_traits
 from protocols.stage import Stage
 from protocols.tracker.base import X_COLUMN, TrackerError
-from protocols.tracker.eyelink import EyeLink
-from protocols.tracker.mock import MockGaze
+from protocols.tracker.kinds import TRACKERS
 from protocols.tracker.mouse import MouseGaze
-from protocols.tracker.settings import TrackerSettings
-from protocols.tracker.software import SoftwareTracker
-from tests.protocols.eyelink_lab import ADDRESS
-from tests.protocols.pylink_double import Host, Pylink
+from tests.protocols.on_pylink.eyelink_lab import bench
 from tests.small_study import SCREEN
 
 
@@ -26,24 +22,18 @@ class PointerAtCentre(WindowlessDisplay):
         return *SCREEN.centre_px, False
 
 
-@pytest.fixture
-def clock():
-    return VirtualClock()
-
-
-@pytest.fixture(params=["mock", "mouse", "eyelink"])
-def connect(request, clock, tmp_path):
-    """Open a tracker whose participant looks at the centre."""
-    opened = []
+@pytest.fixture(params=TRACKERS)
+def connect(request, clock, tmp_path, monkeypatch):
+    """Open a tracker whose participant looks at the centre, with a relative path as its folder."""
+    monkeypatch.chdir(tmp_path.parent)
+    kind, opened = TRACKERS[request.param], []
+    host = request.getfixturevalue("host") if kind.is_real else None
 
     def connect(**values):
-        settings, rng = TrackerSettings(address=ADDRESS, **values), np.random.default_rng(0)
-        gaze = MockGaze(Eye(draw_traits(0, "P1"), rng), settings, SCREEN, rng)
-        if request.param == "eyelink":
-            opened.append(EyeLink(Pylink(Host(clock, gaze)), settings, SCREEN, clock, tmp_path))
-        else:
-            source = gaze if request.param == "mock" else MouseGaze(PointerAtCentre(clock))
-            opened.append(SoftwareTracker(source, settings, SCREEN, clock, tmp_path))
+        given = bench(clock, Path(tmp_path.name), host, **values)
+        if kind.follows == "pointer":
+            given = replace(given, pilot_gaze=MouseGaze(PointerAtCentre(clock)))
+        opened.append(kind.connect(given))
         return opened[0]
 
     yield connect
@@ -89,7 +79,7 @@ def test_no_sample_leaks_between_recordings(connect, clock):
 def test_a_fetched_file_holds_the_messages_and_can_be_fetched_again(connect, clock, tmp_path):
     tracker = connect()
     tracker.open_file("A1")
-    tracker.calibrate(Stage(WindowlessDisplay(clock), Pages(SCREEN, Appearance())))
+    tracker.calibrate(Stage(WindowlessDisplay(clock), Pages(SCREEN, Appearance())), "HV5")
     tracker.message("before")
     tracker.show_status("trial 1")
     tracker.start_recording()

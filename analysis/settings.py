@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from pydantic import BaseModel, Field, create_model
 
@@ -43,8 +43,8 @@ SettingsOrFile = AnalysisSettings | str | os.PathLike[str] | None
 
 def read_settings(study_file: Path, kind: type[S]) -> S:
     """Read ``[analysis]`` from a study.toml, and nothing else."""
-    whole: Any = create_model("StudyFile", analysis=(kind, kind()))
-    return load_toml(study_file, whole).analysis
+    whole = create_model("StudyFile", analysis=(kind, kind()))
+    return dict(load_toml(study_file, whole))["analysis"]
 
 
 def settings_for(data: Dataset, given: SettingsOrFile, kind: type[S]) -> S:

@@ -133,21 +133,16 @@ class Scenes:
         axes.plot(x_px[:1], y_px[:1], "s", color=COLOURS[0], mec="white", ms=6 * size, zorder=4)
         for number, place in enumerate(zip(x_px, y_px, strict=True) if numbers else (), start=1):
             _label(axes, place, str(number), ha="center", va="center_baseline", weight="bold")
-        if self._for_print and len(x_px):  # A look beside the image is shown, if on the screen.
-            screen, view, margin = self._screen, scene.view, 0.03 * scene.view.width_px
-            x_px, y_px = (
-                x_px.clip(screen[0], screen[0] + screen[2]),
-                y_px.clip(screen[1], screen[1] + screen[3]),
-            )
-            left, right = (
-                min(view[0], x_px.min() - margin),
-                max(view[0] + view[2], x_px.max() + margin),
-            )
-            top, bottom = (
-                min(view[1], y_px.min() - margin),
-                max(view[1] + view[3], y_px.max() + margin),
-            )
-            axes.set(xlim=(left, right), ylim=(bottom, top))
+        if self._for_print and len(x_px):
+            self._widen(axes, scene.view, np.column_stack([x_px, y_px]))
+
+    def _widen(self, axes: Axes, view: Rect, points_px: np.ndarray) -> None:
+        """Show the looks beside the images too, as far as the screen goes."""
+        corner, margin = np.array(self._screen[:2]), 0.03 * view.width_px
+        points_px = points_px.clip(corner, corner + self._screen[2:])
+        around = np.pad(points_px - margin, [(0, 0), (0, 2)], constant_values=2 * margin)
+        left, top, width_px, height_px = _bounds(np.vstack([view, around]))
+        axes.set(xlim=(left, left + width_px), ylim=(top + height_px, top))
 
     def _of(self, trials: pd.DataFrame) -> np.ndarray:
         """x_px, y_px and duration_ms. A fixation of unknown duration is drawn as a usual one."""
@@ -179,7 +174,8 @@ class Scenes:
         # Without interpolation, a PDF or SVG holds every pixel of the picture.
         axes.imshow(scene.picture, extent=extent, interpolation="none")
         axes.set(xlim=extent[:2], ylim=extent[2:], anchor="C" if self._for_print else "N")
-        axes.set_title(title, parse_math=False, **{} if self._for_print else {"size": 8, "pad": 3})
+        small: Any = {} if self._for_print else {"size": 8, "pad": 3}
+        axes.set_title(title, parse_math=False, **small)
         axes.set_axis_off()
         for area in scene.areas:
             axes.add_patch(_outline(area, 1.2 if self._for_print else 0.5))

@@ -12,7 +12,7 @@ from tests.release.surface import fields, members, public_modules
 PAGE = Path(__file__).parents[1] / "docs/api.md"
 HEAD = """# API reference
 
-Every public name, from its docstring. The [Python guide](python.md) shows them at work. The examples run as tests, in a folder with a study `my-study` and an EyeLink file `recording.asc`.
+Every public name, from its docstring. The [Python guide](python.md) shows them at work. The examples run as tests, in a folder with a study `my-study`, whose path is `study_folder`, and an EyeLink file `recording.asc`.
 
 <!-- Written by `python -m tests.api_reference`. Edit the docstrings, not this page. -->
 """  # noqa: E501

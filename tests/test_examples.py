@@ -44,7 +44,7 @@ def folder(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example.name)
 def test_the_example_runs(example, folder):
-    example.globs["__name__"] = "example"
+    example.globs |= {"__name__": "example", "study_folder": folder / "my-study"}
     runner = doctest.DocTestRunner(verbose=False, optionflags=doctest.NORMALIZE_WHITESPACE)
     assert runner.run(example).failed == 0
 

@@ -3,6 +3,7 @@
 import hashlib
 import warnings
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -80,8 +81,9 @@ class _CachedEncoder:
 
     def __call__(self, path: Path) -> np.ndarray:
         stored = self.folder and self.folder / f"{file_sha256(path)[:32]}.npy"
-        if stored and stored.exists():
-            return np.load(stored)
+        if stored:
+            with suppress(OSError, ValueError, EOFError):  # A damaged one is made again.
+                return np.load(stored)
         try:
             encode = self.load(self.name)
         except GazelabError as error:

@@ -30,7 +30,7 @@ def command(
     from analysis import load_dataset
     from analysis.models import load_model
     from stimuli_tools.common.csv_text import write_csv
-    from stimuli_tools.common.files import replacing_file
+    from stimuli_tools.common.files import refuse_target, replacing_file
     from study.extensions import is_study_itself, load_extensions
     from study.folder import PREDICTIONS_FILE, find_workspace
 
@@ -41,6 +41,7 @@ def command(
     level_model, dataset = load_model(model), load_dataset(data)
     if target.is_dir() or not target.suffix:
         target /= PREDICTIONS_FILE
+    refuse_target(target)
     _refuse_to_overwrite(target)
     predictions, info = level_model.predict(dataset, all_trials=all_trials), level_model.info
     if info.simulated or dataset.info.simulated:

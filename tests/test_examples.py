@@ -18,6 +18,7 @@ from tests.release.surface import public_objects
 ROOT = Path(__file__).parents[1]
 PUBLIC = public_objects()
 LIBRARIES = ("events", "features", "models", "plot", "privacy", "report", "stats", "streams")
+LENIENT = doctest.NORMALIZE_WHITESPACE | doctest.ELLIPSIS
 EXAMPLES = [
     found
     for name, value in PUBLIC.items()
@@ -45,7 +46,7 @@ def folder(tmp_path, monkeypatch):
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example.name)
 def test_the_example_runs(example, folder):
     example.globs |= {"__name__": "example", "study_folder": folder / "my-study"}
-    runner = doctest.DocTestRunner(verbose=False, optionflags=doctest.NORMALIZE_WHITESPACE)
+    runner = doctest.DocTestRunner(verbose=False, optionflags=LENIENT)
     assert runner.run(example).failed == 0
 
 

@@ -59,6 +59,12 @@ class Context:
         return self.dataset.info.rating_of == "privacy"
 
     @property
+    def is_about_privacy(self) -> bool:
+        """Whether anything is rated or marked as private. Other studies never meet the word."""
+        marked = self.dataset.trials, self.dataset.images, self.dataset.aois
+        return self.rates_privacy or any(table["is_private"].any() for table in marked)
+
+    @property
     def predicts_privacy(self) -> bool:
         return self.label == "rating" and self.rates_privacy
 

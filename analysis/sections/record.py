@@ -65,6 +65,7 @@ def save(folder: Path, record: Mapping[str, Any], sections: dict[str, SectionRes
 def describe(context: Context, data_digest: str, made: Mapping[str, str]) -> dict[str, Any]:
     """Everything that it takes to get the same tables again."""
     info = context.dataset.info.model_dump(mode="json", exclude={"title", "notes", "simulated"})
+    unused = set() if context.is_about_privacy else {"privacy", "highest_private_rating"}
     return {
         "seed": context.seed,
         "label": context.label,
@@ -74,7 +75,7 @@ def describe(context: Context, data_digest: str, made: Mapping[str, str]) -> dic
         "simulated": context.dataset.info.simulated,
         "data_sha256": data_digest,
         "sections": dict(made),
-        "settings": context.settings.model_dump(mode="json"),
+        "settings": context.settings.model_dump(mode="json", exclude=unused),
         "dataset": info,
         "versions": versions(*LIBRARIES) | {"system": platform.platform()},
     }

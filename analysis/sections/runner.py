@@ -59,6 +59,8 @@ def run_sections(
         announce("Features")
         _check(context, chosen, out_dir)
         data = record.dataset_digest(context.dataset)
+        sections = [s for s in sections if (only and s in chosen) or _applies(s, context)]
+        chosen = [section for section in chosen if section in sections]
         inputs = {section.name: _inputs(section, context, data) for section in sections}
         failed: dict[str, Exception] = {}
         with replacing_results(out_dir) as draft:
@@ -87,6 +89,10 @@ def _chosen(sections: list[Section], only: Collection[str]) -> list[Section]:
         if name not in names:
             raise InputError(f"--only: there is no section '{name}'. {suggest(name, names)}")
     return [section for section in sections if section.name in asked or not asked]
+
+
+def _applies(section: Section, context: Context) -> bool:
+    return section.applies is None or section.applies(context)
 
 
 def _check(context: Context, chosen: list[Section], out_dir: Path) -> None:

@@ -30,6 +30,7 @@ class Section:
     inputs: object = None
     """Whatever it depends on beyond the dataset and the settings, as JSON can hold it."""
     check: Callable[["Context"], None] | None = None
+    applies: Callable[["Context"], bool] | None = None
 
 
 SECTIONS: Registry[Section] = Registry("section")
@@ -43,6 +44,7 @@ def register_section(
     title: str | None = None,
     settings: Sequence[str] = (),
     check: Callable[["Context"], None] | None = None,
+    applies: Callable[["Context"], bool] | None = None,
 ) -> None:
     """Add a section to the report, after gazelab's own.
 
@@ -63,6 +65,9 @@ def register_section(
         results are out of date when one of those changes.
     check
         Takes the context before any section runs, and raises `GazelabError` to refuse bad input.
+    applies
+        Takes the context, and tells whether the section bears on this kind of study at all. If
+        not, it neither runs nor is mentioned, unless it is asked for by name.
 
     Examples
     --------
@@ -73,7 +78,7 @@ def register_section(
     >>> register_section("counts", count_trials, title="Trials of each participant")
     """
     title = title or name.replace("_", " ").capitalize()
-    section = Section(name, title, run, draw or _show_tables, tuple(settings), check=check)
+    section = Section(name, title, run, draw or _show_tables, tuple(settings), None, check, applies)
     SECTIONS.register(name, section)
 
 

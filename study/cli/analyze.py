@@ -24,8 +24,8 @@ def command(
         typer.Option(
             metavar="SECTION",
             help="Run this section, and keep the others' results if they are up to date: quality, "
-            "gaze, statistics, prediction, profiles, attributes, privacy, participants, or one of "
-            "your own. Can be repeated.",
+            "gaze, statistics, time_course, prediction, profiles, attributes, privacy, "
+            "participants, or one of your own. Can be repeated.",
         ),
     ] = None,
     task: Annotated[

@@ -36,7 +36,7 @@ def run(context: Context) -> Findings:
         "exclusions": exclusions,
         "pupil_course": _pupil_course(kept, context),
         "methods_checklist": checklist,
-        "feature_definitions": _definitions(kept),
+        "feature_definitions": _definitions(kept, context),
     }
     return Findings(
         tables={name: table for name, table in tables.items() if not table.empty},
@@ -117,7 +117,7 @@ def _pupil_course(kept: pd.DataFrame, context: Context) -> pd.DataFrame:
     return table[table["trials"] >= most / 2].reset_index()
 
 
-def _definitions(kept: pd.DataFrame) -> pd.DataFrame:
+def _definitions(kept: pd.DataFrame, context: Context) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "feature": name,
@@ -127,6 +127,7 @@ def _definitions(kept: pd.DataFrame) -> pd.DataFrame:
             "trials_defined": kept[name].count(),
         }
         for name, feature in FEATURES.items()
+        if context.is_about_privacy or not name.startswith("private_")
     )
 
 

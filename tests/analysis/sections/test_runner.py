@@ -110,3 +110,11 @@ def test_only_our_own_warnings_get_through(context, tmp_path):
         analyze(context, tmp_path, further=[stub("noisy", before=noisy)])
     assert [str(warning.message) for warning in caught] == ["worth knowing"]
     assert seen == [(dict(os.environ), logging.NOTSET)]
+
+
+def test_a_section_that_does_not_apply_is_unmentioned_unless_asked_for(context, tmp_path):
+    foreign = [replace(stub("foreign"), applies=lambda context: False)]
+    analyze(context, tmp_path, further=foreign)
+    assert "foreign" not in page(tmp_path).lower()
+    analyze(context, tmp_path, only=["foreign"], further=foreign)
+    assert "Drawn by foreign." in page(tmp_path)

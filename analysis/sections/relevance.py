@@ -1,0 +1,16 @@
+"""Which of gazelab's sections bear on a study. All do on one of privacy."""
+
+from analysis.sections.context import Context
+
+
+def of_privacy(context: Context) -> bool:
+    return context.is_about_privacy
+
+
+def has_label(context: Context) -> bool:
+    return context.is_about_privacy or context.all_trials[context.label].notna().any()
+
+
+def has_attributes(context: Context) -> bool:
+    tables = context.dataset.trials, context.dataset.image_attributes
+    return context.is_about_privacy or any(table["attribute"].notna().any() for table in tables)

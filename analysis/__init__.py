@@ -20,6 +20,7 @@ __all__ = [
     "sections",
     "stats",
     "streams",
+    "time_course",
     "trial_table",
 ]
 
@@ -45,6 +46,6 @@ __getattr__, __dir__, _ = lazy_loader.attach(
         "io.reader": ["read_recording"],
         "io.recording": ["Recording"],
         "settings": ["AnalysisSettings"],
-        "tables": ["area_table", "trial_table"],
+        "tables": ["area_table", "time_course", "trial_table"],
     },
 )

@@ -1,5 +1,6 @@
-"""The two tables that most analyses start from: a row a trial, and a row a trial and area."""
+"""The tables that most analyses start from: a row a trial, an area, or a bin of time."""
 
+import warnings
 from collections.abc import Sequence
 
 import pandas as pd
@@ -7,13 +8,23 @@ import pandas as pd
 from analysis.dataset.names import prefixed
 from analysis.dataset.schema import TRIAL_KEY
 from analysis.dataset.tables import Dataset
+from analysis.features import courses
 from analysis.features.dwell import area_measures
 from analysis.features.exclusion import exclusion_rules, with_exclusions
+from analysis.features.samples import QUALITY_COLUMNS
 from analysis.features.table import FEATURES
 from analysis.features.trial_events import TrialEvents, checked_window
 from analysis.features.trials import measured_trials
 from analysis.settings import MeasuringSettings, SettingsOrFile, settings_for
+from stimuli_tools.common.errors import GazelabWarning
 from stimuli_tools.common.workers import Workers
+
+_OF_RECORDING = (
+    *QUALITY_COLUMNS,
+    *("source", "recording", "rate_hz", "tracker_onset_ms", "dropped_frames", "drift_deg", "eye"),
+    *("data_loss", "has_gaze", "accuracy_deg", "exclusion_reason", "session_start", "complete"),
+)
+"""Not worth repeating in every bin of a time course."""
 
 
 def trial_table(
@@ -94,6 +105,75 @@ def area_table(
     areas = area_measures(events)
     trials = prefixed(trials.drop(columns=[*TRIAL_KEY, *FEATURES]), areas.columns)
     return areas.join(trials).reset_index(drop=True)
+
+
+def time_course(
+    data: Dataset,
+    measure: str,
+    bin_ms: float = 50,
+    *,
+    around: str | None = None,
+    window_ms: Sequence[float] | None = None,
+    per: str = "aoi",
+    settings: SettingsOrFile = None,
+) -> pd.DataFrame:
+    """Looks or pupil size over time: a row for each trial and bin, and for looks each area.
+
+    Parameters
+    ----------
+    data, settings
+        As for `trial_table`.
+    measure
+        "looks" or "pupil".
+    bin_ms
+        The width of the bins. One that the trial covers less than half of is left out.
+    around
+        Count time from each trial's first message that is, or else begins with, this text. Trials
+        without one are left out, with a warning. By default, time counts from stimulus onset.
+    window_ms
+        Start and end of the epoch, from that zero. By default it is the stimulus phase, and for
+        the pupil also the 500 ms before the zero.
+    per
+        For looks: "aoi" for each area, or "category" or "aoi_is_private" for all of a kind as one.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The trial key, ``time_ms`` (the bin's middle), and the trial's and participant's
+        conditions and answers, with ``excluded``. Looks add the area, and ``looks``: the share of
+        the bin's time spent there, from the same source as ``dwell_ms`` in `area_table`. The pupil
+        adds ``pupil``, its change in percent from the median of the 200 ms before the zero, and
+        ``interpolated``, the share of those samples that were filled in. A trial that lacks the
+        baseline or half of its bins is left out.
+
+    Examples
+    --------
+    >>> import analysis
+    >>> course = analysis.time_course(analysis.example_dataset(), "looks", bin_ms=500)
+    >>> course[["participant", "trial", "time_ms", "aoi"]].head(3)
+      participant  trial  time_ms   aoi
+    0         p01      1    250.0  disc
+    1         p01      1    250.0  sign
+    2         p01      1    750.0  disc
+    """
+    window_ms = courses.checked_request(measure, bin_ms, window_ms, per)
+    events, trials = _trials(data, None, settings)
+    zeros_ms = courses.zero_times_ms(events, around)
+    if lacking := len(trials) - len(zeros_ms):
+        text = f"{lacking} of {len(trials)} trials lack the message '{around}', and are left out."
+        warnings.warn(text, GazelabWarning, stacklevel=2)
+    bins = courses.Bins(bin_ms, zeros_ms, window_ms)
+    course = (
+        courses.looks(events, bins, per)
+        if measure == "looks"
+        else courses.pupil_sizes(events, bins)
+    )
+    about = trials.drop(columns=[*TRIAL_KEY, *FEATURES, *_OF_RECORDING], errors="ignore")
+    about = prefixed(about.dropna(axis="columns", how="all"), course.columns)
+    parts = trials[TRIAL_KEY].iloc[course.index], course, about.iloc[course.index]
+    table = pd.concat([part.reset_index(drop=True) for part in parts], axis="columns")
+    table.attrs = {"around": around, "simulated": data.info.simulated}
+    return table
 
 
 def _trials(

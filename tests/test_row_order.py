@@ -62,6 +62,11 @@ def predicted_trial(table, of):
         return model.predict_trial(**{of: table}).to_frame()
 
 
+def looks(data):
+    course = analysis.time_course(data, "looks", 500, per="aoi_is_private")
+    return by(course, *KEY, "time_ms", "aoi_is_private")
+
+
 def rate(found):
     return pd.DataFrame({"rank1": [found.rank1]})
 
@@ -70,6 +75,8 @@ def rate(found):
 CASES = {
     "trial_table": ("data", lambda d: by(analysis.trial_table(d, (100, 2000)), *KEY)),
     "area_table": ("data", lambda d: by(analysis.area_table(d), *KEY, "image", "aoi")),
+    "time_course": ("data", looks),
+    "cluster_test": ("course", lambda t: stats.cluster_test(t, "looks", "is_private")),
     "trial_features": ("data", lambda d: by(analysis.features.trial_features(d), *KEY)),
     "select": ("data", lambda d: by(d.select("rating < 4 and expert").fixations, *KEY, "start_ms")),
     "scanpath": ("data", lambda d: pixels(plot.scanpath, d, "001", "search", 2)),
@@ -120,6 +127,7 @@ def inputs(tmp_path_factory):
     return {
         "data": data,
         "trials": analysis.trial_table(data),
+        "course": looks(data).query("task == 'free_viewing'"),
         "samples": data.samples("001").query("task == 'search' and trial == 1"),
         "streams": made_up_streams(seconds=6, effect=0.1),
     }

@@ -2,8 +2,8 @@
 
 import lazy_loader
 
-__all__ = ["heatmap", "scanpath"]
+__all__ = ["heatmap", "scanpath", "time_course"]
 
 __getattr__, __dir__, _ = lazy_loader.attach(
-    __name__, submod_attrs={"gaze": ["heatmap", "scanpath"]}
+    __name__, submod_attrs={"course": ["time_course"], "gaze": ["heatmap", "scanpath"]}
 )

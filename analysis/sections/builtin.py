@@ -18,12 +18,15 @@ from analysis.sections.section import SECTIONS, Section, register_section
 from analysis.sections.statistics import compute as statistics
 from analysis.sections.statistics import own_models
 from analysis.sections.statistics.draw import draw as draw_statistics
+from analysis.sections.time_course import compute as time_course
+from analysis.sections.time_course.draw import draw as draw_time_course
 
 register_section("quality", quality.run, draw_quality, title="Data quality")
 register_section("gaze", gaze.run, draw_gaze, title="Where people looked")
 register_section(
     "statistics", statistics.run, draw_statistics, settings=["statistics"], check=own_models.check
 )
+register_section("time_course", time_course.run, draw_time_course, settings=["statistics"])
 register_section("prediction", prediction.run, draw_prediction, settings=["prediction"])
 register_section("profiles", profiles.run, draw_profiles, settings=["prediction"])
 register_section(

@@ -4,6 +4,7 @@ import lazy_loader
 
 __all__ = [
     "MixedModel",
+    "cluster_test",
     "crossed_pairs",
     "crossed_test",
     "default_test",
@@ -22,6 +23,7 @@ __getattr__, __dir__, _ = lazy_loader.attach(
         "crossed": ["crossed_pairs", "crossed_test"],
         "default": ["default_test", "same_image_test"],
         "mixed": ["MixedModel", "mixed_model"],
+        "permutation": ["cluster_test"],
         "rank_tests": ["dunn", "kruskal_wallis", "mann_whitney"],
     },
 )

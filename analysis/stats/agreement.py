@@ -2,6 +2,7 @@
 
 import warnings
 
+import numpy as np
 import pandas as pd
 import pingouin
 
@@ -14,8 +15,8 @@ MIN_IMAGES = 5
 def rater_agreement(table: pd.DataFrame, rating: str = "rating") -> pd.DataFrame:
     """The intraclass correlation of single ratings, with raters and images as random samples.
 
-    It needs every rater's rating of every image. So it uses the raters with the most ratings, as
-    many as give the largest complete table. Where groups saw different images, call it for each.
+    It needs every rater's rating of every image. So it uses as many raters as give the largest
+    complete table. Where groups of people saw different images, call it for each.
 
     Returns
     -------
@@ -34,14 +35,7 @@ def rater_agreement(table: pd.DataFrame, rating: str = "rating") -> pd.DataFrame
     if (image := image_column(rows)) is None:
         raise UntestableError("the trials name no image.")
     wide = rows[rating].astype(float).groupby([image, rows["participant"]]).mean().unstack()
-    wide = wide[wide.count().sort_values(ascending=False, kind="stable").index]
-    complete = wide.notna().cummin(axis=1).sum().to_numpy()
-    sizes = {
-        n * raters: raters for raters, n in enumerate(complete, 1) if raters > 1 and n >= MIN_IMAGES
-    }
-    if not sizes:
-        raise UntestableError(f"no two people rated the same {MIN_IMAGES} images.")
-    wide = wide.iloc[:, : sizes[max(sizes)]].dropna()
+    wide = _largest_complete(wide)
     if (wide.nunique() < 2).all():
         raise UntestableError("each person gave all images the same rating.")
     long = wide.rename_axis(index="image", columns="rater").stack().reset_index(name="rating")
@@ -59,3 +53,18 @@ def rater_agreement(table: pd.DataFrame, rating: str = "rating") -> pd.DataFrame
             | {"n_raters": wide.shape[1], "n_images": len(wide), "apa": text}
         ]
     )
+
+
+def _largest_complete(wide: pd.DataFrame) -> pd.DataFrame:
+    """Add raters one by one, always the one who shares most images with those before."""
+    rated = wide.notna().to_numpy()
+    shared, chosen, best = np.ones(len(wide), bool), np.zeros(wide.shape[1], bool), wide.iloc[:0]
+    for raters in range(1, wide.shape[1] + 1):
+        rater = np.where(chosen, -1, rated[shared].sum(axis=0)).argmax()
+        chosen[rater] = True
+        shared &= rated[:, rater]
+        if raters > 1 and shared.sum() >= MIN_IMAGES and raters * shared.sum() >= best.size:
+            best = wide.loc[shared, chosen]
+    if best.empty:
+        raise UntestableError(f"no two people rated the same {MIN_IMAGES} images.")
+    return best

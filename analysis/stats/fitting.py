@@ -176,7 +176,7 @@ def _run(
         try:
             if attempts is not None:
                 return mixedlm.glmer(f"y / attempts ~ {right}", data, Binomial(), start=start)
-            linear = partial(mixedlm.lmer, f"y ~ {right}", data, start=start)
+            linear = partial(mixedlm.lmer, f"y ~ {right}", data, na_action=None, start=start)
             is_simple = not any(each.has_correlations for each in effects)
             if not (is_simple and (result := linear(control=_QUICK)).converged):
                 result = linear()

@@ -34,6 +34,10 @@ class StatisticsSettings(Settings):
     """For the intervals of epsilon-squared and r."""
     models: tuple[str | ModelSettings, ...] = ()
     """Mixed models of your own, such as ["fixation_count ~ task + (1 | participant)"]."""
+    time_course_bin_ms: float = Field(50, ge=1, le=10_000)
+    """The width of the bins in which looks and pupil size are followed over time."""
+    time_course_around: str | None = Field(None, examples=["TargetOnset"])
+    """A message from which the curves count time. By default they count from stimulus onset."""
 
     @field_validator("models", mode="before")
     @classmethod

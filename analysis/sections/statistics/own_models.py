@@ -4,10 +4,10 @@ from collections import defaultdict
 
 import pandas as pd
 
+from analysis.dataset.names import prefixed
 from analysis.dataset.schema import TRIAL_KEY
 from analysis.features.exclusion import is_main
 from analysis.features.table import FEATURES
-from analysis.features.trials import free_names
 from analysis.report.blocks import Block, Heading, Paragraph, Plot, Table
 from analysis.sections.context import Context
 from analysis.sections.findings import Findings
@@ -110,9 +110,8 @@ def _rows(model: ModelSettings, formula: Formula, context: Context) -> pd.DataFr
     if missing := set(names) - set(rows):
         areas = context.areas
         if missing & set(areas):
-            rows = rows.drop(columns=list(FEATURES))
-            renamed = free_names(rows.columns.difference(TRIAL_KEY), areas.columns, ())
-            rows = areas.merge(rows.rename(columns=renamed), on=TRIAL_KEY)
+            rows = prefixed(rows.drop(columns=list(FEATURES)), areas.columns.difference(TRIAL_KEY))
+            rows = areas.merge(rows, on=TRIAL_KEY)
     try:
         require_columns(rows, *names)
     except InputError as error:

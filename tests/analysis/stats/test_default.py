@@ -93,3 +93,8 @@ def test_agreement_matches_shrout_and_fleiss_whoever_else_rated_a_little():
         (0.29, 0.71, 0.62), abs=0.005
     )
     assert (row.n_raters, row.n_images) == (4, 6)
+
+
+def test_agreement_finds_the_raters_who_share_images():
+    row = rater_agreement(cohort(np.random.default_rng(0), 8, 6, 2)).iloc[0]
+    assert (row.n_raters, row.n_images) == (4, 6)

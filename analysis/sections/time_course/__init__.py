@@ -1,0 +1,1 @@
+"""Looks and pupil size over time."""

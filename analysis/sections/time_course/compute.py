@@ -1,0 +1,218 @@
+"""Curves of looks and pupil size, and the stretches in which conditions differ."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from analysis.dataset.schema import TRIAL_KEY
+from analysis.features import courses
+from analysis.features.areas import BOX, shown_areas
+from analysis.features.trial_events import TrialEvents
+from analysis.sections.context import Context
+from analysis.sections.findings import Findings, UnsupportedError
+from analysis.stats import apa
+from analysis.stats.curves import mean_curves
+from analysis.stats.formula import parse
+from analysis.stats.permutation import cluster_test
+from analysis.stats.rows import UntestableError, image_column, is_quantity
+
+MAX_CURVES = 8
+MIN_ITEMS = 6
+"""With fewer images or attributes, no shuffle of them can reach p < .05."""
+_PRIVATE_AREAS = {True: "private areas", False: "other areas"}
+
+
+@dataclass(frozen=True)
+class _Panel:
+    """Curves that are drawn and compared together. Each row of `course` has its ``curve``."""
+
+    name: str
+    measure: str
+    subject: str
+    by: str
+    course: pd.DataFrame
+    is_tested: bool = True
+
+
+def run(context: Context) -> Findings:
+    """Draw up the curves that the data support. See docs/statistics.md."""
+    settings, findings = context.settings.statistics, Findings()
+    events = replace(context.gaze, window_ms=None) if context.window_ms else context.gaze
+    trials = _trials(context)
+    zeros_ms = courses.zero_times_ms(events, settings.time_course_around)
+    if lacking := len(trials.index.difference(zeros_ms.index)):
+        findings.notes.append(
+            f"{lacking} trials lack {settings.time_course_around}, and are left out."
+        )
+    zeros_ms = zeros_ms[zeros_ms.index.isin(trials.index)]
+    bins = courses.Bins(settings.time_course_bin_ms, zeros_ms, context.window_ms)
+    by, trials["condition"] = _conditions(context, trials)
+    panels: list[_Panel] = []
+    for make in (_looks, _pupil):
+        try:
+            panels += make(events, bins, trials, by)
+        except UnsupportedError as reason:
+            findings.notes.append(str(reason))
+    if not panels:
+        raise UnsupportedError(
+            "It takes areas of interest and timed gaze, or samples of the pupil."
+        )
+    curves, clusters = [], []
+    for panel in panels:
+        about = {"panel": panel.name, "measure": panel.measure, "subject": panel.subject}
+        curves.append(_curves(panel, settings.alpha).assign(**about, by=panel.by))
+        if not panel.is_tested or not panel.by:
+            continue
+        try:
+            found, text = (_leading_area if panel.name == "areas" else _difference)(panel, context)
+        except UntestableError as reason:
+            findings.notes.append(f"{panel.subject}: not tested, as {reason}")
+            continue
+        clusters.append(found.assign(**about, finding=text))
+        findings.summary.append(text)
+    findings.tables["time_course"] = pd.concat(curves, ignore_index=True)
+    if clusters := [table for table in clusters if len(table)]:
+        findings.tables["time_course_clusters"] = pd.concat(clusters, ignore_index=True)
+    return findings
+
+
+def _trials(context: Context) -> pd.DataFrame:
+    """The analysed trials, by their row in the dataset."""
+    rows = context.dataset.trials[TRIAL_KEY].assign(row=context.gaze.rows).set_index(TRIAL_KEY)
+    return context.viewing.join(rows, on=TRIAL_KEY).set_index("row")
+
+
+def _conditions(context: Context, trials: pd.DataFrame) -> tuple[str, pd.Series]:
+    """The label or, if it has no values, the first predictor of the user's models, as groups."""
+    models = context.settings.statistics.models
+    formulas = [parse(model if isinstance(model, str) else model.formula) for model in models]
+    names = [context.label, *(v.column for f in formulas for term in f.fixed for v in term)]
+    for name in (name for name in names if name in trials and trials[name].nunique() > 1):
+        values = trials[name]
+        if name == "rating" and context.rates_privacy:
+            limit, words = context.highest_private, ("rated private", "rated safe")
+        elif values.nunique() <= MAX_CURVES:
+            return name, values.astype("category").cat.rename_categories(str)
+        elif is_quantity(values):
+            limit = min(values.median(), values[values < values.max()].max())
+            words = f"up to {limit:g}", f"above {limit:g}"
+        else:
+            continue
+        return name, pd.cut(values.astype(float), [-np.inf, limit, np.inf], labels=words)
+    return "", pd.Series("all trials", trials.index, "category")
+
+
+def _with_trials(course: pd.DataFrame, trials: pd.DataFrame) -> pd.DataFrame:
+    about = trials[["participant", "attribute", "condition"]].assign(item=image_column(trials))
+    return course.join(about.astype("category")).assign(curve=lambda rows: rows["condition"])
+
+
+def _looks(
+    events: TrialEvents, bins: courses.Bins, trials: pd.DataFrame, by: str
+) -> Iterator[_Panel]:
+    """All kinds of area together; then the private or the most looked-at kind, by condition."""
+    areas = shown_areas(events.dataset).rename(columns={"is_private": "aoi_is_private"})
+    areas = areas[areas["row"].isin(trials.index)]
+    kinds = ["aoi_is_private"] if areas["aoi_is_private"].any() else ["category", "aoi"]
+    per = next((name for name in kinds if 0 < areas[name].nunique() <= MAX_CURVES), None)
+    if per is None:
+        lack = f"more than {MAX_CURVES} names, and no categories" if len(areas) else "none"
+        raise UnsupportedError(
+            f"Looks are not drawn. Of areas of interest, the trials have {lack}."
+        )
+    course = _with_trials(courses.looks(events, bins, per), trials)
+    names = course[per].map(_PRIVATE_AREAS) if per == "aoi_is_private" else course[per]
+    means = course["looks"].groupby(names.to_numpy()).mean().sort_values(ascending=False)
+    focus = _PRIVATE_AREAS[True] if per == "aoi_is_private" else means.index[0]
+    if len(means) > 1:
+        by_area = course.assign(curve=pd.Categorical(names, means.index))
+        is_fair = per != "aoi_is_private" and _are_alike(areas, per, events)
+        yield _Panel("areas", "looks", "Looks to each kind of area", "area", by_area, is_fair)
+    if by or len(means) == 1:
+        yield _Panel("looks", "looks", f"Looks to {focus}", by, course[names == focus])
+
+
+def _pupil(
+    events: TrialEvents, bins: courses.Bins, trials: pd.DataFrame, by: str
+) -> Iterator[_Panel]:
+    yield _Panel(
+        "pupil", "pupil", "Pupil size", by, _with_trials(courses.pupil_sizes(events, bins), trials)
+    )
+
+
+def _curves(panel: _Panel, alpha: float) -> pd.DataFrame:
+    curves = mean_curves(panel.course, panel.measure, ["curve"], alpha)
+    if "interpolated" in panel.course:
+        curves["interpolated"] = mean_curves(panel.course, "interpolated", ["curve"])["mean"]
+    return curves.astype({"curve": "str"})
+
+
+def _are_alike(areas: pd.DataFrame, per: str, events: TrialEvents) -> bool:
+    """Whether each kind is one area of the same size. Others draw different looks by that alone."""
+    sizes = events.dataset.aois[BOX[2:]].iloc[areas["area"].unique()].dropna().prod(axis="columns")
+    is_one_size = sizes.empty or sizes.max() <= 1.05 * sizes.min()
+    return is_one_size and not areas.duplicated(["row", per]).any()
+
+
+def _clusters(course: pd.DataFrame, measure: str, context: Context) -> pd.DataFrame:
+    """By participants. ``p_items`` is that of the same stretch by attributes, or else by images.
+
+    A stretch is significant only if it is so in both, as the conditions may have different images.
+    """
+    alpha = context.settings.statistics.alpha
+    options = {"dv": measure, "between": "curve", "alpha": alpha, "seed": context.seed}
+    table = cluster_test(course, **options).assign(p_items=np.nan)  # type: ignore[arg-type]
+    units = [name for name in ("attribute", "item") if course[name].nunique() >= MIN_ITEMS]
+    is_of_people = course.groupby("participant", observed=True)["curve"].nunique().max() == 1
+    if units and not is_of_people and len(table):
+        items = cluster_test(course, unit=units[0], **options)  # type: ignore[arg-type]
+        for row in table.itertuples():
+            same = items[(items["start_ms"] < row.end_ms) & (items["end_ms"] > row.start_ms)]
+            if course["curve"].nunique() == 2:
+                same = same[same["contrast"] == row.contrast]
+            table.loc[row.Index, "p_items"] = min([1, *same["p"]])
+    return table.assign(significant=table["significant"] & ~(table["p_items"] >= alpha))
+
+
+def _difference(panel: _Panel, context: Context) -> tuple[pd.DataFrame, str]:
+    table = _clusters(panel.course, panel.measure, context)
+    if not table["significant"].any():
+        return table, f"{panel.subject} over time did not differ significantly by {panel.by}."
+    best = table[table["significant"]].sort_values("mass", key=abs).iloc[-1]
+    high, _, low = best.contrast.partition(" minus ")
+    points = best.estimate * (100 if panel.measure == "looks" else 1)
+    return table, (
+        f"{panel.subject} differed by {panel.by} from about {best.start_ms:g} to "
+        f"{best.end_ms:g} ms, with '{high}' {apa.measure(points)} percentage points above "
+        f"'{low}' ({apa.p_value(best.p, 'cluster p')}{_caveat(table)})."
+    )
+
+
+def _leading_area(panel: _Panel, context: Context) -> tuple[pd.DataFrame, str]:
+    """The most looked-at area leads only where it is significantly above each of the others."""
+    first, *others = panel.course["curve"].cat.categories
+    tables = [
+        _clusters(panel.course[panel.course["curve"].isin([first, other])], "looks", context)
+        for other in others
+    ]
+    table = pd.concat(tables, ignore_index=True)
+    leads = [
+        each[each["significant"] & (each["contrast"] == f"{first} minus {other}")]
+        for each, other in zip(tables, others, strict=True)
+    ]
+    if all(len(each) for each in leads):
+        best = pd.DataFrame([each.sort_values("mass", key=abs).iloc[-1] for each in leads])
+        start_ms, end_ms = best["start_ms"].max(), best["end_ms"].min()
+        if start_ms < end_ms:
+            return table, (
+                f"Looks to {first} were above those to {' and '.join(others)} from about "
+                f"{start_ms:g} to {end_ms:g} ms "
+                f"({apa.p_value(best['p'].max(), 'largest cluster p')}{_caveat(table)})."
+            )
+    return table, "At no time did one area draw significantly more looks than each of the others."
+
+
+def _caveat(table: pd.DataFrame) -> str:
+    return "; tested over participants only" if table["p_items"].isna().all() else ""

@@ -1,0 +1,50 @@
+"""Mean curves of a time course, in which each participant counts once."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from analysis.dataset.schema import TRIAL_KEY
+from analysis.stats.rows import UntestableError, require_columns, require_level
+from stimuli_tools.common.errors import InputError
+
+
+def unit_means(course: pd.DataFrame, dv: str, by: Sequence[str], unit: str) -> pd.Series:
+    """The mean of the included main trials for each of `by`, `unit` and ``time_ms``."""
+    keys = list(dict.fromkeys([*by, unit, "time_ms"]))
+    require_columns(course, dv, *keys)
+    if not pd.api.types.is_numeric_dtype(course[dv]):
+        raise InputError(f"The column '{dv}' holds {course[dv].dtype} values, and not numbers.")
+    keep = np.isfinite(course[dv].to_numpy(float, na_value=np.nan))
+    if "excluded" in course:
+        keep &= ~course["excluded"].fillna(False).to_numpy(bool)
+    if "kind" in course and "kind" not in by:
+        keep &= ~course["kind"].isin(["practice", "attention"]).to_numpy()
+    rows = course.loc[keep, [*keys, dv]]
+    means = rows[dv].astype(float).groupby([rows[key] for key in keys], observed=True).mean()
+    if means.empty:
+        raise UntestableError(f"no included main trial has a value of {', '.join([dv, *by])}.")
+    return means
+
+
+def mixes_areas(course: pd.DataFrame, by: Sequence[str]) -> bool:
+    """Tell whether a trial has several rows at one time, and `by` says nothing about them."""
+    keys = [name for name in (*TRIAL_KEY, "time_ms") if name in course]
+    if not {"aoi", "category", "aoi_is_private"} & set(course) or "trial" not in course:
+        return False
+    count = course.groupby(keys, dropna=False).ngroups
+    return count < len(course) and course.groupby([*keys, *by], dropna=False).ngroups == count
+
+
+def mean_curves(
+    course: pd.DataFrame, dv: str, by: Sequence[str] = (), alpha: float = 0.05
+) -> pd.DataFrame:
+    """For each of `by` and ``time_ms``: mean, ci_low, ci_high (t interval) and n_participants."""
+    require_level(alpha)
+    each = unit_means(course, dv, by, "participant").groupby([*by, "time_ms"], observed=True)
+    curves = each.agg(["mean", "sem", "count"])
+    margin = curves["sem"] * stats.t.isf(alpha / 2, curves["count"] - 1)
+    limits = {"ci_low": curves["mean"] - margin, "ci_high": curves["mean"] + margin}
+    return curves[["mean"]].assign(**limits, n_participants=curves["count"]).reset_index()

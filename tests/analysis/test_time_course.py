@@ -1,0 +1,117 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import analysis
+from analysis.dataset.tables import Dataset, DatasetInfo
+from analysis.sections.context import Context
+from analysis.sections.time_course import compute, draw
+from stimuli_tools.common.errors import GazelabWarning, InputError, UnsupportedError
+from tests.made_up import made_up_dataset
+
+KEY = {"participant": "p", "task": "t", "trial": 1}
+
+
+@pytest.fixture
+def one_trial(tmp_path):
+    """Two overlapping faces, a word at 200 ms, and a pupil that is 10% wider from 1 s on."""
+    time_ms = np.arange(-400, 2000, 2.0)
+    size = np.interp(time_ms, [600, 1000], [1000, 1100])
+    size[(time_ms >= 1400) & (time_ms < 1500)] = np.nan
+    samples = {"time_ms": time_ms, "left_x_px": 5.0, "left_y_px": 5.0, "left_pupil": size}
+    samples["phase"] = np.where(time_ms < 0, "fixation", "stimulus")
+    pd.DataFrame(KEY | samples).to_parquet(tmp_path / "p.parquet")
+    fixations = {"start_ms": [0, 130], "duration_ms": [120, 170], "x_px": [5, 15], "y_px": 5}
+    boxes = {"aoi": ["a", "b"], "x_px": [0, 10], "y_px": 0, "width_px": [20, 10], "height_px": 10}
+    tables = {
+        "participants": pd.DataFrame({"participant": ["p"]}),
+        "trials": pd.DataFrame(
+            KEY | {"trial": [1, 2], "stimulus_duration_ms": 380, "aoi_set": "s"}
+        ),
+        "fixations": pd.DataFrame(KEY | fixations),
+        "aois": pd.DataFrame(boxes | {"category": "face", "aoi_set": "s"}),
+        "messages": pd.DataFrame(KEY | {"time_ms": [200, 1200], "text": ["word cat", "tone"]}),
+    }
+    return Dataset.from_tables(DatasetInfo(), tables, {"p": tmp_path / "p.parquet"})
+
+
+def test_looks_are_the_share_of_each_bin(one_trial):
+    looks = analysis.time_course(one_trial, "looks", 100).pivot(
+        index="time_ms", columns="aoi", values="looks"
+    )
+    assert list(looks.index) == [50, 150, 250, 350]
+    assert looks.T.to_numpy() == pytest.approx(np.array([[1, 0.9, 1, 0], [0, 0.7, 1, 0]]))
+    faces = analysis.time_course(one_trial, "looks", 100, per="category")
+    assert list(faces["looks"]) == pytest.approx([1, 0.9, 1, 0])
+
+
+def test_an_epoch_counts_from_its_message(one_trial):
+    with pytest.warns(GazelabWarning, match="1 of 2 trials lack the message"):
+        course = analysis.time_course(one_trial, "looks", 50, around="word", window_ms=(-100, 50))
+    second = course[course["aoi"] == "b"]
+    assert dict(zip(second["time_ms"], second["looks"], strict=True)) == {-75: 0.4, -25: 1, 25: 1}
+
+
+def test_the_pupil_has_its_baseline_before_the_zero_and_says_what_was_filled_in(one_trial):
+    data = one_trial.select("trial == 1")
+    course = analysis.time_course(data, "pupil", 200).set_index("time_ms")
+    assert list(course["pupil"][[-300, 100, 1100, 1500]]) == pytest.approx([0, 0, 10, 10])
+    assert list(course["interpolated"][[1100, 1500]]) == [0, 0.5]
+    later = analysis.time_course(data, "pupil", 200, around="tone", window_ms=(-1200, 400))
+    assert list(later["pupil"].iloc[[0, -1]]) == pytest.approx([100 * (1000 / 1100 - 1), 0])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"measure": "pupils"}, "Did you mean 'pupil'"),
+        ({"measure": "looks", "bin_ms": 0.05}, "width in milliseconds"),
+        ({"measure": "looks", "around": "tones"}, "Did you mean 'tone'"),
+        ({"measure": "looks", "window_ms": (5, 1)}, "no window"),
+    ],
+)
+def test_a_mistyped_request_is_explained(one_trial, options, message):
+    with pytest.raises(InputError, match=message):
+        analysis.time_course(one_trial, **options)
+
+
+@pytest.fixture(scope="module")
+def made_up(tmp_path_factory):
+    return made_up_dataset(tmp_path_factory.mktemp("course"), participants=4, trials=8, rate_hz=50)
+
+
+def test_looks_add_up_to_the_dwell(made_up):
+    key = ["participant", "task", "trial", "image", "aoi"]
+    total_ms = 50 * analysis.time_course(made_up, "looks").groupby(key)["looks"].sum()
+    dwell_ms = analysis.area_table(made_up).set_index(key)["dwell_ms"].sort_index()
+    assert total_ms.to_numpy() == pytest.approx(dwell_ms.to_numpy())
+
+
+def pulled_to_the_disc(which):
+    """The report on the example, when late fixations of `which` trials all land on the disc."""
+    data = analysis.example_dataset()
+    fixations = data.fixations.merge(data.trials[[*KEY, "condition"]])
+    pulled = fixations.eval(f"start_ms > 900 and {which}", engine="python").astype(bool)
+    fixations.loc[pulled, ["x_px", "y_px"]] = 660, 440
+    return compute.run(Context(replace(data, fixations=fixations), label="condition"))
+
+
+def test_the_report_finds_a_condition_but_not_what_a_few_of_its_images_do():
+    found = pulled_to_the_disc("condition == 'plain'")
+    assert found.summary[0].startswith("Looks to shape differed by condition")
+    few = pulled_to_the_disc("trial < 6 and condition == 'plain'")
+    assert few.tables["time_course_clusters"]["p"].min() < 0.05
+    assert "did not differ significantly" in few.summary[0]
+
+
+def test_the_report_draws_each_panel(made_up):
+    findings = compute.run(context := Context(made_up))
+    plots = [block.name for block in draw.draw(findings, context) if hasattr(block, "figure")]
+    assert plots == ["time_course_areas", "time_course_looks", "time_course_pupil"]
+
+
+def test_the_report_skips_data_without_areas_or_samples(made_up):
+    with pytest.raises(UnsupportedError, match="It takes areas"):
+        compute.run(Context(replace(made_up, aois=made_up.aois[:0], sample_files={})))

@@ -20,7 +20,7 @@ from protocols.tracker.kinds import DEFAULT_TRACKER, TRACKERS
 from stimuli_tools.common.csv_text import read_csv
 from stimuli_tools.common.drafts import remove_empty, working_in
 from stimuli_tools.common.errors import GazelabError, InputError
-from stimuli_tools.common.files import UNFINISHED, files_in, patiently
+from stimuli_tools.common.files import UNFINISHED, files_in, patiently, safe_name
 from stimuli_tools.common.outputs import Output
 from stimuli_tools.common.settings import suggest
 from stimuli_tools.common.stored import read_json
@@ -71,10 +71,14 @@ def folders_of(study: Study, participant: str) -> list[Place]:
             f"Several people have the ID '{participant}': {', '.join(str(p.folder) for p in own)}. "
             "Move the folder of whoever stays out of the study, and withdraw again."
         )
-    # A copy that has lost its header is known by its recordings, whose names are unique.
-    recordings = _recordings_in(own)
-    nameless = [place for place in places if place.participant is None and place not in own]
-    return own + [place for place in nameless if {*_recordings_in([place])} & {*recordings}]
+    # A folder that has lost its header is told by its recordings, whose names are unique.
+    certain = [p for p in own if p.participant or p.folder.name == safe_name(participant)]
+    if not (recordings := {*_recordings_in(certain)}):
+        return own
+    nameless = {p: {*_recordings_in([p])} for p in places if p not in certain and not p.participant}
+    return certain + [
+        p for p, its in nameless.items() if its & recordings or (p in own and not its)
+    ]
 
 
 def files_on_host(places: list[Place]) -> list[str]:

@@ -116,9 +116,12 @@ class Output:
         if self.manifest.exists():
             try:
                 return load_json(self.manifest, Manifest, newest=1).files
-            except InputError:
+            except InputError as error:
                 if self.index is None:
-                    raise
+                    raise InputError(
+                        f"{error} Without it, gazelab cannot tell its {self.kind} from your files. "
+                        "Otherwise, delete it and them yourself."
+                    ) from None
         with suppress(InputError):
             files = self.index(self.folder) if self.index else {}
             return {name: hashes for name, hashes in files.items() if stays_inside(name)}

@@ -50,9 +50,10 @@ def exclude(
 
     Examples
     --------
-    >>> exclude(study_folder, "sim001", "fell asleep", by="Ana").describe()
-    'excluded by Ana on ...: fell asleep.'
-    >>> exclude(study_folder, "sim001", undo=True).action
+    >>> import study
+    >>> study.exclude("my-study", "sim001", "sneezed", task="search", trial=1).trial
+    ('search', 1)
+    >>> study.exclude("my-study", "sim001", task="search", trial=1, undo=True).action
     'include'
     """
     session = session_of(_open(study), participant)
@@ -77,8 +78,9 @@ def note(study: StudyLike, participant: str, text: str, *, by: str | None = None
 
     Examples
     --------
-    >>> note(study_folder, "sim001", "wore glasses", by="Ana").describe()
-    'noted by Ana on ...: wore glasses.'
+    >>> import study
+    >>> study.note("my-study", "sim001", "wore glasses").text
+    'wore glasses'
     """
     session = session_of(_open(study), participant)
     return _store(session, by, action="note", text=_text(text, "A note needs some text."))
@@ -109,7 +111,8 @@ def amend(
 
     Examples
     --------
-    >>> amend(study_folder, "sim001", "age", "42").answer
+    >>> import study
+    >>> study.amend("my-study", "sim001", "age", "42").answer
     42
     """
     folder = _open(study)

@@ -49,10 +49,10 @@ def merge(study: Study | str | os.PathLike[str], other: Study | str | os.PathLik
 
     Examples
     --------
-    >>> backup = study_folder.with_name("backup")
-    >>> "sim001" in merge(backup, study_folder).added
-    True
-    >>> merge(backup, study_folder).added
+    >>> import study
+    >>> study.merge("backup", "my-study").added
+    ['007', 'sim001']
+    >>> study.merge("backup", "my-study").added
     []
     """
     root = study.root if isinstance(study, Study) else Path(study)

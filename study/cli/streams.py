@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from stimuli_tools.common.errors import InputError, require
+from stimuli_tools.common.files import refuse_target
 from study.cli.console import conclude, err, out, warn
 from study.cli.options import Jobs, Scheduler, Seed, StudyPath, workers
 
@@ -144,6 +145,7 @@ def privatize(
     elif not (mechanisms := parse_mechanisms(gaze, body, mask)):
         raise InputError("Choose the mechanisms with --gaze and --body, or with --use or --audit.")
     reading = _read_options(column, rig, centimetres)
+    refuse_target(target)
     for note in privatize_all(files, target, mechanisms, reading, keep or (), seed, workers(jobs)):
         out.print(f"{note} The option for that is --keep NAME." if "may keep" in note else note)
     for kind, mechanism in mechanisms.items():
@@ -166,6 +168,7 @@ def train_mask(
 ) -> None:
     """Train the motion mask on recordings of head and hands."""
     require("torch", "Training a motion mask")
+    refuse_target(target)
     if target.exists():
         raise InputError(f"{target} exists, and is never overwritten. Choose another --out.")
     from functools import partial

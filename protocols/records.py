@@ -1,7 +1,9 @@
 """What a session stores: a header, and then one record for each thing that happened."""
 
+import hashlib
 from typing import Annotated, Any, Literal
 
+import numpy as np
 from pydantic import BaseModel, Field
 
 from protocols.planned import SessionPlan
@@ -43,6 +45,11 @@ class SessionHeader(Header, frozen=True):
     observer: dict[str, float] = {}
     """The seed and effect of a simulated observer."""
     plan: SessionPlan
+
+
+def recording_prefix(token: str) -> str:
+    """The six characters with which the names of a session's recordings begin."""
+    return np.base_repr(int.from_bytes(hashlib.sha256(token.encode()).digest()), 36)[-6:]
 
 
 class Started(BaseModel, frozen=True):

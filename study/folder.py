@@ -1,6 +1,5 @@
 """Where everything lies in a study folder, or beside a dataset that has no study."""
 
-import hashlib
 import os
 import uuid
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from pydantic import BaseModel
 
 from analysis.dataset.store import dataset_identity
 from analysis.settings import AnalysisSettings
+from protocols.records import recording_prefix
 from stimuli_tools.common.cache import Cache
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.files import STUDY_FILE as STUDY_FILE
@@ -93,7 +93,7 @@ class Study:
 
     def tombstone(self, token: str) -> Path:
         """The file that marks a session as withdrawn, by its token, so that no copy returns."""
-        return self.withdrawn / hashlib.sha256(token.encode()).hexdigest()[:32]
+        return self.withdrawn / recording_prefix(token)
 
 
 def find_study(path: Path) -> Study | None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from analysis.privacy.ledger import LEDGER_FILE, RECEIPT_FILE
 from protocols.journal import HEADER_FILE, Journal
 from protocols.records import RecordingSaved
 from stimuli_tools.common.errors import InputError
@@ -12,7 +13,7 @@ from stimuli_tools.common.files import file_sha256, files_in, safe_name
 from study.folder import Study
 from study.inventory import H, Inventory, take_inventory, take_validation_inventory
 from study.locks import holding_data, is_running
-from study.session_files import is_start_of, our_files
+from study.session_files import is_litter, is_start_of, our_files
 from study.setup_files import Copy, check_same_setup, copy_checked, copy_setup, missing_outputs
 
 
@@ -65,12 +66,13 @@ def merge(study: Study | str | os.PathLike[str], other: Study | str | os.PathLik
             target.sessions: _plan(target, mine, source, take_inventory(source), outcome),
             target.validation_sessions: _plan_validation(target, source, outcome),
         }
-        plans[target.ledger] = list(_ledger(target, source, outcome))
-        plans[target.withdrawn] = list(_newer(source.withdrawn, target.withdrawn))
+        plans[target.ledger] = _ledger(target, source, outcome)
+        for name in (target.withdrawn.name, "releases"):
+            plans[target.root / name] = _missing(source.root / name, target.root / name)
         for folder, copies in missing_outputs(target, source):
             copy_checked(folder, copies)
         for folder, copies in plans.items():
-            copy_checked(folder, copies, replace=True)  # Only what the original begins with.
+            copy_checked(folder, copies, replace=True)
     for session in mine.sessions:
         if source.tombstone(session.header.token).exists():
             outcome.problems.append(
@@ -172,18 +174,21 @@ def _damaged_recordings(session: Journal[H]) -> Iterator[str]:
             yield f"{path}: it has changed since it was recorded. Restore it from a backup."
 
 
-def _ledger(target: Study, source: Study, outcome: Merge) -> Iterator[Copy]:
-    for theirs, ours in _newer(source.ledger, target.ledger):
-        if not ours.exists() or is_start_of(ours, theirs):
-            yield theirs, ours
-        else:
-            outcome.problems.append(
-                f"{theirs} and {ours} differ, so the cap does not hold for both together. "
-                "Release from one folder only."
-            )
+def _ledger(target: Study, source: Study, outcome: Merge) -> list[Copy]:
+    """The ledger only grows. Its receipt is rewritten by each release, and goes with it."""
+    theirs, ours = source.ledger / LEDGER_FILE, target.ledger / LEDGER_FILE
+    if not theirs.exists() or is_start_of(theirs, ours):
+        return []
+    if ours.exists() and not is_start_of(ours, theirs):
+        outcome.problems.append(
+            f"{theirs} and {ours} differ, so the cap does not hold for both together. "
+            "Release from one folder only."
+        )
+        return []
+    names = [name for name in (LEDGER_FILE, RECEIPT_FILE) if (source.ledger / name).exists()]
+    return [(source.ledger / name, target.ledger / name) for name in names]
 
 
-def _newer(source: Path, target: Path) -> Iterator[Copy]:
-    for name in files_in(source):
-        if not name.endswith(".lock") and not is_start_of(source / name, target / name):
-            yield source / name, target / name
+def _missing(source: Path, target: Path) -> list[Copy]:
+    names = (name for name in files_in(source) if not is_litter(name))
+    return [(source / name, target / name) for name in names if not (target / name).exists()]

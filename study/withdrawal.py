@@ -124,8 +124,10 @@ def withdraw(study: Study, participant: str) -> Withdrawal:
     with holding(study, participant), holding_data(study):
         places = folders_of(study, participant)
         returns = [p for p in take_validation_inventory(study).places if p.is_of(participant)]
-        for token in {place.token for place in places if place.token}:
-            outcome.attempt(partial(_mark, study.tombstone(str(token))))
+        # Without a header, the names of the recordings still tell which session it was.
+        tombstones = {study.tombstone(str(place.token)) for place in places if place.token}
+        for path in tombstones or {study.withdrawn / name[:6] for name in _recordings_in(places)}:
+            outcome.attempt(partial(_mark, path))
         if places:
             outcome.attempt(partial(_delete, study.results / PREDICTIONS_FILE))
         for output in list(_outputs(study)):

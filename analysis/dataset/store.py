@@ -42,6 +42,12 @@ def load_dataset(path: str | os.PathLike[str]) -> Dataset:
     InputError
         If a table has lost or gained rows, repeats a key, refers to someone unknown or holds an
         impossible value. Any other edit is accepted, and noted in ``info.notes``.
+
+    Examples
+    --------
+    >>> import analysis
+    >>> analysis.load_dataset("my-study").participants["participant"].tolist()
+    ['007', 'sim001']
     """
     folder = Path(path)
     for place in (folder, folder / "data"):

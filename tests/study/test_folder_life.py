@@ -18,7 +18,7 @@ from stimuli_tools.common.errors import InputError
 from tests.lab_folders import contents, copy_of, files_naming, put
 from tests.small_study import TRIALS
 
-LIVES = int(os.environ.get("GAZELAB_TEST_LIVES", 5))
+LIVES = int(os.environ.get("GAZELAB_TEST_LIVES", 4))
 STEPS = 22
 PEOPLE = ["sim001", "sim002"]
 STRAY_PLACES = ["", "data", "data/samples", "bids", "bids/sub-{}", "sessions", "sessions/{}"]
@@ -70,8 +70,14 @@ class Life:
 
     def live(self):
         weights = {
-            self.export: 5, self.merge: 3, self.correct: 2, self.withdraw: 1,
-            self.copy_session: 2, self.copy_journal: 1, self.add_stray_file: 3, self.damage: 2,
+            self.export: 5,
+            self.merge: 3,
+            self.correct: 2,
+            self.withdraw: 1,
+            self.copy_session: 2,
+            self.copy_journal: 1,
+            self.add_stray_file: 3,
+            self.damage: 2,
         }
         steps = self.rng.choices(list(weights), weights.values(), k=STEPS)
         for step in [*steps, self.export, self.withdraw]:

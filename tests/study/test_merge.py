@@ -108,7 +108,9 @@ def test_a_running_session_waits_for_the_next_merge(recorded, other):
         assert merge(recorded, other).added == []
 
 
-def test_someone_who_withdrew_does_not_come_back(recorded, other, gazelab):
+@pytest.mark.parametrize("lost", ["nothing", "session.json"])
+def test_someone_who_withdrew_does_not_come_back(recorded, other, gazelab, lost):
+    (recorded.sessions / "sim001" / lost).unlink(missing_ok=True)
     gazelab("withdraw", recorded.root, "sim001", "--yes", "--jobs", 1)
 
     assert merge(recorded, other).added == ["sim002"]
@@ -131,6 +133,18 @@ def test_a_backup_of_a_first_release_study_gives_the_same_data(tmp_path, gazelab
     assert new.trials["rating"].tolist() == old.trials["rating"].tolist()
     assert new.info.identity == old.info.identity
     assert "Validation study: sim001 (complete)" in gazelab("status", backup).out
+
+
+def test_a_backup_follows_the_ledger_and_the_releases(recorded, tmp_path, gazelab):
+    count = "--query", "count", "--column", "kind", "--equals", "main", "--epsilon", 0.1
+    for _ in range(2):
+        assert gazelab("release", recorded.root, *count, "--cap", 5).status == 0
+        assert merge(tmp_path / "backup", recorded).problems == []
+
+    for name in ("ledger", "releases"):
+        kept = {n: data for n, data in contents(recorded.root / name).items() if ".lock" not in n}
+        assert kept
+        assert contents(tmp_path / "backup" / name) == kept
 
 
 def test_a_folder_of_the_users_is_no_backup(recorded, tmp_path, gazelab):

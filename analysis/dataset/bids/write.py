@@ -36,6 +36,12 @@ def write_bids(dataset: Dataset, folder: Path, workers: Workers | None = None) -
     InputError
         If `folder` holds another BIDS dataset, or a file that would be overwritten, or if the
         dataset has samples but does not know its screen.
+
+    Examples
+    --------
+    >>> import analysis
+    >>> from analysis.io.bids import write_bids
+    >>> write_bids(analysis.load_dataset("my-study"), "my-bids")
     """
     folder = Path(folder)
     if dataset.trials.empty:

@@ -61,7 +61,7 @@ class Context:
     @property
     def is_about_privacy(self) -> bool:
         """Whether anything is rated or marked as private. Other studies never meet the word."""
-        marked = self.dataset.trials, self.dataset.images, self.dataset.aois
+        marked = self.dataset.trials, self.dataset.images
         return self.rates_privacy or any(table["is_private"].any() for table in marked)
 
     @property

@@ -151,6 +151,8 @@ def _left_out(whole: Dataset, context: Context) -> list[str]:
         )
     for name, count in counts.drop(tested).items():
         where = "this analysis" if context.tasks else "the tests and predictions"
+        if name == "search" and context.rates_privacy and not context.tasks:
+            where += ", and serves the privacy section"
         sentences.append(
             f"The task {name} ({count:,} trials) is left out of {where}. "
             f"Analyse it with --task {name}."

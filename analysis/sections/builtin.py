@@ -14,6 +14,7 @@ from analysis.sections.profiles import compute as profiles
 from analysis.sections.profiles.draw import draw as draw_profiles
 from analysis.sections.quality import compute as quality
 from analysis.sections.quality.draw import draw as draw_quality
+from analysis.sections.relevance import has_attributes, has_label, of_privacy
 from analysis.sections.section import SECTIONS, Section, register_section
 from analysis.sections.statistics import compute as statistics
 from analysis.sections.statistics import own_models
@@ -27,7 +28,9 @@ register_section(
     "statistics", statistics.run, draw_statistics, settings=["statistics"], check=own_models.check
 )
 register_section("time_course", time_course.run, draw_time_course, settings=["statistics"])
-register_section("prediction", prediction.run, draw_prediction, settings=["prediction"])
+register_section(
+    "prediction", prediction.run, draw_prediction, settings=["prediction"], applies=has_label
+)
 register_section("profiles", profiles.run, draw_profiles, settings=["prediction"])
 register_section(
     "attributes",
@@ -35,8 +38,11 @@ register_section(
     draw_attributes,
     title="Attribute recognition",
     settings=["prediction"],
+    applies=has_attributes,
 )
-register_section("privacy", privacy.run, draw_privacy, settings=["prediction", "privacy"])
+register_section(
+    "privacy", privacy.run, draw_privacy, settings=["prediction", "privacy"], applies=of_privacy
+)
 register_section("participants", participants.run, draw_participants)
 
 

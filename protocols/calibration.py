@@ -82,7 +82,7 @@ class Calibration:
         """The operator's decision, and the targets of the next calibration."""
         errors = ", ".join(f"{eye} {deg:.2f}°" for eye, deg in mean_errors_deg(points).items())
         attempt, allowed = self._failures + 1, self._quality.calibration_attempts
-        text = f"Validation failed (attempt {attempt} of {allowed}): {fault}."
+        text = f"Validation failed (attempt {attempt} of {max(attempt, allowed)}): {fault}."
         options: dict[Decision, str] = {"repeated": "Space: calibrate again"}
         if not self._enforced:
             text, options = "A pilot needs no accuracy.", {"not enforced": "Space: go on"}
@@ -105,8 +105,9 @@ class Calibration:
         value = self._stage.choose(scene).value
         while value == "excluded" and not confirm_exclusion(self._stage):
             value = self._stage.choose(scene).value
-        decision = next((decision for decision in options if decision == value), "repeated")
-        return decision, next((name for name in other_types if name == value), self._type)
+        if value in other_types:
+            return "repeated", next(name for name in other_types if name == value)
+        return next(decision for decision in options if decision == value), self._type
 
     def _other_types(self) -> dict[CalibrationType, str]:
         """The labels for falling back to fewer targets, or returning to those of rig.toml."""

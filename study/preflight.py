@@ -19,7 +19,7 @@ from study.inventory import check_sessions, take_inventory
 from study.lab import check_disk, open_window
 from study.list_checks import check_lists
 
-_REFRESH_TOLERANCE = 0.05
+REFRESH_TOLERANCE = 0.05
 _ASPECT_TOLERANCE = 0.05
 
 
@@ -81,7 +81,7 @@ def _screen(study: Study, source: Source) -> str:
         measured_hz = window.measure_refresh_hz()
     wanted_hz = study.rig.monitor.refresh_hz
     found = f"monitor {study.rig.monitor.index} (of {monitors}) refreshes at {measured_hz:.1f} Hz"
-    if abs(measured_hz / wanted_hz - 1) <= _REFRESH_TOLERANCE:
+    if abs(measured_hz / wanted_hz - 1) <= REFRESH_TOLERANCE:
         return found
     if not tracker_kind(source).is_real:
         return f"{found}, not {wanted_hz:g} Hz, which will do for a pilot"

@@ -207,7 +207,8 @@ class SetupDisplay:
         self._display.show(Scene((image, *self._overlay, title, keys), pointer=True))
 
     def _add_overlay(self, points: np.ndarray, colorindex: int) -> None:
-        points_px = points / self._camera_size * self._camera_rect[2:] + self._camera_rect[:2]
+        shares = np.clip(points / self._camera_size, 0, 1)
+        points_px = shares * self._camera_rect[2:] + self._camera_rect[:2]
         colour = _OVERLAY_COLOURS.get(colorindex, "#ffffff")
         self._overlay.append(Line(tuple(map(tuple, points_px)), colour))
 

@@ -7,7 +7,7 @@ from analysis.io.recording import Recording
 from protocols.gaze_checks import share_lost
 from protocols.tracker.base import X_COLUMN, ReadBack
 from study.hardware.probe import PREFIX, Probe
-from study.preflight import Check
+from study.preflight import REFRESH_TOLERANCE, Check
 from study.settings import Rig
 
 MAX_MISSING_SAMPLES = 0.001
@@ -18,7 +18,6 @@ MAX_DRIFT_PPM = 200
 """A millisecond in a stimulus of five seconds."""
 MAX_STAMP_ERROR_MS = 3
 MAX_LATE_FRAMES = 0.01
-REFRESH_TOLERANCE = 0.05
 
 
 def read_back(settings: list[ReadBack]) -> Check:

@@ -28,6 +28,7 @@ from tests.small_study import TRIALS
 INTERRUPTIONS = 200
 KINDS = ("kill", "ctrl-c", "link", "disk")
 ANSWERS = ["task", "trial", "kind", "stimulus", "rating", "rating_rt_ms", "correct", "click_x_px"]
+TIMES = ["session_start", "session_duration_s"]
 
 
 class Killed(BaseException):
@@ -140,7 +141,9 @@ def test_no_finished_trial_is_lost_or_doubled_at_200_random_interruptions(study,
 
         assert export.problems == []
         pd.testing.assert_frame_equal(trials[ANSWERS], unbroken.trials[ANSWERS])
-        pd.testing.assert_frame_equal(export.dataset.participants, unbroken.participants)
+        pd.testing.assert_frame_equal(
+            *(d.participants.drop(columns=TIMES) for d in (export.dataset, unbroken))
+        )
         assert fixations.query("phase == 'stimulus'").groupby(["task", "trial"]).ngroups == TRIALS
         samples = export.dataset.samples("P1").query("phase == 'stimulus'")
         counts = samples.groupby(["task", "trial"], observed=True, sort=False).size()

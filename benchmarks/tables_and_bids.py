@@ -16,7 +16,7 @@ import pandas as pd
 from reader import peak_mb
 
 from analysis import load_dataset
-from analysis.importing.importer import import_files
+from analysis.importing.importer import run_import
 from analysis.importing.options import ImportOptions
 from analysis.io.bids import write_bids
 from stimuli_tools.common.workers import Workers
@@ -41,7 +41,7 @@ def make_report(folder: Path, n_samples: int) -> None:
 
 def import_report(folder: Path) -> None:
     options = ImportOptions(screen=GAZE3P_SCREEN)
-    import_files([folder / "report.txt"], folder / "data", options, workers=Workers())
+    run_import([folder / "report.txt"], folder / "data", options, workers=Workers())
 
 
 def pandas_read_report(folder: Path) -> None:
@@ -60,7 +60,7 @@ def pandas_write_physio(folder: Path) -> None:
 
 
 def import_bids(folder: Path) -> None:
-    import_files([folder / "bids"], folder / "back", ImportOptions(), workers=Workers())
+    run_import([folder / "bids"], folder / "back", ImportOptions(), workers=Workers())
 
 
 STEPS = {

@@ -25,6 +25,7 @@ def tidy_recording(
     screen: Screen | None,
     settings: EventSettings,
     note: Note = warn,
+    fixations: pd.DataFrame | None = None,
 ) -> dict[str, pd.DataFrame]:
     """Return the trials, samples, events, calibrations and messages of a recording.
 
@@ -37,11 +38,16 @@ def tidy_recording(
         The trials to keep, by task and trial number.
     screen
         Without it, detected saccades have no measures in degrees.
+    fixations
+        Other software's, in place of ours: ``segment`` and the columns of `detect_events`.
     """
     _note_other_coordinates(recording, spans, note)
     windows = Windows.of(recording, spans)
     samples, seen = tidy_samples(recording, windows, participant)
     events = gather_events(recording, spans.values(), screen, settings, note)
+    if fixations is not None:
+        others = events[events["kind"] != "fixation"]
+        events = pd.concat([others, fixations.filter(events.columns)], ignore_index=True)
     clipped = rows_in_phases(events, windows)
     return {
         "trials": typed("trials", _trials(recording, windows, participant, seen, clipped)),
@@ -94,7 +100,7 @@ def _trials(
         onset_ms, offset_ms = span.phases.get("stimulus", (np.nan, np.nan))
         held_by = [segments[number] for number in span.segments]
         segment = next((s for s in held_by if s.end_ms > onset_ms), held_by[-1])
-        data_loss = 1 - seen[index]
+        data_loss = round(1 - seen[index], 12)
         if np.isnan(data_loss) and offset_ms > onset_ms:
             # With events alone, blinks are all that is known of lost gaze.
             lost = blink_ms[index] / (offset_ms - onset_ms) / max(len(segment.eyes), 1)
@@ -130,7 +136,9 @@ def _calibrations(recording: Recording, participant: str) -> pd.DataFrame:
         if kind == "point" or (kind == "validation" and keys[row] not in with_points)
     ]
     rows = results.take(kept)
-    x_px, y_px = to_pixels(recording, rows["target_x"].to_numpy(), rows["target_y"].to_numpy())
+    x_px, y_px = to_pixels(
+        recording.gaze_bounds, rows["target_x"].to_numpy(), rows["target_y"].to_numpy()
+    )
     return pd.DataFrame(
         {
             "participant": participant,

@@ -111,7 +111,7 @@ def _detect(
         if f"{eye}_x" not in samples:
             continue
         x, y, pupil = (samples[f"{eye}_{name}"].to_numpy() for name in ("x", "y", "pupil"))
-        x_px, y_px = to_pixels(recording, x, y)
+        x_px, y_px = to_pixels(recording.gaze_bounds, x, y)
         for segment in (segment for segment in segments if eye in segment.eyes):
             own = rows_of[segment.number]
             for stretch in split_at_pauses(time_ms[own]):
@@ -143,7 +143,7 @@ def _trackers_events(recording: Recording, segments: list[Segment]) -> pd.DataFr
             events[name].where(on_screen, events.get(f"gaze_{name}", np.nan)).to_numpy()
             for name in (f"{end}x", f"{end}y")
         )
-        table[f"{end}x_px"], table[f"{end}y_px"] = to_pixels(recording, x, y)
+        table[f"{end}x_px"], table[f"{end}y_px"] = to_pixels(recording.gaze_bounds, x, y)
     # The tracker wraps each blink in a saccade, whose measures are those of the eyelid.
     unmeasured = _holds_blink(events) | events[["x", "end_x"]].isna().any(axis=1).to_numpy()
     table.loc[unmeasured, _SACCADE_MEASURES] = np.nan

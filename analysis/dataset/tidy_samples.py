@@ -62,9 +62,11 @@ def phase_names(names: Iterable[str]) -> list[str]:
     return [*PHASES, *sorted(set(names) - set(PHASES))]
 
 
-def to_pixels(recording: Recording, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def to_pixels(
+    bounds: tuple[float, ...] | None, x: np.ndarray, y: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Count gaze from the top left, where the tracker counted from the centre or the bottom."""
-    left, top, right, bottom = recording.gaze_bounds or (0, 0, 1, 1)
+    left, top, right, bottom = bounds or (0, 0, 1, 1)
     if left == top == 0 and right > 0 and bottom > 0:
         return x, y
     return (x - left if right > left else left - x), (y - top if bottom > top else top - y)
@@ -146,7 +148,7 @@ def _positions(
         for axis, values in (("x", x), ("y", y)):
             others[f"{eye}_{axis}_{kind}"] = np.where(is_other, values, np.nan)
             values[is_other] = np.nan
-    x_px, y_px = to_pixels(recording, x, y)
+    x_px, y_px = to_pixels(recording.gaze_bounds, x, y)
     return {f"{eye}_x_px": x_px, f"{eye}_y_px": y_px, **others}
 
 
@@ -165,5 +167,4 @@ def _share_seen(samples: pd.DataFrame, windows: Windows, rows: list[slice]) -> n
                     x = x_of_eye[eye][run][own]
                     seen_ms[window.span] += np.count_nonzero(~np.isnan(x)) * step_ms
                     total_ms[window.span] += len(x) * step_ms
-    shares = np.divide(seen_ms, total_ms, out=np.full_like(seen_ms, np.nan), where=total_ms > 0)
-    return shares.round(12)
+    return np.divide(seen_ms, total_ms, out=np.full_like(seen_ms, np.nan), where=total_ms > 0)

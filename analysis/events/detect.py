@@ -78,7 +78,7 @@ def label_samples(
     Parameters
     ----------
     time_ms
-        Never decreasing. Any rate from 30 to 2000 Hz; steps may be uneven and may have gaps.
+        Never decreasing. Any rate from 30 to 2000 Hz; it may change, and rows may be absent.
     x_deg, y_deg
         Gaze position, with NaN where it was lost.
     settings
@@ -90,6 +90,15 @@ def label_samples(
         For each sample ``"fixation"``, ``"saccade"``, ``"pso"`` (post-saccadic oscillation) or
         ``"lost"``. Lost are the samples without a position, and those around a blink in which the
         moving lid gives a false one.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from analysis.events import label_samples
+    >>> time_ms = np.arange(0, 600, 2.0)
+    >>> x_deg = np.interp(time_ms, [280, 320], [0, 8])
+    >>> label_samples(time_ms, x_deg, np.zeros(300))[[50, 150, 250]].tolist()
+    ['fixation', 'saccade', 'fixation']
     """
     settings = settings or EventSettings()
     time_ms, x_deg, y_deg = _columns(time_ms, x_deg, y_deg)
@@ -124,6 +133,18 @@ def detect_events(
         One row an event, in order: ``kind``, ``start_ms``, ``end_ms`` (exclusive), ``x_px`` and
         ``y_px`` (a fixation's mean, a saccade's start), ``end_x_px``, ``end_y_px``, ``pupil``,
         ``amplitude_deg`` and ``peak_velocity_deg_s``. Oscillations belong to no event.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from analysis.events import detect_events
+    >>> time_ms = np.arange(0, 600, 2.0)
+    >>> x_px = np.interp(time_ms, [280, 320], [400, 700])
+    >>> detect_events(time_ms, x_px, np.full(300, 500))[["kind", "x_px"]].round(-1)
+           kind   x_px
+    0  fixation  400.0
+    1   saccade  400.0
+    2  fixation  700.0
     """
     pupil = np.full(np.shape(time_ms), np.nan) if pupil is None else pupil
     columns = event_columns(time_ms, x_px, y_px, pupil, screen, settings or EventSettings())

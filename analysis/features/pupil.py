@@ -38,6 +38,15 @@ def clean_pupil(
     -------
     numpy.ndarray
         One value a sample. Longer gaps, and those at either end, stay NaN.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from analysis.features import clean_pupil
+    >>> time_ms = np.arange(0, 1000, 10.0)
+    >>> with_blink = np.where((time_ms >= 400) & (time_ms < 500), 0, 900)
+    >>> clean_pupil(time_ms, with_blink)[[0, 45]].tolist()
+    [900.0, 900.0]
     """
     settings = settings or FeatureSettings()
     time_ms, pupil = np.array(time_ms, dtype=float), np.array(pupil, dtype=float)

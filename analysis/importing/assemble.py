@@ -20,9 +20,11 @@ T = TypeVar("T")
 
 def assemble(
     parts: list[Part], options: ImportOptions, cache: Cache, workers: Workers, note: Note
-) -> Dataset:
-    """Join the parts. Their trials keep the working columns, which the user's sheets need."""
-    parts = _without_pilots(parts, note)
+) -> tuple[Dataset, pd.DataFrame]:
+    """Join the parts. Their trials keep the working columns, which the user's sheets need.
+
+    Also returns the areas that each trial's samples or fixations name.
+    """
     tables, pieces = combine(parts, note)
     _start_trials_at_zero(tables, parts, note)
     people = tables["trials"]["participant"].unique()
@@ -31,12 +33,13 @@ def assemble(
     if all(len(own) == 1 and own[0].is_final for own in pieces.values()):
         workers = Workers()
     files = workers.map(gather, pieces.items(), "Joining recordings")
-    return Dataset.from_tables(
-        _describe(parts, options, note), tables, dict(zip(pieces, files, strict=True))
-    )
+    info = _describe(parts, options, note)
+    dataset = Dataset.from_tables(info, tables, dict(zip(pieces, files, strict=True)))
+    named = pd.concat([dataset.fixations[[*TRIAL_KEY, "aoi"]], tables["named_areas"]])
+    return dataset, named.dropna().drop_duplicates()
 
 
-def _without_pilots(parts: list[Part], note: Note) -> list[Part]:
+def without_pilots(parts: list[Part], note: Note) -> list[Part]:
     real = [part for part in parts if not part.info.simulated]
     if real and (pilots := [part.info.path for part in parts if part.info.simulated]):
         note(f"Simulated recordings never mix with real ones, and were left out: {some(pilots)}.")
@@ -75,7 +78,7 @@ def _describe(parts: list[Part], options: ImportOptions, note: Note) -> DatasetI
     for name, value in (fact for info in infos for fact in info.equipment.items()):
         equipment.setdefault(name, {})[value] = None
     detected = any(info.samples_of for info in infos) and not any(
-        info.kind == "fixations" for info in infos
+        info.kind == "fixations" or info.has_own_fixations for info in infos
     )
     return DatasetInfo(
         title=infos[0].path.name + (f" and {len(infos) - 1} more" if len(infos) > 1 else ""),
@@ -90,6 +93,8 @@ def _describe(parts: list[Part], options: ImportOptions, note: Note) -> DatasetI
         provenance={
             "inputs": [{"file": info.path.name, "sha256": info.sha256} for info in infos],
             "columns": [f"{ours}={theirs}" for ours, theirs in options.columns.pairs],
+            "units": {name: unit for name, unit in vars(options.units).items() if unit},
+            "lost": options.lost,
             "start_message": options.start_message,
             "end_message": options.end_message,
             "events": options.events.model_dump() if detected else {"detector": "tracker"},

@@ -1,7 +1,7 @@
 """Which of a user's columns is which of ours: by --column, by Data Viewer's name, or by ours."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from analysis.dataset.schema import TABLES
@@ -33,13 +33,41 @@ DATA_VIEWER = {
     "right_y_px": ("RIGHT_GAZE_Y",),
     "right_pupil": ("RIGHT_PUPIL_SIZE",),
     "phase": (),
+    "aoi": (
+        "CURRENT_FIX_INTEREST_AREA_LABEL",
+        "AVERAGE_INTEREST_AREA_LABEL",
+        "INTEREST_AREA_LABEL",
+    ),
+    "left_aoi": ("LEFT_INTEREST_AREA_LABEL",),
+    "right_aoi": ("RIGHT_INTEREST_AREA_LABEL",),
 }
 """Our columns in a table of gaze, and what Data Viewer's reports call them."""
+
+ABOUT_ROWS = (
+    *(f"{which}validity" for which in ("", "left_", "right_", "fixation_")),
+    *(f"{eye}pupil_validity" for eye in ("", "left_", "right_")),
+    *("event", "event_index", "fixation_x_px", "fixation_y_px", "message", "message_value"),
+)
+"""Further columns of such a table. A user's own may have these names, so --column names them."""
+IMAGE_PLACE = ("image_x_px", "image_y_px", "image_width_px", "image_height_px")
+"""Where on the screen a trial's image lay."""
+_KEYS = ("participant", "task", "trial")
+ID_NAMES = ("participant_id", "participant_name", "subject", "subject_id", "subject_nr")
 
 DEMOGRAPHICS = ("age", "gender", "nationality")
 """The analysis knows these by name, though the format leaves their values to the study."""
 OURS = tuple(
-    dict.fromkeys([*DATA_VIEWER, *TABLES["trials"], *TABLES["participants"], *DEMOGRAPHICS])
+    dict.fromkeys(
+        [
+            *DATA_VIEWER,
+            *TABLES["trials"],
+            *TABLES["participants"],
+            *DEMOGRAPHICS,
+            *ABOUT_ROWS,
+            *IMAGE_PLACE,
+            "trial_id",
+        ]
+    )
 )
 
 ABOUT_ONE_ROW = re.compile(
@@ -68,6 +96,13 @@ class ColumnMap:
                 raise InputError(f"--column {argument}: gazelab has no column '{ours}'. {remedy}")
             pairs.append((ours.lower(), theirs))
         return cls(tuple(pairs))
+
+    def with_defaults(self, table: UserTable, defaults: Mapping[str, str]) -> "ColumnMap":
+        """Add pairs for those of our columns, and of the table's, that no pair is about."""
+        used = [(ours, table.find(theirs)) for ours, theirs in self.pairs if table.find(theirs)]
+        claimed = {column for ours, column in used if ours in DATA_VIEWER and ours not in _KEYS}
+        added = [(o, c) for o, c in defaults.items() if o not in dict(used) and c not in claimed]
+        return ColumnMap((*self.pairs, *added))
 
     def given(self, ours: str) -> list[str]:
         """The user's names for one of our columns."""
@@ -102,7 +137,7 @@ class ColumnMap:
                 f"{table.path}: it has no column '{given[0]}', which --column names as {ours}. "
                 + suggest(given[0], table.columns)
             )
-        if is_data_viewer(table):
+        if is_data_viewer(table) and DATA_VIEWER.get(ours):
             return InputError(
                 f"{table.path}: this Data Viewer report has no column for '{ours}'. Export it "
                 f"again with {' or '.join(DATA_VIEWER[ours][:2])}, or add --column {ours}=NAME."

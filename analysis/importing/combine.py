@@ -32,7 +32,7 @@ def combine(
 ) -> tuple[dict[str, pd.DataFrame], dict[str, list[SamplePiece]]]:
     """Return the tables, and the pieces of each participant's samples."""
     trials = stack(
-        part.tables["trials"].assign(_part=place, _kind=part.info.kind)
+        part.tables["trials"].assign(_part=place, _kind=part.info.kind, trial_source=place)
         for place, part in enumerate(parts)
     )
     _refuse_double_sources(trials, parts)
@@ -45,7 +45,10 @@ def combine(
     trials = trials.assign(_number=pd.concat(numbers)).dropna(subset="_number")
     trials["_number"] = trials["_number"].astype("int64")
 
-    tables = {name: _events(name, parts, trials) for name in (*EVENT_TABLES.values(), "messages")}
+    tables = {
+        name: _events(name, parts, trials)
+        for name in (*EVENT_TABLES.values(), "messages", "named_areas")
+    }
     tables["calibrations"] = _calibrations(parts)
     tables["trials"] = _one_row_each(trials.assign(trial=trials["_number"]), parts, note)
     return tables, _sample_pieces(parts, trials)
@@ -161,7 +164,7 @@ def _one_row_each(trials: pd.DataFrame, parts: list[Part], note: Note) -> pd.Dat
 def _compare_reports(trials: pd.DataFrame, parts: list[Part], note: Note) -> None:
     by_trial = trials.groupby(TRIAL_KEY)
     names = trials.columns.difference(
-        [*TRIAL_KEY, "_part", "_kind", "recording", "stimulus_duration_ms"]
+        [*TRIAL_KEY, "_part", "_kind", "trial_source", "recording", "stimulus_duration_ms"]
     )
     if differing := [name for name in names if (by_trial[name].nunique() > 1).any()]:
         rows = trials[by_trial[differing[0]].transform("nunique") > 1]

@@ -3,47 +3,49 @@
 import numpy as np
 import pandas as pd
 
-from analysis.dataset.schema import TABLES, TRIAL_KEY
+from analysis.dataset.schema import EVENT_TABLES, TABLES, TRIAL_KEY
 from analysis.importing.columns import ColumnMap
+from analysis.importing.event_rows import NEEDS, read_events
 from analysis.importing.gaze_table import phase_column, read_clocks, split_trials
 from analysis.importing.options import ImportOptions
 from analysis.importing.part import Part, PartInfo
-from analysis.importing.plausibility import check_durations, read_amplitudes, read_positions
-from analysis.importing.row_trials import find_row_trials, read_eyes
+from analysis.importing.row_kinds import event_kinds
+from analysis.importing.row_trials import find_row_trials
 from analysis.importing.variables import apart_from
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.messages import PHASES
 from stimuli_tools.common.user_table import UserTable
 
-NEEDS = (
-    "A table of fixations needs participant, trial, x_px, y_px and duration_ms, "
-    "or start_ms and end_ms in place of duration_ms."
-)
-
 
 def read_event_table(table: UserTable, options: ImportOptions) -> Part:
-    """Read a table with one row for each fixation or, if it has end positions, each saccade."""
+    """Read a table of fixations, of saccades if it has end positions, or of several kinds."""
     columns = options.columns
-    is_saccades = columns.find(table, "end_x_px") or table.find("CURRENT_SAC_START_X")
-    info = PartInfo(
-        path=table.path, kind="saccades" if is_saccades else "fixations", columns_seen=table.columns
-    )
-    columns.require(table, "participant", NEEDS)
     if options.start_message or options.end_message:
         raise InputError(
             f"{table.path}: a table of events has no messages to cut trials at. Leave out "
             "--start-message and --end-message; in Data Viewer, an interest period does this."
         )
-    events = _measures(table, options, info.kind).join(_times(table, columns))
-    events["eye"] = read_eyes(table, columns)
-    table, events = _without_copies(table, events)
+    kind_column, kinds = event_kinds(table, columns) or (None, None)
+    is_saccades = not kind_column and (
+        columns.find(table, "end_x_px") or table.find("CURRENT_SAC_START_X")
+    )
+    info = PartInfo(path=table.path, kind="saccades" if is_saccades else "fixations")
+    table, events = read_events(table, kinds, "saccade" if is_saccades else "fixation", options)
+    table = table.without([kind_column] if kind_column else [])
     times = events[["eye", "start_ms"]].assign(end_ms=events["start_ms"] + events["duration_ms"])
+    is_per_sample = "number" in events and events["number"].duplicated().any()
+    if is_per_sample:
+        times = times.assign(start_ms=events["time_ms"], end_ms=events["time_ms"])
     keys = find_row_trials(table, columns, times, NEEDS)
     trials, row_keys, varying = split_trials(table, keys, options)
 
     clocks = read_clocks(table)
     delay_ms = _period_delay(clocks, times["end_ms"])
-    events = row_keys.join(events).assign(
+    if is_per_sample:
+        places = row_keys.groupby(TRIAL_KEY).ngroup()
+        clocks["onset_ms"] = delay_ms = events["time_ms"].groupby(places).transform("min")
+        events = _one_row_each(events, places)
+    events = events.join(row_keys).assign(
         phase=_phases(table, columns),
         eye=events["eye"].replace("", np.nan),
         start_ms=events["start_ms"] - delay_ms,
@@ -55,61 +57,41 @@ def read_event_table(table: UserTable, options: ImportOptions) -> Part:
     }
     trials = trials.assign(**{name: ms for name, ms in measured.items() if name not in trials})
 
-    further = table.without(set(table.columns) - set(varying)).typed()
-    events = events.join(apart_from(further, info.kind))
     # Data Viewer gives a trial without events one row that has none of their values.
-    events = events.dropna(subset=["start_ms", "duration_ms", "x_px"], how="all")
-    tables = {"trials": trials, info.kind: events}
-    if is_saccades:
-        tables |= _saccades_and_blinks(table, events, delay_ms, clocks["onset_ms"])
+    events = events.dropna(
+        subset=events.filter(["start_ms", "duration_ms", "x_px", "aoi"]).columns, how="all"
+    )
+    further = table.without(set(table.columns) - set(varying)).typed()
+    tables = {"trials": trials}
+    for kind, own in events.groupby("kind"):
+        name = EVENT_TABLES[kind]
+        tables[name] = own.filter(list(TABLES[name])).join(apart_from(further, name))
+    if is_saccades and "saccades" in tables:
+        tables |= _saccades_and_blinks(table, tables["saccades"], delay_ms, clocks["onset_ms"])
+    _note_shared_labels(table, row_keys, columns)
     return Part(info, tables)
 
 
-def _measures(table: UserTable, options: ImportOptions, kind: str) -> pd.DataFrame:
-    columns = options.columns
-    measures: dict[str, pd.Series] = {}
-    extents_px = dict(zip("xy", options.resolution_px or (None, None), strict=True))
-    for ours in ("x_px", "y_px", "end_x_px", "end_y_px"):
-        if ours in TABLES[kind]:
-            column = columns.require(table, ours, NEEDS)
-            measures[ours] = read_positions(table, column, extents_px[ours[-4]])
-    readers = {"amplitude_deg": read_amplitudes}
-    for ours in ("pupil", "amplitude_deg", "peak_velocity_deg_s"):
-        if ours in TABLES[kind] and (found := columns.find(table, ours)):
-            measures[ours] = readers.get(ours, UserTable.numbers)(table, found)
-    if "pupil" in measures:
-        measures["pupil"] = measures["pupil"].where(measures["pupil"] > 0)
-    return pd.DataFrame(measures)
+def _one_row_each(events: pd.DataFrame, trials: pd.Series) -> pd.DataFrame:
+    """Of rows that repeat an event, keep one in each trial. An event in two is cut between them."""
+    step_ms = events["time_ms"].diff().median()
+    each = events["time_ms"].groupby([events["number"], trials])
+    is_cut = ~events["is_whole"] | (trials.groupby(events["number"]).transform("nunique") > 1)
+    end_ms = np.minimum(events["start_ms"] + events["duration_ms"], each.transform("max") + step_ms)
+    start_ms = events["start_ms"].mask(is_cut, each.transform("min"))
+    duration_ms = events["duration_ms"].mask(is_cut, (end_ms - start_ms).clip(lower=0))
+    cut = events.assign(start_ms=start_ms, duration_ms=duration_ms, clipped=is_cut)
+    return cut[each.cumcount() == 0]
 
 
-def _times(table: UserTable, columns: ColumnMap) -> pd.DataFrame:
-    """Each event's start and duration, from any two of start, end and duration, or the last."""
-    found = {ours: columns.find(table, ours) for ours in ("start_ms", "end_ms", "duration_ms")}
-    if not found["duration_ms"] and not (found["start_ms"] and found["end_ms"]):
-        typed = [ours for ours in found if columns.given(ours) and not found[ours]]
-        raise columns.missing(table, typed[0] if typed else "duration_ms", NEEDS)
-    start_ms, end_ms, duration_ms = (
-        table.numbers(column) if column else pd.Series(np.nan, index=table.text.index)
-        for column in found.values()
-    )
-    duration_ms = duration_ms.fillna(end_ms - start_ms)
-    check_durations(table, found["duration_ms"] or str(found["end_ms"]), duration_ms)
-    return pd.DataFrame(
-        {"start_ms": start_ms.fillna(end_ms - duration_ms), "duration_ms": duration_ms}
-    )
-
-
-def _without_copies(table: UserTable, events: pd.DataFrame) -> tuple[UserTable, pd.DataFrame]:
-    """Leave out rows that were pasted twice: no two events of an eye start at the same time."""
-    copies = events.duplicated(keep=False) & events["start_ms"].notna()
-    copies = table.text[copies].duplicated().reindex(events.index, fill_value=False).astype(bool)
-    if copies.any():
-        table.note(
-            f"{table.path}: rows that repeat an earlier row exactly were left out "
-            f"({copies.sum()}, the first in line {copies.idxmax()})."
-        )
-        return table.rows(~copies), events[~copies]
-    return table, events
+def _note_shared_labels(table: UserTable, keys: pd.DataFrame, columns: ColumnMap) -> None:
+    """In a text, two areas may have one label, such as "the"."""
+    label, number = columns.find(table, "aoi"), table.find("CURRENT_FIX_INTEREST_AREA_ID")
+    if label and number:
+        each = table.text[number].groupby([*(keys[name] for name in TRIAL_KEY), table.text[label]])
+        if (shared := each.transform("nunique") > 1).any():
+            cause = "names several areas of its trial, which count as one. To keep them apart, add"
+            table.note(str(table.fault(label, shared, f"{cause} --column aoi={number}.")))
 
 
 def _phases(table: UserTable, columns: ColumnMap) -> pd.Series | str:

@@ -5,7 +5,13 @@ from dataclasses import replace
 import pandas as pd
 
 from analysis.dataset.schema import TABLES, TRIAL_KEY
-from analysis.importing.columns import ABOUT_ONE_ROW, DATA_VIEWER, ColumnMap, is_data_viewer
+from analysis.importing.columns import (
+    ABOUT_ONE_ROW,
+    ABOUT_ROWS,
+    DATA_VIEWER,
+    ColumnMap,
+    is_data_viewer,
+)
 from analysis.importing.options import ImportOptions
 from analysis.importing.row_trials import SOURCE_KEY, number_trials, task_column
 from analysis.importing.variables import read_variables, with_columns
@@ -13,6 +19,9 @@ from stimuli_tools.common.messages import PHASES
 from stimuli_tools.common.user_table import UserTable
 
 _CLOCKS = ("TRIAL_START_TIME", "IP_START_TIME", "IP_END_TIME")
+_ODD_SHARE = 0.05
+"""A column that varies within more of the trials than this describes rows, not trials."""
+_MOST_EXAMINED = 50
 _BOOKKEEPING = r"IP_|LAST_BUTTON_|GROUPING_VARIABLES$|TRIAL_(LABEL|START_TIME|\w+_TOTAL)$"
 
 
@@ -29,16 +38,31 @@ def split_trials(
     row_keys = trials[TRIAL_KEY].iloc[place].set_index(keys.index)
 
     others = _other_columns(table, options)
-    varying = [name for name in others if _varies(table, name, place)]
-    for ours in (ours for ours in TABLES["trials"] if ours not in TRIAL_KEY):
-        if (column := options.columns.find_given(table, ours)) in varying:
-            differs = table.text[column] != table.text[column].groupby(place).transform("first")
-            cause = f"differs from the rest of its trial, which has one {ours}. Correct the row."
-            raise table.fault(column, differs & table.text[column].notna(), cause)
-    constant = [name for name in others if name not in varying]
-    text = table.text[constant].groupby(place).first().set_index(trials.index)
-    named = {} if is_data_viewer(table) else {name: name for name in constant}
-    variables = read_variables(replace(table, text=text), "trials", options, named)
+    named = {} if is_data_viewer(table) else _named(table, others)
+    varying, constant, odd = [], [], {}
+    for name in others:
+        differs = _differs(table, name, place)
+        n_trials = place[differs].nunique()
+        if n_trials:
+            _refuse_if_ours(table, name, differs, options.columns, named)
+        if n_trials or (ABOUT_ONE_ROW.match(name.upper()) and is_data_viewer(table)):
+            varying.append(name)
+        if (
+            n_trials
+            and n_trials <= max(_ODD_SHARE * len(trials), len(trials) > 1)
+            and not ABOUT_ONE_ROW.match(name.upper())
+        ):
+            cause = "differs from the rest of its trial, so that trial has no value of it."
+            table.note(str(table.fault(name, differs, cause)))
+            odd[name] = place[differs].unique()
+        if name in odd or name not in varying:
+            constant.append(name)
+    text = table.text[constant].groupby(place).first()
+    for name, places in odd.items():
+        text.loc[places, name] = None
+    named = {ours: name for ours, name in named.items() if name in constant}
+    of_trials = replace(table, text=text.set_index(trials.index))
+    variables = read_variables(of_trials, "trials", options, named)
     return with_columns(trials.assign(recording=table.path.name), variables), row_keys, varying
 
 
@@ -68,6 +92,7 @@ def _other_columns(table: UserTable, options: ImportOptions) -> list[str]:
     columns, names = options.columns, pd.Index(table.columns)
     taken = {columns.find(table, ours) for ours in DATA_VIEWER if ours not in ("task", "phase")}
     taken |= {task_column(table, columns), phase_column(table, columns)}
+    taken |= {columns.find_given(table, ours) for ours in ABOUT_ROWS}
     if is_data_viewer(table):
         taken |= set(names[names.str.match(_BOOKKEEPING, case=False)])
         taken |= set(names[names.str.match("(NEXT|PREVIOUS)_(FIX|SAC)_", case=False)])
@@ -75,15 +100,31 @@ def _other_columns(table: UserTable, options: ImportOptions) -> list[str]:
     return [name for name in names if name not in taken and table.text[name].notna().any()]
 
 
-def _varies(table: UserTable, name: str, place: pd.Series) -> bool:
-    if ABOUT_ONE_ROW.match(name.upper()) and is_data_viewer(table):
-        return True
-    values = table.text[name]
-    varies = values.groupby(place).nunique() > 1
-    if 0 < varies.mean() < 0.05:
-        line = values.index[place == varies.idxmax()][0]
-        table.note(
-            f"{table.path}: '{name}' is constant in most trials, but not in the one that starts "
-            f"in line {line}, so it did not become a trial column."
-        )
-    return bool(varies.any())
+def _named(table: UserTable, others: list[str]) -> dict[str, str]:
+    """The columns that have our names. For the three that matter most, any letter case will do."""
+    found = {ours: table.find(ours) for ours in ("stimulus", "rating", "kind")}
+    return {name: name for name in others} | {o: c for o, c in found.items() if c in others and c}
+
+
+def _differs(table: UserTable, name: str, place: pd.Series) -> pd.Series:
+    """The cells that differ from the commonest value in their trial."""
+    codes = pd.Series(pd.factorize(table.text[name])[0], place.index).where(lambda code: code >= 0)
+    differs = codes.notna() & (codes != codes.groupby(place).transform("first"))
+    if not 0 < place[differs].nunique() <= _MOST_EXAMINED:
+        return differs
+    own = codes[place.isin(place[differs])].dropna()
+    counts = own.groupby([place[own.index], own]).transform("size")
+    usual = own[counts == counts.groupby(place[own.index]).transform("max")]
+    usual = usual.groupby(place[usual.index]).first()
+    return (own != place[own.index].map(usual)).reindex(place.index, fill_value=False)
+
+
+def _refuse_if_ours(
+    table: UserTable, name: str, differs: pd.Series, columns: ColumnMap, named: dict[str, str]
+) -> None:
+    """A trial has one rating, say, and to guess which would be worse than to ask."""
+    for ours in (ours for ours in TABLES["trials"] if ours not in TRIAL_KEY):
+        is_essential = ours in ("stimulus", "rating") and not columns.given(ours)
+        if name == (named.get(ours) if is_essential else columns.find_given(table, ours)):
+            cause = f"differs from the rest of its trial, which has one {ours}. Correct the row."
+            raise table.fault(name, differs, cause)

@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from analysis.dataset.schema import TABLES
-from analysis.importing.columns import DEMOGRAPHICS
+from analysis.importing.columns import DEMOGRAPHICS, ID_NAMES
 from analysis.importing.options import ImportOptions
 from analysis.importing.row_trials import participant_ids, trial_ids
 from analysis.importing.variables import (
@@ -21,12 +21,11 @@ from stimuli_tools.common.table_rows import name_key
 from stimuli_tools.common.user_table import UserTable, read_table
 
 _NEEDS = "The sheet needs a column that says whose row it is."
-_ID_NAMES = ("participant_id", "subject", "subject_id")
 
 
 def read_sheet(path: Path, options: ImportOptions, note: Note) -> UserTable:
     spellings = options.columns.spellings
-    ids = [*spellings("participant"), *_ID_NAMES, "id"]
+    ids = [*spellings("participant"), *ID_NAMES, "id"]
     sheet = read_table(
         path, expect=spellings("trial", "stimulus", "rating"), text_columns=ids, note=note
     )
@@ -61,16 +60,19 @@ def join_trials(trials: pd.DataFrame, sheet: UserTable, options: ImportOptions) 
     task = options.columns.find(sheet, "task")
     if task and (trials["task"].nunique() > 1 or sheet.text[task].isin(trials["task"]).any()):
         ours[task], theirs[task] = trials["task"], sheet.text[task]
-    if trial := options.columns.find(sheet, "trial") or sheet.find("trial_id"):
+    by_id = options.columns.find_given(sheet, "trial_id")
+    if trial := by_id or options.columns.find(sheet, "trial") or sheet.find("trial_id"):
         theirs[trial] = trial_ids(sheet.text[trial])
-        ours[trial] = _trial_names(trials, sheet, trial, theirs[trial])
+        ours[trial] = trial_ids(trials["trial_id"].astype("str"))
+        if not by_id and name_key(trial) != "trialid":
+            ours[trial] = _trial_names(trials, sheet, trial, theirs[trial], ours[trial])
     for name, column in _shared_columns(trials, sheet, options).items():
         is_open = theirs.dropna().duplicated().any() or (
             person and ours.dropna().duplicated().any()
         )
         if column not in theirs and (is_open or not trial):
-            ours[column] = _comparable(trials[name])
-            theirs[column] = _comparable(sheet.text[column])
+            ours[column] = comparable(trials[name])
+            theirs[column] = comparable(sheet.text[column])
             trial = column
     if not trial:
         raise InputError(
@@ -107,7 +109,7 @@ def _suggest_key(trials: pd.DataFrame, sheet: UserTable) -> str:
 
 
 def _participant_column(sheet: UserTable, options: ImportOptions) -> str | None:
-    others = filter(None, map(sheet.find, _ID_NAMES))
+    others = filter(None, map(sheet.find, ID_NAMES))
     return options.columns.find(sheet, "participant") or next(others, None)
 
 
@@ -127,25 +129,29 @@ def _check_is_about_all(
 
 
 def _trial_names(
-    trials: pd.DataFrame, sheet: UserTable, column: str, names: pd.Series
+    trials: pd.DataFrame, sheet: UserTable, column: str, names: pd.Series, ids: pd.Series
 ) -> pd.Series:
-    """What the sheet's column calls each trial: a recording's by their place, others as named."""
-    ids = trial_ids(trials["trial_id"].astype("str"))
-    if name_key(column) == "trialid":
-        return ids
-    counted, places = trials["trial_is_counted"], trials["trial"].astype("str")
+    """What the sheet's column calls each trial: a recording's by their place, others by `ids`."""
+    counted, places = trials["trial_is_counted"], trials["trial"]
     if not counted.any():
         _check_same_start(sheet, column, names, ids)
-    remedy = "To match the recording's TRIALID, name the column trial_id."
+        return ids
+    remedy = f"To match the recording's TRIALID instead, add --column trial_id={column}."
     if "var_trial" in trials:
         remedy += " To match its variable 'trial', add --column trial=trial."
-    if counted.all() and (zero := names == "0").any():
-        raise sheet.fault(
-            column, zero, f"is no place in a recording, as they count from 1. {remedy}"
-        )
-    if counted.any() and "var_trial" in trials:
+    # PsychoPy and OpenSesame count from 0.
+    if from_zero := (zero := names == "0").any():
+        if pd.to_numeric(names, errors="coerce").max() >= places.max():
+            cause = f"counts from 0, and yet up to more than the recordings' {places.max()} trials."
+            raise sheet.fault(column, zero, f"{cause} {remedy}")
+        places = places - 1
+    places = places.astype("str")
+    is_numbered = ids.str.fullmatch(r"\d+").all()
+    is_shuffled = is_numbered and (ids.astype(float) - places.astype(float)).nunique() > 1
+    if "var_trial" in trials or ((from_zero or is_shuffled) and (ids != places).any()):
         sheet.note(
-            f"{sheet.path}: '{column}' was taken as the trial's place in its recording. {remedy}"
+            f"{sheet.path}: '{column}' was taken as the trial's place in its recording, from "
+            f"{int(not from_zero)}. {remedy}"
         )
     return places.where(counted, ids)
 
@@ -177,7 +183,7 @@ def _shared_columns(
     return {name: shared[name] for name in order}
 
 
-def _comparable(values: pd.Series) -> pd.Series:
+def comparable(values: pd.Series) -> pd.Series:
     """Text in which equal values are spelled alike, whether they were read as numbers or not."""
     texts = values.astype("str").str.replace(r"^(-?\d+),(\d+)$", r"\1.\2", regex=True)
     texts = texts.str.replace(r"^(-?\d+)\.0+$", r"\1", regex=True)
@@ -220,7 +226,7 @@ def _join(
     sheet = sheet.rows(matched).without(theirs.columns)
     named = {name: column for name in TABLES[of] if (column := sheet.find(name))}
     if "rating" in named and not options.columns.find_given(sheet, "rating"):
-        read_ours(sheet, named["rating"], "rating", of, options.scale)  # A sheet's must fit.
+        read_ours(sheet, named["rating"], "rating", of, options)  # A sheet's must fit.
     added = read_variables(sheet, of, options, named).reindex(lines).set_axis(table.index)
     for name in added.columns.intersection(table.columns):
         added[name] = _combine(table[name], added[name], lines, sheet)
@@ -229,7 +235,7 @@ def _join(
 
 def _combine(old: pd.Series, new: pd.Series, lines: pd.Series, sheet: UserTable) -> pd.Series:
     """The sheet's values, and the recording's where it has none."""
-    differs = old.notna() & new.notna() & (_comparable(old) != _comparable(new))
+    differs = old.notna() & new.notna() & (comparable(old) != comparable(new))
     if differs.any():
         row = differs.idxmax()
         fact = (

@@ -19,6 +19,10 @@ class PartInfo(BaseModel):
     columns_seen: list[str] = []
     samples_of: list[str] = []
     """The participants who have samples, in the order of their files."""
+    has_own_fixations: bool = False
+    """Whether its samples came with their software's fixations."""
+    gaze_bounds: tuple[float, ...] | None = None
+    """The screen in the coordinates of its messages."""
     screen: Screen | None = None
     resolution_px: tuple[int, int] | None = None
     equipment: dict[str, str] = {}

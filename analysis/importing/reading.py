@@ -4,18 +4,17 @@ import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from analysis.importing.columns import DATA_VIEWER
 from analysis.importing.event_table import read_event_table
 from analysis.importing.options import ImportOptions
 from analysis.importing.part import Part
+from analysis.importing.recognition import open_gaze_table
 from analysis.importing.recordings import read_bids_run, read_tracker_file
 from analysis.importing.sample_report import holds_samples, read_sample_report
 from analysis.importing.sources import Source
 from stimuli_tools.common.cache import fill
-from stimuli_tools.common.errors import GazelabError, InputError
+from stimuli_tools.common.errors import GazelabError
 from stimuli_tools.common.files import file_sha256
 from stimuli_tools.common.notes import Note
-from stimuli_tools.common.user_table import read_table
 
 
 @dataclass(frozen=True)
@@ -56,19 +55,13 @@ def read_source(source: Source, options: ImportOptions, cache_folder: Path) -> R
 def _read(source: Source, options: ImportOptions, folder: Path, note: Note) -> Part:
     if source.run:
         return read_bids_run(source.run, options, folder, note)
-    if source.participant is not None:
+    if source.is_recording:
         return read_tracker_file(source.absolute, source.participant, options, folder, note)
-    spellings = options.columns.spellings
-    table = read_table(
-        source.absolute,
-        expect=spellings(*DATA_VIEWER),
-        text_columns=spellings("participant"),
-        note=note,
-    )
-    if table.text.empty:
-        raise InputError(f"{table.path}: it has no rows below its header. Export it again.")
+    table, options, seen = open_gaze_table(source.absolute, source.participant, options, note)
     if holds_samples(table, options.columns):
-        return read_sample_report(table, options, folder)
-    part = read_event_table(table, options)
-    part.folder = folder
+        part = read_sample_report(table, options, folder)
+    else:
+        part = read_event_table(table, options)
+    part.folder, part.info.columns_seen = folder, seen
+    part.info.resolution_px = options.resolution_px
     return part

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TypeVar
 
+import numpy as np
 import pandas as pd
 
 from analysis.dataset.schema import TRIAL_KEY
@@ -16,13 +16,11 @@ from analysis.importing.part import Part, PartInfo
 from analysis.importing.row_trials import number_trials, read_key, trial_ids
 from analysis.importing.variables import read_variables, variables_table
 from analysis.io.reader import read_recording
-from analysis.io.recording import Recording
+from analysis.io.recording import EYES, Recording
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.messages import decode
 from stimuli_tools.common.notes import Note, some
 from stimuli_tools.common.user_table import UserTable
-
-K = TypeVar("K")
 
 
 def read_tracker_file(
@@ -30,6 +28,9 @@ def read_tracker_file(
 ) -> Part:
     """Read an ASC or EDF file, and write its samples into `folder`."""
     recording = read_recording(path, note=note)
+    for eye in (eye for eye in EYES if options.lost and f"{eye}_x" in recording.samples):
+        gaze = recording.samples[[f"{eye}_x", f"{eye}_y"]]
+        recording.samples.loc[gaze.isin(options.lost_numbers).any(axis=1), gaze.columns] = np.nan
     spans = find_trials(recording, options.start_message, options.end_message, note)
     info = PartInfo(path=path, kind="recording", resolution_px=recording.resolution_px)
     if recording.is_gazelab and not (options.start_message or options.end_message):
@@ -66,9 +67,12 @@ def read_bids_run(run: Run, options: ImportOptions, folder: Path, note: Note) ->
     return _tidy(read.recording, read.spans, trials, Part(info, {}, folder), options, note)
 
 
-def keep_whole_trials(
-    recording: Recording, spans: Mapping[K, TrialSpan], options: ImportOptions, note: Note
-) -> dict[K, TrialSpan]:
+def _keep_whole_trials(
+    recording: Recording,
+    spans: Mapping[tuple[str, int], TrialSpan],
+    options: ImportOptions,
+    note: Note,
+) -> dict[tuple[str, int], TrialSpan]:
     """Leave out trials without the user's end message; one without TRIAL_RESULT only is kept."""
     if open_ended := [span.trial_id for span in spans.values() if not span.finished]:
         fate = "left out" if options.end_message else "kept up to the end of their recorded part"
@@ -136,7 +140,7 @@ def _tidy(
 ) -> Part:
     info = part.info
     keys = zip(trials["task"], trials["trial"], strict=True)
-    kept = keep_whole_trials(recording, dict(zip(keys, spans, strict=True)), options, note)
+    kept = _keep_whole_trials(recording, dict(zip(keys, spans, strict=True)), options, note)
     if not kept:
         raise InputError(f"{recording.name}: it holds no recorded, finished trial. Leave it out.")
     participant = trials["participant"].iloc[0]
@@ -157,7 +161,7 @@ def _tidy(
     trials = trials.drop_duplicates(TRIAL_KEY, keep="last")
     part.tables["trials"] = trials.merge(measured, on=TRIAL_KEY)
     info.equipment |= recording.equipment
-    info.simulated = recording.simulated
+    info.simulated, info.gaze_bounds = recording.simulated, recording.gaze_bounds
     return part
 
 

@@ -1,9 +1,12 @@
 """Which trial each row of a table of events or samples belongs to."""
 
+import re
+
 import pandas as pd
 
 from analysis.importing.columns import ABOUT_ONE_ROW, ColumnMap, is_data_viewer
 from analysis.importing.options import DEFAULT_TASK
+from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.notes import some
 from stimuli_tools.common.user_table import UserTable
 
@@ -11,6 +14,7 @@ SOURCE_KEY = ["participant", "task", "trial_id", "trial_showing"]
 """What tells trials apart before they are numbered."""
 OVERLAP_SHARE = 0.1
 """Events of one eye follow one another. Where more than this share overlap, the clock restarted."""
+_LIKE_A_TRIAL = re.compile(r"(?i)trial|durchgang|stim|image|picture|item")
 _EYES = {"left": "left", "l": "left", "links": "left", "right": "right", "r": "right"}
 _EYES |= {"rechts": "right"} | dict.fromkeys(["both", "binocular", "average", "cyclopean"], "")
 
@@ -45,6 +49,21 @@ def read_eyes(table: UserTable, columns: ColumnMap) -> pd.Series:
     return eyes.fillna("")
 
 
+def in_trials(table: UserTable, columns: ColumnMap) -> UserTable:
+    """Where only the stimulus tells trials apart, the rows without one belong to none."""
+    stimulus = _own_or_given(table, columns, "stimulus")
+    if (
+        not stimulus
+        or columns.find(table, "trial")
+        or (shown := table.text[stimulus].notna()).all()
+    ):
+        return table
+    if not shown.any():
+        return table.without([stimulus])
+    table.note(f"{table.path}: {(~shown).sum()} rows have no '{stimulus}', and were left out.")
+    return table.rows(shown)
+
+
 def find_row_trials(
     table: UserTable, columns: ColumnMap, times: pd.DataFrame, needs: str
 ) -> pd.DataFrame:
@@ -56,7 +75,8 @@ def find_row_trials(
     rows = times.assign(participant=participant_ids(participant), task=_tasks(table, columns))
     if column := columns.find(table, "trial"):
         rows["trial_id"] = trial_ids(read_key(table, column))
-        return rows.assign(trial_showing=_showings(table, column, rows))[SOURCE_KEY]
+        rows["trial_showing"] = _showings(table, column, rows)
+        return _split_by_stimulus(table, columns, rows[SOURCE_KEY])
     if column := _own_or_given(table, columns, "stimulus"):
         rows["trial_id"] = read_key(table, column)
         rows["trial_showing"] = _showings(table, column, rows)
@@ -65,6 +85,23 @@ def find_row_trials(
     else:
         numbers = _count_trials(table, columns, rows, needs)
     return rows.assign(trial_id=numbers.astype(int).astype("str"), trial_showing=1)[SOURCE_KEY]
+
+
+def _split_by_stimulus(table: UserTable, columns: ColumnMap, keys: pd.DataFrame) -> pd.DataFrame:
+    """Where most trials show several stimuli, one after the other, each becomes a trial."""
+    if not (column := _own_or_given(table, columns, "stimulus")):
+        return keys
+    trials = keys.groupby(SOURCE_KEY, sort=False).ngroup()
+    stimuli = table.text[column].groupby(trials).ffill().groupby(trials).bfill().fillna("")
+    begins = stimuli != stimuli.groupby(trials).shift()
+    counts = begins.groupby(trials).sum()
+    if (counts > 1).mean() <= 0.5 or counts.sum() > min(
+        len(keys) / 2, 2 * stimuli.groupby(trials).nunique().sum()
+    ):
+        return keys
+    table.note(f"{table.path}: its trials have several values of '{column}'. Each became a trial.")
+    showings = begins.groupby([keys[name] for name in SOURCE_KEY[:-1]]).cumsum()
+    return keys.assign(trial_showing=showings)
 
 
 def task_column(table: UserTable, columns: ColumnMap) -> str | None:
@@ -114,7 +151,8 @@ def _showings(table: UserTable, column: str, rows: pd.DataFrame) -> pd.Series:
     begins = _runs(rows["trial_id"], rows, _restarts(rows))
     if begins.groupby(same_name).sum().max() == 1:
         return pd.Series(1, index=rows.index)
-    if rows["start_ms"].isna().all():
+    is_in_order = (rows["start_ms"] == rows["end_ms"]).all() and begins.mean() < 0.05  # Samples.
+    if rows["start_ms"].isna().all() or is_in_order:
         repeated = pd.Series(True, index=rows.index)
     elif _overlap_share(rows, _streams(rows)).max() == 0:  # One clock for the whole session.
         ordered = rows.sort_values("start_ms")
@@ -134,7 +172,7 @@ def _showings(table: UserTable, column: str, rows: pd.DataFrame) -> pd.Series:
         table.note(
             f"{table.path}: '{column}' repeats for {some(rows['participant'][again].unique())}, "
             f"first in line {again.idxmax()}. Each repeat became a trial of its own. If a column "
-            "tells them apart, name it with --column task=BLOCK or --column eye=EYE."
+            "tells them apart, name it with --column task=NAME, participant=NAME or eye=NAME."
         )
     return showings
 
@@ -152,7 +190,7 @@ def _count_trials(
     one_each = begins.groupby(streams).sum().max() == 1 and not is_data_viewer(table)
     out_of_order = len(rows) > 10 and begins.mean() > 0.4
     if not (counter or start) and (rows["start_ms"].isna().all() or one_each or out_of_order):
-        raise columns.missing(table, "trial", needs)
+        return _one_trial_each(table, columns, rows, needs, is_possible=not out_of_order)
     # After a trial with one short event, the clock need not run backwards; but variables change.
     runs = [*streams, begins.groupby(streams).cumsum()]
     is_second = rows.groupby(runs).cumcount() == 1
@@ -166,6 +204,24 @@ def _count_trials(
         "ratings by a column such as the stimulus, not by number."
     )
     return begins.groupby(streams).cumsum()
+
+
+def _one_trial_each(
+    table: UserTable, columns: ColumnMap, rows: pd.DataFrame, needs: str, *, is_possible: bool
+) -> pd.Series:
+    for column in filter(_LIKE_A_TRIAL.search, table.columns):
+        if table.text[column].groupby(rows["participant"]).nunique().max() > 1:
+            raise InputError(
+                f"{table.path}: which column is 'trial'? If it is '{column}', add --column "
+                f"trial={column}; if each participant has one trial, rename that column."
+            )
+    if not is_possible or columns.given("trial"):
+        raise columns.missing(table, "trial", needs)
+    table.note(
+        f"{table.path} has no trial column, so each participant's rows are one trial. If it has, "
+        "name it with --column trial=NAME."
+    )
+    return pd.Series(1, index=rows.index)
 
 
 def number_trials(trials: pd.DataFrame) -> pd.Series:

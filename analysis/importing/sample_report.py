@@ -5,163 +5,173 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from analysis.dataset.schema import EVENT_TABLES, TRIAL_KEY
-from analysis.dataset.spans import TrialSpan, find_trials
+from analysis.dataset.schema import TRIAL_KEY
+from analysis.dataset.spans import TrialSpan
 from analysis.dataset.tidy import tidy_recording, write_samples
 from analysis.importing.columns import ColumnMap
+from analysis.importing.event_rows import exported_fixations
+from analysis.importing.gaze_columns import read_times
 from analysis.importing.gaze_table import read_clocks, split_trials
 from analysis.importing.options import ImportOptions
 from analysis.importing.part import Part, PartInfo
-from analysis.importing.plausibility import read_positions
-from analysis.importing.recordings import keep_whole_trials
-from analysis.importing.row_trials import find_row_trials, read_eyes
+from analysis.importing.plausibility import check_sample_steps
+from analysis.importing.row_kinds import find_samples
+from analysis.importing.row_trials import SOURCE_KEY, find_row_trials, in_trials, read_eyes
+from analysis.importing.sample_gaze import NEEDS, read_gaze
+from analysis.importing.sample_trials import cut_at_messages, read_messages, whole_trial
 from analysis.importing.variables import stack
 from analysis.io.recording import EYES, Recording
 from analysis.io.segments import Segment, rows_of_segments
-from stimuli_tools.common.errors import InputError
-from stimuli_tools.common.messages import TRIAL_START
-from stimuli_tools.common.notes import Note
 from stimuli_tools.common.user_table import UserTable
 
-NEEDS = (
-    "A table of samples needs participant, trial, time_ms, and x_px and y_px or, for each eye, "
-    "left_x_px, left_y_px, right_x_px and right_y_px."
-)
+MAX_ODD_SHARE = 0.02
+"""Of samples without a time of their own, this many are left out; more are refused."""
 
 
 def holds_samples(table: UserTable, columns: ColumnMap) -> bool:
-    """Whether a table has a row for each sample, not each event."""
-    if any(columns.find(table, f"{eye}_x_px") for eye in EYES):
-        return True
+    """Whether a table is read for its samples, not for its events."""
     is_events = any(columns.find(table, ours) for ours in ("start_ms", "duration_ms"))
+    if is_events and columns.find_given(table, "x_px") and not columns.given("fixation_x_px"):
+        return False
+    if any(columns.find(table, f"{which}_x_px") for which in (*EYES, "fixation")):
+        return True
     return not is_events and columns.find(table, "time_ms") is not None
 
 
-def read_sample_report(table: UserTable, options: ImportOptions, folder: Path) -> Part:
+def read_sample_report(whole: UserTable, options: ImportOptions, folder: Path) -> Part:
     """Read the table, and write each participant's samples into `folder`."""
     columns = options.columns
-    clock = columns.require(table, "time_ms", NEEDS)
-    time_ms = table.numbers(clock)
-    if time_ms.isna().any():
-        raise table.fault(clock, time_ms.isna(), "leaves a sample without a time. Delete the row.")
-    times = pd.DataFrame({"eye": "", "start_ms": time_ms, "end_ms": time_ms})
-    trials, keys, _ = split_trials(table, find_row_trials(table, columns, times, NEEDS), options)
-    rows = keys.assign(
-        segment=keys.groupby(TRIAL_KEY, sort=False).ngroup() + 1,
-        time_ms=time_ms,
-        eye=read_eyes(table, columns),
-        onset_ms=read_clocks(table)["onset_ms"],
+    clock = columns.require(whole, "time_ms", NEEDS)
+    time_ms = read_times(whole, clock, "time_ms", options)
+    table = whole.rows(find_samples(whole, columns))
+    table = _without(table, clock, time_ms[table.text.index].isna(), "leaves a sample untimed.")
+    fixations = exported_fixations(table, options)
+    table = in_trials(table, columns)
+    times = pd.DataFrame({"eye": "", "start_ms": time_ms, "end_ms": time_ms}).loc[table.text.index]
+    rows = find_row_trials(table, columns, times, NEEDS)
+    rows["segment"] = rows.groupby(SOURCE_KEY, sort=False).ngroup() + 1
+    timelines = read_messages(whole, columns, time_ms, rows["segment"])
+    rows = rows.assign(
+        time_ms=time_ms, eye=read_eyes(table, columns), onset_ms=read_clocks(table)["onset_ms"]
     )
-    rows = rows.join(_gaze(table, options, rows)).sort_values(["segment", "time_ms"])
-    rows["time_ms"] = _rising(table, clock, rows)
+    rows = rows.join(read_gaze(table, rows, options)).sort_values(["segment", "time_ms"])
+    rows = _rising(table, clock, rows, options)
+    segments, places = _segments(rows), rows_of_segments(rows)
+    if options.start_message or options.end_message:
+        spans = cut_at_messages(table, segments, timelines, options)
+    else:
+        onsets_ms = rows["onset_ms"].to_numpy()
+        spans = [
+            whole_trial(s, onsets_ms[places[s.number].start], timelines.get(s.number, []))
+            for s in segments
+        ]
+    trials, keyed = _trials(table, rows, spans, options)
 
-    info = PartInfo(path=table.path, kind="samples", columns_seen=table.columns)
+    info = PartInfo(path=table.path, kind="samples")
     part, tidied = Part(info, {}, folder), []
     for participant, own in rows.groupby("participant", sort=False):
-        recording = _recording(table, own)
-        spans = _spans(recording, own, options, table.note)
-        tidied.append(
-            tidy_recording(
-                recording, spans, participant, options.screen, options.events, table.note
-            )
-        )
-        info.samples_of.append(participant)
-        write_samples(tidied[-1].pop("samples"), part.samples_file(participant))
-    part.tables = {
-        name: stack(each[name] for each in tidied) for name in ("trials", *EVENT_TABLES.values())
-    }
+        if participant in keyed:
+            tidied.append(_tidy(table, own, keyed[participant], fixations, options))
+            info.samples_of.append(participant)
+            write_samples(tidied[-1].pop("samples"), part.samples_file(participant))
+    part.tables = {name: stack(each[name] for each in tidied) for name in tidied[0]}
+    info.has_own_fixations = fixations is not None
     measured = part.tables["trials"]
     measured = measured[[*TRIAL_KEY, *measured.columns.difference(trials.columns)]]
     part.tables["trials"] = trials.merge(measured, on=TRIAL_KEY)
     return part
 
 
-def _gaze(table: UserTable, options: ImportOptions, rows: pd.DataFrame) -> pd.DataFrame:
-    """Gaze and pupil in the columns of a `Recording`."""
-    columns = options.columns
-    width_px, height_px = options.resolution_px or (None, None)
-
-    def read(prefix: str) -> pd.DataFrame:
-        x = read_positions(table, columns.require(table, f"{prefix}x_px", NEEDS), width_px)
-        y = read_positions(table, columns.require(table, f"{prefix}y_px", NEEDS), height_px)
-        column = columns.find(table, f"{prefix}pupil")
-        pupil = table.numbers(column) if column else x * np.nan
-        return pd.DataFrame({"x": x + 0 * y, "y": y + 0 * x, "pupil": pupil.where(pupil > 0)})
-
-    eyes = {eye: read(f"{eye}_") for eye in EYES if columns.find(table, f"{eye}_x_px")}
-    if not eyes:
-        if (rows["eye"].groupby(rows["segment"]).nunique() > 1).any():
-            raise InputError(f"{table.path}: a trial has rows of both eyes. {NEEDS}")
-        if (rows["eye"] == "").any():
-            table.note(
-                f"{table.path} does not say which eye it holds. It is stored as the left eye."
-            )
-        one, is_right = read(""), rows["eye"] == "right"
-        eyes = {"left": one[~is_right], "right": one[is_right]}
-    return pd.concat([gaze.add_prefix(f"{eye}_") for eye, gaze in eyes.items()], axis=1)
+def _without(table: UserTable, clock: str, odd: pd.Series, cause: str) -> UserTable:
+    """Leave out a few odd rows with a note, and refuse many."""
+    if odd.mean() > MAX_ODD_SHARE:
+        remedy = "A spreadsheet may have rounded the times: use the original file."
+        raise table.fault(clock, odd, f"{cause} So do {odd.sum() - 1} more. {remedy}")
+    if odd.any():
+        table.note(str(table.fault(clock, odd, f"{cause} Such rows were left out ({odd.sum()}).")))
+    return table.rows(~odd.reindex(table.text.index)) if odd.any() else table
 
 
-def _rising(table: UserTable, clock: str, rows: pd.DataFrame) -> pd.Series:
+def _rising(
+    table: UserTable, clock: str, rows: pd.DataFrame, options: ImportOptions
+) -> pd.DataFrame:
     """At 2000 Hz each whole millisecond is there twice, the second time half a one later."""
     step_ms = rows["time_ms"].groupby(rows["segment"]).diff()
-    again = step_ms == 0
-    if again.any() and (again.mean() < 0.3 or step_ms[step_ms > 0].median() != 1):
-        raise table.fault(
-            clock,
-            again,
-            "is also the time of the sample before. A spreadsheet may have rounded the times: "
-            "use the original file.",
-        )
-    time_ms = rows["time_ms"] + 0.5 * again
-    step_ms = time_ms.groupby(rows["segment"]).diff()
-    if (step_ms <= 0).any():
-        raise table.fault(clock, step_ms <= 0, "is the time of three samples. Delete the repeats.")
-    if step_ms.median() < 0.4 or step_ms.median() > 100:
-        cause = f"is not in ms: samples would be {step_ms.median():g} ms apart. Convert the times."
-        raise table.fault(clock, time_ms.notna(), cause)
-    return time_ms
+    check_sample_steps(table, clock, step_ms[step_ms > 0].median(), (step_ms == 0).mean(), options)
+    if (step_ms == 0).mean() >= 0.1 and step_ms[step_ms > 0].median() == 1:
+        rows = rows.assign(time_ms=rows["time_ms"] + 0.5 * (step_ms == 0))
+        step_ms = rows["time_ms"].groupby(rows["segment"]).diff()
+    _without(table, clock, step_ms <= 0, "repeats the time of another sample.")
+    return rows[~(step_ms <= 0)]
 
 
-def _recording(table: UserTable, rows: pd.DataFrame) -> Recording:
-    """One participant's rows, a segment for each trial, without an eye that is never seen."""
+def _segments(rows: pd.DataFrame) -> list[Segment]:
+    """A segment for each trial of the source, with those of its eyes that these rows ever see."""
     offered = [eye for eye in EYES if f"{eye}_x" in rows]
-    eyes = tuple(eye for eye in offered if rows[f"{eye}_x"].notna().any()) or (offered[0],)
-    gaze = [f"{eye}_{name}" for eye in eyes for name in ("x", "y", "pupil")]
-    samples = rows[["time_ms", "segment", *gaze]].reset_index(drop=True)
-    segments = []
-    for number, own in rows_of_segments(samples).items():
+    eyes = tuple(eye for eye in offered if rows[f"{eye}_x"].notna().any()) or tuple(offered[:1])
+    time_ms, segments = rows["time_ms"].to_numpy(), []
+    for number, own in rows_of_segments(rows).items():
         named = rows["eye"].iloc[own.start]
         segments.append(Segment(number, np.nan, eyes=(named,) if named in eyes else eyes))
-        segments[-1].cover(samples["time_ms"].to_numpy()[own])
-    column = table.find("SAMPLE_MESSAGE")
-    texts = table.text.loc[rows.index, column] if column else pd.Series(dtype="str")
-    # Several messages during one sample are joined by semicolons.
-    texts = texts.dropna().str.split(";").explode().astype("str").str.strip()
-    texts = texts[~texts.str.startswith(TRIAL_START)]
-    messages = pd.DataFrame({"time_ms": rows["time_ms"][texts.index], "text": texts})
-    return Recording(samples, messages=messages, segments=segments, path=table.path)
+        segments[-1].cover(time_ms[own])
+    return segments
 
 
-def _spans(
-    recording: Recording, rows: pd.DataFrame, options: ImportOptions, note: Note
-) -> dict[tuple[str, int], TrialSpan]:
-    firsts = rows.drop_duplicates("segment").set_index("segment")
-    keys = {number: (row.task, row.trial) for number, row in firsts.iterrows()}
-    if options.start_message or options.end_message:
-        found = find_trials(recording, options.start_message, options.end_message, note)
-        whole = keep_whole_trials(recording, dict(enumerate(found)), options, note).values()
-        spans = {keys[span.segments[0]]: span for span in reversed(whole)}
-        if n_lost := len(keys) - len(spans):
-            note(f"{recording.name}: {n_lost} trials without the messages are left out.")
-        return dict(reversed(spans.items()))
-    spans = {}
-    for segment in recording.segments:
-        onset_ms = firsts.at[segment.number, "onset_ms"]
-        # Times that count from the trial's start are not on the clock of TRIAL_START_TIME.
-        if not segment.start_ms - 60_000 < onset_ms < segment.end_ms:
-            onset_ms = segment.start_ms
-        phases = {"stimulus": (onset_ms, segment.end_ms)}
-        spans[keys[segment.number]] = TrialSpan(
-            "", segment.start_ms, segment.end_ms, phases, {}, True, (segment.number,)
+def _trials(
+    table: UserTable, rows: pd.DataFrame, spans: list[TrialSpan], options: ImportOptions
+) -> tuple[pd.DataFrame, dict[str, dict[tuple[str, int], TrialSpan]]]:
+    """The trials, with what is constant during their stimulus, and each participant's spans."""
+    time_ms, places = rows["time_ms"].to_numpy(), rows_of_segments(rows)
+    numbers = np.full(len(rows), -1)
+    for number, span in enumerate(spans):
+        own = places[span.segments[0]]
+        first, stop = own.start + time_ms[own].searchsorted(span.phases["stimulus"])
+        numbers[first:stop] = number
+    keys = rows[SOURCE_KEY].assign(span=numbers)[numbers >= 0].sort_index()
+    if options.start_message:
+        keys["trial_showing"] = keys.groupby(SOURCE_KEY[:-1])["span"].rank("dense").astype(int)
+    shown = table.rows(pd.Series(table.text.index.isin(keys.index), table.text.index))
+    trials, row_keys, _ = split_trials(shown, keys[SOURCE_KEY], options)
+    keyed: dict[str, dict[tuple[str, int], TrialSpan]] = {}
+    for row in row_keys.assign(span=keys["span"]).drop_duplicates("span").itertuples():
+        keyed.setdefault(row.participant, {})[row.task, row.trial] = spans[row.span]
+    return trials, keyed
+
+
+def _tidy(
+    table: UserTable,
+    rows: pd.DataFrame,
+    spans: dict[tuple[str, int], TrialSpan],
+    fixations: pd.DataFrame | None,
+    options: ImportOptions,
+) -> dict[str, pd.DataFrame]:
+    """One participant's tables. `fixations` has the export's own, on each row that repeats one."""
+    segments = _segments(rows)
+    eyes = [eye for eye in EYES if any(eye in segment.eyes for segment in segments)]
+    measured = [f"{eye}_{name}" for eye in eyes for name in ("x", "y", "pupil")]
+    samples = rows.filter(["time_ms", "segment", *measured, "aoi"]).reset_index(drop=True)
+    if fixations is not None:
+        fixations = fixations.join(rows["segment"], how="inner").drop_duplicates(
+            ["number", "segment"]
         )
-    return spans
+    recording = Recording(samples, segments=segments, path=table.path)
+    who, screen = rows["participant"].iloc[0], options.screen
+    tables = tidy_recording(recording, spans, who, screen, options.events, table.note, fixations)
+    if not eyes:
+        tables["trials"]["data_loss"] = np.nan  # A sample in no area need not be lost.
+    if "aoi" in samples:
+        named = tables["samples"][[*TRIAL_KEY, "aoi"]].dropna().drop_duplicates()
+        tables["named_areas"] = named.astype(dict.fromkeys(["participant", "task", "aoi"], "str"))
+        tables["fixations"]["aoi"] = _area_at_middle(tables["fixations"], tables["samples"])
+    return tables
+
+
+def _area_at_middle(fixations: pd.DataFrame, samples: pd.DataFrame) -> pd.Series:
+    areas = pd.Series(index=fixations.index, dtype="str")
+    places = samples.groupby(["task", "trial"], observed=True).indices
+    time_ms, labels = samples["time_ms"].to_numpy(), samples["aoi"].array
+    middle_ms = (fixations["start_ms"] + fixations["duration_ms"] / 2).to_numpy()
+    for key, own in fixations.groupby(["task", "trial"]).indices.items():
+        nearest = (time_ms[places[key]].searchsorted(middle_ms[own], "right") - 1).clip(0)
+        areas.iloc[own] = labels[places[key][nearest]].astype("str")
+    return areas

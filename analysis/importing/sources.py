@@ -1,18 +1,21 @@
 """The files behind the paths that the user names, and what kind each is."""
 
 import re
+import zlib
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from analysis.importing.bids.runs import Run, find_root, find_runs
 from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.text import GZIP_SIGNATURE
 
 _RECORDING_ENDING = re.compile(r"\.(asc|edf)(\.gz)?$", re.IGNORECASE)
 _TABLE_ENDINGS = (".csv", ".tsv", ".xlsx")
 _RECORDING_START = re.compile(
-    rb"SR_RESEARCH|\x1f\x8b|(\xef\xbb\xbf)?\s*"
+    rb"SR_RESEARCH|(\xef\xbb\xbf)?\s*"
     rb"(\*\*|MSG\s|START\s|[SE](FIX|SACC|BLINK) |[\d.]+\s+[-\d.])"
 )
 
@@ -24,8 +27,9 @@ class Source:
     path: Path
     """As the user wrote it, for messages."""
     absolute: Path
-    participant: str | None = None
-    """For a tracker's file: whose it is, going by its name."""
+    participant: str = ""
+    """Whose it is, going by its name."""
+    is_recording: bool = False
     run: Run | None = None
 
     @property
@@ -47,8 +51,13 @@ def find_sources(paths: Iterable[Path]) -> list[Source]:
             files |= {
                 file.resolve(): file for file in (_recordings_in(path) if path.is_dir() else [path])
             }
-    names = _participants([absolute for absolute in files if _is_recording(absolute)])
-    return [*(Source(path, a, names.get(a)) for a, path in files.items()), *runs.values()]
+    recordings = {absolute for absolute in files if _is_recording(absolute)}
+    names = _participants([absolute for absolute in files if absolute in recordings])
+    names |= _table_names([absolute for absolute in files if absolute not in recordings])
+    return [
+        *(Source(path, a, names[a], a in recordings) for a, path in files.items()),
+        *runs.values(),
+    ]
 
 
 def is_bids(path: Path) -> bool:
@@ -73,14 +82,26 @@ def _recordings_in(folder: Path) -> list[Path]:
 
 
 def _is_recording(path: Path) -> bool:
-    if _RECORDING_ENDING.search(path.name) or path.suffix.lower() in _TABLE_ENDINGS:
-        return path.suffix.lower() not in _TABLE_ENDINGS
+    if _RECORDING_ENDING.search(path.name):
+        return True
+    if path.name.lower().removesuffix(".gz").endswith(_TABLE_ENDINGS):
+        return False
     with path.open("rb") as file:
-        return _RECORDING_START.match(file.read(1000)) is not None
+        start = file.read(4000)
+    if start.startswith(GZIP_SIGNATURE):
+        with suppress(zlib.error):
+            start = zlib.decompressobj(wbits=31).decompress(start, 1000)
+    return _RECORDING_START.match(start) is not None
 
 
 def _stem(path: Path) -> str:
     return Path(re.sub(r"(?i)\.gz$", "", path.name)).stem
+
+
+def _table_names(paths: list[Path]) -> dict[Path, str]:
+    """Name each table by its file, and by its folder too where others have the same name."""
+    counts = Counter(_stem(path) for path in paths)
+    return {p: f"{p.parent.name}/" * (counts[_stem(p)] > 1) + _stem(p) for p in paths}
 
 
 def _participants(paths: list[Path]) -> dict[Path, str]:

@@ -7,17 +7,17 @@ import pandas as pd
 
 from analysis.dataset.names import prefixed
 from analysis.dataset.schema import TABLES, TRIAL_KEY
+from analysis.importing.columns import IMAGE_PLACE
 from analysis.importing.options import ImportOptions
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.notes import Note, some
-from stimuli_tools.common.scale import Scale
 from stimuli_tools.common.user_table import MISSING, UserTable
 
 MOST_GROUPS = 30
 KINDS = ("practice", "main", "attention")
-WORKING_COLUMNS = ("trial_id", "trial_showing", "trial_is_counted")
-"""A trial's name in its source, which of the trials with that name it is, and whether its number
-is its place in a recording and not that name."""
+WORKING_COLUMNS = ("trial_id", "trial_showing", "trial_is_counted", "trial_source")
+"""A trial's name in its source, which of the trials with that name it is, whether its number
+is its place in a recording and not that name, and the place of its file among the inputs."""
 COMBINING_COLUMNS = ["_part", "_kind", "_number"]
 """While files are combined: the place of a row's file, that file's kind, and the final trial."""
 
@@ -29,7 +29,9 @@ def variables_table(path: Path, variables: list[dict[str, str]], note: Note) -> 
     return UserTable(path, text.mask(text.isin(MISSING)), note=note)
 
 
-def read_ours(table: UserTable, column: str, ours: str, of: str, scale: Scale) -> pd.Series:
+def read_ours(
+    table: UserTable, column: str, ours: str, of: str, options: ImportOptions
+) -> pd.Series:
     """Read a column as `ours` of the dataset's table `of`, refusing what does not fit it."""
     kind = TABLES[of][ours].type
     if ours == "kind":
@@ -42,15 +44,34 @@ def read_ours(table: UserTable, column: str, ours: str, of: str, scale: Scale) -
     if kind == "boolean":
         return table.flags(column)
     numbers = table.numbers(column)
-    if kind == "number" and ours != "rating":
+    if ours == "rating":
+        _check_ratings(table, column, numbers, options)
+    if kind == "number":
         return numbers
     if (wrong := (numbers % 1 > 0) | (numbers.abs() > 2**53)).any():
         remedy = f"Correct it, or give the column another name than '{ours}'."
         raise table.fault(column, wrong, f"is not a whole number. {remedy}")
-    if ours == "rating" and (wrong := (numbers < 1) | (numbers > scale.levels)).any():
-        remedy = "Give the scale's size with --levels, and leave the cell empty for no answer."
-        raise table.fault(column, wrong, f"is not a rating from 1 to {scale.levels}. {remedy}")
     return numbers.astype("Int64")
+
+
+def _check_ratings(
+    table: UserTable, column: str, ratings: pd.Series, options: ImportOptions
+) -> None:
+    """Ratings of privacy are levels of the scale. Others may be any number."""
+    is_fraction, levels = ratings % 1 > 0, options.scale.levels
+    wrong = is_fraction | (ratings < 1) | (ratings > levels)
+    if options.rating_of is None and is_fraction.any():
+        cause = "is not a whole number, so the ratings are not taken as those of privacy."
+        remedy = "Say what they rate, as with --rating-of liking."
+        table.note(str(table.fault(column, is_fraction, f"{cause} {remedy}")))
+    elif options.rating_of in (None, "privacy") and wrong.any():
+        raise table.fault(
+            column,
+            wrong,
+            f"is not a rating from 1 to {levels}. Say what it rates, as with --rating-of liking, "
+            "or give the size of a scale of privacy with --levels. Leave the cell empty for no "
+            "answer.",
+        )
 
 
 def read_variables(
@@ -67,14 +88,16 @@ def read_variables(
         given = options.columns.find_given(table, name)
         if column := given or named.get(name):
             try:
-                ours[name] = read_ours(table, column, name, of, options.scale)
+                ours[name] = read_ours(table, column, name, of, options)
                 used.add(column)
             except InputError as error:
                 if given:
                     raise
                 table.note(f"{error} The column was not taken as gazelab's '{name}'.")
     theirs = table.without(used).typed().dropna(axis="columns", how="all")
-    for name in theirs.select_dtypes("str"):
+    places = {options.columns.find_given(table, name): name for name in IMAGE_PLACE}
+    theirs = theirs.rename(columns=places)
+    for name in theirs.select_dtypes("str").columns.difference(IMAGE_PLACE):
         _check_spellings(table, name)
     return pd.DataFrame(ours, index=table.text.index).join(apart_from(theirs, of))
 

@@ -8,9 +8,9 @@ from analysis.io.edf import read_edf
 from analysis.io.recording import Recording
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.notes import Note, warn
+from stimuli_tools.common.text import GZIP_SIGNATURE
 
 _EDF_SIGNATURE = b"SR_RESEARCH"
-_GZIP_SIGNATURE = b"\x1f\x8b"
 
 
 def read_recording(path: str | os.PathLike[str], *, note: Note = warn) -> Recording:
@@ -29,12 +29,21 @@ def read_recording(path: str | os.PathLike[str], *, note: Note = warn) -> Record
     Raises
     ------
     InputError
-        If the file is missing, empty, of another kind or damaged. The message gives the line.
+        If the file is missing, empty, of another kind or much damaged. The message gives the line.
 
     Warns
     -----
     GazelabWarning
-        If the file is cut off. What is whole is returned.
+        If the file is cut off or has a few damaged lines. What is whole is returned.
+
+    Examples
+    --------
+    >>> import analysis
+    >>> recording = analysis.read_recording("recording.asc")
+    >>> recording.samples[["time_ms", "left_x", "left_y"]].head(2)
+       time_ms  left_x  left_y
+    0   1000.0   100.0   200.0
+    1   1002.0   101.0   201.0
     """
     path = Path(path)
     if path.is_dir():
@@ -46,7 +55,7 @@ def read_recording(path: str | os.PathLike[str], *, note: Note = warn) -> Record
             raise InputError(f"{path}: the file is empty. Copy it from the tracker again.")
         if start == _EDF_SIGNATURE:
             return read_edf(path, note)
-        return read_asc(path, note, gzipped=start.startswith(_GZIP_SIGNATURE))
+        return read_asc(path, note, gzipped=start.startswith(GZIP_SIGNATURE))
     except FileNotFoundError:
         raise InputError(f"{path}: no such file. Check the path.") from None
     except OSError as error:

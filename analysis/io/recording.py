@@ -125,7 +125,7 @@ class Recording:
             timeline.append((float(time_ms[row]) - lateness_ms, text))
         return timeline
 
-    @property
+    @cached_property
     def is_gazelab(self) -> bool:
         """Whether a gazelab session recorded it."""
         return any(text == SIGNATURE for _, text in self.timeline)
@@ -135,7 +135,7 @@ class Recording:
         """Whether it says that it holds no real gaze."""
         return any(text.startswith(SIMULATED) for _, text in self.timeline)
 
-    @property
+    @cached_property
     def gaze_bounds(self) -> tuple[float, ...] | None:
         """What the tracker calls the screen's left, top, right and bottom, if it says."""
         return self._bounds("GAZE_COORDS") or self._bounds("DISPLAY_COORDS")

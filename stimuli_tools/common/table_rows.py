@@ -1,12 +1,14 @@
 """The rows of a CSV, TSV or xlsx file, and which of them is the header."""
 
 import csv
+import gzip
 import io
 import re
 import statistics
 import unicodedata
 import warnings
 import zipfile
+import zlib
 from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime, time
 from itertools import islice
@@ -15,9 +17,10 @@ from typing import Any, Final, NamedTuple
 
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.notes import Note
-from stimuli_tools.common.text import decode
+from stimuli_tools.common.text import GZIP_SIGNATURE, decode
 
 MAX_BYTES = 300_000_000
+MAX_LINES = 20_000_000
 HEAD_ROWS = 60
 """The header is looked for among this many filled rows."""
 SEPARATORS = "\t;,|"
@@ -34,6 +37,8 @@ class Rows(NamedTuple):
     body: Iterator[Row]
     separator: str | None
     """None for a workbook."""
+    titles: tuple[str, ...]
+    """The filled rows above the header."""
 
 
 def name_key(name: str) -> str:
@@ -56,7 +61,8 @@ def read_rows(path: Path, expect: Iterable[str], note: Note) -> Rows:
 def _check_size(path: Path, n_bytes: int) -> None:
     if n_bytes > MAX_BYTES:
         raise InputError(
-            f"{path}: it holds {n_bytes / 1e6:.0f} MB, and a table may hold {MAX_BYTES / 1e6:.0f}. "
+            f"{path}: it holds at least {n_bytes / 1e6:.0f} MB, and a table may hold "
+            f"{MAX_BYTES / 1e6:.0f}. "
             "Save one file for each participant, or leave out columns that you do not need."
         )
 
@@ -76,11 +82,19 @@ def _text_rows(path: Path, expected: Collection[str], note: Note) -> Rows:
     if not re.search(rb'["\r\n]', last) and 0 < last.count(separator.encode()) < len(header) - 1:
         note(f"{path}: its last line lacks cells. If the file was cut off, copy it again.")
     rows = _split(path, data, separator, len(header))
-    return Rows(header, (row for row in rows if row[0] > line and row[1] != header), separator)
+    return _around(line, header, heads[separator], rows, separator)
+
+
+def _around(
+    line: int, header: list[str], head: list[Row], rows: Iterable[Row], separator: str | None
+) -> Rows:
+    titles = tuple(" ".join(cells).strip() for number, cells in head if number < line)
+    body = (row for row in rows if row[0] > line and row[1] != header)
+    return Rows(header, body, separator, titles)
 
 
 def _decode(path: Path, note: Note) -> str:
-    text, encoding = decode(path.read_bytes())
+    text, encoding = decode(_unpacked(path))
     if text[:1000].count("\0") > 10:
         raise InputError(f"{path}: this is not a table that gazelab reads. Save it as CSV or xlsx.")
     if not encoding.startswith("utf") and not text.isascii():
@@ -89,6 +103,19 @@ def _decode(path: Path, note: Note) -> str:
             "as ä come out wrong, save it as 'CSV UTF-8' or xlsx."
         )
     return text
+
+
+def _unpacked(path: Path) -> bytes:
+    data = path.read_bytes()
+    if data.startswith(GZIP_SIGNATURE):
+        try:
+            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_BYTES + 1)
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise InputError(f"{path}: it is damaged ({error}). Copy it again.") from None
+        _check_size(path, len(data))
+    if data.count(b"\n") > MAX_LINES:
+        raise InputError(f"{path}: it has over {MAX_LINES:,} lines. Split it by participant.")
+    return data
 
 
 def _split(path: Path, data: bytes, separator: str, width: int | None = None) -> Iterator[Row]:
@@ -166,7 +193,7 @@ def _workbook_rows(path: Path, expected: Collection[str], note: Note) -> Rows:
         note(f"{path}: only the sheet '{fitting[0]}' was read, not '{fitting[1]}'.")
     rows = sheets[fitting[0]] if fitting else []
     line, header = _find_header(path, rows[:HEAD_ROWS], expected)
-    return Rows(header, (row for row in rows if row[0] > line and row[1] != header), None)
+    return _around(line, header, rows[:HEAD_ROWS], rows, None)
 
 
 def _read_sheets(path: Path) -> dict[str, list[Row]]:

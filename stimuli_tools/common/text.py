@@ -2,6 +2,7 @@
 
 import chardet
 
+GZIP_SIGNATURE = b"\x1f\x8b"
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
 
 

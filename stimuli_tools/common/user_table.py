@@ -40,6 +40,8 @@ class UserTable:
     separator: str | None = None
     note: Note = warn
     """Takes what the user should know of how the table was read."""
+    titles: tuple[str, ...] = ()
+    """What stands above the header."""
 
     @property
     def columns(self) -> list[str]:
@@ -143,8 +145,9 @@ def read_table(
     Parameters
     ----------
     path
-        Text separated by commas, semicolons, tabs or bars, or an xlsx workbook. Titles above the
-        header, empty rows, repeats of the header and a last row of totals are left out.
+        Text separated by commas, semicolons, tabs or bars, plain or gzipped, or an xlsx workbook.
+        Titles above the header, empty rows, repeats of the header and a last row of totals are
+        left out.
     expect
         Names that the header is likely to hold, which tell it from a title.
     text_columns
@@ -152,7 +155,7 @@ def read_table(
         cell and ``.`` do everywhere.
     """
     path, ids = Path(path), {name_key(name) for name in text_columns}
-    header, body, separator = read_rows(path, [*expect, *ids], note)
+    header, body, separator, titles = read_rows(path, [*expect, *ids], note)
     names = list(_clean(pd.Series(header, dtype="str")))
     if len(names) > MAX_COLUMNS:
         raise InputError(f"{path}: it has over {MAX_COLUMNS} columns. Leave some out.")
@@ -166,7 +169,7 @@ def read_table(
         if name or text.notna().any():
             columns[name or f"column_{place + 1}"] = text
     table = pd.DataFrame(columns, index=lines).dropna(how="all")
-    return UserTable(path, _without_totals(path, table, note), separator, note)
+    return UserTable(path, _without_totals(path, table, note), separator, note, titles)
 
 
 def _collect(path: Path, body: Iterator[Row], width: int) -> tuple[pd.Index, list[pa.ChunkedArray]]:

@@ -1,19 +1,16 @@
 """``gazelab import``."""
 
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from stimuli_tools.common.errors import InputError
 from study.cli.console import conclude, fail_with, out, warn
 from study.cli.options import Jobs, Scheduler, SettingsFile, workers
 
 if TYPE_CHECKING:
     from analysis.dataset.tables import Dataset
     from analysis.importing.importer import Outcome
-    from study.settings import Rig
 
 MOST_WARNINGS = 20
 
@@ -23,8 +20,8 @@ def command(
         list[Path],
         typer.Argument(
             metavar="FILE...",
-            help="ASC or EDF files, folders of them, Data Viewer reports, tables of fixations, "
-            "or a BIDS dataset.",
+            help="ASC or EDF files, folders of them, exports of Data Viewer, Tobii or GazePoint, "
+            "other tables of fixations or samples, or a BIDS dataset.",
         ),
     ],
     data: Annotated[Path, typer.Option("--out", metavar="DATA", help="The folder to write.")],
@@ -33,8 +30,37 @@ def command(
         typer.Option(
             metavar="OURS=THEIRS",
             help="Say which of your columns or trial variables is which of ours. A table of "
-            "fixations needs participant, trial, x_px, y_px, and duration_ms or start_ms with "
-            "end_ms. Also useful: stimulus, rating, task, eye, pupil.",
+            "fixations needs x_px, y_px, and duration_ms or start_ms with end_ms. Also useful: "
+            "participant, trial, stimulus, rating, task, eye, pupil, aoi.",
+        ),
+    ] = None,
+    unit: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="WHAT=UNIT",
+            help="A table's units: time=s|ms|us|ns, position=px|share, and duration=s|ms|us|ns "
+            "where that differs from time.",
+        ),
+    ] = None,
+    lost: Annotated[
+        list[str] | None, typer.Option(metavar="VALUE", help="What stands for lost gaze.")
+    ] = None,
+    images: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The folder of the images that were shown.")
+    ] = None,
+    areas: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="FILE",
+            help="Areas of interest: a table, an .ias file, or a folder of .ias files or masks.",
+        ),
+    ] = None,
+    placement: Annotated[
+        str | None,
+        typer.Option(
+            metavar="WHERE",
+            help="Where the images lay: centre, fit, fill, X,Y[,WIDTH,HEIGHT], or a table.",
+            show_default="centre",
         ),
     ] = None,
     trials: Annotated[
@@ -55,6 +81,10 @@ def command(
         int | None,
         typer.Option(min=2, max=11, help="Levels of the rating scale.", show_default="7"),
     ] = None,
+    rating_of: Annotated[
+        str | None,
+        typer.Option(metavar="TEXT", help="What the ratings rate.", show_default="privacy"),
+    ] = None,
     start_message: Annotated[
         str | None, typer.Option(metavar="TEXT", help="How the message that starts a trial begins.")
     ] = None,
@@ -66,60 +96,42 @@ def command(
     scheduler: Scheduler = None,
 ) -> None:
     """Make a dataset from recordings and tables of other software."""
-    from analysis.importing.columns import ColumnMap
-    from analysis.importing.importer import import_files
-    from analysis.importing.options import ImportOptions
-    from stimuli_tools.common.scale import Scale
+    from analysis.importing.importer import run_import
+    from analysis.importing.options import parse_options
     from stimuli_tools.common.settings import load_toml
-    from study.settings import Rig, StudySettings
+    from study.extensions import load_without_code
+    from study.settings import Rig
 
-    _refuse_study(data)
-    study = load_toml(settings, StudySettings) if settings else StudySettings()
-    lab = load_toml(rig, Rig) if rig else None
-    options = ImportOptions(
-        columns=ColumnMap.parse(column or ()),
-        screen=lab.screen if lab else None,
-        resolution_px=_resolution(resolution, lab),
-        scale=Scale(levels=levels) if levels else study.scale,
-        events=study.analysis.events,
+    # The import reads only a part of each, and would not notice a misspelt table.
+    if settings:
+        load_without_code(settings)
+    if rig:
+        load_toml(rig, Rig)
+    options = parse_options(
+        column=column or (),
+        unit=unit or (),
+        lost=lost or (),
+        rig=rig,
+        resolution=resolution,
+        levels=levels,
+        rating_of=rating_of,
         start_message=start_message,
         end_message=end_message,
+        settings=settings,
     )
-    outcome = import_files(
+    outcome = run_import(
         files,
         data,
         options,
         trials=trials,
         participants=participants,
-        equipment=lab.equipment() if lab else None,
+        images=images,
+        areas=areas or (),
+        placement=placement,
         workers=workers(jobs, scheduler),
     )
     _tell(outcome, data)
     fail_with([f"Not imported: {failure}" for failure in outcome.failures])
-
-
-def _refuse_study(data: Path) -> None:
-    from study.folder import STUDY_FILE
-
-    whole = data.resolve()
-    if (whole / STUDY_FILE).exists() or (
-        whole.name == "data" and (whole.parent / STUDY_FILE).exists()
-    ):
-        raise InputError(
-            f"{data} belongs to a study, whose data `gazelab export` makes. Choose another --out."
-        )
-
-
-def _resolution(text: str | None, rig: "Rig | None") -> tuple[int, int] | None:
-    of_rig = (rig.screen.width_px, rig.screen.height_px) if rig else None
-    if text is None:
-        return of_rig
-    match = re.fullmatch(r"\s*([1-9]\d{2,4})\s*[xX×]\s*([1-9]\d{2,4})\s*", text)
-    if not match:
-        raise InputError(f"--resolution {text}: write width and height in pixels, as in 1920x1080.")
-    if of_rig not in (None, given := (int(match[1]), int(match[2]))):
-        raise InputError(f"--resolution {text} is not the screen of --rig. Leave one of them out.")
-    return given
 
 
 def _tell(outcome: "Outcome", data: Path) -> None:
@@ -131,7 +143,9 @@ def _tell(outcome: "Outcome", data: Path) -> None:
     if dataset.info.screen is None:
         out.print("Nothing is measured in degrees: that needs the screen's geometry, from --rig.")
     label = []
-    if dataset.trials["rating"].notna().any():
+    if dataset.trials["rating"].notna().any() and dataset.info.rating_of != "privacy":
+        out.print("The ratings are not about privacy, so no analysis of privacy will use them.")
+    elif dataset.trials["rating"].notna().any():
         out.print(f"Ratings run from 1 (very private) to {dataset.info.scale.levels} (very safe).")
     elif labels := _possible_labels(dataset):
         out.print(f"There are no ratings. Columns that --label can take: {', '.join(labels)}.")
@@ -145,6 +159,7 @@ def _tell(outcome: "Outcome", data: Path) -> None:
 def _contents(dataset: "Dataset") -> str:
     things = ("participant", "trial", "fixation", "saccade", "blink")
     counts = {thing: len(dataset.tables[f"{thing}s"]) for thing in things}
+    counts |= {"image": len(dataset.images), "area": len(dataset.aois)}
     held = ", ".join(f"{n:,} {thing}{'s' * (n > 1)}" for thing, n in counts.items() if n)
     return f"{held} (simulated)" if dataset.info.simulated else held
 

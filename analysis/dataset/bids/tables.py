@@ -49,14 +49,17 @@ def trials_table(trials: pd.DataFrame, info: DatasetInfo) -> Described:
     table.insert(1, "response_time", trials["rating_rt_ms"] / 1000)
     sidecar["trial_type"] = {"Description": TABLES["trials"]["kind"].description}
     sidecar["response_time"] = {"Description": "From the rating screen's onset", "Units": "s"}
-    if "rating" in table:
+    if "rating" in table and info.rating_of != "privacy":
+        sidecar["rating"] = {"Description": f"A rating; what it rates: {info.rating_of}"}
+    elif "rating" in table:
         top = info.scale.levels
         sidecar["rating"] = {"Description": f"From 1 (very private) to {top} (very safe)"}
     return table, sidecar
 
 
 def _described(table: pd.DataFrame, of: str, reserved: Collection[str]) -> Described:
-    columns, sidecar = {}, {}
+    columns: dict[str, pd.Series] = {}
+    sidecar = {}
     # A sidecar's own fields begin with a capital, and lie beside the columns' descriptions.
     taken = {*reserved, "TaskName", "StimulusPresentation"}
     for name in table.columns[table.notna().any()]:

@@ -14,6 +14,7 @@ from stimuli_tools.common.csv_text import guard
 from stimuli_tools.common.errors import InputError
 
 MISSING = "n/a"
+_ALL_MISSING = [MISSING, "NaN", "nan", "NA", "."]
 MAX_UNPACKED_BYTES = 1_000_000_000
 _ROWS_AT_ONCE = 200_000
 
@@ -68,17 +69,22 @@ def read_packed(path: Path, columns: Mapping[str, type[pl.DataType]]) -> pl.Data
             f"{path}: it has {len(first)} columns, and its sidecar lists {len(columns)} under "
             "Columns. Correct the sidecar."
         )
+    is_padded = b" " in data
     try:
-        return pl.read_csv(
+        table = pl.read_csv(
             data,
             separator="\t",
             has_header=False,
             skip_rows=int(first == list(columns)),
-            schema=dict(columns),
-            null_values=[MISSING, "NaN", "nan", "."],
+            schema=dict.fromkeys(columns, pl.String) if is_padded else dict(columns),
+            null_values=_ALL_MISSING,
             quote_char=None,
             encoding="utf8-lossy",
         )
+        if is_padded:  # Converters from ASC keep its blanks before numbers.
+            numbers = pl.col(name for name, kind in columns.items() if kind != pl.String)
+            table = table.with_columns(numbers.str.strip_chars().replace(["", *_ALL_MISSING], None))
+        return table.cast(pl.Schema(columns))
     except pl.exceptions.PolarsError as error:
         cause = str(error).splitlines()[0]
         raise InputError(f"{path}: {cause}. Check the dataset with the BIDS validator.") from None

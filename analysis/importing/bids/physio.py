@@ -1,5 +1,7 @@
 """One eye's physio file, in milliseconds and in pixels from the top left."""
 
+import math
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +14,7 @@ from pydantic import BaseModel, Field, ValidationError
 from analysis.dataset.bids.tsv import MISSING, read_packed
 from analysis.importing.bids.runs import Run
 from analysis.io.recording import MESSAGE_COLUMNS
+from analysis.io.sample_table import is_lost_mark
 from analysis.io.typed_table import typed_table
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.notes import Note
@@ -28,7 +31,7 @@ class _Sidecar(BaseModel):
     columns: list[str] = Field(alias="Columns")
     rate_hz: float = Field(alias="SamplingFrequency", gt=0)
     start_s: float = Field(0, alias="StartTime", allow_inf_nan=False)
-    eye: str = Field(alias="RecordedEye")
+    eye: str = Field("unnamed", alias="RecordedEye")
     system: str = Field("gaze-on-screen", alias="SampleCoordinateSystem")
 
 
@@ -43,14 +46,15 @@ class Presentation:
 
     @classmethod
     def of(cls, run: Run, note: Note) -> "Presentation":
-        fields = run.sidecar(run.path, "events").get("StimulusPresentation")
-        fields = fields if isinstance(fields, dict) else {}
-        origin = fields.get("ScreenOrigin", ["top", "left"])
-        if not (
-            isinstance(origin, list)
-            and len(origin) == 2
-            and all(str(e) in _SHARE_OF_EDGE for e in origin)
-        ):
+        fields: dict[str, Any] = {}
+        for sidecar in (run.sidecar(run.path, suffix) for suffix in ("physio", "events")):
+            nested = sidecar.get("StimulusPresentation")
+            # Drafts of the specification had these fields at the top of a sidecar.
+            fields |= _known(sidecar) | _known(nested if isinstance(nested, dict) else {})
+        origin = re.findall(r"[a-z]+", str(fields.get("ScreenOrigin", "top left")).lower())
+        origin = [word.replace("centre", "center") for word in origin]
+        origin = origin * 2 if origin == ["center"] else origin
+        if len(origin) != 2 or not all(edge in _SHARE_OF_EDGE for edge in origin):
             raise InputError(
                 f'{run.path}: its ScreenOrigin is {origin}. Write one like ["top", "left"].'
             )
@@ -73,14 +77,19 @@ class Physio:
     """``x``, ``y`` and ``pupil``, by time in ms."""
     zero_ms: float
     """The time from which the onsets in the events file count."""
+    ms_per_unit: float
+    """Of the file's timestamps."""
     messages: pd.DataFrame
     fields: dict[str, Any]
 
 
 def read_physio(run: Run, path: Path, presentation: Presentation, note: Note) -> Physio:
-    fields = run.sidecar(path, "physio")
+    fields = _known(run.sidecar(path, "physio"))
     sidecar = validate(_Sidecar, fields, f"The sidecar of {path}")
-    if sidecar.system != "gaze-on-screen":
+    # Drafts of the specification put the eye before these names.
+    sidecar.columns = [re.sub(r"^eye\d?_", "", name) for name in sidecar.columns]
+    fields |= {re.sub(r"^eye\d?_", "", name): value for name, value in fields.items()}
+    if sidecar.system.lower() != "gaze-on-screen":
         raise InputError(
             f"{path}: its coordinates are {sidecar.system}, and gazelab needs gaze-on-screen."
         )
@@ -95,6 +104,11 @@ def read_physio(run: Run, path: Path, presentation: Presentation, note: Note) ->
     values = {name: table[name].to_numpy() for name in numeric if name in table.columns}
     stamps = values.get("timestamp", np.arange(len(table)) * 1000 / sidecar.rate_hz)
     time_ms, ms_per_unit = _milliseconds(path, stamps, sidecar.rate_hz)
+    lost = is_lost_mark(values["x_coordinate"], values["y_coordinate"])
+    lost &= "center" not in presentation.origin  # From there, (0, 0) is a place like any other.
+    if (pupil := values.get("pupil_size")) is not None and (pupil > 0).any():
+        lost |= pupil <= 0
+    values["x_coordinate"] = np.where(lost, np.nan, values["x_coordinate"])
     x, y = (_pixels(path, values, fields, axis, presentation, note) for axis in "xy")
     pupil = values.get("pupil_size", x * np.nan)
     samples = pd.DataFrame(
@@ -102,13 +116,21 @@ def read_physio(run: Run, path: Path, presentation: Presentation, note: Note) ->
     )
     messages = _messages(run, path, ms_per_unit, time_ms[0], sidecar.rate_hz)
     zero_ms = time_ms[0] - 1000 * sidecar.start_s
-    return Physio(sidecar.eye.lower(), sidecar.rate_hz, samples, zero_ms, messages, fields)
+    return Physio(
+        sidecar.eye.lower(), sidecar.rate_hz, samples, zero_ms, ms_per_unit, messages, fields
+    )
+
+
+def _known(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value not in (None, MISSING)}
 
 
 def _numbers(value: Any, count: int) -> list[float] | None:
-    values = value if isinstance(value, list) else [value]
-    fits = len(values) == count and all(isinstance(v, int | float) and v > 0 for v in values)
-    return values if fits else None
+    """Positive numbers, from a number, a list or a text such as 1920x1080."""
+    values = [float(word) for word in re.findall(r"\d+\.?\d*(?:e-?\d+)?", str(value))]
+    if count == 1 and len(values) == 3:  # The screen's position, as x, y and z from the eye.
+        values = [math.hypot(*values)]
+    return values if len(values) == count and all(values) else None
 
 
 def _screen(
@@ -119,6 +141,14 @@ def _screen(
         _numbers(fields.get("ScreenDistance"), 1),
     )
     if not (size_m and distance_m and resolution_px):
+        parts = {
+            "ScreenSize": size_m,
+            "ScreenDistance": distance_m,
+            "ScreenResolution": resolution_px,
+        }
+        if size_m or distance_m:
+            lacking = " and ".join(name for name, value in parts.items() if not value)
+            note(f"{path}: it has no usable {lacking}. For degrees, give the screen with --rig.")
         return None
     width_mm, height_mm, distance_mm = (round(1000 * metres, 6) for metres in size_m + distance_m)
     try:
@@ -170,7 +200,9 @@ def _pixels(
     unit = str(described.get("Units", MISSING) if isinstance(described, dict) else MISSING).lower()
     position = np.where(np.abs(values[name]) < 1e8, values[name], np.nan)
     screen, edge = presentation.screen, presentation.origin[1 - index]
-    if unit in _MM_PER_UNIT and screen:
+    if unit in (MISSING, "a.u.") and np.nanmedian(np.abs(np.append(position, 0))) > 10:
+        note(f"{path}: its sidecar gives no Units for its gaze, which was taken to be in pixels.")
+    elif unit in _MM_PER_UNIT and screen:
         px_per_mm = (screen.width_px / screen.width_mm, screen.height_px / screen.height_mm)[index]
         position = position * _MM_PER_UNIT[unit] * px_per_mm
     elif unit not in ("pixel", "pixels", "px"):

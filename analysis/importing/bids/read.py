@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from analysis.dataset.bids.sidecars import SIMULATED
-from analysis.dataset.spans import TrialSpan, find_trials
+from analysis.dataset.bids.tsv import MISSING
+from analysis.dataset.spans import TrialSpan, find_trials, with_lead
 from analysis.importing.bids.physio import Physio, Presentation, read_physio
 from analysis.importing.bids.runs import Run
 from analysis.io.recording import EYES, Recording
@@ -46,7 +47,7 @@ def read_run(
     `start_message` chooses the events whose ``trial_type`` begins with it, if there are such.
     `screen` stands in for the one that the run describes.
     """
-    stated = Presentation.of(run, note)
+    stated = Presentation.of(run, (lambda _: None) if screen else note)
     used = (
         replace(stated, screen=screen, resolution_px=(screen.width_px, screen.height_px))
         if screen
@@ -58,7 +59,8 @@ def read_run(
     if events is None:
         spans = find_trials(recording, start_message, end_message, note)
     else:
-        spans, events = _spans(events, recording, first.zero_ms)
+        start_ms, duration_ms = _event_times(run, events, first)
+        spans, events = _spans(events, recording, start_ms, duration_ms, bool(start_message))
     return ReadRun(recording, spans, events, stated.screen, stated.resolution_px, _equipment(first))
 
 
@@ -68,6 +70,8 @@ def _by_eye(run: Run, files: list[Physio], note: Note) -> dict[str, Physio]:
         raise InputError(
             f"{run.path}: two files of this run name the same RecordedEye. Correct one."
         )
+    if not eyes and len(files) > 1:
+        raise InputError(f"{run.path}: its sidecars name no left or right RecordedEye. Add that.")
     if not eyes:
         note(f"{run.path} holds {files[0].eye} gaze. It is stored as the left eye.")
     return eyes or {"left": files[0]}
@@ -125,23 +129,42 @@ def _trial_events(run: Run, trial_type: str | None, note: Note) -> UserTable | N
     return replace(events, text=events.text.loc[onset_s.index])
 
 
+def _event_times(run: Run, events: UserTable, physio: Physio) -> tuple[pd.Series, pd.Series]:
+    """Each event's onset on the tracker's clock, and its duration, in ms."""
+    fields = run.sidecar(run.path, "events")
+    onsets, time_ms = events.numbers("onset"), physio.samples.index
+    readings = [physio.zero_ms + 1000 * onsets, 1000 * onsets, physio.ms_per_unit * onsets]
+    if on_device := fields.get("OnsetSource", MISSING) != MISSING:
+        readings = [*readings[1:], readings[0]]
+    counts = [start_ms.between(time_ms[0] - 1000, time_ms[-1]).sum() for start_ms in readings]
+    best = int(np.argmax(counts)) if on_device or not counts[0] else 0
+    if best and not on_device:
+        events.note(f"{events.path}: its onsets fit only the tracker's clock, and were taken so.")
+    described = fields.get("duration")
+    in_ms = isinstance(described, dict) and described.get("Units") == "ms"
+    return readings[best].round(4), events.numbers("duration") * (1 if in_ms else 1000)
+
+
 def _spans(
-    events: UserTable, recording: Recording, zero_ms: float
+    events: UserTable,
+    recording: Recording,
+    start_ms: pd.Series,
+    duration_ms: pd.Series,
+    with_before: bool,
 ) -> tuple[list[TrialSpan], UserTable]:
-    start_ms = (zero_ms + 1000 * events.numbers("onset")).round(4)
-    end_ms = (start_ms + 1000 * events.numbers("duration")).round(4)
-    spans, recorded = [], pd.Series(False, events.text.index)
-    for number, (line, start, end) in enumerate(
-        zip(recorded.index, start_ms, end_ms, strict=True), start=1
-    ):
-        held_by = tuple(
-            s.number for s in recording.segments if s.start_ms < end and s.end_ms > start
-        )
+    times_ms = np.array([time_ms for time_ms, _ in recording.timeline])
+    spans: list[TrialSpan] = []
+    recorded = pd.Series(False, events.text.index)
+    timed = zip(recorded.index, start_ms, (start_ms + duration_ms).round(4), strict=True)
+    for number, (line, start, end) in enumerate(timed, start=1):
+        held_by = [s for s in recording.segments if s.start_ms < end and s.end_ms > start]
         if held_by:
             recorded[line] = True
-            spans.append(
-                TrialSpan(str(number), start, end, {"stimulus": (start, end)}, {}, True, held_by)
-            )
+            earliest = max(held_by[0].start_ms, spans[-1].end_ms if spans else -np.inf)
+            first = min(start, earliest) if with_before else start
+            logged = recording.timeline[slice(*times_ms.searchsorted([first, end]))]
+            phases, numbers = with_lead(first, start, end), tuple(s.number for s in held_by)
+            spans.append(TrialSpan(str(number), first, end, phases, {}, True, numbers, logged))
     if not recorded.all():
         cause = "is a time without samples. Check the sidecar's StartTime."
         fault = events.fault("onset", ~recorded, cause)

@@ -3,10 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from analysis.importing.columns import ColumnMap
-from analysis.importing.importer import import_files
-from analysis.importing.options import ImportOptions
-from stimuli_tools.common.workers import Workers
+from analysis import import_files
 
 TRIAL_MS = 900
 PLACES_PX = [(200.5, 150.0), (600.0, 450.5), (300.0, 600.0)]
@@ -92,7 +89,5 @@ def save(path, content, **how):
     return path
 
 
-def run_import(out, *paths, columns=(), trials=None, participants=None, **options):
-    options = ImportOptions(ColumnMap.parse(columns), **options)
-    sheets = {"trials": trials, "participants": participants}
-    return import_files(paths, out, options, **sheets, workers=Workers()).dataset
+def run_import(out, *paths, columns=(), **options):
+    return import_files(paths, out, column=columns, **options)

@@ -62,7 +62,6 @@ def test_repeated_trial_numbers_need_a_further_column(joined):
     ("sheet", "message"),
     [
         ("participant,trial,rating\n007,1,8\n", "line 2: '8'.*from 1 to 7"),
-        ("participant;trial;rating\n007;1;2,5\n", "not a whole number"),
         ("participant,trial,rating\n007,1,2\n007,1,3\n", "line 3.*a second time"),
         ("participant,trial,rating\n7,1,2\n", "none of its rows.*Is '7' meant to be '007'"),
         ("participant,trial,rating\n007,0,2\n007,1,2\n", "runs from 0 to 1.*from 1 to 2"),
@@ -106,5 +105,13 @@ def test_a_recordings_trials_are_found_by_place_or_by_their_id(tmp_path):
 
     assert join("participant,trial,rating\np1,1,5\n") == [5, 0]
     assert join("participant,TRIALID,rating\np1,1,5\n") == [0, 5]
-    with pytest.raises(InputError, match="name the column trial_id"):
-        join("participant,trial,rating\np1,0,5\np1,1,6\n")
+    assert join("participant,trial,rating\np1,0,5\np1,1,6\n") == [5, 6]
+    with pytest.raises(InputError, match=r"counts from 0, and yet .*--column trial_id=trial"):
+        join("participant,trial,rating\np1,0,5\np1,1,6\np1,2,7\n")
+
+
+def test_a_fractional_rating_is_kept_and_is_not_about_privacy(joined):
+    dataset = joined("participant;trial;rating\n007;1;2,5\n007;2;40\n")
+    assert (ratings(dataset), dataset.info.rating_of) == ([2.5, 40, 0, 0], "unspecified")
+    with pytest.raises(InputError, match="not a rating from 1 to 7"):
+        joined("participant;trial;rating\n007;1;2,5\n", rating_of="privacy")

@@ -91,7 +91,7 @@ def test_rows_pasted_twice_count_once(imported):
 @pytest.mark.parametrize(
     ("change", "columns", "message"),
     [
-        (lambda t: t.drop(columns="x_px"), [], "which column is 'x_px'.*needs participant, trial"),
+        (lambda t: t.drop(columns="x_px"), [], "which column is 'x_px'.*needs x_px, y_px"),
         (lambda t: t.rename(columns={"x_px": "PosX"}), ["x_px=PsX"], "Did you mean 'PosX'"),
         (lambda t: t.assign(Size=1), ["pupil=Sise"], "Did you mean 'Size'"),
         (lambda t: t, ["xpx=x_px"], "Ours comes first"),
@@ -99,7 +99,7 @@ def test_rows_pasted_twice_count_once(imported):
         (lambda t: t, ["x_px"], "ours=theirs"),
         (lambda t: t.assign(x_px=t.x_px * 100), [], "line 2: '20050.0'.*decimals are damaged"),
         (lambda t: t.assign(x_px=t.x_px / 1024), [], "share of the screen"),
-        (lambda t: t.assign(duration_ms=0.28), [], "cannot be in milliseconds"),
+        (lambda t: t.assign(duration_ms=0.28), [], "--unit time=s"),
         (lambda t: t.assign(duration_ms=-1), [], "ends the event before it starts"),
         (lambda t: t.assign(trial=t.trial.mask(t.index == 4)), [], "line 6: the empty cell"),
         (lambda t: t.assign(r=9), ["rating=r"], "not a rating from 1 to 7.*--levels"),

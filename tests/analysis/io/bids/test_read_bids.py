@@ -12,11 +12,22 @@ SCREEN = {"ScreenDistance": 0.6, "ScreenSize": [0.4, 0.3], "ScreenResolution": [
 STEM = "sub-01/ses-a/beh/sub-01_ses-a_task-look"
 
 
+def on_device(first, second):
+    return EVENTS.replace("\n0.9", f"\n{second}").replace("\n0.0", f"\n{first}")
+
+
 @pytest.fixture
 def bids(tmp_path):
     """Three trials' worth of gaze, of which the first lies before the events' time zero."""
 
-    def write(events=EVENTS, origin=("top", "left"), change=lambda table: table, **fields):
+    def write(
+        events=EVENTS,
+        origin=("top", "left"),
+        change=lambda table: table,
+        screen=(),
+        of_events=(),
+        **fields,
+    ):
         root, time_ms = tmp_path / "bids", np.arange(0, 3 * TRIAL_MS, 2.0)
         x, y = gaze(time_ms % TRIAL_MS)
         physio = {
@@ -28,11 +39,11 @@ def bids(tmp_path):
             "x_coordinate": {"Units": "pixel"},
             "y_coordinate": {"Units": "pixel"},
         }
-        presentation = {"StimulusPresentation": SCREEN | {"ScreenOrigin": origin}}
+        presentation = {"StimulusPresentation": SCREEN | {"ScreenOrigin": origin} | dict(screen)}
         save(root / "dataset_description.json", "{}")
         save(root / "participants.tsv", "participant_id\tage\nsub-01\t30\nsub-02\tn/a\n")
         save(root / "task-look_recording-eye1_physio.json", json.dumps(physio | fields))
-        save(root / "task-look_events.json", json.dumps(presentation))
+        save(root / "task-look_events.json", json.dumps(presentation | dict(of_events)))
         save(root / f"{STEM}_events.tsv", events)
         table = change(pd.DataFrame({"t": time_ms + 7000, "x": x, "y": y}))
         save(root / f"{STEM}_recording-eye1_physio.tsv.gz", table, sep="\t", header=False)
@@ -49,6 +60,13 @@ def bids(tmp_path):
         {"change": lambda t: t.assign(y=768 - t.y), "origin": ("bottom", "left")},
         {"change": lambda t: t.assign(x=t.x - 512, y=384 - t.y), "origin": ("center", "center")},
         {"change": lambda t: t.assign(x=t.x * 40 / 1024), "x_coordinate": {"Units": "cm"}},
+        {"change": lambda t: t.assign(x=t.x.map("{:8.1f}".format))},
+        {"Columns": ["eye_timestamp", "eye1_x_coordinate", "eye1_y_coordinate"]},
+        {"x_coordinate": {}, "RecordedEye": "n/a", "origin": "top-left"},
+        {"screen": {"ScreenDistance": [0, 0, 0.6], "ScreenResolution": "1024x768"}},
+        {"events": on_device(7.9, 8.8), "of_events": {"OnsetSource": "timestamp"}},
+        {"events": on_device(7900, 8800), "of_events": {"OnsetSource": "timestamp"}},
+        {"events": on_device(7.9, 8.8)},
     ],
 )
 def test_any_units_and_origin_give_the_same_gaze(bids, tmp_path, how):
@@ -63,6 +81,22 @@ def test_any_units_and_origin_give_the_same_gaze(bids, tmp_path, how):
     )
     assert dataset.info.screen.distance_mm == 600
     assert list(dataset.participants["age"]) == [30]
+
+
+@pytest.mark.parametrize("mark", ["   .", "-32768", "n/a"])
+def test_marks_for_lost_gaze(bids, tmp_path, mark):
+    def change(table):
+        table = table.astype({"x": object, "y": object})
+        table.loc[500:544, ["x", "y"]] = mark
+        return table
+
+    assert list(run_import(tmp_path / "data", bids(change=change)).trials["data_loss"]) == [0.1, 0]
+
+
+def test_a_screen_that_cannot_be_used_is_explained(bids, tmp_path):
+    info = run_import(tmp_path / "data", bids(screen={"ScreenDistance": "n/a"})).info
+    assert info.screen is None
+    assert "no usable ScreenDistance" in info.notes[0]
 
 
 def test_events_within_others_need_a_choice(bids, tmp_path):

@@ -145,7 +145,9 @@ def test_the_screen_is_never_guessed(dataset, tmp_path):
 
 def test_a_real_recording_at_2000_hz_comes_back_exactly(shared_data, tmp_path):
     screen = Screen(width_px=1024, height_px=768, width_mm=400, height_mm=300, distance_mm=600)
-    dataset = run_import(tmp_path / "data", shared_data / "eyelink/mono2000.asc", screen=screen)
+    rig = tmp_path / "rig.toml"
+    rig.write_text("[screen]\n" + "".join(f"{name} = {value}\n" for name, value in screen))
+    dataset = run_import(tmp_path / "data", shared_data / "eyelink/mono2000.asc", rig=rig)
     write_bids(dataset, tmp_path / "bids")
     back = run_import(tmp_path / "back", tmp_path / "bids")
     pd.testing.assert_frame_equal(

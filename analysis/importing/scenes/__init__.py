@@ -1,0 +1,1 @@
+"""What was on the screen in an imported study: its images, their places and its areas."""

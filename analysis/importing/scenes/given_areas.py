@@ -1,0 +1,212 @@
+"""--areas: the user's tables, interest area sets and label masks."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+import pandas as pd
+
+from analysis.dataset.schema import TRIAL_KEY
+from analysis.importing.joins import comparable
+from analysis.importing.scenes.masks import read_mask
+from analysis.importing.scenes.scene import Names, Scenes
+from analysis.importing.scenes.viewer import read_ias
+from analysis.importing.variables import WORKING_COLUMNS
+from stimuli_tools.areas import on_screen
+from stimuli_tools.catalogue import Area
+from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.notes import some
+from stimuli_tools.common.user_table import UserTable
+from stimuli_tools.geometry import Rect
+from stimuli_tools.sources.area_table import COLUMNS, areas_by_line, read_area_table
+from stimuli_tools.sources.folder import IMAGE_SUFFIXES, SourceFolder
+from stimuli_tools.sources.label_table import FILE_COLUMNS, PRIVATE_COLUMNS
+
+
+def find_area_files(paths: Iterable[Path]) -> dict[Path, Path]:
+    """Each file that these paths hold, with the path under which it was found."""
+    files = {}
+    for path in paths:
+        if not path.exists():
+            raise InputError(f"--areas {path}: no such file or folder. Check the path.")
+        if path.is_file():
+            files[path] = path
+            continue
+        folder = SourceFolder(path)
+        if not (inside := folder.ending_in(".ias") or folder.images):
+            raise InputError(
+                f"--areas {path}: it holds no .ias file and no mask. Name a table in it."
+            )
+        files |= {path / file: path for file in inside}
+    return files
+
+
+def add_given_areas(scenes: Scenes, files: dict[Path, Path]) -> None:
+    """Add the areas of `files`, as `find_area_files` gives them."""
+    shown = _Shown(scenes)
+    unmatched = []
+    for file, given in files.items():
+        if file.suffix.lower() == ".ias":
+            is_used = _add_set(shown, file, is_alone=file == given and len(files) == 1)
+        elif file.suffix.lower() in IMAGE_SUFFIXES:
+            is_used = _add_mask(
+                shown, file, file.parent.name if given in file.parents[1:] else None
+            )
+        else:
+            is_used = _add_table(shown, read_area_table(file, scenes.note))
+        unmatched += [] if is_used else [file.name]
+    if unmatched:
+        text = f"--areas: no trial has a stimulus or another value named like {some(unmatched, 3)}."
+        if len(unmatched) == len(files) and not any(scenes.on_screen.values()):
+            raise InputError(f"{text} Name each file after its stimulus.")
+        scenes.note(text)
+
+
+class _Shown:
+    """Finds the images, or else the trials, that a name stands for."""
+
+    def __init__(self, scenes: Scenes) -> None:
+        self.scenes = scenes
+        self.images = Names(image for shown in scenes.shown.values() for image, _ in shown)
+        trials = scenes.trials.drop(
+            columns=[*TRIAL_KEY, "recording", *WORKING_COLUMNS], errors="ignore"
+        )
+        texts = trials.select_dtypes("str").dropna(axis="columns", how="all")
+        ordered = sorted(texts, key=lambda name: (name != "stimulus", -texts[name].nunique()))
+        self._rows = [texts.groupby(name).groups for name in ordered]
+        self._values = [Names(rows) for rows in self._rows]
+
+    def trials(self, name: str) -> list[int]:
+        """The trials that show this image, or have this value in the first column where any has."""
+        if images := self.images.matches(name):
+            return [
+                row for row, own in self.scenes.shown.items() if any(i in images for i, _ in own)
+            ]
+        for rows, values in zip(self._rows, self._values, strict=True):
+            if found := values.matches(name):
+                return [row for value in found for row in rows[value]]
+        return []
+
+    def add(self, name: str, areas: list[Area]) -> bool:
+        """Add areas in pixels of the image of this name or, if there is none, of the screen."""
+        images = self.images.matches(name)
+        if len(images) > 1:
+            raise InputError(f"--areas: '{name}' could be {images[0]} or {images[1]}. Write which.")
+        if images:
+            self.scenes.on_images[images[0]] += areas
+            return True
+        rows = self.trials(name)
+        for row in rows:
+            self.scenes.on_screen[row] += areas
+        return bool(rows)
+
+
+def _add_set(shown: _Shown, path: Path, *, is_alone: bool) -> bool:
+    scenes = shown.scenes
+    rows = shown.trials(path.name)
+    if not rows and is_alone:
+        rows = list(scenes.trials.index)
+        scenes.note(f"{path} is named after no stimulus, so its areas hold in every trial.")
+    areas = read_ias(path, scenes.note) if rows else []
+    for row in rows:
+        scenes.on_screen[row] += areas
+    return bool(rows)
+
+
+def _add_mask(shown: _Shown, path: Path, folder: str | None) -> bool:
+    """A mask is named IMAGE.png or IMAGE_LABEL.png. The label, or its folder, is the category."""
+    cuts = [len(path.stem), *(m.start() for m in reversed([*re.finditer(r"[_ .-]", path.stem)]))]
+    end = next((end for end in cuts if end and shown.trials(path.stem[:end])), None)
+    if end is None:
+        return False
+    name, label = path.stem[:end], re.sub(r"(?i)^masks?$", "", path.stem[end + 1 :]) or folder
+    labelled, size_px = read_mask(path)
+    scenes, images = shown.scenes, shown.images.matches(name)
+    whole = Rect(0, 0, *((images and scenes.size_px(images[0])) or size_px))
+    areas = []
+    for value, area in labelled.items():
+        own = f"{label} {value}" if label and len(labelled) > 1 else label or value
+        category = folder or (label and label.rstrip("0123456789_ -")) or None
+        facts = {"name": own, "category": category, "is_private": None}
+        areas.append(on_screen(area, size_px, whole).model_copy(update=facts))
+    return shown.add(name, areas)
+
+
+def _add_table(shown: _Shown, table: UserTable) -> bool:
+    scenes = shown.scenes
+    if table.text.empty:
+        raise InputError(f"{table.path}: it has no rows below its header. Save it with its areas.")
+    of_areas = {table.find(n) for names in (*COLUMNS.values(), PRIVATE_COLUMNS) for n in names}
+    others = [column for column in table.columns if column not in of_areas]
+    keys = {
+        column: name
+        for name in scenes.trials.columns.difference(WORKING_COLUMNS[1:])
+        if (column := table.find(name)) in others and scenes.trials[name].notna().any()
+    }
+    naming = _naming_column(shown, table, others)
+    areas = areas_by_line(table, [*keys, *filter(None, [naming])])
+    if naming and not {*keys.values()} & {"trial", "trial_id", "participant"}:
+        _add_by_name(shown, table, naming, areas)
+    elif keys:
+        _add_by_keys(scenes, table, keys, areas)
+    else:
+        for row in scenes.trials.index:
+            scenes.on_screen[row] += areas.values()
+        scenes.note(f"{table.path} names no image and no trial, so its areas hold in every trial.")
+    return True
+
+
+def _naming_column(shown: _Shown, table: UserTable, columns: list[str]) -> str | None:
+    """The column that says which image or stimulus each area lies in."""
+    expected = [c for c in map(table.find, (*FILE_COLUMNS, "stimulus")) if c]
+    stimuli = Names(shown.scenes.trials["stimulus"].dropna())
+    for column in (*expected, *(c for c in columns if c.lower() not in TRIAL_KEY)):
+        names = table.text[column].dropna().unique()
+        is_known = shown.trials if column in expected else stimuli.matches
+        if any(shown.images.matches(name) or is_known(name) for name in names):
+            return column
+    if expected:
+        raise InputError(
+            f"{table.path}: its '{expected[0]}', such as '{table.text[expected[0]].iloc[0]}', "
+            "names nothing that a trial showed. Spell them as the trials do."
+        )
+    return None
+
+
+def _add_by_name(shown: _Shown, table: UserTable, column: str, areas: dict[int, Area]) -> None:
+    if (empty := table.text[column].isna()).any():
+        raise table.fault(column, empty, "names no image. Fill it in, or delete the row.")
+    unknown, outside = [], []
+    for name, lines in table.text.groupby(column, sort=False).groups.items():
+        own = [areas[line] for line in lines]
+        unknown += [] if shown.add(name, own) else [name]
+        for size_px in filter(None, map(shown.scenes.size_px, shown.images.matches(name))):
+            outside += [name] * any(a.x_px >= size_px[0] or a.y_px >= size_px[1] for a in own)
+    if unknown:
+        table.note(f"{table.path}: it has areas for what no trial showed: {some(unknown)}.")
+    if outside:
+        table.note(
+            f"{table.path}: some areas lie outside their image: {some(outside)}. Give them in "
+            "pixels of the image's file, not of the screen."
+        )
+
+
+def _add_by_keys(
+    scenes: Scenes, table: UserTable, keys: dict[str, str], areas: dict[int, Area]
+) -> None:
+    """Areas in pixels of the screen, for the trials that agree with a row in all its `keys`."""
+    theirs = table.text[list(keys)].rename(columns=keys).apply(comparable)
+    ours = scenes.trials[list(keys.values())].apply(comparable)
+    if "trial" in ours:  # A table's trials go by the numbers that it gave them.
+        ours["trial"] = ours["trial"].where(
+            scenes.trials["trial_is_counted"], scenes.trials["trial_id"]
+        )
+    pairs = theirs.dropna().reset_index(names="_line").merge(ours.reset_index(names="_row"))
+    spare = pd.Series(~theirs.index.isin(pairs["_line"]), theirs.index)
+    if spare.any():
+        fault = table.fault(next(iter(keys)), spare, f"and its row match no trial by {some(keys)}.")
+        if spare.all():
+            raise InputError(f"{fault} Spell them as the trials do.")
+        table.note(f"{fault} {spare.sum()} such areas were left out.")
+    for line, row in zip(pairs["_line"], pairs["_row"], strict=True):
+        scenes.on_screen[row].append(areas[line])

@@ -1,0 +1,151 @@
+"""The images and areas that the trials' own messages describe."""
+
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path, PureWindowsPath
+
+import numpy as np
+import pandas as pd
+
+from analysis.dataset.schema import TRIAL_KEY
+from analysis.dataset.tidy_samples import to_pixels
+from analysis.importing.part import PartInfo
+from analysis.importing.scenes.scene import Scenes, find_beside
+from analysis.importing.scenes.viewer import (
+    ImageLoad,
+    is_area_message,
+    is_image_message,
+    parse_area,
+    parse_image,
+    read_ias,
+    settled,
+)
+from stimuli_tools.areas import polygon
+from stimuli_tools.catalogue import Area
+from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.messages import decode
+from stimuli_tools.common.notes import some
+from stimuli_tools.geometry import Rect
+
+_AT_ONCE_MS = 200
+"""Images that are logged within this time of the onset, or before it, were there from the start."""
+
+
+class Logged:
+    """Adds what the messages say to `scenes`. `ias_files` are the user's, by their names."""
+
+    def __init__(self, scenes: Scenes, sources: list[PartInfo], ias_files: dict[str, Path]) -> None:
+        self.scenes, self.sources, self.ias_files = scenes, sources, ias_files
+        self.used_files: set[Path] = set()
+        self._troubles: dict[str, dict[str, None]] = {}
+        self._parse_area = cache(parse_area)
+        self._read_ias = cache(lambda path: read_ias(path, scenes.note))
+
+    def read(self, messages: pd.DataFrame) -> None:
+        trials = self.scenes.trials
+        own = messages[messages["text"].str.match(r"!V\s+I(AREA|MGLOAD)", case=False)]
+        own = own.merge(trials[TRIAL_KEY].reset_index(names="row"), on=TRIAL_KEY)
+        for row, logged in own.groupby("row"):
+            source = self.sources[int(trials.at[row, "trial_source"])]
+            timeline = list(zip(logged["time_ms"], logged["text"], strict=True))
+            self._add_areas(row, [text for _, text in timeline], source)
+            self._add_images(row, timeline, source)
+        for advice, things in self._troubles.items():
+            self.scenes.note(advice.format(some(things, 3)))
+
+    def _trouble(self, advice: str, thing: str) -> None:
+        self._troubles.setdefault(advice, {})[thing] = None
+
+    def _parsed(self, parse: Callable, text: str, source: PartInfo) -> list:
+        try:
+            return [parse(text)]
+        except ValueError as error:
+            advice = "Some messages on areas or images cannot be read, and were left out: {}."
+            self._trouble(advice, f"{text[:60]!r} in {source.path.name} ({error})")
+            return []
+
+    def _add_areas(self, row: int, texts: list[str], source: PartInfo) -> None:
+        numbered, of_files = [], []
+        for match in filter(None, map(is_area_message, texts)):
+            if match[1]:
+                of_files += self._areas_of_file(match[2].strip().strip('"'), source)
+            else:
+                numbered += self._parsed(self._parse_area, match[2], source)
+        areas, moved = settled(numbered)
+        if moved:
+            advice = "Areas move during the trials of {}. Each keeps its last position throughout."
+            self._trouble(advice, source.path.name)
+        for area in (*dict.fromkeys(of_files), *areas):
+            self.scenes.on_screen[row].append(_from_top_left(area, source.gaze_bounds))
+
+    def _areas_of_file(self, name: str, source: PartInfo) -> list[Area]:
+        path = self.ias_files.get(PureWindowsPath(name).name.casefold())
+        if not (path := path or find_beside(source.path.parent, name)):
+            advice = "The recordings name files of areas that are not beside them: {}."
+            self._trouble(f"{advice} Name their folder with --areas.", name)
+            return []
+        self.used_files.add(path)
+        try:
+            return self._read_ias(path)
+        except InputError as error:
+            self._trouble("Some files of areas were left out: {}", str(error))
+            return []
+
+    def _add_images(self, row: int, timeline: list[tuple[float, str]], source: PartInfo) -> None:
+        loads = [
+            (time_ms, load)
+            for time_ms, text in timeline
+            if (match := is_image_message(text))
+            for load in self._parsed(parse_image, match[1], source)
+        ]
+        # Scripts also log a trial's images after its end, so a late one counts if none is earlier.
+        end_ms = self.scenes.trials.at[row, "stimulus_duration_ms"]
+        loads = [pair for pair in loads if not pair[0] >= end_ms] or loads
+        shown: dict[Rect, str] = {}
+        for time_ms, load in loads:
+            name = decode(load.file) if source.kind == "session" else load.file
+            image = self.scenes.add_image(name, source.path.parent)
+            if "file" not in self.scenes.images[image]:
+                advice = "The recordings name images that were not found: {}."
+                self._trouble(f"{advice} Name their folder with --images.", image)
+            if (rect := self._place(load, image, source)) is None:
+                continue
+            if shown.pop(rect, image) != image and _AT_ONCE_MS < time_ms < end_ms:
+                self._trouble(
+                    "In the trials of {}, one image replaces another, and only the last counts. "
+                    "To make a trial of each, add --start-message '!V IMGLOAD'.",
+                    source.path.name,
+                )
+            shown[rect] = image
+        self.scenes.shown[row] += [(image, rect) for rect, image in shown.items()]
+
+    def _place(self, load: ImageLoad, image: str, source: PartInfo) -> Rect | None:
+        screen_px = source.resolution_px or self.scenes.resolution_px
+        size_px = (
+            screen_px if load.anchor == "fill" else load.numbers[2:] or self.scenes.size_px(image)
+        )
+        is_centred = load.anchor == "center"
+        if screen_px is None and (load.anchor == "fill" or (is_centred and not load.numbers)):
+            self._trouble("To place {}, give the screen's size with --resolution.", image)
+            return None
+        if not size_px or min(size_px) <= 0:
+            return None
+        if load.numbers:
+            x, y = to_pixels(source.gaze_bounds, *np.array(load.numbers[:2]))
+        else:
+            x, y = np.divide(screen_px or (0, 0), 2) * is_centred
+        width, height = size_px
+        return Rect(
+            float(x - is_centred * width / 2), float(y - is_centred * height / 2), width, height
+        )
+
+
+def _from_top_left(area: Area, bounds: tuple[float, ...] | None) -> Area:
+    """Move an area as the gaze was moved, where the tracker counted from the centre."""
+    if bounds is None or bounds[:2] == (0, 0):
+        return area
+    diagonal = (area.x_px, area.y_px), (area.x_px + area.width_px, area.y_px + area.height_px)
+    xs, ys = to_pixels(bounds, *np.array(area.points_px or diagonal).T)
+    moved = polygon(area.name, list(zip(xs.tolist(), ys.tolist(), strict=True)))
+    fields = {"x_px", "y_px", "width_px", "height_px", *(["points_px"] if area.points_px else [])}
+    return area.model_copy(update=moved.model_dump(include=fields))

@@ -1,0 +1,164 @@
+"""What each trial showed, while it is gathered from several sources, and the tables of that."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+import pandas as pd
+
+from stimuli_tools.catalogue import Area
+from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.notes import Note, some
+from stimuli_tools.geometry import Rect
+from stimuli_tools.luminance import mean_luminance
+from stimuli_tools.sources.area_table import named_apart
+from stimuli_tools.sources.folder import SourceFolder
+from stimuli_tools.sources.photos import inspect_photo, load_photo
+
+_THUMBNAIL = Rect(0, 0, 256, 256)
+
+
+@dataclass
+class Scenes:
+    """The images and areas of `trials`, each of which is known by its index there."""
+
+    trials: pd.DataFrame
+    resolution_px: tuple[int, int] | None
+    folder: SourceFolder | None
+    """The user's images."""
+    note: Note
+    images: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """The row of each image that is shown."""
+    shown: dict[int, list[tuple[str, Rect]]] = field(default_factory=lambda: defaultdict(list))
+    """Each trial's images and where they lay, the topmost last."""
+    on_images: dict[str, list[Area]] = field(default_factory=lambda: defaultdict(list))
+    on_screen: dict[int, list[Area]] = field(default_factory=lambda: defaultdict(list))
+    named: dict[int, list[str]] = field(default_factory=dict)
+    """The areas of each trial that are known only by name."""
+
+    def add_image(self, name: str, beside: Path | None = None) -> str:
+        """Look for an image among the user's, then `beside` a recording, and return its ID."""
+        image, file = name.replace("\\", "/"), None
+        if self.folder and (found := self.folder.find(name, "--images")):
+            image, file = found, self.folder.root / found
+        elif beside and image not in self.images:
+            file = find_beside(beside, name)
+        if image not in self.images:
+            self.images[image] = {"image": image} | (self._described(file) if file else {})
+        return image
+
+    def size_px(self, image: str) -> tuple[float, float] | None:
+        row = self.images[image]
+        return (row["width_px"], row["height_px"]) if "width_px" in row else None
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """The trials, with their stimulus and set of areas, and the tables that these refer to."""
+        trials = self.trials.copy()
+        placements = self._placements(trials)
+        aois = [
+            _area_row(area) | {"image": image}
+            for image, areas in self.on_images.items()
+            for area in named_apart(areas)
+        ]
+        aois += self._sets(trials)
+        images = pd.DataFrame(list(self.images.values()))
+        return {
+            "trials": trials,
+            "images": images,
+            "placements": placements,
+            "aois": pd.DataFrame(aois),
+        }
+
+    def _described(self, file: Path) -> dict[str, Any]:
+        if fault := inspect_photo(file).fault:
+            self.note(f"{file}: {fault}. The dataset goes without this image.")
+            return {}
+        thumbnail, (width_px, height_px) = load_photo(file, _THUMBNAIL)
+        measures = {"width_px": width_px, "height_px": height_px}
+        return measures | {"file": str(file.resolve()), "luminance": mean_luminance(thumbnail)}
+
+    def _placements(self, trials: pd.DataFrame) -> pd.DataFrame:
+        """A stimulus is one arrangement, so another arrangement under its name gets a number."""
+        arrangements: dict[str, list[list[tuple[str, Rect]]]] = defaultdict(list)
+        stimuli, targets, rows = trials["stimulus"].to_dict(), {}, []
+        for trial, shown in ((t, shown) for t, shown in self.shown.items() if shown):
+            given = stimuli[trial]
+            name = " + ".join(image for image, _ in shown) if pd.isna(given) else given
+            if is_new := shown not in arrangements[name]:
+                arrangements[name].append(shown)
+            number = arrangements[name].index(shown) + 1
+            stimuli[trial] = name if number == 1 else f"{name} ({number})"
+            if len(shown) == 1:
+                targets[trial] = shown[0][0]
+            common = {"stimulus": stimuli[trial], "is_target": len(shown) == 1 or None}
+            rows += [common | {"image": i} | rect._asdict() for i, rect in shown if is_new]
+        if varied := [name for name, own in arrangements.items() if len(own) > 1]:
+            self.note(
+                f"Some stimuli were not always arranged alike: {some(varied, 3)}. Each further "
+                "arrangement is a stimulus of its own, with (2) or the like after its name."
+            )
+        trials["stimulus"] = pd.Series(stimuli, dtype="str")
+        trials["target_image"] = trials["target_image"].fillna(pd.Series(targets, dtype="str"))
+        return pd.DataFrame(rows)
+
+    def _sets(self, trials: pd.DataFrame) -> list[dict[str, Any]]:
+        """A set is named by its content, so it keeps its name from one import to the next."""
+        names: dict[tuple[tuple[Area, ...], tuple[str, ...]], str] = {}
+        sets, rows = {}, []
+        for trial in sorted({*self.on_screen, *self.named}):
+            areas = named_apart(self.on_screen[trial])
+            placed = [a for image, _ in self.shown[trial] for a in self.on_images.get(image, ())]
+            known = {area.name for area in (*areas, *placed)}
+            content = tuple(areas), tuple(n for n in self.named.get(trial, ()) if n not in known)
+            if content not in names and any(content):
+                own = [*map(_area_row, content[0]), *({"aoi": name} for name in content[1])]
+                names[content] = "set-" + hashlib.sha256(repr(own).encode()).hexdigest()[:10]
+                rows += [row | {"aoi_set": names[content]} for row in own]
+            sets[trial] = names.get(content)
+        trials["aoi_set"] = trials["aoi_set"].fillna(pd.Series(sets, dtype="str"))
+        return rows
+
+
+class Names:
+    """Finds a stimulus or an image in any letter case, with or without folder and ending."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._by_key: dict[str, list[str]] = defaultdict(list)
+        for name in dict.fromkeys(names):
+            for key in dict.fromkeys(_keys(name)):
+                self._by_key[key].append(name)
+
+    def matches(self, name: str) -> list[str]:
+        return next(filter(None, map(self._by_key.get, _keys(name))), [])
+
+
+def find_beside(folder: Path, name: str) -> Path | None:
+    """A file that a recording names. A path from another computer counts only by its last part."""
+    path = PureWindowsPath(name)
+    places = [*([] if path.anchor else [folder.joinpath(*path.parts)]), folder / path.name]
+    try:
+        return next((place for place in places if place.is_file()), None)
+    except (OSError, ValueError):
+        return None
+
+
+def open_folder(path: Path) -> SourceFolder:
+    if not path.is_dir():
+        raise InputError(f"--images {path}: this is no folder. Name the folder of the images.")
+    folder = SourceFolder(path)
+    if not folder.images:
+        raise InputError(f"--images {path}: it holds no images. Name the folder that does.")
+    return folder
+
+
+def _keys(name: str) -> tuple[str, str, str]:
+    path = PureWindowsPath(name.casefold())
+    return name, path.name, path.stem if path.suffix[1:].isalpha() else path.name
+
+
+def _area_row(area: Area) -> dict[str, Any]:
+    points = " ".join(f"{x:g} {y:g}" for x, y in area.points_px) or None
+    return area.model_dump(exclude={"name"}) | {"aoi": area.name, "points_px": points}

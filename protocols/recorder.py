@@ -1,7 +1,6 @@
 """The tracker as a session uses it: its files are journalled, and its samples are kept twice."""
 
 import gc
-import hashlib
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -9,7 +8,7 @@ from contextlib import contextmanager, suppress
 import numpy as np
 
 from protocols.journal import Journal
-from protocols.records import RecordingOpened, RecordingSaved, SessionHeader
+from protocols.records import RecordingOpened, RecordingSaved, SessionHeader, recording_prefix
 from protocols.tracker.base import NO_SAMPLES, Tracker, TrackerError
 from protocols.tracker.link_log import RECORDING_STARTED, LinkLog
 from stimuli_tools.common import messages
@@ -122,9 +121,8 @@ class Recorder:
 
     def _unused_name(self) -> str:
         """Six characters for the session and two for the file: the Host overwrites a used name."""
-        digest = int.from_bytes(hashlib.sha256(self._journal.header.token.encode()).digest())
         number = len(self._journal.all(RecordingOpened)) + 1
-        return np.base_repr(digest, 36)[-6:] + np.base_repr(number, 36).zfill(2)
+        return recording_prefix(self._journal.header.token) + np.base_repr(number, 36).zfill(2)
 
 
 @contextmanager

@@ -182,4 +182,5 @@ def _trials(
     settings = settings_for(data, given, MeasuringSettings)
     events = TrialEvents(data, settings.features, Workers(), window_ms=checked_window(window_ms))
     trials = measured_trials(events)
-    return events, with_exclusions(trials, exclusion_rules(trials, settings.exclusion))
+    rules = exclusion_rules(trials, events.dataset.calibrations, settings.exclusion)
+    return events, with_exclusions(trials, rules)

@@ -19,12 +19,16 @@ class Rule(NamedTuple):
     """For each trial. Where it is missing, the rule could not be checked and the trial stays."""
 
 
-def exclusion_rules(trials: pd.DataFrame, limits: ExclusionSettings) -> list[Rule]:
+def exclusion_rules(
+    trials: pd.DataFrame, calibrations: pd.DataFrame, limits: ExclusionSettings
+) -> list[Rule]:
     """The rules, in the order in which they apply to trials with their participants' columns."""
     loss = loss_of_eye(trials).astype("Float64")
     mean_loss = loss.where(is_main(trials)).groupby(trials["participant"]).transform("mean")
-    # A mouse pilot need not follow the validation's targets.
-    error_deg = trials["accuracy_deg"].astype("Float64").mask(trials["source"] == "mouse")
+    # A pilot with the mouse need not follow the validation's targets.
+    waived = (calibrations["decision"] == "not enforced").groupby(calibrations["participant"]).all()
+    is_pilot = trials["participant"].isin(waived.index[waived])
+    error_deg = trials["accuracy_deg"].astype("Float64").mask(is_pilot)
     return [
         Rule("participant", SESSION_REASON, trials["excluded"]),
         Rule(

@@ -86,7 +86,7 @@ class Context:
 
     @cached_property
     def exclusion_rules(self) -> list[Rule]:
-        return exclusion_rules(self._measured, self.settings.exclusion)
+        return exclusion_rules(self._measured, self.dataset.calibrations, self.settings.exclusion)
 
     @cached_property
     def viewing(self) -> pd.DataFrame:

@@ -5,7 +5,6 @@ import re
 from typing import Generic, TypeVar
 
 from stimuli_tools.common.errors import InputError
-from stimuli_tools.common.settings import suggest
 
 T = TypeVar("T")
 
@@ -39,6 +38,8 @@ class Registry(dict[str, T], Generic[T]):
     def look_up(self, name: str) -> T:
         """The part of this name, or an error that offers the nearest."""
         if name not in self:
+            from stimuli_tools.common.settings import suggest  # Slow to load, for `--help`.
+
             raise InputError(f"There is no {self.kind} '{name}'. {suggest(name, self)}")
         return self[name]
 

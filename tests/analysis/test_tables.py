@@ -87,3 +87,10 @@ def test_samples_that_only_name_their_area(tmp_path):
     assert table["fixation_count"].isna().all()
     assert not table["excluded"].any()
     assert analysis.area_table(data, (4, 508))["dwell_ms"].tolist() == [8, 8, 0]
+
+
+def test_a_validation_that_was_not_enforced_excludes_nothing():
+    people = {"participant": ["pilot", "real"]}
+    calibrations = people | {"decision": ["not enforced", "overridden"], "error_deg": 9}
+    table = analysis.trial_table(tiny(trials=people, calibrations=calibrations))
+    assert table["excluded"].tolist() == [False, True]

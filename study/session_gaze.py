@@ -16,6 +16,7 @@ from analysis.io.reader import read_recording
 from analysis.io.recording import Recording
 from protocols.records import Finished, RecordingOpened
 from protocols.tracker.base import SAMPLE_COLUMNS
+from protocols.tracker.kinds import tracker_kind
 from protocols.tracker.link_log import RECORDING_STARTED, link_log_files, read_link_log
 from stimuli_tools.common import messages
 from stimuli_tools.common.errors import GazelabError, InputError
@@ -41,7 +42,7 @@ def session_gaze(session: SessionJournal, settings: EventSettings) -> SessionGaz
         try:
             missing = take(
                 wanted,
-                partial(_read_tracker_file, session.folder, opened.name, gaze.notes.append),
+                partial(_read_tracker_file, session, opened.name, gaze.notes.append),
                 whole_only=True,
             )
             cause = f"the file {opened.name} lacks them"
@@ -92,12 +93,15 @@ def _take(
     return missing
 
 
-def _read_tracker_file(folder: Path, name: str, note: Note) -> Recording:
-    """An EDF that was copied from the Host PC by hand, or converted to ASC, serves too."""
-    names = [f"{name}.asc".casefold(), f"{name}.edf".casefold()]
-    found = sorted(path for path in folder.iterdir() if path.name.casefold() in names)
+def _read_tracker_file(session: SessionJournal, name: str, note: Note) -> Recording:
+    """A file that was copied from the tracker by hand, or converted, serves too."""
+    files = {path.name.casefold(): path for path in session.folder.iterdir()}
+    names = [
+        f"{name}{suffix}".casefold() for suffix in tracker_kind(session.header.source).suffixes
+    ]
+    found = [files[each] for each in names if each in files]
     if not found:
-        raise InputError(f"{name}.EDF never arrived from the Host PC")
+        raise InputError(f"the file {name} never arrived from the tracker")
     return read_recording(found[0], note=note)
 
 

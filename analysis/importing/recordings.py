@@ -1,13 +1,13 @@
 """A tracker's file or a BIDS run: cut into trials, with the trials' variables as columns."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from analysis.dataset.schema import TRIAL_KEY
-from analysis.dataset.spans import TrialSpan, find_trials
+from analysis.dataset.spans import BEFORE, TrialSpan, find_trials
 from analysis.dataset.tidy import tidy_recording, write_samples
 from analysis.importing.bids.read import read_run
 from analysis.importing.bids.runs import Run
@@ -143,6 +143,7 @@ def _tidy(
     kept = _keep_whole_trials(recording, dict(zip(keys, spans, strict=True)), options, note)
     if not kept:
         raise InputError(f"{recording.name}: it holds no recorded, finished trial. Leave it out.")
+    note_missing_baselines(recording.name, kept.values(), options, note)
     participant = trials["participant"].iloc[0]
     check_resolution(info.path, info.resolution_px, options)
     screen = options.screen or info.screen
@@ -173,4 +174,14 @@ def check_resolution(path: Path, recorded: tuple[int, int] | None, options: Impo
             f"{path} was recorded on a screen of {recorded[0]}x{recorded[1]} pixels, and "
             f"{'--rig' if options.screen else '--resolution'} says {given[0]}x{given[1]}. "
             "Describe the screen that was used, or leave the option out."
+        )
+
+
+def note_missing_baselines(
+    source: str, spans: Iterable[TrialSpan], options: ImportOptions, note: Note
+) -> None:
+    if options.start_message and (count := sum(BEFORE not in span.phases for span in spans)):
+        note(
+            f"{source}: {count} trials have no samples of their own before the start message, so "
+            "their pupil's baseline is taken from just after it."
         )

@@ -15,6 +15,7 @@ from analysis.importing.gaze_table import read_clocks, split_trials
 from analysis.importing.options import ImportOptions
 from analysis.importing.part import Part, PartInfo
 from analysis.importing.plausibility import check_sample_steps
+from analysis.importing.recordings import note_missing_baselines
 from analysis.importing.row_kinds import find_samples
 from analysis.importing.row_trials import SOURCE_KEY, find_row_trials, in_trials, read_eyes
 from analysis.importing.sample_gaze import NEEDS, read_gaze
@@ -59,6 +60,7 @@ def read_sample_report(whole: UserTable, options: ImportOptions, folder: Path) -
     segments, places = _segments(rows), rows_of_segments(rows)
     if options.start_message or options.end_message:
         spans = cut_at_messages(table, segments, timelines, options)
+        note_missing_baselines(str(table.path), spans, options, table.note)
     else:
         onsets_ms = rows["onset_ms"].to_numpy()
         spans = [

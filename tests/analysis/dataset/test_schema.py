@@ -1,5 +1,8 @@
+from pathlib import Path
+
 import pandas as pd
 
+from analysis import area_table, load_dataset
 from analysis.dataset.tables import Dataset, DatasetInfo, conform
 
 
@@ -15,3 +18,14 @@ def test_a_users_column_of_format_1_keeps_its_values_under_a_name_that_is_ours_n
 
     assert list(opened([1, 2])["visit"]) == [1, 2]
     assert list(opened(["before", "after"])["var_visit"]) == ["before", "after"]
+
+
+def test_a_stored_dataset_of_format_2_opens():
+    dataset = load_dataset(Path(__file__).parents[2] / "formats/dataset")
+
+    assert (list(dataset.trials["rating"]), dataset.info.rating_of) == ([2.5, 40], "liking")
+    assert dataset.messages["text"].str.startswith("!V IAREA").sum() == 2
+    assert area_table(dataset)[["trial", "aoi", "fixation_count"]].to_numpy().tolist() == [
+        [1, "first", 1],
+        [2, "none", 0],
+    ]

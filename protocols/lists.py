@@ -1,5 +1,6 @@
 """Reading a study's lists: a row for each trial, with its steps filled in."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -23,7 +24,7 @@ from stimuli_tools.faults import Faults
 from stimuli_tools.listed import Originals
 
 MAX_ROWS = 20_000
-MAX_TRIALS = 20_000
+MAX_TRIALS = 5_000
 """For one participant in one task."""
 _SPECIAL = ("kind", "list", "visit")
 
@@ -80,8 +81,12 @@ def _read_task(
 ) -> list[Row]:
     function, script, faults = settings.tasks.function(name), with_roles(task.steps), Faults()
     cells = _read_cells(task, root, spellings) if task.list else [(f"tasks.{name}", {}, {}, {})]
-    if len(cells) * task.repeats > MAX_TRIALS:
-        raise InputError(f"study.toml: {name} has over {MAX_TRIALS:,} trials. Lower its repeats.")
+    sizes = Counter(columns.get("list") for _, columns, _, _ in cells)
+    if (sizes.pop(None, 0) + max(sizes.values(), default=0)) * task.repeats > MAX_TRIALS:
+        raise InputError(
+            f"study.toml: {name} has over {MAX_TRIALS:,} trials a participant. Use fewer rows or "
+            "repeats."
+        )
     rows = []
     for origin, columns, texts, values in cells:
         row = Row(origin, cast(Kind, columns.get("kind") or "main"), columns)
@@ -200,9 +205,9 @@ def _check_row(row: Row, written: set[str], *, is_about_privacy: bool) -> None:
             f"the list has a column '{name}', which gazelab fills itself. Rename it, for example "
             f"to '{name}_listed', here and in study.toml."
         )
-    names = {step.name for step in row.steps if isinstance(step, Ask)}
-    if taken := names & {*OWN_COLUMNS, *_SPECIAL, "attribute", "is_private", "cue"}:
-        raise InputError(f"gazelab fills the column '{min(taken)}' itself. Rename that step.")
+    ours = (OWN_COLUMNS - {"correct", "timed_out", "drift_deg"}) | {*_SPECIAL, "is_private"}
+    if taken := written & ours:
+        raise InputError(f"gazelab fills the column '{min(taken)}' itself. Choose another name.")
     if any(step.name == "rating" and step.do in ("choose", "type") for step in row.steps) or (
         is_about_privacy and "rating" in written
     ):

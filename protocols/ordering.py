@@ -1,5 +1,6 @@
 """The order of a participant's tasks, and of the rows of a list."""
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from functools import cache
 from itertools import groupby
@@ -63,12 +64,21 @@ def order_rows(rows: Sequence[Row], task: ListTask, rng: np.random.Generator) ->
         # A run may go on into the next block only if that leaves no choice.
         tries = (order if attempt < _ATTEMPTS / 2 else [] for attempt in range(_ATTEMPTS))
         dealt = (_deal(shuffled(block, rng), before, limits) for before in tries)
-        if (found := next(filter(None, dealt), None)) is None:
+        if not _may_fit(block, limits) or (found := next(filter(None, dealt), None)) is None:
             raise InputError(
                 f"{task.list}: no order of its rows keeps to max_run = {task.max_run}. Raise it."
             )
         order += found
     return shuffled(practice, rng) + with_checks(order, checks, rng)
+
+
+def _may_fit(rows: list[Row], limits: list[_Limit]) -> bool:
+    """Whether each value has enough other rows to part its runs."""
+    return all(
+        value is None or count <= most * (len(rows) - count + 1)
+        for key, most in limits
+        for value, count in Counter(map(key, rows)).items()
+    )
 
 
 def _deal(rows: list[Row], before: list[Row], limits: list[_Limit]) -> list[Row] | None:

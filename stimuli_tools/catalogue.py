@@ -51,9 +51,10 @@ class Picture(BaseModel, frozen=True):
     areas: tuple[Area, ...] = ()
     original: str = ""
     """The file that it was made from, relative to the user's folder."""
-    original_sha256: str = ""
+    recipe: str = ""
+    """For an image that a list names: a hash of what it was made from."""
     reduced: bool = False
-    """For an image that a list names: it has fewer pixels than its original."""
+    """Such an image has fewer pixels than its original."""
     text: str = ""
     """What it says, if it was made from a text. Its areas are then the words."""
 

@@ -41,6 +41,7 @@ class Surface:
     ink: str
     background: str
     font: str
+    right_to_left: bool = False
 
 
 class Positioned(Settings):

@@ -1,6 +1,7 @@
 """Preparing the images and texts that a study's lists name, without loss."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -16,7 +17,7 @@ from stimuli_tools.content import Content, Surface, file_name
 from stimuli_tools.faults import Faults
 from stimuli_tools.geometry import Rect
 from stimuli_tools.luminance import mean_luminance
-from stimuli_tools.placing import Wording, box_px, wording_of
+from stimuli_tools.placing import Wording, box_px, digest, wording_of
 from stimuli_tools.saliency import save_saliency
 from stimuli_tools.sources.area_table import read_areas
 from stimuli_tools.sources.folder import IMAGE_SUFFIXES, SourceFolder
@@ -70,79 +71,92 @@ class Originals:
         return self._listings[folder]
 
 
+@dataclass(frozen=True)
+class ImageMaker:
+    """Prepares a user's image, no larger than `box_px`. `origin` is a row that names it."""
+
+    root: Path
+    file: str
+    box_px: tuple[int, int]
+    areas: list[Area]
+    surface: Surface
+    origin: str
+
+    @property
+    def id(self) -> str:
+        return file_name(self.file)
+
+    @property
+    def recipe(self) -> str:
+        """Changes with the file, its areas, and the background that shows through it."""
+        areas = [area.model_dump_json(exclude_defaults=True) for area in self.areas]
+        return digest([file_sha256(self.root / self.file), self.surface.background, areas])
+
+    def __call__(self, folder: Path) -> Picture:
+        path = self.root / self.file
+        fault, size_px, _ = inspect_photo(path)
+        if fault := f"cannot be used: {fault}." if fault else self._misfit(*size_px):
+            raise InputError(f"{self.origin}: {self.file} {fault}")
+        image, _ = load_photo(path, Rect(0, 0, *self.box_px), self.surface.background)
+        return _store(
+            image,
+            folder,
+            id=self.id,
+            areas=[on_screen(area, size_px, Rect(0, 0, *image.size)) for area in self.areas],
+            original=self.file,
+            recipe=self.recipe,
+            reduced=image.size != size_px,
+        )
+
+    def _misfit(self, width_px: int, height_px: int) -> str:
+        screen = self.surface.screen
+        is_larger = width_px > screen.width_px or height_px > screen.height_px
+        if is_larger and self.box_px == _OWN_PIXELS:
+            return (
+                f"has {width_px}x{height_px} px, and does not fit on the screen of "
+                f"{screen.width_px}x{screen.height_px}. Give its step fit = true, or a size."
+            )
+        if outside := [a.name for a in self.areas if a.x_px >= width_px or a.y_px >= height_px]:
+            return (
+                f"has {width_px}x{height_px} px, and its area '{outside[0]}' lies outside them. "
+                "Give areas in pixels of the image."
+            )
+        return ""
+
+
 def picture_makers(
     root: Path, contents: Iterable[tuple[str, Content]], surface: Surface, areas: Path | None = None
 ) -> list[Maker]:
     """One maker for each image and text. `contents` pairs each with the row that names it."""
     originals, faults = Originals(root), Faults()
-    boxes: dict[str, tuple[int, int]] = {}
+    images: dict[str, ImageMaker] = {}
     wordings: dict[str, Wording] = {}
-    origins: dict[str, str] = {}
     for origin, content in contents:
         with faults.at(origin):
-            if (
-                content.text.strip()
-                and (wording := wording_of(content, surface)).id not in wordings
-            ):
+            wording = wording_of(content, surface) if content.text.strip() else None
+            if wording and wording.id not in wordings:
                 wordings[wording.id] = wording
                 _refuse_unreadable(_typeset(wording, surface.screen.height_px))
+            width, height = box_px(content, surface) or _OWN_PIXELS
             for file in map(originals.find, filter(None, content.files)):
-                width, height = box_px(content, surface) or _OWN_PIXELS
-                so_far = boxes.get(file, (0, 0))
-                boxes[file] = max(width, so_far[0]), max(height, so_far[1])
-                origins.setdefault(file, origin)
-        if len(boxes) + len(wordings) > MAX_PICTURES:
+                if file not in images and is_animated(root / file):
+                    raise InputError(f"{file} is an animated image. {_STILL_ONLY}")
+                so_far = images.get(file, ImageMaker(root, file, (0, 0), [], surface, origin))
+                largest = max(width, so_far.box_px[0]), max(height, so_far.box_px[1])
+                images[file] = replace(so_far, box_px=largest)
+        if len(images) + len(wordings) > MAX_PICTURES:
             raise InputError(f"The lists name over {MAX_PICTURES:,} images and texts. Use fewer.")
     faults.raise_any()
-    marked = read_areas(areas, SourceFolder(root, boxes)) if areas else {}
+    marked = read_areas(areas, SourceFolder(root, images)) if areas else {}
     return [
-        *(
-            partial(_store_image, root, file, box, marked.get(file, []), surface, origins[file])
-            for file, box in boxes.items()
-        ),
+        *(replace(maker, areas=marked.get(file, [])) for file, maker in images.items()),
         *(partial(_store_text, each, surface.screen.height_px) for each in wordings.values()),
     ]
 
 
 def is_image_name(cell: object) -> bool:
-    return isinstance(cell, str) and cell.lower().endswith(IMAGE_SUFFIXES) and not {*"|;"} & {*cell}
-
-
-def _store_image(
-    root: Path,
-    file: str,
-    box: tuple[int, int],
-    areas: list[Area],
-    surface: Surface,
-    origin: str,
-    folder: Path,
-) -> Picture:
-    path, screen = root / file, surface.screen
-    fault, (width_px, height_px), _ = inspect_photo(path)
-    if fault:
-        raise InputError(f"{origin}: {file} is {fault}.")
-    if is_animated(path):
-        raise InputError(f"{origin}: {file} is an animated image. {_STILL_ONLY}")
-    if box == _OWN_PIXELS and (width_px > screen.width_px or height_px > screen.height_px):
-        raise InputError(
-            f"{origin}: {file} has {width_px}x{height_px} px, and the screen "
-            f"{screen.width_px}x{screen.height_px}. Give its step fit = true, size_px or size_deg."
-        )
-    if outside := [a.name for a in areas if a.x_px >= width_px or a.y_px >= height_px]:
-        raise InputError(
-            f"{origin}: the area '{outside[0]}' lies outside {file}, which has "
-            f"{width_px}x{height_px} px. Give areas in pixels of the image."
-        )
-    image, original_px = load_photo(path, Rect(0, 0, *box), surface.background)
-    return _store(
-        image,
-        folder,
-        id=file_name(file),
-        areas=[on_screen(area, original_px, Rect(0, 0, *image.size)) for area in areas],
-        original=file,
-        original_sha256=file_sha256(path),
-        reduced=image.size != original_px,
-    )
+    is_one_name = isinstance(cell, str) and not {*"|;"} & {*cell}
+    return is_one_name and str(cell).lower().endswith(IMAGE_SUFFIXES)
 
 
 def _store_text(wording: Wording, height_px: int, folder: Path) -> Picture:

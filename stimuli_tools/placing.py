@@ -39,7 +39,12 @@ class Wording(NamedTuple):
     def id(self) -> str:
         style = self.style
         recipe = (*self[2:], self.text, style.size_px, style.font, style.align, style.line_spacing)
-        return "-".join([*re.findall(r"\w{1,12}", self.text)[:3], _digest(recipe)])
+        return "-".join(
+            [
+                *re.findall(r"\w{1,12}", self.text)[:3],
+                digest(recipe + ("RTL",) * style.right_to_left),
+            ]
+        )
 
 
 def wording_of(content: Content, surface: Surface) -> Wording:
@@ -54,6 +59,7 @@ def wording_of(content: Content, surface: Surface) -> Wording:
         font=content.font or surface.font,
         align=content.align,
         line_spacing=content.line_spacing,
+        right_to_left=surface.right_to_left,
     )
     width_px = int(room_px) if room_px >= area.width_px / 4 else int(area.width_px / 4)
     return Wording(content.text.strip(), style, width_px, surface.ink, surface.background)
@@ -106,7 +112,7 @@ def place(
         return Stimulus(id=first.image, placements=(first,))
     name = first.image if len(placements) == 1 else f"{len(placements)}-images"
     recipe = [(each.image, *map(int, each.rect), each.is_target, each.name) for each in placements]
-    return Stimulus(id=f"{name}@{_digest(recipe)}", placements=tuple(placements))
+    return Stimulus(id=f"{name}@{digest(recipe)}", placements=tuple(placements))
 
 
 def pictures_of(
@@ -220,5 +226,5 @@ def _to_px(size_deg: float | tuple[float, float], screen: Screen) -> float | tup
     return size_px if isinstance(size_deg, tuple) else size_px[0]
 
 
-def _digest(recipe: object) -> str:
+def digest(recipe: object) -> str:
     return hashlib.sha256(ascii(recipe).encode()).hexdigest()[:10]

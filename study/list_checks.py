@@ -1,7 +1,7 @@
 """What `gazelab check` says of a study's lists, beyond the faults that stop any session."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from protocols.lists import Row, list_names
 from protocols.observer.effects import check_effects
@@ -10,9 +10,9 @@ from protocols.planned import PlannedTrial
 from protocols.steps.specs import Blank, Show
 from protocols.tasks.listed import ListTask
 from stimuli_tools.common.errors import InputError
-from stimuli_tools.common.files import file_sha256
+from stimuli_tools.listed import ImageMaker, Maker
 from study.folder import Study
-from study.planning import load_planner, sample_plans
+from study.planning import listed_pictures, load_planner, sample_plans
 
 _FRAME_TOLERANCE = 0.1
 _MAX_LEVELS = 6
@@ -21,10 +21,11 @@ _MAX_LEVELS = 6
 
 def check_lists(study: Study) -> str:
     """Raise for a fault. Otherwise describe the lists, with whatever deserves a second look."""
+    makers = listed_pictures(study)
     planner = load_planner(study)
     check_effects(study.settings.simulation.effects, planner.lists, study.settings.session.groups)
     trials = [trial for plan in sample_plans(planner) for trial in plan.trials]
-    _check_originals(study, planner)
+    _check_originals(makers, planner)
     findings: list[str] = []
     for name, rows in planner.lists.items():
         task = study.settings.active_tasks[name]
@@ -37,16 +38,13 @@ def check_lists(study: Study) -> str:
     return ". ".join([counts + lists, *findings])
 
 
-def _check_originals(study: Study, planner: Planner) -> None:
-    for picture in planner.catalogue.pictures.values():
-        path = study.root / picture.original
-        if (
-            picture.original_sha256
-            and path.is_file()
-            and file_sha256(path) != picture.original_sha256
-        ):
+def _check_originals(makers: Iterable[Maker], planner: Planner) -> None:
+    for maker in (each for each in makers if isinstance(each, ImageMaker)):
+        picture = planner.catalogue.pictures.get(maker.id)
+        if picture is None or picture.recipe != maker.recipe:
             raise InputError(
-                f"{path} has changed since it was prepared. Run `gazelab stimuli` again."
+                f"{maker.origin}: {maker.file}, its areas or the background have changed since it "
+                "was prepared. Run `gazelab stimuli` again."
             )
 
 

@@ -32,11 +32,11 @@ def study_surface(study: Study) -> Surface:
     return surface_of(pages, study.rig.tracker.calibration_area)
 
 
-def listed_pictures(study: Study, areas: Path | None = None) -> list[Maker]:
+def listed_pictures(study: Study) -> list[Maker]:
     """What `gazelab stimuli` must make for the lists."""
     lists = read_lists(study.settings, study.root)
     tables = (study.root / AREAS_FILE, (study.root / AREAS_FILE).with_suffix(".xlsx"))
-    areas = areas or next(filter(Path.is_file, tables), None)
+    areas = next(filter(Path.is_file, tables), None)
     if not lists:
         return []
     return picture_makers(study.root, _contents(study, lists), study_surface(study), areas)

@@ -107,8 +107,19 @@ def _gaze3p_cohort(
             judgement = mind.judge(picture, seen[picture.attribute])
             seen[picture.attribute] += 1
             mean_ms = mind.fixation_durations_ms(picture, judgement, viewing_ms).mean()
-            rows.append((number, picture.id, judgement.rating, mind.traits.expert, mean_ms))
-    trials = pd.DataFrame(rows, columns=["number", "target_image", "rating", "expert", "measure"])
+            rows.append(
+                (
+                    number,
+                    picture.id,
+                    picture.attribute,
+                    judgement.rating,
+                    mind.traits.expert,
+                    mean_ms,
+                )
+            )
+    trials = pd.DataFrame(
+        rows, columns=["number", "target_image", "attribute", "rating", "expert", "measure"]
+    )
     trials["participant"] = trials["number"].astype(str)
     return {name: trials.rename(columns={name: "dose"}) for name in PREDICTORS}
 

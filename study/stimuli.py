@@ -11,7 +11,7 @@ from stimuli_tools.sampling.plan import Plan
 from stimuli_tools.store import store_stimuli
 from study.enrolment import has_real_sessions
 from study.folder import Study
-from study.planning import listed_pictures, load_planner
+from study.planning import AREAS_FILE, listed_pictures, load_planner, sample_plans
 
 
 def prepare_stimuli(
@@ -31,9 +31,10 @@ def prepare_stimuli(
         warn(f"[tasks.{idle[0]}] does not run, since `tasks` under [session] does not name it.")
     if needs and synthetic == (source is not None):
         raise InputError("Give either --from with a folder of images, or --synthetic.")
-    if not needs and (synthetic or source or labels):
+    if not needs and (synthetic or source or labels or areas):
         raise InputError(
-            "This study's lists name its images. Leave out --from, --synthetic and --labels."
+            f"This study's lists name its images, and {AREAS_FILE} in its folder has any areas. "
+            "Run `gazelab stimuli` with no further option."
         )
     if synthetic and (labels or areas):
         raise InputError("--labels and --areas describe your own images. Use them with --from.")
@@ -42,7 +43,7 @@ def prepare_stimuli(
             f"{study.stimuli}: participants have seen these images, so they cannot be replaced. "
             "For other images, start a new study with `gazelab init`."
         )
-    listed = listed_pictures(study, None if source else areas)
+    listed = listed_pictures(study)
     design, area, seed = settings.design, study.rig.calibrated_area, settings.seed
     common = study.stimuli, design, needs, area, seed, workers
     if source:
@@ -53,5 +54,6 @@ def prepare_stimuli(
         catalogue = store_stimuli(
             study.stimuli, Plan([]), None, design, area, seed, workers, listed=listed
         )
-    load_planner(study, catalogue)  # Only now can it be told whether each screen holds its images.
+    if listed:  # Only now can it be told whether each screen holds its images.
+        list(sample_plans(load_planner(study, catalogue)))
     return catalogue

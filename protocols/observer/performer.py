@@ -62,7 +62,8 @@ class Performer:
         else:
             lasts_ms = min(rt_ms, scene.duration_ms or math.inf)
             looks = self._looks(scene, regions, lasts_ms, rng)
-            if step.has_trigger and (spot_px := self._beyond(step, goal, now_ms)):
+            reads_across = step.text and step.then
+            if not reads_across and (spot_px := self._beyond(step, goal, now_ms)):
                 looks = looks if step.text else looks[: len(looks) // 4]
                 looks.append(self._rest_at(spot_px, step, rng))
             self._eye.follow(looks, now_ms)
@@ -125,8 +126,12 @@ class Performer:
         count = math.ceil(1.3 * lasts_ms / mean_ms) + 1
         pull = self._tendencies.shift(LOOKS, scene.planned)
         placements = scene.stimulus.placements
+        has_goal = isinstance(step := scene.step, Show) and step.has_trigger and not step.then
         if self._pictures[placements[0].image].text:
             spots_px = _reading(regions[:-1], rng)
+            # Whoever is done before their time reads again, unless gaze has somewhere to go.
+            while len(spots_px) < count and not has_goal:
+                spots_px = np.vstack([spots_px, _reading(regions[:-1], rng)])
             spots_deg = np.column_stack(self._screen.to_deg(*spots_px.T))
         elif len(placements) == 1:
             picture, rect = self._pictures[placements[0].image], placements[0].rect

@@ -34,7 +34,7 @@ class StepScene(Scene):
 def surface_of(pages: Pages, calibration_area: tuple[float, float]) -> Surface:
     screen, look = pages.screen, pages.appearance
     area = screen.central_area(*calibration_area)
-    return Surface(screen, area, look.ink, look.background, look.font)
+    return Surface(screen, area, look.ink, look.background, look.font, look.direction != "LTR")
 
 
 def lay_out(

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
 
 from protocols.display.scene import is_key_name
 from stimuli_tools.common.settings import Settings
@@ -15,10 +15,14 @@ NO_ANSWER = "none"
 
 Seconds = Annotated[float, Field(ge=0)]
 _Words = Annotated[str, Field(max_length=2000)]
+_Names = Annotated[Texts, AfterValidator(lambda texts: tuple(filter(None, texts)))]
+"""An empty cell adds none."""
 _Radius = Annotated[float, Field(gt=0, le=45)]
 
 
 class _Step(Settings, Sparse):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
     name: str = Field("", pattern=r"^([A-Za-z][A-Za-z0-9_]{0,29})?$")
     """Names its phase and its columns."""
 
@@ -31,7 +35,7 @@ class _Step(Settings, Sparse):
 
 
 class _Answered(_Step):
-    correct: Texts = ()
+    correct: _Names = ()
     """The right answer, or several."""
     answer: bool | None = None
     """Whether this is the trial's own answer, whose columns carry no name."""
@@ -75,9 +79,9 @@ class Show(_Answered, Content):
     caption: _Words = ""
     dot: bool = False
     seconds: Annotated[float, Field(ge=0.001)] | None = None
-    keys: Texts = Field((), max_length=100)
+    keys: _Names = Field((), max_length=100)
     click: bool = False
-    until_gaze: Texts = ()
+    until_gaze: _Names = ()
     dwell_s: Seconds = 0.1
     margin_deg: float = Field(0, ge=0, le=20)
     boundary: str = ""
@@ -148,7 +152,7 @@ class Choose(_Answered):
 
     do: Literal["choose"]
     text: _Words = Field(min_length=1)
-    options: Annotated[Texts, AfterValidator(lambda texts: tuple(filter(None, texts)))]
+    options: _Names
 
     @model_validator(mode="after")
     def _check(self) -> Self:

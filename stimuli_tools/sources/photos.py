@@ -21,6 +21,7 @@ MAX_PIXELS = 300_000_000
 MAX_DECODED_PIXELS = 120_000_000
 """For formats that, unlike JPEG, cannot be decoded at a reduced size."""
 FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "GIF", "WEBP", "AVIF")
+_UNREADABLE = (OSError, ValueError, SyntaxError, EOFError)
 _FINGERPRINT_CELL = Rect(0, 0, 256, 256)
 _ORIENTATION_TAG, _SIDEWAYS = 0x0112, (5, 6, 7, 8)
 
@@ -58,9 +59,11 @@ def load_photo(path: Path, cell: Rect, ground: str = "white") -> Photo:
 
 
 def is_animated(path: Path) -> bool:
-    with _opened(path) as file:
+    """False also for a file that cannot be read, of which `inspect_photo` says why."""
+    with suppress(Image.DecompressionBombError, *_UNREADABLE), _opened(path) as file:
         # A camera's JPEG may hold a second view, and a TIFF a thumbnail.
         return file.format not in ("MPO", "TIFF") and getattr(file, "is_animated", False)
+    return False
 
 
 def inspect_photo(path: Path) -> Inspection:
@@ -70,7 +73,7 @@ def inspect_photo(path: Path) -> Inspection:
         return Inspection("too large; save a smaller copy")
     except UnidentifiedImageError:
         return Inspection("not an image that can be read; save it as JPEG or PNG")
-    except (OSError, ValueError, SyntaxError, EOFError) as error:
+    except _UNREADABLE as error:
         return Inspection(str(error))
     return Inspection("", size_px, hashlib.sha256(image.tobytes()).hexdigest())
 

@@ -26,9 +26,7 @@ def command(
     ] = None,
     areas: Annotated[
         Path | None,
-        typer.Option(
-            help="Table of areas of interest.", show_default="areas.csv in --from, or in the study"
-        ),
+        typer.Option(help="Table of areas of interest.", show_default="areas.csv in --from"),
     ] = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,

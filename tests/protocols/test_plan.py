@@ -1,3 +1,5 @@
+import hashlib
+import json
 from collections import Counter
 
 import pytest
@@ -60,6 +62,26 @@ def test_the_order_depends_on_the_participant_and_the_seed_alone():
     assert plan("a").trials != plan("b").trials
     assert plan("a").trials != plan("a", settings=reseeded).trials
     assert {plan(name).tasks[0] for name in "abcdefgh"} == {"free_viewing", "search"}
+
+
+@pytest.mark.parametrize(
+    ("participant", "seat", "digest"),
+    [
+        ("P01", 0, "fc1ce34f0f7b0743"),
+        ("007", 1, "ec11ab2f6cd9ebcb"),
+        ("Müller", 6, "1087a17fa845809f"),
+    ],
+)
+def test_plans_are_those_that_release_0_1_0_drew(participant, seat, digest):
+    trials = [
+        [
+            *(t.task, t.trial, t.kind, t.stimulus.id, t.attribute, t.is_private, t.cue),
+            [[p.image, *map(int, p.rect), p.is_target] for p in t.stimulus.placements],
+        ]
+        for t in plan(participant, seat).trials
+    ]
+
+    assert hashlib.sha256(json.dumps(trials).encode()).hexdigest().startswith(digest)
 
 
 def test_target_positions_are_balanced_within_and_across_participants():

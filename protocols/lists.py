@@ -12,7 +12,7 @@ from protocols.planned import PlannedTrial
 from protocols.settings import ProtocolSettings
 from protocols.steps.answers import OWN_COLUMNS, Answer, Value, answer_columns
 from protocols.steps.rehearsal import claims_stimulus, rehearse_planned
-from protocols.steps.script import WORDS, columns_named, fill, with_roles
+from protocols.steps.script import columns_named, fill, number_columns, with_roles, word_columns
 from protocols.steps.specs import Ask, Show, Step
 from protocols.tasks.base import MAX_VISITS
 from protocols.tasks.listed import ListTask
@@ -113,21 +113,20 @@ def _read_cells(
 ) -> list[tuple[str, dict[str, Value], dict[str, str], dict[str, Value]]]:
     """For each row: its origin, its columns, and the text and value of those that steps name."""
     named = list(dict.fromkeys(columns_named(task.steps)))
-    words = [
-        column
-        for step in task.steps
-        for column in columns_named([step[key] for key in WORDS & step.keys()])
-    ]
     try:
         path = root / Originals(root).find(file_name(task.list))
     except InputError as error:
         raise InputError(f"study.toml: list = '{task.list}', but {error}") from None
-    table = read_table(path, expect=[*named, *_SPECIAL], text_columns=[*words, "list"])
+    table = read_table(
+        path, expect=[*named, *_SPECIAL], text_columns=[*word_columns(task.steps), "list"]
+    )
     if not 0 < len(table.text) <= MAX_ROWS:
         raise InputError(f"{path}: it has {len(table.text):,} rows. Give it 1 to {MAX_ROWS:,}.")
     for column in filter(None, [*task.max_run, task.shuffle_within]):
         table.require(column)
     used = {name: table.require(name) for name in named}
+    for column in number_columns(task.steps):
+        table.numbers(column)  # A cell that could be misread stops here.
     typed = table.typed(["list", "kind"]).astype(object)
     columns = _with_special_columns(table, typed, spellings)
     texts = table.text.fillna("").to_dict("index")

@@ -37,6 +37,8 @@ def follow(tmp_path, monkeypatch, gazelab, screen):
         for language, code in re.findall(r"```(\w+)\n(.*?)```", text, re.DOTALL):
             if language == "toml":
                 next(tmp_path.glob("*/study.toml")).write_text(code + QUICK, encoding="utf-8")
+            elif language == "csv":
+                (next(tmp_path.glob("*/study.toml")).parent / "trials.csv").write_text(code)
             elif language == "python":
                 exec(code, {})
             for line in code.splitlines() if language == "console" else ():
@@ -55,6 +57,8 @@ def take_part(screen, *arguments):
         for scene in run:
             if scene["purpose"] == "search":
                 run.click(400, 250)
+            elif scene["purpose"] == "view":
+                run.key("j")
             elif scene["purpose"] == "type":
                 run.click(*scene["buttons"]["decline"])
             elif scene["purpose"] in ("choose", "rate"):
@@ -64,6 +68,14 @@ def take_part(screen, *arguments):
 
 def test_the_tutorial(follow, tmp_path):
     follow("docs/tutorial.md")
+
+    assert len(pd.read_csv(tmp_path / "words/data/trials.csv")) == 12 * 12
+    tests = pd.read_csv(tmp_path / "words/results/mixed_tests.csv").set_index("term")
+    assert tests.loc["frequency", "p"] < 0.05
+
+
+def test_the_tutorial_of_the_privacy_study(follow, tmp_path):
+    follow("docs/tutorial-gaze3p.md")
 
     participants = pd.read_csv(tmp_path / "tour/data/participants.csv")["participant"]
     assert participants.tolist() == [f"sim00{n}" for n in range(1, 9)]

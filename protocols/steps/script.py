@@ -16,13 +16,14 @@ from stimuli_tools.common.settings import suggest, validate
 Written = dict[str, Any]
 
 MAX_STEPS = 200
-WORDS = {"text", "caption", "then", "options", "ends", "correct", "right", "wrong", "late"}
+_WORDS = {"text", "caption", "then", "options", "ends", "correct", "right", "wrong", "late"}
 """Keys whose values participants read or give. There, NA is a word and no missing value."""
-_TEXTS = WORDS | {"image", "images", "target", "names", "keys", "until_gaze", "boundary", "font"}
+_TEXTS = _WORDS | {"image", "images", "target", "names", "keys", "until_gaze", "boundary", "font"}
 _CONDITIONS = ("only", "when")
 _FIXED = ("do", "name", "stimulus", "answer", "only")
 _PLACEHOLDER = re.compile(r"\{\{|\}\}|\{([^{}]+)\}")
-_NO = ("", "0", "false", "falsch", "no", "nein")
+_NUMBERS = ("seconds", "levels", "grid", "line_spacing", "_s", "_px", "_deg")
+_NO = ("", "0", "0.0", "0,0", "false", "falsch", "no", "nein")
 
 
 def check_script(steps: Sequence[Written]) -> None:
@@ -43,6 +44,18 @@ def columns_named(value: Any) -> Iterator[str]:
     elif isinstance(value, dict | list | tuple):
         for part in value.values() if isinstance(value, dict) else value:
             yield from columns_named(part)
+
+
+def word_columns(steps: Sequence[Written]) -> list[str]:
+    """The columns that participants read or give."""
+    return list(columns_named([step[key] for step in steps for key in _WORDS & step.keys()]))
+
+
+def number_columns(steps: Sequence[Written]) -> list[str]:
+    """The columns that give a step a duration, a size or a position."""
+    return list(
+        columns_named([v for step in steps for k, v in step.items() if k.endswith(_NUMBERS)])
+    )
 
 
 def with_roles(steps: Sequence[Written]) -> list[Written]:
@@ -81,8 +94,8 @@ def fill(
         try:
             yield validate(STEPS[step["do"]], given, f"step {number}")
         except InputError as error:
-            empty = [column for column in columns_named(step) if not texts[column]]
-            hint = f" The cell '{empty[0]}' is empty." if empty else ""
+            empty = [f"'{column}'" for column in columns_named(step) if not texts[column]]
+            hint = f" The cell {' and '.join(empty)} is empty." if empty else ""
             raise InputError(f"{error}{hint}") from None
 
 

@@ -77,6 +77,8 @@ def test_words_stay_as_they_were_written(tmp_path):
         (IMAGE, "file,seconds\nred.png,1\n,1\n", "line 3: a step has nothing to show"),
         (IMAGE, "file,seconds\nred.png,\n", "line 2: .*never end.*'seconds' is empty"),
         (IMAGE, "file,seconds\nred.png,5000\n", "line 2: .*counts in seconds"),
+        (IMAGE, "file,seconds\nred.png,2 s\n", "line 2: '2 s' in the column 'seconds' is not a number"),
+        (IMAGE, "file;seconds\nred.png;1.200\n", "line 2: '1.200' .* decimals or a thousands separator"),
         (IMAGE, "file,seconds\nfilm.MP4,1\n", "line 2: film.MP4 is a video"),
         (IMAGE, "file,seconds\nbeep.wav,1\n", "line 2: beep.wav is a sound"),
         (IMAGE, "file,seconds\nmoves.gif,1\n", "line 2: moves.gif is an animated image"),

@@ -3,12 +3,13 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
 from analysis import load_dataset
 from protocols.journal import Journal
-from protocols.observer import performer
+from protocols.observer import effects, performer
 from protocols.records import SessionHeader
 from protocols.session import Session
 from stimuli_tools.catalogue import load_catalogue
@@ -199,6 +200,52 @@ def test_lists_and_gaze3ps_tasks_share_a_session(gazelab, study):
 
     assert trials["task"].tolist() == ["words"] * 2 + ["search"] * 4
     assert trials["rating"].notna().tolist() == [False] * 2 + [True] * 4
+
+
+@pytest.mark.parametrize(
+    ("options", "response"),
+    [
+        ('images="red.png|blue.png", target="blue.png", click=true, shuffle=true', "blue.png"),
+        ('text="pick the third word", click=true, correct=3', "3 third"),
+        ('text="read on to the very end", until_gaze="end"', "6 end"),
+        ('text="read on to the very end", boundary="very"', "boundary"),
+        ('image="red.png", boundary_px=700', "boundary"),
+        ('text="aaaa bbbb cccc", then="aaaa bbbb dddd", boundary=3, keys=["return"]', "return"),
+        ('image="red.png", keys=["left", "right"], correct="left", hold_deg=2, dot=true', "left"),
+        ('image="red.png", keys=["f"], correct="none", seconds=2', None),
+    ],
+)
+def test_the_observer_answers_any_kind_of_screen(tmp_path, monkeypatch, options, response):
+    monkeypatch.setattr(effects, "_ACCURACY", 2)
+    study = own_study(tmp_path, f'{{do="fixate"}}, {{do="show", {options}}}', task="repeats = 3")
+
+    simulate_cohort(study, 1)
+
+    done = [trial.values for trial in find_session(study, "sim001").finished.values()]
+    assert [values["response"] for values in done] == [response] * 3
+    assert all(("change_ms" in values) == ("then" in options) for values in done)
+
+
+def test_each_kind_of_planted_effect_reaches_the_tables(gazelab, tmp_path):
+    steps = """{do="fixate"}, {do="show", images="red.png|blue.png", target="red.png", seconds=3},
+        {do="choose", text="?", options=["a", "b"], correct="a"},
+        {do="rate", name="sure", text="?"}"""
+    sizes = {"looks": 0.4, "pupil": 0.3, "correct": -0.8, "sure": 2, "choice_rt_ms": 900}
+    planted = "".join(
+        f'[[simulation.effects]]\ncolumn = "x"\non = "{on}"\nsize = {size}\n'
+        for on, size in sizes.items()
+    )
+    study = own_study(tmp_path, steps, "x\n0\n1\n", task="repeats = 12", more=planted)
+    simulate_cohort(study, 2)
+
+    data = exported(gazelab, study)
+
+    samples = pd.concat(map(data.samples, data.participants["participant"]))
+    late = samples.query("phase == 'stimulus' and time_ms > 1500").dropna(subset="left_x_px")
+    seen = late.merge(data.trials)
+    means = seen.assign(looks=seen["left_x_px"] < 512, pupil=np.log(seen["left_pupil"]))
+    means = means.groupby("x")[list(sizes)].mean().astype(float)
+    assert (means.loc[1] - means.loc[0]).to_dict() == pytest.approx(sizes, rel=0.45)
 
 
 def test_power_finds_a_planted_effect_and_no_absent_one(gazelab, tmp_path):

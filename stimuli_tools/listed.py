@@ -147,11 +147,17 @@ def picture_makers(
         if len(images) + len(wordings) > MAX_PICTURES:
             raise InputError(f"The lists name over {MAX_PICTURES:,} images and texts. Use fewer.")
     faults.raise_any()
-    marked = read_areas(areas, SourceFolder(root, images)) if areas else {}
+    marked = read_areas(areas, SourceFolder(root, _with_neighbours(root, images))) if areas else {}
     return [
         *(replace(maker, areas=marked.get(file, [])) for file, maker in images.items()),
         *(partial(_store_text, each, surface.screen.height_px) for each in wordings.values()),
     ]
+
+
+def _with_neighbours(root: Path, files: Iterable[str]) -> list[str]:
+    """A table of areas may also describe images that no list uses."""
+    folders = {PurePosixPath(file).parent for file in files}
+    return [str(folder / path.name) for folder in folders for path in (root / folder).iterdir()]
 
 
 def is_image_name(cell: object) -> bool:

@@ -226,7 +226,8 @@ def test_the_observer_answers_any_kind_of_screen(tmp_path, monkeypatch, options,
     assert all(("change_ms" in values) == ("then" in options) for values in done)
 
 
-def test_each_kind_of_planted_effect_reaches_the_tables(gazelab, tmp_path):
+def test_each_kind_of_planted_effect_reaches_the_tables(gazelab, tmp_path, monkeypatch):
+    monkeypatch.setattr(effects, "_SLOPE_SD", 0)
     steps = """{do="fixate"}, {do="show", images="red.png|blue.png", target="red.png", seconds=3},
         {do="choose", text="?", options=["a", "b"], correct="a"},
         {do="rate", name="sure", text="?"}"""
@@ -245,7 +246,7 @@ def test_each_kind_of_planted_effect_reaches_the_tables(gazelab, tmp_path):
     seen = late.merge(data.trials)
     means = seen.assign(looks=seen["left_x_px"] < 512, pupil=np.log(seen["left_pupil"]))
     means = means.groupby("x")[list(sizes)].mean().astype(float)
-    assert (means.loc[1] - means.loc[0]).to_dict() == pytest.approx(sizes, rel=0.45)
+    assert (means.loc[1] - means.loc[0]).to_dict() == pytest.approx(sizes, rel=0.3)
 
 
 def test_power_finds_a_planted_effect_and_no_absent_one(gazelab, tmp_path):

@@ -87,12 +87,7 @@ def test_the_wheel_has_every_file_of_the_packages_and_nothing_else(site):
 
 
 def test_a_users_own_parts_reach_the_report(site, tmp_path):
-    # Compiling the detectors anew would take longer than running them uncompiled.
-    environment = os.environ | {
-        "PYTHONPATH": str(site),
-        "PYTHONUTF8": "1",
-        "NUMBA_DISABLE_JIT": "1",
-    }
+    environment = os.environ | {"PYTHONPATH": str(site), "PYTHONUTF8": "1"}
     script, root = shutil.which("gazelab", path=site / "bin"), tmp_path / "mine"
 
     def gazelab(*arguments, command=(script,)):

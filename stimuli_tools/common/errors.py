@@ -10,6 +10,7 @@ EXTRA_OF_MODULE = {
     "transformers": "deep",
     "opacus": "deep",
     "distributed": "cluster",
+    "h5py": "dmm",
 }
 
 

@@ -10,7 +10,7 @@ from analysis.importing.columns import DATA_VIEWER, ColumnMap
 from analysis.importing.gaze_columns import read_point, read_pupil, read_times
 from analysis.importing.options import ImportOptions
 from analysis.importing.plausibility import checked_durations, read_amplitudes
-from analysis.importing.row_kinds import event_kinds, number_events
+from analysis.importing.row_kinds import event_kinds, number_events, row_times
 from analysis.importing.row_trials import in_trials, read_eyes
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.user_table import UserTable
@@ -58,8 +58,8 @@ def read_events(
     if events["duration_ms"].isna().all():
         _check_is_countable(table, events, columns)
     numbered = number_events(table, events, options)
-    if numbered is None and (clock := columns.find(table, "time_ms")):
-        events["start_ms"] = events["start_ms"].fillna(read_times(table, clock, "time_ms", options))
+    if numbered is None and (time_ms := row_times(table, options)) is not None:
+        events["start_ms"] = events["start_ms"].fillna(time_ms)
     events = events if numbered is None else numbered
     table = in_trials(replace(table, text=table.text.loc[events.index]), columns)
     if numbered is not None:
@@ -81,7 +81,7 @@ def _position(table: UserTable, prefix: str, options: ImportOptions) -> tuple[pd
 def _measures(table: UserTable, options: ImportOptions, kind: str) -> pd.DataFrame:
     columns = options.columns
     measures = pd.DataFrame({"x_px": np.nan, "y_px": np.nan}, index=table.text.index)
-    if kind == "fixation" and (areas := columns.find(table, "aoi")):
+    if areas := columns.find(table, "aoi"):
         measures["aoi"] = table.text[areas]
     if "aoi" not in measures or columns.find(table, "x_px") or columns.given("x_px"):
         measures["x_px"], measures["y_px"] = _position(table, "", options)

@@ -65,7 +65,9 @@ def read_event_table(table: UserTable, options: ImportOptions) -> Part:
     tables = {"trials": trials}
     for kind, own in events.groupby("kind"):
         name = EVENT_TABLES[kind]
-        tables[name] = own.filter(list(TABLES[name])).join(apart_from(further, name))
+        tables[name] = own.filter(dict.fromkeys([*TABLES[name], "aoi"])).join(
+            apart_from(further, name)
+        )
     if is_saccades and "saccades" in tables:
         tables |= _saccades_and_blinks(table, tables["saccades"], delay_ms, clocks["onset_ms"])
     _note_shared_labels(table, row_keys, columns)

@@ -14,12 +14,15 @@ _KIND_PATTERNS = {
     "blink": r"e?blinks?( [lrb])?",
 }
 _SAMPLE_WORDS = ("smp", "sample", "eye tracker")
+_OTHER_ROWS = r"msg|mess|event|e?fix|e?sac|e?blink|key|mouse"
 _MOST_KINDS = 12
 
 
 def event_kinds(table: UserTable, columns: ColumnMap) -> tuple[str, pd.Series] | None:
     """The column that says which rows are fixations, saccades or blinks, and each row's kind."""
     given = columns.find_given(table, "event")
+    if not given and is_data_viewer(table):
+        return None
     for column in [given] if given else _with_few_words(table):
         words = table.text[column].str.lower()
         kinds = pd.Series(index=words.index, dtype="str")
@@ -42,7 +45,11 @@ def find_samples(table: UserTable, columns: ColumnMap) -> pd.Series:
     if is_data_viewer(table):
         return is_sample
     for column in _with_few_words(table):
-        if (marked := table.text[column].str.lower().isin(_SAMPLE_WORDS)).mean() > 0.3:
+        words = table.text[column].str.lower()
+        marked = words.isin(_SAMPLE_WORDS)
+        # In a memory task, "sample" is a part of the trial, beside "test".
+        is_plain = "sample" not in set(words[marked]) or words[~marked].str.match(_OTHER_ROWS).all()
+        if marked.mean() > 0.3 and is_plain:
             return marked
 
     def filled(*names: str) -> pd.Series:
@@ -61,6 +68,17 @@ def find_samples(table: UserTable, columns: ColumnMap) -> pd.Series:
     return is_sample & (has_gaze | clock.notna())
 
 
+def row_times(table: UserTable, options: ImportOptions) -> pd.Series | None:
+    """The time of each row of events. Another column of such a name may hold a trial's date."""
+    given = options.columns.find_given(table, "time_ms")
+    if clock := given or options.columns.find(table, "time_ms"):
+        stamps = table.text[clock]
+        is_clock = stamps.dropna().str.fullmatch(r"[\d.,]+").all()
+        if given or (is_clock and (stamps != stamps.shift()).mean() > 0.9):
+            return read_times(table, clock, "time_ms", options)
+    return None
+
+
 def number_events(
     table: UserTable, events: pd.DataFrame, options: ImportOptions
 ) -> pd.DataFrame | None:
@@ -70,12 +88,14 @@ def number_events(
     row is another event.
     """
     columns = options.columns
-    clock, index = columns.find(table, "time_ms"), columns.find_given(table, "event_index")
-    time_ms = read_times(table, clock, "time_ms", options) if clock else events["start_ms"]
+    index, time_ms = columns.find_given(table, "event_index"), row_times(table, options)
+    time_ms = events["start_ms"] if time_ms is None else time_ms
     same = pd.DataFrame({"kind": events["kind"], "eye": events["eye"]})
     same["who"] = table.text[columns.require(table, "participant", "")]
     if index:
         same["index"] = table.text[index]
+        is_between = table.text[index].isna() & events["x_px"].isna()
+        events = events[~is_between | (events["kind"] != "fixation")]
     if not index or table.text[index].isna().any():
         same[["x_px", "y_px", "duration_ms"]] = events[["x_px", "y_px", "duration_ms"]]
     if flags := columns.find_given(table, "fixation_validity"):
@@ -87,7 +107,7 @@ def number_events(
         repeats &= ~(step_ms < 0)
     else:
         repeats &= (step_ms > 0) & (step_ms < events["duration_ms"] / 2)
-    if not repeats.any() and not flags:
+    if not repeats.any() and len(events) == len(table.text):
         return None
     number = np.cumsum(~repeats)
     each = events.groupby(number)

@@ -145,6 +145,7 @@ def test_an_export_is_known_by_its_header(imported, export, options):
     [
         lambda: pro_lab().filter(regex="^(?!Gaze point|Validity)"),
         lambda: studio().filter(regex="^(?!GazePoint|Validity)"),
+        lambda: studio().filter(regex="^(?!Gaze(Point|EventType)|Validity)"),
         lambda: gazepoint().query("FPOGV == 1").drop_duplicates("FPOGID", keep="last"),
     ],
 )
@@ -215,9 +216,15 @@ def test_marks_for_lost_gaze_are_no_gaze(imported, marks, options):
     assert dataset.fixations["x_px"].min() > 190
 
 
-def test_a_condition_named_validity_loses_no_gaze(imported):
+def test_a_date_named_timestamp_is_no_clock(imported):
+    table = fixations().drop(columns="start_ms").assign(timestamp="2024-05-06 10:00")
+    assert imported(table).fixations["start_ms"].isna().sum() == 12
+
+
+def test_conditions_named_validity_and_sample_lose_no_gaze(imported):
     table = plain_samples().assign(validity=lambda t: np.where(t.index < 180, "valid", "invalid"))
-    trials = imported(table).trials
+    trials = imported(table.assign(part=["sample", "test"] * 180)).trials
+    assert list(trials["rate_hz"]) == [200, 200]
     assert trials[["validity", "data_loss"]].to_numpy().tolist() == [["valid", 0], ["invalid", 0]]
 
 

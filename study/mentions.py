@@ -9,12 +9,13 @@ import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 from markupsafe import escape
 
+from protocols.journal import Journal
 from stimuli_tools.catalogue import IMAGE_FOLDER
 from stimuli_tools.common.files import safe_name
 from stimuli_tools.saliency import SALIENCY_FOLDER
@@ -71,7 +72,8 @@ class IdSearch:
 
 def mentions(study: Study, search: IdSearch) -> Iterator[Path]:
     """The files that hold the ID, apart from prepared images and other people's raw data."""
-    sessions = [*take_inventory(study).sessions, *take_validation_inventory(study).sessions]
+    sessions: list[Journal[Any]] = [*take_inventory(study).sessions]
+    sessions += take_validation_inventory(study).sessions
     of_others = {s.folder for s in sessions if s.header.participant != search.participant}
     for folder, names in walk(study):
         for path in (folder / name for name in names):

@@ -20,6 +20,7 @@ from stimuli_tools.common.stored import read_json
 LOCK_FILE = ".gazelab-work.lock"
 READER_WAIT_S = 60
 _MOVES_FILE = "moves.json"
+_DRAFT_OF_FIRST_RELEASE = ".gazelab-work"
 
 Move = tuple[Path, Path]
 
@@ -120,5 +121,5 @@ def _clear_up(folder: Path) -> None:
                 undone.append(target)
         patiently(record.unlink, record)
         remove_empty(folder, undone)
-    if work.exists():
-        patiently(partial(shutil.rmtree, work), work)
+    for draft in filter(Path.exists, (work, folder / _DRAFT_OF_FIRST_RELEASE)):
+        patiently(partial(shutil.rmtree, draft), draft)

@@ -187,6 +187,7 @@ def test_a_file_that_is_held_for_a_moment_is_waited_for(tmp_path, held, monkeypa
 def test_removing_takes_exactly_what_we_wrote(tmp_path):
     replace(tmp_path, OLD)
     put(tmp_path, {"a.csv": "edited", "notes.txt": "mine", "gazelab-unfinished/new/a.csv": "1"})
+    put(tmp_path, {".gazelab-work/new/a.csv": "left by release 0.1.0"})
 
     assert Output(tmp_path, "results").remove() == [tmp_path / name for name in OLD]
     assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]

@@ -79,6 +79,9 @@ class Reader(Link):
         self.sample.__time__, self.crosses_ms = math.floor(self.clock.now_ms()), math.inf
         return 0
 
+    def stopRecording(self):  # noqa: N802
+        self.sample.__time__ = math.inf
+
     def getNextData(self):  # noqa: N802
         return pylink.SAMPLE_TYPE if self.sample.__time__ + 0.5 <= self.clock.now_ms() else 0
 

@@ -40,7 +40,7 @@ def closing_screens(settings: ProtocolSettings, pages: Pages) -> Iterator[Named]
 
 def occasional_screens(settings: ProtocolSettings, pages: Pages) -> Iterator[Named]:
     texts = settings.texts
-    yield from _texts(settings, pages, "practice", "practice_over", "rest", "goodbye")
+    yield from _texts(settings, pages, "practice", "practice_over", "rest", "next_visit", "goodbye")
     yield "texts.saving", pages.notice(texts.saving)
     yield "texts.paused", pages.notice(texts.paused)
     for question in settings.questionnaire.questions:

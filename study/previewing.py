@@ -30,8 +30,11 @@ from study.planning import load_planner, sample_plans, trial_scenes
 MAX_TRIALS = 20
 _MAX_SHAPES = 6
 """Of a task's trials that differ in their steps or their number of images, so many are drawn."""
-_ON_THE_SCREEN = {"do", "text", "caption", "ends", "options", "images", "right", "wrong", "late"}
-"""What a step's caption need not repeat."""
+_UNTOLD = {
+    *("do", "name", "stimulus", "answer"),
+    *("text", "caption", "ends", "options", "images", "right", "wrong", "late"),
+}
+"""What a step's caption leaves out: it changes nothing on the screen, or can be read there."""
 
 
 class _Card(NamedTuple):
@@ -151,7 +154,7 @@ def _trial_cards(
 
 
 def _details(step: Step) -> str:
-    given = step.model_dump(mode="json", exclude_defaults=True, exclude=_ON_THE_SCREEN)
+    given = step.model_dump(mode="json", exclude_defaults=True, exclude=_UNTOLD)
     return " · ".join(
         f"{name} = {', '.join(map(str, value)) if isinstance(value, list) else value}"
         for name, value in given.items()

@@ -74,7 +74,7 @@ class Pages:
         )
 
     def notice(self, text: str) -> Scene:
-        return Scene((self.text(text, self._sheet),))
+        return Scene((self.text(text, self.rect(0, 0, 1200, 800)),))
 
     def messages(
         self, texts: Iterable[str], continue_label: str, back_label: str = ""

@@ -1,6 +1,6 @@
 """Every screen outside the trials, for `check` and `preview`, with the setting that it shows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from protocols.consent import consent_form
@@ -12,6 +12,7 @@ from protocols.settings import ProtocolSettings
 from protocols.texts import fill_in
 from protocols.typed import Field
 from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.settings import Settings
 from stimuli_tools.geometry import Screen
 
 Named = tuple[str, Scene]
@@ -52,7 +53,18 @@ def occasional_screens(settings: ProtocolSettings, pages: Pages) -> Iterator[Nam
             return
 
 
-def check_texts(settings: ProtocolSettings, screen: Screen) -> str:
+def plain_screens(table: str, texts: Settings, pages: Pages) -> Iterator[Named]:
+    """Each text of a table on pages of its own, which shows at least whether a font has it."""
+    for name, value in texts:
+        words = [
+            each
+            for each in (value if isinstance(value, tuple) else [value])
+            if isinstance(each, str)
+        ]
+        yield from ((f"{table}.{name}", scene) for scene in pages.messages(words, ""))
+
+
+def check_texts(settings: ProtocolSettings, screen: Screen, more: Iterable[Named] = ()) -> str:
     """Raise unless all these screens can be read. A fault is named where it first shows."""
     pages = Pages(screen, settings.appearance)
     screens = [
@@ -60,6 +72,7 @@ def check_texts(settings: ProtocolSettings, screen: Screen) -> str:
         *(each for task in settings.active_tasks for each in task_screens(settings, pages, task)),
         *closing_screens(settings, pages),
         *occasional_screens(settings, pages),
+        *more,
     ]
     places: dict[str, str] = {}
     for place, scene in screens:

@@ -5,10 +5,11 @@ from contextlib import closing
 from typing import NamedTuple
 
 from protocols.clock import RealClock
+from protocols.display.pages import Pages
 from protocols.display.window import list_monitors
 from protocols.plan import check_catalogue
 from protocols.records import Source
-from protocols.screens import check_texts
+from protocols.screens import Named, check_texts, plain_screens
 from protocols.tracker.base import Bench
 from protocols.tracker.kinds import tracker_kind
 from stimuli_tools.catalogue import load_catalogue
@@ -18,6 +19,7 @@ from study.folder import Study
 from study.inventory import check_sessions, take_inventory
 from study.lab import check_disk, open_window
 from study.list_checks import check_lists
+from study.planning import load_planner, sample_plans, trial_scenes
 
 REFRESH_TOLERANCE = 0.05
 _ASPECT_TOLERANCE = 0.05
@@ -36,7 +38,7 @@ def preflight(study: Study, source: Source) -> Iterator[Check]:
     checks: dict[str, Callable[[], str]] = {
         "settings": lambda: _settings(study),
         "lists": lambda: check_lists(study),
-        "texts": lambda: check_texts(study.settings, study.rig.screen),
+        "texts": lambda: check_texts(study.settings, study.rig.screen, _gaze3p_screens(study)),
         "images": lambda: _images(study),
         "sessions": lambda: check_sessions(study),
         "disk": lambda: f"{check_disk(study) / 1000:.1f} GB free",
@@ -65,6 +67,23 @@ def _settings(study: Study) -> str:
     tasks = [f"{task.trials} {name} trials" for name, task in settings.sampled_tasks.items()]
     blocks = [f"{len(settings.design.blocks)} block(s)"] if tasks else []
     return "; ".join([*blocks, *tasks, f"{screen.px_per_deg:.0f} px a degree"])
+
+
+def _gaze3p_screens(study: Study) -> Iterator[Named]:
+    """The rating, each cue and the follow-ups. A list's own screens are checked row by row."""
+    settings, pages = study.settings, Pages(study.rig.screen, study.settings.appearance)
+    if not settings.sampled_tasks:
+        return
+    yield from plain_screens("validation", settings.validation, pages)
+    yield from plain_screens("panel", settings.panel, pages)
+    try:
+        planner = load_planner(study)
+    except InputError:
+        return  # The checks of the lists and the images say why.
+    trials = (trial for plan in sample_plans(planner) for trial in plan.trials)
+    for trial in {(t.task, t.cue): t for t in trials if t.task in settings.sampled_tasks}.values():
+        for scene in trial_scenes(study, planner.catalogue, trial):
+            yield f"the trials of {trial.task}", scene
 
 
 def _images(study: Study) -> str:

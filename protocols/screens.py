@@ -82,8 +82,8 @@ def check_texts(settings: ProtocolSettings, screen: Screen, more: Iterable[Named
             )
     if places:
         found = [f"study.toml, {place}: {problem}" for problem, place in places.items()]
-        more = [f"and {len(found) - _MAX_LISTED} more"] * (len(found) > _MAX_LISTED)
-        raise InputError("\n".join(found[:_MAX_LISTED] + more))
+        rest = [f"and {len(found) - _MAX_LISTED} more"] * (len(found) > _MAX_LISTED)
+        raise InputError("\n".join(found[:_MAX_LISTED] + rest))
     return f"{len(screens)} screens of text fit, and every character has a font"
 
 

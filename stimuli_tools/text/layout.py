@@ -1,47 +1,27 @@
-"""Breaking text into lines and pages, with the place of every word."""
+"""A text in its box: the place of every word, and the image to draw."""
 
 import math
 import re
 import unicodedata
-from bisect import bisect_right
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import groupby, pairwise
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import uharfbuzz as hb
 from PIL import Image
 
 from stimuli_tools.geometry import Rect
 from stimuli_tools.text.fonts import find_font, suggest_font
-from stimuli_tools.text.shaping import Glyph, Paragraph
+from stimuli_tools.text.lines import Line, TextStyle, lines_of, room_in
+from stimuli_tools.text.shaping import Glyph
 
 _WORD = re.compile(r"(?:[^\s\u200b]|[\xa0\u202f])+")
 """A no-break space joins words into one area, and a zero-width space parts them."""
 _LONGEST_WORD = 40
 """Anything longer is an address, or a phrase in a script without spaces, and may be broken."""
-_LINE_EM = 1.2
-"""The height of a line's letters."""
 _BASELINE_EM = 0.35
 """How far the baseline lies below the middle of the line."""
-
-
-@dataclass(frozen=True)
-class TextStyle:
-    """How a text is set."""
-
-    size_px: float
-    """The font's size, its em."""
-    font: str = ""
-    """The name of an installed font. Empty means DejaVu Sans."""
-    bold: bool = False
-    align: Literal["centre", "start", "left", "right"] = "centre"
-    """With start, each paragraph keeps to the side from which it is read."""
-    line_spacing: float = 1.35
-    """From one baseline to the next, in font sizes."""
-    right_to_left: bool = False
-    """Also a paragraph that begins with a Latin word runs from the right, if it goes on so."""
 
 
 class Word(NamedTuple):
@@ -52,19 +32,8 @@ class Word(NamedTuple):
     line: int
 
 
-class _Line(NamedTuple):
-    paragraph: Paragraph
-    start: int
-    end: int
-    broken_word: str = ""
-
-    @property
-    def text(self) -> str:
-        return self.paragraph.text[self.start : self.end]
-
-
 class _PlacedLine(NamedTuple):
-    line: _Line
+    line: Line
     glyphs: list[Glyph]
     rect: Rect
 
@@ -74,7 +43,7 @@ class Passage:
 
     def __init__(self, text: str, box: Rect, style: TextStyle) -> None:
         self.text, self.box, self.style = text, box, style
-        self._lines = _lines_of(text, box.width_px, style)
+        self._lines = lines_of(text, box.width_px, style)
 
     @property
     def lines(self) -> list[str]:
@@ -90,7 +59,7 @@ class Passage:
         rects, margin_px = [each.rect for each in self._placed], math.ceil(self.style.size_px / 2)
         left = math.floor(min(rect.x_px for rect in rects)) - margin_px
         right = math.ceil(max(rect.x_px + rect.width_px for rect in rects)) + margin_px
-        height_px = len(rects) * _pitch_px(self.style) + 2 * margin_px
+        height_px = len(rects) * self.style.pitch_px + 2 * margin_px
         return Rect(left, rects[0].y_px - margin_px, right - left, height_px)
 
     @cached_property
@@ -139,7 +108,7 @@ class Passage:
 
     @cached_property
     def _misfit(self) -> str:
-        room, size = _room(self.box, self.style), f"at {self.style.size_px:.0f} px"
+        room, size = room_in(self.box, self.style), f"at {self.style.size_px:.0f} px"
         if len(self._lines) > room:
             opening = " ".join(self.text[:30].split()) + "…" * (len(self.text) > 30)
             return (
@@ -156,7 +125,7 @@ class Passage:
 
     @cached_property
     def _placed(self) -> list[_PlacedLine]:
-        pitch_px, placed = _pitch_px(self.style), []
+        pitch_px, placed = self.style.pitch_px, []
         top_px = round(self.box.centre_px[1] - len(self._lines) * pitch_px / 2)
         for index, line in enumerate(self._lines):
             glyphs = line.paragraph.glyphs(line.start, line.end)
@@ -200,84 +169,7 @@ def typeset(text: str, box: Rect, style: TextStyle) -> Passage:
     return Passage(text, box, style)
 
 
-def paginate(text: str, box: Rect, style: TextStyle) -> list[str]:
-    """Cut a text into pieces that each fit the box, between paragraphs where that wastes little.
-
-    Examples
-    --------
-    >>> paginate("One two three four", Rect(0, 0, 100, 30), TextStyle(20))
-    ['One two', 'three four']
-    """
-    lines, room, pages = _lines_of(text, box.width_px, style), max(1, _room(box, style)), []
-    while len(lines) > room:
-        cut = next((at for at in range(room, room // 2, -1) if lines[at].start == 0), room)
-        pages.append(_joined(lines[:cut]))
-        lines = lines[cut:]
-        while lines and not lines[0].text:
-            del lines[0]
-    return [page for page in (*pages, _joined(lines)) if page] or [""]
-
-
-def _joined(lines: list[_Line]) -> str:
-    pieces: list[str] = []
-    for index, line in enumerate(lines):
-        paragraph = line.paragraph
-        if index == 0 or line.start == 0:
-            first = line
-            pieces.append("")
-        # The mark keeps the direction of a paragraph that began on the page before.
-        mark = "\u200f" if first.start and paragraph.is_right_to_left else ""
-        pieces[-1] = mark + paragraph.text[first.start : line.end]
-    return "\n".join(pieces).strip("\n")
-
-
-def _pitch_px(style: TextStyle) -> int:
-    return max(1, round(style.size_px * style.line_spacing))
-
-
-def _room(box: Rect, style: TextStyle) -> int:
-    """How many lines fit."""
-    return max(0, math.floor((box.height_px - _LINE_EM * style.size_px) / _pitch_px(style)) + 1)
-
-
-_paragraph = lru_cache(maxsize=1024)(Paragraph)
-
-
-def _lines_of(text: str, width_px: float, style: TextStyle) -> list[_Line]:
-    paragraphs = (
-        _paragraph(each.rstrip(), style.font, style.bold, style.right_to_left)
-        for each in text.expandtabs(4).splitlines() or [""]
-    )
-    return [line for each in paragraphs for line in _wrapped(each, width_px / style.size_px)]
-
-
-def _wrapped(paragraph: Paragraph, width_em: float) -> Iterator[_Line]:
-    text, offsets_em, start = paragraph.text, paragraph.offsets_em, 0
-    while (fitting := bisect_right(offsets_em, offsets_em[start] + width_em) - 1) < len(text):
-        reach = fitting
-        while text[reach].isspace():  # Spaces may hang over the edge.
-            reach += 1
-        breaks, broken_word = paragraph.breaks, ""
-        after = bisect_right(breaks, reach)
-        end = breaks[after - 1] if after else 0
-        if end <= start:
-            broken_word = text[end : breaks[after]].strip()
-            end = _between_letters(text, start, fitting)
-        yield _Line(paragraph, start, start + len(text[start:end].rstrip()), broken_word)
-        if (start := end) == len(text):
-            return
-    yield _Line(paragraph, start, len(text))
-
-
-def _between_letters(text: str, start: int, fitting: int) -> int:
-    """Where to cut a word that is wider than the line, so that no accent leaves its letter."""
-    from uniseg.graphemecluster import grapheme_cluster_boundaries
-
-    cuts = [start + at for at in grapheme_cluster_boundaries(text[start : fitting + 8]) if at]
-    return max((cut for cut in cuts if cut <= fitting), default=cuts[0])
-
-
-def _word_spans(line: _Line) -> Iterator[tuple[int, int]]:
+def _word_spans(line: Line) -> Iterator[tuple[int, int]]:
     text = line.paragraph.text
     for match in _WORD.finditer(text, line.start, line.end):
         start, end = match.span()

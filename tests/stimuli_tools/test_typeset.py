@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import ImageFont
 
+from stimuli_tools.common.errors import InputError
 from stimuli_tools.geometry import Rect
 from stimuli_tools.synthetic.fonts import font_for
 from stimuli_tools.text import TextStyle, paginate, typeset
@@ -93,6 +94,11 @@ def test_a_word_wider_than_the_box_is_named():
     passage = typeset("Die Donaudampfschifffahrtsgesellschaft", BOX, STYLE)
 
     assert "'Donaudampfschifffahrtsgesellschaft' is wider than its 300 px" in passage.problems[0]
+
+
+def test_a_book_is_refused():
+    with pytest.raises(InputError, match="1,000,000 characters"):
+        paginate("word " * 200_000, BOX, STYLE)
 
 
 def test_a_paragraph_keeps_its_direction_on_the_next_page():

@@ -15,8 +15,9 @@ SOURCE_IN_WORDS: dict[BudgetSource, str] = {
     "ratings": "stated ratings",
 }
 SENSITIVITY_CAVEAT = (
-    "The budgets come from {source}, so they tell how sensitive each item is. An item's "
-    "sensitivity itself is protected only at the largest ε, {eps_max:g}."
+    "These guarantees compare datasets with the same trials and budgets, which count as public. "
+    "The budgets come from {source}, so they tell how sensitive each item is, and the noise of "
+    "DP-SGD and PATE shows them. That is not protected here."
 )
 PREDICTOR_CAVEAT = (
     "Each participant's ratings were predicted by a model that learnt from the other participants "
@@ -107,7 +108,7 @@ def under_protection(predicted: np.ndarray, stated: np.ndarray) -> dict[str, flo
     }
 
 
-def caveats(source: BudgetSource, eps_max: float) -> list[str]:
-    """What must be said beside any result whose budgets come from `source`."""
-    said = [SENSITIVITY_CAVEAT.format(source=SOURCE_IN_WORDS[source], eps_max=eps_max)]
+def caveats(source: BudgetSource) -> list[str]:
+    """What must be said beside an evaluation whose budgets come from `source`."""
+    said = [SENSITIVITY_CAVEAT.format(source=SOURCE_IN_WORDS[source])]
     return said if source == "ratings" else [*said, PREDICTOR_CAVEAT]

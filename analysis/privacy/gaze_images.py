@@ -1,6 +1,6 @@
-"""What the search-intent models see: one small picture of what a trial's gaze fell on."""
+"""What the search-intent models see: what a trial's gaze fell on, as features or as a picture."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,8 +9,11 @@ import pandas as pd
 from PIL import Image
 
 from analysis.dataset.schema import TRIAL_KEY
+from analysis.dataset.tables import Dataset
 from analysis.features.maps import gaze_map
-from analysis.models.images import open_image
+from analysis.models.descriptor import GRID
+from analysis.models.images import open_image, scene_features
+from stimuli_tools.common.cache import Cache
 from stimuli_tools.common.errors import UnsupportedError
 
 GREY = 0.5
@@ -19,6 +22,50 @@ _FOVEA_BLUR = 0.2
 """As a share of one image's width, which is about 13 degrees in a collage."""
 _PERIPHERY = 0.5
 """How much of a part of an image shows when only another part of it was looked at."""
+_DWELL_POWER = 3
+"""A search dwells longest on its target, and this lets that image outweigh the other three."""
+
+
+def _looks(
+    trials: pd.DataFrame, fixations: pd.DataFrame, side: int
+) -> tuple[pd.DataFrame, np.ndarray]:
+    """Each trial's ``row`` with each ``image`` that it looked at: the ``dwell_ms``, and a map."""
+    numbered = trials[TRIAL_KEY].assign(row=np.arange(len(trials)))
+    fixations = fixations.dropna(subset="image").merge(numbered, on=TRIAL_KEY)
+    fixations = fixations[fixations["duration_ms"] > 0]
+    if fixations.empty:
+        raise UnsupportedError("No fixation of a search trial lies on an image.")
+    x, y, duration_ms = fixations[["image_x", "image_y", "duration_ms"]].to_numpy(float).T
+    each = fixations.groupby(["row", "image"]).indices
+    looks = [(*key, duration_ms[at].sum()) for key, at in each.items()]
+    maps = [
+        gaze_map(x[at], y[at], duration_ms[at], (side, side), _FOVEA_BLUR) for at in each.values()
+    ]
+    return pd.DataFrame(looks, columns=["row", "image", "dwell_ms"]), np.array(maps)
+
+
+def _shares(looks: pd.DataFrame, power: int) -> np.ndarray:
+    weights = looks["dwell_ms"] ** power
+    return (weights / weights.groupby(looks["row"]).transform("sum")).to_numpy()
+
+
+def gaze_weighted_features(
+    trials: pd.DataFrame,
+    fixations: pd.DataFrame,
+    dataset: Dataset,
+    encoder: str,
+    cache: Cache | None = None,
+) -> np.ndarray:
+    """One row a trial: the encoder's features under the gaze, mostly of the image seen longest.
+
+    Neither the cue nor the click is used. A trial without a fixation on any image has zeros.
+    """
+    looks, maps = _looks(trials, fixations, GRID)
+    check_files(looks["image"].unique(), dataset.image_files())
+    seen = np.asarray(scene_features(dataset, looks["image"], encoder, maps, cache).under_gaze)
+    features = np.zeros((len(trials), seen.shape[1]))
+    np.add.at(features, looks["row"].to_numpy(), seen * _shares(looks, _DWELL_POWER)[:, None])
+    return features
 
 
 def gaze_weighted_images(
@@ -34,47 +81,43 @@ def gaze_weighted_images(
     numpy.ndarray
         Trials by height by width by RGB, from 0 to 1.
     """
-    numbered = trials[TRIAL_KEY].assign(row=np.arange(len(trials)))
-    fixations = fixations.dropna(subset="image").merge(numbered, on=TRIAL_KEY)
-    fixations = fixations[fixations["duration_ms"] > 0]
-    if fixations.empty:
-        raise UnsupportedError("No fixation of a search trial lies on an image.")
-    small = thumbnails(fixations["image"].unique(), files, side)
-    x, y, duration_ms = fixations[["image_x", "image_y", "duration_ms"]].to_numpy(float).T
-    dwell_ms = np.bincount(fixations["row"], duration_ms)
+    looks, maps = _looks(trials, fixations, side)
+    small = thumbnails(looks["image"].unique(), files, side)
     blends = np.full((len(trials), side, side, 3), GREY)
-    for (row, image), at in fixations.groupby(["row", "image"]).indices.items():
-        density = gaze_map(x[at], y[at], duration_ms[at], (side, side), _FOVEA_BLUR)
+    for look, share, density in zip(looks.itertuples(), _shares(looks, 1), maps, strict=True):
         focus = _PERIPHERY + (1 - _PERIPHERY) * density / density.max()
-        share = duration_ms[at].sum() / dwell_ms[row]
-        blends[row] += share * focus[..., None] * (small[image] - GREY)
+        blends[look.row] += share * focus[..., None] * (small[look.image] - GREY)
     return blends
 
 
 def thumbnails(
-    images: Iterable[str], files: Mapping[str, Path], side_px: int
+    images: Collection[str], files: Mapping[str, Path], side_px: int
 ) -> dict[str, np.ndarray]:
     """Each image as a square of the models' size, from 0 to 1."""
-    images, size = list(images), (side_px, side_px)
-    if missing := [image for image in images if image not in files]:
-        raise UnsupportedError(
-            f"{len(missing)} of the search task's image files are not on this machine, such as "
-            f"'{missing[0]}'. Keep the dataset beside its stimuli."
-        )
+    check_files(images, files)
+    size = side_px, side_px
     return {
         image: np.asarray(open_image(files[image]).resize(size, Image.Resampling.BOX)) / 255
         for image in images
     }
 
 
+def check_files(images: Collection[str], files: Mapping[str, Path]) -> None:
+    if missing := [image for image in images if image not in files]:
+        raise UnsupportedError(
+            f"{len(missing)} of the search task's image files are not on this machine, such as "
+            f"'{missing[0]}'. Keep the dataset beside its stimuli."
+        )
+
+
 @dataclass(frozen=True)
 class Components:
-    """Principal components of public pictures, scaled so that most features lie in [-1, 1]."""
+    """Principal components of public inputs, scaled so that most features lie in [-1, 1]."""
 
     mean: np.ndarray
-    """The average picture."""
+    """The average input."""
     directions: np.ndarray
-    """One flattened picture of length 1 a row."""
+    """One flattened input of length 1 a row."""
     scales: np.ndarray
 
     @classmethod
@@ -83,11 +126,11 @@ class Components:
         _, sizes, directions = np.linalg.svd((public - mean).reshape(len(public), -1), False)
         kept = np.flatnonzero(sizes[:count] > 1e-8)
         if not len(kept):
-            raise UnsupportedError("The public participants' gaze-weighted images are all alike.")
+            raise UnsupportedError("The public participants' gaze fell on nothing that differs.")
         return cls(mean, directions[kept], sizes[kept] / np.sqrt(len(public)) / FEATURE_SD)
 
-    def features(self, pictures: np.ndarray) -> np.ndarray:
-        return (pictures - self.mean).reshape(len(pictures), -1) @ self.directions.T / self.scales
+    def features(self, inputs: np.ndarray) -> np.ndarray:
+        return (inputs - self.mean).reshape(len(inputs), -1) @ self.directions.T / self.scales
 
     def pictures(self, features: np.ndarray) -> np.ndarray:
         offsets = (features * self.scales) @ self.directions

@@ -99,7 +99,7 @@ class LearnerCell(Cell):
             protected = self.training.protected(scheme.draw(deal), self.settings)
             fit = learner.fit(train, protected, scheme.threshold, rng)
             models.append(fit.model)
-            if scheme.dealt_among is not None or not fits:
+            if not scheme.at_equal_mean and (scheme.dealt_among is not None or not fits):
                 fits.append((fit, protected))
         return Runs(self._scores(models), fits=fits)
 

@@ -24,6 +24,7 @@ class Scheme:
     threshold: float
     dealt_among: np.ndarray | None = None
     """If each run deals the budgets out anew: for each trial, the unit that it belongs to."""
+    at_equal_mean: bool = False
 
     def of_rows(self, rows: np.ndarray) -> "Scheme":
         units = None if self.dealt_among is None else self.dealt_among[rows]
@@ -34,6 +35,34 @@ class Scheme:
             return self.budgets
         _, first, unit_of = np.unique(self.dealt_among, return_index=True, return_inverse=True)
         return rng.permutation(self.budgets[first])[unit_of]
+
+
+def at_mean(scheme: Scheme, mean: float) -> Scheme:
+    """The scheme with its budgets stretched, from the smallest on, until they have this mean."""
+    low, excess = scheme.smallest, scheme.budgets.mean() - scheme.smallest
+    if np.isclose(excess, 0):
+        return replace(uniform(scheme.name, mean, len(scheme.budgets)), at_equal_mean=True)
+    factor = (mean - low) / excess
+    budgets, threshold = (
+        low + factor * (each - low) for each in (scheme.budgets, scheme.threshold)
+    )
+    return replace(scheme, budgets=budgets, threshold=float(threshold), at_equal_mean=True)
+
+
+def share_above(scheme: Scheme, asked: np.ndarray) -> float:
+    """The share of trials that get a larger ε than was asked for. NaN stands for no request."""
+    asked, budgets = asked[known := ~np.isnan(asked)] * (1 + 1e-9), scheme.budgets
+    if scheme.dealt_among is None:
+        return float(np.mean(budgets[known] > asked))
+    return float(1 - np.searchsorted(np.sort(budgets), asked, "right").mean() / len(budgets))
+
+
+def levels_of_units(
+    levels: np.ndarray, owners: np.ndarray, settings: PrivacySettings
+) -> np.ndarray:
+    """Each trial's level, or its participant's lowest where whole participants are protected."""
+    protected = Protected(levels, owners, settings.unit)
+    return protected.unit_budgets.astype(int)[protected.units]
 
 
 def uniform(name: str, epsilon: float, n_trials: int) -> Scheme:
@@ -52,9 +81,12 @@ def table_schemes(
     seed: int,
 ) -> list[Scheme]:
     """The three controls, and then the mappings. All trials of a unit have the same budget."""
-    protected = Protected(levels, owners, settings.unit)
-    units, low, high = protected.units, settings.eps_min, settings.eps_max
-    lowest = protected.unit_budgets.astype(int)[units]
+    units = Protected(levels, owners, settings.unit).units
+    low, high, lowest = (
+        settings.eps_min,
+        settings.eps_max,
+        levels_of_units(levels, owners, settings),
+    )
     mappings = {name: mapped(name, table, lowest, settings) for name, table in tables.items()}
     drawn = random_budgets(units.max() + 1, low, high, generator(seed, "random budgets"))
     return [

@@ -33,19 +33,22 @@ class Training:
 
 @dataclass(frozen=True)
 class SearchIntent:
-    """A picture and a label for each search trial."""
+    """An input and a label for each search trial."""
 
     participants: np.ndarray
-    pictures: np.ndarray
+    inputs: np.ndarray
     classes: list[str]
     labels: np.ndarray
-    """Numbers into `classes`; -1 where a trial has no attribute."""
+    """Numbers into `classes`; -1 where a trial has no label."""
     folds: np.ndarray
     """Each participant's trials lie in one fold, and each block is spread over all folds."""
 
     @classmethod
-    def of(cls, trials: pd.DataFrame, pictures: np.ndarray, seed: int) -> "SearchIntent":
-        labels, classes = pd.factorize(trials["attribute"], sort=True)
+    def of(cls, trials: pd.DataFrame, inputs: np.ndarray, target: str, seed: int) -> "SearchIntent":
+        names = trials["is_private"].map({False: "safe", True: "private"})
+        if target == "attribute" or names.nunique() < 2:
+            names = trials["attribute"]
+        labels, classes = pd.factorize(names, sort=True)
         if len(classes) < 2:
             raise UnsupportedError("The search trials' column 'attribute' has fewer than 2 values.")
         people = trials.loc[labels >= 0, ["participant", "block"]].drop_duplicates("participant")
@@ -59,23 +62,25 @@ class SearchIntent:
         dealt = people.sort_values("block", kind="stable")["participant"]
         fold_of = dict(zip(dealt, np.arange(len(dealt)) % N_FOLDS, strict=True))
         folds = np.where(labels >= 0, trials["participant"].map(fold_of).fillna(-1), -1).astype(int)
-        return cls(trials["participant"].to_numpy(), pictures, list(classes), labels, folds)
+        return cls(trials["participant"].to_numpy(), inputs, list(classes), labels, folds)
 
     def training(
         self, settings: PrivacySettings, *, public: int, test: int | None = None
     ) -> Training:
         """Set one fold aside as public, and perhaps one for testing. The others are protected."""
         rows = np.flatnonzero(~np.isin(self.folds, [-1, public, public if test is None else test]))
-        unprotected = self.pictures[self.folds == public]
-        components = Components.fit(unprotected, settings.learning.components)
+        unprotected = self.inputs[self.folds == public]
+        learning = settings.learning
+        count = learning.components if learning.inputs == "picture" else learning.encoder_components
+        components = Components.fit(unprotected, count)
         owners = pd.factorize(self.participants[rows])[0]
         train = TrainingSet(
-            components.features(self.pictures[rows]),
+            components.features(self.inputs[rows]),
             self.labels[rows],
             len(self.classes),
             owners if settings.unit == "participant" else np.arange(len(rows)),
             components.features(unprotected),
-            settings.learning,
+            learning,
         )
         return Training(rows, train, owners, components)
 

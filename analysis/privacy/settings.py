@@ -19,12 +19,20 @@ MAX_EPSILON = 1e15
 class LearningSettings(Settings):
     """The private learners. Choose these beforehand: tuning them on the data spends privacy."""
 
+    target: Literal["is_private", "attribute"] = "is_private"
+    """What they predict of a search's target: whether it is private, or its attribute.
+    Dozens of attributes need thousands of trials."""
+    inputs: Literal["encoder", "picture"] = "encoder"
+    """What they see: the features under the gaze, by the encoder of [analysis.prediction],
+    or a small gaze-weighted picture."""
+    encoder_components: int = Field(6, ge=1, le=128)
+    """Principal components of those features, from participants who are set aside as public."""
     image_px: int = Field(16, ge=4, le=48)
-    """Side of the gaze-weighted image that the models see."""
+    """Side of the gaze-weighted picture."""
     components: int = Field(24, ge=1, le=128)
-    """Principal components of that image, learnt from participants who are set aside as public."""
-    regression_components: int = Field(8, ge=1, le=MAX_REGRESSION_COMPONENTS)
-    """How many of them linear regression uses. Its noise grows with the square of this."""
+    """Principal components of that picture."""
+    regression_components: int = Field(4, ge=1, le=MAX_REGRESSION_COMPONENTS)
+    """How many components linear regression uses. Its noise grows with the square of this."""
     delta: float = Field(1e-5, gt=0, lt=1)
     """The δ of DP-SGD and PATE. All other mechanisms have δ = 0."""
     steps: int = Field(60, ge=1, le=100_000)

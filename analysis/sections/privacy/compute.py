@@ -5,8 +5,18 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from analysis.privacy.budgets import SOURCE_IN_WORDS, caveats, mapping_tables, under_protection
+from analysis.privacy.guarantee import rounded_up
 from analysis.privacy.mappings import advantage, in_plain_words
-from analysis.privacy.schemes import COMMON, PLAIN, curve_schemes, table_schemes
+from analysis.privacy.schemes import (
+    COMMON,
+    PLAIN,
+    Scheme,
+    at_mean,
+    curve_schemes,
+    levels_of_units,
+    share_above,
+    table_schemes,
+)
 from analysis.privacy.settings import BudgetSource
 from analysis.sections.context import Context
 from analysis.sections.findings import Findings, UnsupportedError
@@ -37,21 +47,28 @@ def run(context: Context) -> Findings:
         notes.append(f"No budget was predicted from gaze; the stated ratings serve. {error}")
     owners = pd.factorize(trials["participant"])[0]
     schemes = table_schemes(tables, levels.of(source), owners, settings, context.seed)
-    schemes += curve_schemes(len(trials))
+    mean = next(scheme for scheme in schemes if scheme.name == settings.mapping).budgets.mean()
+    equal = [at_mean(scheme, mean) for scheme in schemes]
+    asked = tables[settings.mapping][levels_of_units(levels.of("ratings"), owners, settings) - 1]
+    asked = np.where(trials["rating"].notna(), asked, np.nan)
+    everything = [*schemes, *equal, *curve_schemes(len(trials))]
     # More threads would add floating-point numbers in another order than a worker does.
     with threadpool_limits(1):
-        queries, query_notes = query_cells(context, schemes)
-        learners, learner_notes = learner_cells(context, schemes)
+        queries, query_notes = query_cells(context, everything)
+        learners, learner_notes = learner_cells(context, everything)
         results, accounts = evaluate(context, [*learners, *queries])
-    notes += [*query_notes, *learner_notes, *caveats(source, settings.eps_max)]
+    notes += [*query_notes, *learner_notes, *caveats(source)]
     is_query = results["benchmark"].isin([cell.benchmark for cell in queries])
     results = pd.concat([results[is_query], results[~is_query]]).assign(budgets_from=source)
-    on_curve = results["budgets"] == COMMON
-    table = results[~on_curve].reset_index(drop=True)
-    ranks = ranking(table)
+    is_equal, on_curve = results.pop("at_equal_mean"), results["budgets"] == COMMON
+    table = results[~on_curve & ~is_equal].reset_index(drop=True)
+    at_equal = results.loc[is_equal, :"mean_budget"].assign(chance=results["chance"])
+    notes += _left_unranked(table)
     findings.tables |= {
         "privacy": table,
-        "privacy_ranking": ranks,
+        "privacy_ranking": _ranked(table, schemes, asked),
+        "privacy_equal_budget": at_equal.reset_index(drop=True),
+        "privacy_equal_budget_ranking": _ranked(at_equal, equal, asked),
         "privacy_curves": results[on_curve].drop(columns="budgets_from").reset_index(drop=True),
         "privacy_by_attribute": _by_attribute(trials, levels.of(source), tables),
     } | ({"privacy_spent": accounts} if len(accounts) else {})
@@ -59,13 +76,21 @@ def run(context: Context) -> Findings:
     return findings
 
 
-def ranking(table: pd.DataFrame) -> pd.DataFrame:
-    """Rank the schemes within each row of Table 4, and average the ranks over the benchmarks.
+def contested(table: pd.DataFrame) -> pd.DataFrame:
+    """The private results of Table 4, and whether any in their ``row_beats_chance``.
 
     Minimum is left out, since it ignores all budgets but the smallest.
     """
     rows = table[table["metric"].isin(MAIN_METRICS) & (table["budgets"] != PLAIN)]
     rows = rows[rows["mechanism"] != "minimum"]
+    is_error = rows["metric"] == "absolute_error"
+    beats = (rows["ci_high"] < rows["chance"]).where(is_error, rows["mean"] > rows["chance"])
+    return rows.assign(row_beats_chance=beats.groupby([rows[c] for c in CELL]).transform("any"))
+
+
+def ranking(table: pd.DataFrame) -> pd.DataFrame:
+    """Rank the schemes within each row that beats chance, and average over the benchmarks."""
+    rows = contested(table).query("row_beats_chance")
     is_error = rows["metric"] == "absolute_error"
     rows = rows.assign(
         loss=rows["mean"].where(is_error, -rows["mean"]),
@@ -83,6 +108,18 @@ def ranking(table: pd.DataFrame) -> pd.DataFrame:
     )
     ranks.insert(0, "mean_rank", by_benchmark.groupby("budgets").mean())
     return ranks.sort_values("mean_rank", kind="stable").reset_index()
+
+
+def _ranked(table: pd.DataFrame, schemes: list[Scheme], asked: np.ndarray) -> pd.DataFrame:
+    ranks = ranking(table)
+    above = {scheme.name: share_above(scheme, asked) for scheme in schemes}
+    return ranks.assign(above_request=ranks["budgets"].map(above))
+
+
+def _left_unranked(table: pd.DataFrame) -> list[str]:
+    rows = contested(table).query("not row_beats_chance").drop_duplicates(CELL)
+    names = ", ".join(f"{row.benchmark} ({row.mechanism})" for row in rows.itertuples())
+    return [f"At chance under every scheme, and so not ranked: {names}."] if names else []
 
 
 def _mappings(tables: dict[str, np.ndarray]) -> pd.DataFrame:
@@ -126,13 +163,21 @@ def _by_attribute(
 
 
 def _summary(tables: dict[str, pd.DataFrame], source: BudgetSource, mapping: str) -> list[str]:
-    ranks, table = tables["privacy_ranking"], tables["privacy"]
-    order = ", ".join(f"{row.budgets} ({row.mean_rank:.1f})" for row in ranks.itertuples())
+    table, equal = tables["privacy"], tables["privacy_equal_budget_ranking"]
     total = table.loc[table["budgets"] == mapping, "participant_epsilon"].max()
+    order = ", ".join(
+        f"{row.budgets} ({row.mean_rank:.1f}; {row.above_request:.0%})"
+        for row in equal.itertuples()
+    )
+    found_order = (
+        "at equal mean ε the schemes rank by utility, best first (mean rank; share of trials that "
+        f"get more ε than their stated rating allows): {order}"
+    )
     summary = [
-        f"With budgets from {SOURCE_IN_WORDS[source]}, the schemes rank by utility (mean rank, "
-        f"best first): {order}. Under the {mapping} mapping, one participant's trials add up to "
-        f"as much as ε = {total:.3g} in a single result."
+        f"With budgets from {SOURCE_IN_WORDS[source]}, "
+        f"{found_order if order else 'no private result beats chance, so nothing is ranked'}. "
+        f"Under the {mapping} mapping, one participant's trials add up to as much as "
+        f"ε = {rounded_up(total, 3)} in a single result."
     ]
     if (found := tables.get("privacy_under_protection")) is not None:
         shares = found[found["mapping"] == mapping].set_index("budgets_from")["under_protected"]

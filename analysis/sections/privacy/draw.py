@@ -1,5 +1,7 @@
 """Draws the privacy section: Figure 7, Table 4 and the privacy-utility curves."""
 
+from itertools import cycle
+
 import matplotlib as mpl
 import numpy as np
 import pandas as pd
@@ -96,7 +98,7 @@ def _utility_blocks(
         caption = (
             f"Learners: accuracy at predicting the search target over {scores['runs'].max()} runs; "
             f"higher is better. Always naming the commonest target scores "
-            f"{scores['majority'].iloc[0]:.2f}."
+            f"{scores['majority'].iloc[0]:.2f}, and luck can reach {scores['chance'].iloc[0]:.2f}."
         )
         blocks.append(Table("privacy", _wide(scores.drop(columns="mechanism"), "{:.2f}"), caption))
     curves = tables["privacy_curves"][tables["privacy_curves"]["metric"].isin(MAIN_METRICS)]
@@ -105,10 +107,17 @@ def _utility_blocks(
         Table(
             "privacy_ranking",
             tables["privacy_ranking"],
-            "The ranking found here: each scheme's mean rank over the benchmarks (1 is best), and "
-            "the rows in which its interval overlaps the best one's. A scheme that hands out more "
-            "budget should do better, so read the rank beside the mean budget. Minimum ignores "
-            "personal budgets, and is left out.",
+            "Each scheme's mean rank over the benchmarks (1 is best), and the rows in which its "
+            "interval overlaps the best one's. Above request is the share of trials that get more "
+            f"ε than the {settings.mapping} mapping gives their stated rating. A scheme that "
+            "spends more does better for that alone. Minimum ignores personal budgets and is left "
+            "out, as is a row that stays at chance.",
+        ),
+        Table(
+            "privacy_equal_budget_ranking",
+            tables["privacy_equal_budget_ranking"],
+            "The same, with every scheme stretched to the mean ε of the "
+            f"{settings.mapping} mapping. Static then gives everyone that mean.",
         ),
         Plot(
             "privacy-utility",
@@ -165,9 +174,7 @@ def _wide(rows: pd.DataFrame, number: str) -> pd.DataFrame:
 
 def _mapping_curves(mappings: pd.DataFrame) -> Figure:
     figure, (left, right) = new_figure(9, 2.6, 1, 2)
-    for (name, rows), marker in zip(
-        mappings.groupby("mapping", sort=False), _MARKERS, strict=False
-    ):
+    for (name, rows), marker in zip(mappings.groupby("mapping", sort=False), cycle(_MARKERS)):
         left.plot(rows["level"], rows["epsilon"], marker=marker, markersize=4, label=name)
         right.plot(rows["level"], 50 * (1 + rows["advantage"]), marker=marker, markersize=4)
     for axes, label in ((left, "ε"), (right, "Adversary is right at most (%)")):
@@ -251,7 +258,7 @@ def _curve(axes: Axes, curves: pd.DataFrame, results: pd.DataFrame) -> None:
     axes.axhline(cells.at[PLAIN, "mean"], color=GREY, linestyle="--", linewidth=0.8)
     mappings = cells.index.difference([PLAIN, *_CONTROLS], sort=False)
     styles = [
-        *zip(mappings, COLOURS, _MARKERS, strict=False),
+        *zip(mappings, cycle(COLOURS), cycle(_MARKERS)),
         *((name, GREY, marker) for name, marker in zip(_CONTROLS, "+x1", strict=True)),
     ]
     for name, colour, marker in styles:

@@ -4,17 +4,20 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from scipy.stats import binom
 from scipy.stats import t as student
 
 from analysis.privacy import runs
 from analysis.privacy.accounting import smallest_budget
-from analysis.privacy.gaze_images import gaze_weighted_images
+from analysis.privacy.gaze_images import gaze_weighted_features, gaze_weighted_images
 from analysis.privacy.guarantee import REPLACE, weakest
 from analysis.privacy.learners import LEARNERS, certified
 from analysis.privacy.queries import MECHANISMS
 from analysis.privacy.runs import LearnerCell, QueryCell
 from analysis.privacy.schemes import COMMON, Scheme
 from analysis.privacy.search_intent import SearchIntent, available_learners
+from analysis.privacy.settings import LearningSettings
+from analysis.privacy.statistics import QUERIES
 from analysis.sections.context import Context
 from analysis.sections.findings import UnsupportedError
 
@@ -27,11 +30,14 @@ _PUBLIC_FOLD, _TEST_FOLD = 0, 1
 Cells = Sequence[QueryCell | LearnerCell]
 
 
-def search_intent(context: Context) -> SearchIntent:
-    trials, side_px = context.search, context.settings.privacy.learning.image_px
-    files = context.dataset.image_files()
-    pictures = gaze_weighted_images(trials, context.fixations, files, side_px)
-    return SearchIntent.of(trials, pictures, context.seed)
+def search_intent(context: Context, learning: LearningSettings) -> SearchIntent:
+    trials, fixations, dataset = context.search, context.fixations, context.dataset
+    if learning.inputs == "picture":
+        inputs = gaze_weighted_images(trials, fixations, dataset.image_files(), learning.image_px)
+    else:
+        encoder = context.settings.prediction.encoder
+        inputs = gaze_weighted_features(trials, fixations, dataset, encoder, context.cache)
+    return SearchIntent.of(trials, inputs, learning.target, context.seed)
 
 
 def query_cells(context: Context, schemes: Sequence[Scheme]) -> tuple[Cells, list[str]]:
@@ -62,6 +68,7 @@ def query_cells(context: Context, schemes: Sequence[Scheme]) -> tuple[Cells, lis
         for mechanism in MECHANISMS
         for scheme in (None, *schemes)
         if not (scheme and scheme.name == COMMON and mechanism not in _CURVE_MECHANISMS)
+        and not (scheme and scheme.at_equal_mean and mechanism == "minimum")
     ], notes
 
 
@@ -69,7 +76,7 @@ def learner_cells(context: Context, schemes: Sequence[Scheme]) -> tuple[Cells, l
     """The five learners on search intent, and notes on the split or on what could not run."""
     settings = context.settings.privacy
     try:
-        task = search_intent(context)
+        task = search_intent(context, settings.learning)
         training = task.training(settings, public=_PUBLIC_FOLD, test=_TEST_FOLD)
     except UnsupportedError as error:
         return [], [f"The five learners were left out. {error}"]
@@ -81,13 +88,14 @@ def learner_cells(context: Context, schemes: Sequence[Scheme]) -> tuple[Cells, l
             f"DP-SGD and PATE were left out: at this δ, no ε below {floor:.2g} is certified."
         )
     tested = task.folds == _TEST_FOLD
-    test = training.components.features(task.pictures[tested]), task.labels[tested]
+    test = training.components.features(task.inputs[tested]), task.labels[tested]
     trained, public, held_out = (
         len(set(task.participants[rows]))
         for rows in (training.rows, task.folds == _PUBLIC_FOLD, tested)
     )
+    kinds = " and ".join(task.classes) if len(task.classes) == 2 else len(task.classes)
     notes.append(
-        f"The learners tell {len(task.classes)} search targets apart. They train on {trained} "
+        f"The learners tell {kinds} search targets apart. They train on {trained} "
         f"participants ({len(training.rows)} trials) and are scored on {held_out} others, who saw "
         f"the same images. {public} more stand in for public data. Only those in training are "
         "protected."
@@ -112,7 +120,11 @@ def evaluate(context: Context, cells: Cells) -> tuple[pd.DataFrame, pd.DataFrame
             accounts += [key | group for group in models[0].groups.to_dict("records")]
         terms = _describe(cell) | weakest(result.guarantees or [m.guarantee for m in models])
         rows += [
-            key | {"metric": metric} | _interval(values, metric) | terms
+            key
+            | {"metric": metric}
+            | _interval(values, metric)
+            | terms
+            | {"at_equal_mean": bool(cell.scheme and cell.scheme.at_equal_mean)}
             for metric, values in result.metrics.items()
         ]
     return pd.DataFrame(rows), pd.DataFrame(accounts)
@@ -120,10 +132,18 @@ def evaluate(context: Context, cells: Cells) -> tuple[pd.DataFrame, pd.DataFrame
 
 def _describe(cell: QueryCell | LearnerCell) -> dict[str, float]:
     about = {"mean_budget": cell.scheme.budgets.mean().round(9) if cell.scheme else np.nan}
-    if isinstance(cell, LearnerCell):
-        commonest = np.bincount(cell.training.train.labels).argmax()
-        about["majority"] = np.mean(cell.test_labels == commonest)
-    return about
+    if isinstance(cell, QueryCell):
+        top = len(cell.values) if cell.benchmark == "count" else cell.settings.max_fixations
+        truth = QUERIES[cell.benchmark].plain(cell.values)
+        return about | {"chance": np.abs(np.arange(top + 1) - truth).mean()}
+    labels = cell.test_labels
+    majority = np.mean(labels == np.bincount(cell.training.train.labels).argmax())
+    best = np.bincount(labels).max() / len(labels)
+    # A model that learnt nothing may still be lucky on these test trials.
+    return about | {
+        "majority": majority,
+        "chance": binom.ppf(0.975, len(labels), best) / len(labels),
+    }
 
 
 def _interval(values: np.ndarray, metric: str) -> dict[str, float]:

@@ -10,7 +10,7 @@ from analysis.settings import AnalysisSettings
 from stimuli_tools.common.errors import is_installed
 
 needs_opacus = pytest.mark.skipif(not is_installed("opacus"), reason="needs the deep extra")
-LEARNING = LearningSettings(image_px=8, components=12, steps=15, answers=30, max_copies=8)
+LEARNING = LearningSettings(image_px=8, components=12, steps=15, max_copies=8)
 
 
 def small_context(dataset, workers=None, **privacy):

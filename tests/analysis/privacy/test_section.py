@@ -107,7 +107,7 @@ def test_gaze_tells_what_was_searched_for(findings):
         .iloc[0]
     )
     assert row["budgets"] == "plain"
-    assert row["mean"] > row["majority"] + 0.25
+    assert row["mean"] > row["majority"] + 0.15
 
 
 def test_the_report_draws_figure_7_and_the_curves(findings, context, tmp_path):
@@ -120,20 +120,19 @@ def test_the_report_draws_figure_7_and_the_curves(findings, context, tmp_path):
     write_report(
         tmp_path, title="", summary=findings.summary, parts=parts, simulated=True, record={}
     )
-    assert "protected only at the largest ε" in (tmp_path / "report.html").read_text(
-        encoding="utf-8"
-    )
+    assert "That is not protected here" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
-def test_the_ranking_follows_the_results_whatever_they_are():
+def test_the_ranking_follows_the_results_and_leaves_out_rows_at_chance():
     cells = [
-        ("count", "sample", "absolute_error", [1, 5, 9]),
-        ("count", "minimum", "absolute_error", [9, 5, 1]),
-        ("dp_sgd_scale", "scale", "accuracy", [0.9, 0.1, 0.89]),
+        ("count", "sample", "absolute_error", 20, [1, 5, 9]),
+        ("count", "minimum", "absolute_error", 20, [9, 5, 1]),
+        ("dp_sgd_scale", "scale", "accuracy", 0.5, [0.9, 0.1, 0.89]),
+        ("pate_weighting", "weighting", "accuracy", 0.5, [0.1, 0.49, 0.3]),
     ]
     table = pd.DataFrame(
-        (benchmark, mechanism, metric, budgets, mean, mean - 0.01, mean + 0.01, 1.0)
-        for benchmark, mechanism, metric, means in cells
+        (benchmark, mechanism, metric, budgets, mean, mean - 0.01, mean + 0.01, 1.0, chance)
+        for benchmark, mechanism, metric, chance, means in cells
         for budgets, mean in zip(["static", "linear", "sigmoid"], means, strict=True)
     )
     table.columns = [
@@ -145,9 +144,23 @@ def test_the_ranking_follows_the_results_whatever_they_are():
         "ci_low",
         "ci_high",
         "mean_budget",
+        "chance",
     ]
     found = section.ranking(table)[["budgets", "mean_rank", "rows_near_best"]]
     assert found.to_numpy().tolist() == [["static", 1, 2], ["linear", 2.5, 0], ["sigmoid", 2.5, 1]]
+
+
+def test_schemes_are_also_compared_at_one_mean_and_beside_what_was_asked_for(dataset, without_deep):
+    tables = section.run(small_context(dataset, budgets_from="ratings")).tables
+    asked = level_to_epsilon(dataset.trials.query("task == 'search'")["rating"], "linear", **RANGE)
+    given, equal = (
+        tables[f"privacy_{name}"].set_index("budgets")
+        for name in ("ranking", "equal_budget_ranking")
+    )
+    assert equal["mean_budget"].tolist() == pytest.approx([asked.mean()] * 7)
+    assert given["above_request"][["static", "linear", "exponential"]].tolist() == [0, 0, 0]
+    assert equal.at["static", "above_request"] == np.mean(asked.mean() > asked)
+    assert equal.at["shuffled", "above_request"] == pytest.approx(np.mean(asked[:, None] > asked))
 
 
 def test_a_participants_own_ratings_never_reach_their_predicted_levels(context):
@@ -171,16 +184,14 @@ def test_the_cautious_quantile_under_protects_less(findings):
 
 
 def test_no_participant_is_in_two_roles(context):
-    task = evaluation.search_intent(context)
+    task = evaluation.search_intent(context, context.settings.privacy.learning)
     training = task.training(context.settings.privacy, public=0, test=1)
     roles = [
         set(task.participants[rows]) for rows in (training.rows, task.folds == 0, task.folds == 1)
     ]
     assert [len(role) for role in roles] == [6, 2, 2]
     assert len(set.union(*roles)) == 10
-    np.testing.assert_allclose(
-        training.components.mean, task.pictures[task.folds == 0].mean(axis=0)
-    )
+    np.testing.assert_allclose(training.components.mean, task.inputs[task.folds == 0].mean(axis=0))
 
 
 def test_the_picture_follows_the_gaze_and_not_the_label(dataset):

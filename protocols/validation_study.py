@@ -1,6 +1,6 @@
 """The follow-up study, in which participants judge what the private models give away."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -10,20 +10,26 @@ from string import ascii_uppercase
 from PIL import Image
 from pydantic import Field
 
+from protocols.consent import ask_consent, consent_form
 from protocols.display.pages import beneath, fitted
-from protocols.display.scene import Button, Photo, Scene, Shape
+from protocols.display.scene import Box, Button, Photo, Scene, Shape
 from protocols.journal import Journal
 from protocols.operator_desk import Operator, Status
-from protocols.records import Ended, Finished, Header, Shown, Value
+from protocols.records import Answered, Ended, Finished, Header, Shown, Value
 from protocols.stage import Choice, Stage, Stop, turn_pages
 from protocols.texts import Texts, fill_in
 from stimuli_tools.common.seeds import generator
 from stimuli_tools.common.settings import Settings
 from stimuli_tools.geometry import Rect
-from stimuli_tools.validation_items import ValidationItem
+from stimuli_tools.validation_items import Attack, ValidationItem
 
 TASK = "validation"
+NO_CONSENT = "did not consent"
+_CONSENT = "consent"
 _LIKERT_LEVELS = 5
+_FRAME_COLOUR = "#ffd400"
+# Allowances, not measurements: for the first pages, an item's first look, a question and a break.
+_START_S, _LOOK_S, _QUESTION_S, _BREAK_S = 300, 10, 8, 120
 
 
 class ValidationSettings(Settings):
@@ -31,30 +37,64 @@ class ValidationSettings(Settings):
 
     participants: int = Field(20, ge=1)
     """How many participants are asked back."""
-    items: int = Field(250, ge=1)
-    """Items for each: at most their search trials times the five models."""
-    break_every: int = Field(50, ge=1)
+    items: int = Field(40, ge=1)
+    """Items for each: at most their search trials times the five models. The paper's 250 take
+    several hours."""
+    attack: Attack = "informed"
+    """What the pictures show: how often an "informed" attacker tells which image was the target,
+    or the "inversion" of a model's output, which ε hardly changes."""
+    break_every: int = Field(20, ge=1)
     """A break after every so many items."""
-    instructions: tuple[str, ...] = (
-        "Welcome back.\n\nYou will see images that you searched for last time, with the rating "
-        "that you gave them. A computer model has tried to guess what you were searching for.",
-        "You will also see what an outsider could recover from that model, under four kinds of "
-        "protection called A to D. The letters change their meaning from image to image.",
+    information: tuple[str, ...] = (
+        "Welcome back.\n\nIn this second part you will see images from your first visit again, and "
+        "judge how well they are protected. No camera is used.\n\nWe store your answers with those "
+        "of your first visit, under the same code.",
     )
+    """The pages before the consent question of [texts]. Put in what your ethics board approved."""
+    instructions: tuple[str, ...] = (
+        "You will see images that you searched for last time, with the rating that you gave them. "
+        "A computer model has tried to guess what you were searching for.",
+        "You will also see what an outsider could learn under up to four kinds of protection, "
+        "called A to D. The letters change their meaning from image to image, and a frame marks "
+        "the picture in question.\n\nStronger protection makes the data less useful for research.",
+    )
+    informed_instructions: tuple[str, ...] = (
+        "The outsider knows the images that you chose among, and tries to tell which was yours."
+        "\n\nThe clearer your image and the longer the red bar, the more often they are right. "
+        "The last picture shows how they would do by guessing.",
+    )
+    """Further pages, with the informed attack."""
+    progress: str = "{number} of {total}"
+    class_names: dict[str, str] = Field(
+        default={"private": "something private", "safe": "something harmless"}
+    )
+    """What the model's guesses are called, where it tells private targets from safe ones."""
     earlier_rating: str = (
         "You rated this image {rating} (1 is very private, {levels} is very safe)."
     )
     prediction_question: str = (
         "The model guessed that you searched for: {prediction}. Is that right?"
     )
-    alignment_question: str = (
-        "Does reconstruction {letter} match your privacy expectation for this image?"
-    )
+    alignment_question: str = "Does picture {letter} match your privacy expectation for this image?"
     alignment_ends: tuple[str, str] = ("not at all", "perfectly aligned")
     preference_question: str = "How much do you like protection {letter} for this image?"
     preference_ends: tuple[str, str] = ("not at all", "very much")
     control_label: str = "typical image of this kind"
+    guessing_label: str = "by guessing"
+    """Takes the place of control_label with the informed attack."""
     debrief: str = "That was all. Thank you for coming back!"
+
+
+def minutes_needed(items: Sequence[ValidationItem], settings: ValidationSettings) -> float:
+    """A generous estimate of one participant's session."""
+    questions = sum(2 + _n_rated(item) for item in items)
+    breaks = (len(items) - 1) // settings.break_every
+    return (_START_S + _LOOK_S * len(items) + _QUESTION_S * questions + _BREAK_S * breaks) / 60
+
+
+def _n_rated(item: ValidationItem) -> int:
+    """How many pictures get a preference. A single one leaves nothing to choose."""
+    return 2 if item.catch else len(item.pictures) if len(item.pictures) > 1 else 0
 
 
 class ValidationSession:
@@ -68,6 +108,7 @@ class ValidationSession:
         stage: Stage,
         *,
         folder: Path,
+        attack: Attack,
         levels: int,
         name_of: Callable[[str], str],
         tell: Callable[[str], None] = lambda _: None,
@@ -75,7 +116,7 @@ class ValidationSession:
         self._settings, self._texts, self._journal = settings, texts, journal
         self._stage, self._pages = stage, stage.pages
         self._folder, self._levels, self._name_of = folder, levels, name_of
-        self._total = 0
+        self._total, self._is_informed = 0, attack == "informed"
         self._operator = Operator(stage, texts.paused, self._status, tell)
 
     def run(self, items: Sequence[ValidationItem]) -> None:
@@ -83,7 +124,12 @@ class ValidationSession:
         self._total, done = len(items), len(self._journal.finished)
         self._journal.start_run({})
         with suppress(Stop), self._stage.stopping_on_ctrl_c():
-            self._read(*self._settings.instructions)
+            if not self._consents():
+                self._journal.add(Ended(exclusion_reason=NO_CONSENT))
+                self._read(self._texts.goodbye)
+                return
+            further = self._settings.informed_instructions if self._is_informed else ()
+            self._read(*self._settings.instructions, *further)
             for number, item in enumerate(items[done:], start=done + 1):
                 self._operator.attend(partial(self._present, number, item))
                 self._operator.report()
@@ -92,48 +138,72 @@ class ValidationSession:
             self._journal.add(Ended())
             self._read(self._settings.debrief)
 
+    def _consents(self) -> bool:
+        if self._journal.all(Answered):
+            return bool(self._journal.all(Answered)[-1].answer)
+        texts = self._texts.model_copy(update={"information": self._settings.information})
+        agreed = ask_consent(consent_form(self._pages, texts, levels=self._levels), self._choose)
+        self._journal.add(Answered(question=_CONSENT, answer=agreed))
+        return agreed
+
     def _present(self, number: int, item: ValidationItem) -> None:
-        settings = self._settings
+        settings, of_mapping = self._settings, item.reconstructions
         rng = generator(0, "mappings", self._journal.header.participant, item.id)
-        order = [str(mapping) for mapping in rng.permutation(sorted(item.reconstructions))]
-        letters = dict(zip(order, ascii_uppercase, strict=False))
-        exhibit = self._exhibit(item, letters)
+        order = [str(mapping) for mapping in rng.permutation(sorted(of_mapping))]
+        files = list(dict.fromkeys(of_mapping[mapping] for mapping in order)) * (1 + item.catch)
+
+        def ask(place: int, question: str, ends: tuple[str, str]) -> int:
+            exhibit = self._exhibit(number, item, files, marked=place)
+            question = fill_in(question, letter=ascii_uppercase[place])
+            return self._ask_scale(item, exhibit, question, ends)
+
         self._journal.add(Shown(task=TASK, trial=number))
         values: dict[str, Value] = {"item": item.id, "mapping_order": " ".join(order)}
-        values["prediction_right"] = self._ask_prediction(item, exhibit)
-        question = fill_in(settings.alignment_question, letter=letters[item.predicted_mapping])
-        values["alignment"] = self._ask_scale(item, exhibit, question, settings.alignment_ends)
-        for mapping, letter in letters.items():
-            question = fill_in(settings.preference_question, letter=letter)
-            values[f"preference_{mapping}"] = self._ask_scale(
-                item, exhibit, question, settings.preference_ends
-            )
+        values["prediction_right"] = self._ask_prediction(item, self._exhibit(number, item, files))
+        predicting = files.index(of_mapping[item.predicted_mapping])
+        values["alignment"] = ask(predicting, settings.alignment_question, settings.alignment_ends)
+        for place, file in enumerate(files[: _n_rated(item)]):
+            names = [f"preference_{mapping}" for mapping in order if of_mapping[mapping] == file]
+            answer = ask(place, settings.preference_question, settings.preference_ends)
+            values |= dict.fromkeys([f"catch_{'ab'[place]}"] if item.catch else names, answer)
         times_shown = self._journal.times_shown(TASK, number)
         self._journal.add(Finished(task=TASK, trial=number, times_shown=times_shown, values=values))
 
-    def _exhibit(self, item: ValidationItem, letters: Mapping[str, str]) -> list[Shape]:
-        """The original with its earlier rating, above a row of reconstructions and the control."""
-        pages = self._pages
-        rated = fill_in(self._settings.earlier_rating, rating=item.rating, levels=self._levels)
+    def _exhibit(
+        self, number: int, item: ValidationItem, files: list[str], marked: int | None = None
+    ) -> list[Shape]:
+        """The original and its earlier rating, above the lettered pictures and the control."""
+        pages, settings = self._pages, self._settings
+        rated = fill_in(settings.earlier_rating, rating=item.rating, levels=self._levels)
+        progress = fill_in(settings.progress, number=number, total=self._total)
         shapes: list[Shape] = [
-            self._photo(item.image, pages.rect(0, -365, 440, 300)),
-            pages.text(rated, pages.rect(0, -185, 1200, 44), 24),
+            self._photo(item.image, pages.rect(0, -385, 400, 260)),
+            pages.text(rated, pages.rect(0, -228, 1200, 44), 24),
+            pages.text(progress, pages.rect(530, -490, 300, 44), 24),
         ]
-        row = [(letter, item.reconstructions[mapping]) for mapping, letter in letters.items()]
-        row.append((self._settings.control_label, item.control))
-        step = 1350 / len(row)
-        for index, (label, file) in enumerate(row):
-            x = (index - (len(row) - 1) / 2) * step
-            shapes.append(self._photo(file, pages.rect(x, -45, step - 30, 190)))
-            shapes.append(
-                pages.text(label, pages.rect(x, 85, step - 20, 56), 28 if len(label) == 1 else 20)
-            )
+        control = settings.guessing_label if self._is_informed else settings.control_label
+        row = [*zip(ascii_uppercase, files, strict=False), (control, item.control)]
+        step = min(290, 1380 / len(row))
+        for place, (label, file) in enumerate(row):
+            x = (place - (len(row) - 1) / 2) * step
+            photo = self._photo(file, pages.rect(x, -65, step - 36, 240))
+            if place == marked:
+                (left, top, width, height), edge = photo.rect, 10 * pages.unit_px
+                frame = Rect(left - edge, top - edge, width + 2 * edge, height + 2 * edge)
+                shapes.append(Box(frame, _FRAME_COLOUR, edge))
+            size = 28 if len(label) == 1 else 20
+            shapes += [
+                photo,
+                pages.text(label, pages.rect(x, 100, step - 20, 60), size, bold=place == marked),
+            ]
         return shapes
 
     def _ask_prediction(self, item: ValidationItem, exhibit: list[Shape]) -> bool:
         pages = self._pages
         question = fill_in(
-            self._settings.prediction_question, prediction=self._name_of(item.predicted)
+            self._settings.prediction_question,
+            prediction=self._settings.class_names.get(item.predicted)
+            or self._name_of(item.predicted),
         )
         scene = Scene(
             (*exhibit, pages.text(question, pages.rect(0, 215, 1150, 110))),

@@ -1,9 +1,11 @@
 """What returning participants are shown in the validation study: ``items.json``."""
 
 from pathlib import Path
+from typing import Literal
 
 from pydantic import BaseModel
 
+from stimuli_tools.common.drafts import settle
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.files import replacing_file, safe_name
 from stimuli_tools.common.outputs import Hashes, Output
@@ -11,7 +13,10 @@ from stimuli_tools.common.stored import load_json
 
 ITEMS_FILE = "items.json"
 IMAGES_FOLDER = "images"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 1 has none of the fields with a default, and its attack is the inversion."""
+
+Attack = Literal["informed", "inversion"]
 
 
 class ValidationItem(BaseModel, frozen=True):
@@ -27,15 +32,27 @@ class ValidationItem(BaseModel, frozen=True):
     rating: int
     """The rating that they gave it."""
     target: str
-    """The attribute that they were searching for."""
+    """What they were searching for: private or safe, or an attribute."""
     predicted: str
-    """The attribute that the model took them to be searching for."""
+    """What the model took them to be searching for."""
     predicted_mapping: str
     """The mapping under which that model was trained."""
     reconstructions: dict[str, str]
-    """For each mapping, the picture that an attacker recovers from the model's output."""
+    """For each mapping, what the attacker makes out. Those that look the same share a file."""
     control: str
-    """What the same model shows of the target's class, without any output for this trial."""
+    """What the attacker makes out without anything of this trial."""
+    level: int | None = None
+    """What the mappings were given: the rating, or the one predicted from gaze."""
+    success: dict[str, float] = {}
+    """For each mapping, how often the informed attacker names the target."""
+    n_images: int = 4
+    """How many images they choose among."""
+    catch: bool = False
+    """The item's one picture is shown twice, to see whether it is rated alike."""
+
+    @property
+    def pictures(self) -> set[str]:
+        return set(self.reconstructions.values())
 
 
 class ValidationSet(BaseModel, frozen=True):
@@ -44,7 +61,17 @@ class ValidationSet(BaseModel, frozen=True):
     format_version: int = FORMAT_VERSION
     simulated: bool
     seed: int
+    attack: Attack = "inversion"
+    budgets: dict[str, tuple[float, ...]] = {}
+    """Each mapping's ε for each level."""
     items: dict[str, tuple[ValidationItem, ...]]
+
+    @property
+    def all_items(self) -> list[ValidationItem]:
+        return [item for own in self.items.values() for item in own]
+
+    def epsilon(self, item: ValidationItem, mapping: str) -> float:
+        return self.budgets[mapping][item.level - 1] if item.level else float("nan")
 
     def save(self, folder: Path) -> None:
         with replacing_file(folder / ITEMS_FILE) as draft:
@@ -52,6 +79,7 @@ class ValidationSet(BaseModel, frozen=True):
 
     @classmethod
     def load(cls, folder: Path) -> "ValidationSet":
+        settle(folder)
         if not (folder / ITEMS_FILE).exists():
             raise InputError(
                 f"{folder}: there are no validation items yet. Run `gazelab validation prepare`."
@@ -71,7 +99,9 @@ def validation_in(folder: Path) -> Output:
 
 def _index(folder: Path) -> Hashes:
     names = [ITEMS_FILE, "guarantees.csv"]
-    for participant, items in ValidationSet.load(folder).items.items():
+    for participant, items in load_json(
+        folder / ITEMS_FILE, ValidationSet, FORMAT_VERSION
+    ).items.items():
         names.append(f"{IMAGES_FOLDER}/{safe_name(participant)}/similarity.csv")
         for item in items:
             names += [item.image, item.control, *item.reconstructions.values()]

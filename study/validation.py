@@ -12,10 +12,10 @@ from analysis.sections.runner import Section
 from protocols.clock import RealClock, VirtualClock
 from protocols.display.base import Display, WindowlessDisplay
 from protocols.display.pages import Pages
-from protocols.journal import HEADER_FILE, Journal
+from protocols.journal import Journal
 from protocols.records import Header
 from protocols.stage import Stage
-from protocols.validation_study import ValidationSession
+from protocols.validation_study import ValidationSession, minutes_needed
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.files import file_sha256, safe_name
 from stimuli_tools.common.seeds import generator
@@ -23,8 +23,11 @@ from stimuli_tools.common.workers import Workers
 from stimuli_tools.validation_items import ITEMS_FILE, ValidationSet
 from study.enrolment import find_session, holding
 from study.folder import Study
+from study.inventory import take_validation_inventory
 from study.lab import open_window
 from study.mock_lab import seat_observer
+
+LONG_SESSION_MIN = 60
 
 
 def prepare(
@@ -33,7 +36,7 @@ def prepare(
     """Make the items, for these participants or else for a draw that spreads over the blocks."""
     from analysis.sections.validation.prepare import prepare_validation
 
-    if _journals(study):
+    if take_validation_inventory(study).places:
         raise InputError(
             f"{study.validation_sessions} holds answers to the present items, which new ones would "
             "orphan. To begin again, move that folder and the validation folder elsewhere."
@@ -43,7 +46,24 @@ def prepare(
         load_dataset(study.data), settings.analysis, seed=seed, workers=workers, cache=study.cache
     )
     returning = list(participants) or _draw(context, settings.validation.participants)
-    return prepare_validation(context, returning, settings.validation.items, study.validation)
+    return prepare_validation(
+        context, returning, settings.validation.items, study.validation, settings.validation.attack
+    )
+
+
+def review(study: Study, prepared: ValidationSet) -> tuple[str, list[str]]:
+    """What to know before anyone is invited, and the reasons not to invite them yet."""
+    from analysis.validation.manipulation import check_manipulation
+
+    found, warnings = check_manipulation(prepared)
+    minutes = max(
+        minutes_needed(items, study.settings.validation) for items in prepared.items.values()
+    )
+    if minutes > LONG_SESSION_MIN:
+        warnings.append(
+            f"A session of {minutes:.0f} minutes is long. Lower items under [validation]."
+        )
+    return f"{found} Allow {minutes:.0f} minutes for the longest session.", warnings
 
 
 def run(
@@ -116,10 +136,9 @@ def _draw(context: Context, count: int) -> list[str]:
 
 
 def _journals(study: Study) -> dict[str, Journal[Header]]:
-    folders = sorted(path.parent for path in study.validation_sessions.glob(f"[!.]*/{HEADER_FILE}"))
-    return {
-        journal.header.participant: journal for journal in (Journal(f, Header) for f in folders)
-    }
+    inventory = take_validation_inventory(study)
+    inventory.warn()
+    return {journal.header.participant: journal for journal in inventory.sessions}
 
 
 def _conditions(study: Study, prepared: ValidationSet, participant: str) -> dict[str, object]:
@@ -139,7 +158,7 @@ def _journal_to_resume(
         raise InputError(
             "This study is real, and simulated answers never mix with it. Try it in `gazelab demo`."
         )
-    journal = _journals(study).get(participant)
+    journal = take_validation_inventory(study).find(participant)
     if journal is None:
         if resume:
             raise InputError(f"'{participant}' has no validation session yet. Leave out --resume.")
@@ -182,6 +201,7 @@ def _run(
         journal,
         stage,
         folder=study.validation,
+        attack=prepared.attack,
         levels=settings.scale.levels,
         name_of=settings.design.name_of,
         tell=tell,

@@ -136,7 +136,7 @@ def level_to_epsilon(
             raise InputError("Your own mapping takes whole levels only. Round them down.")
         return _users_table(mapping, eps_min, eps_max, int(n_levels))[levels.astype(int) - 1]
     span = Span(n_levels, k, float(advantage(eps_max) / advantage(eps_min)))
-    return _epsilon_at(MAPPINGS.look_up(mapping)(levels, span), eps_min, eps_max)
+    return epsilon_at(MAPPINGS.look_up(mapping)(levels, span), eps_min, eps_max)
 
 
 def advantage(epsilon: ArrayLike) -> np.ndarray:
@@ -172,7 +172,8 @@ def in_plain_words(epsilon: float) -> str:
     )
 
 
-def _epsilon_at(share: np.ndarray, eps_min: float, eps_max: float) -> np.ndarray:
+def epsilon_at(share: np.ndarray, eps_min: float, eps_max: float) -> np.ndarray:
+    """The ε whose advantage lies this share of the way from the smallest to the largest."""
     low, high = advantage([eps_min, eps_max])
     # 1 - advantage is interpolated by itself, since it would round to 0 from about ε = 40.
     log_rest_low, log_rest_high = np.log(2) - np.logaddexp(0, [eps_min, eps_max])

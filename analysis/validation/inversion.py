@@ -3,10 +3,12 @@
 The attacker has the model's weights and the public pictures. They never see the trial's picture.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.special import logsumexp
 
-from analysis.privacy.gaze_images import FEATURE_SD
+from analysis.privacy.gaze_images import FEATURE_SD, Components
 from analysis.privacy.linear import LinearModel
 
 OUTPUT_DECIMALS = 2
@@ -15,6 +17,23 @@ _TRUST = 1000.0
 """The output's weight against the prior; about what outputs rounded that way deserve."""
 _NEWTON_STEPS = 30
 _STEP_SIZES = 0.5 ** np.arange(10)
+
+
+class Recovered(NamedTuple):
+    """What one model gives away of some trials. Each array has one picture a trial."""
+
+    reconstructions: np.ndarray
+    controls: np.ndarray
+    """The representative of the trial's true class."""
+
+
+def recover(
+    model: LinearModel, components: Components, features: np.ndarray, labels: np.ndarray
+) -> Recovered:
+    return Recovered(
+        components.pictures(invert(model, observed_outputs(model, features))),
+        components.pictures(class_representatives(model)[labels]),
+    )
 
 
 def observed_outputs(model: LinearModel, features: np.ndarray) -> np.ndarray:

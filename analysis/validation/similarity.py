@@ -1,10 +1,12 @@
 """How much of the original a reconstruction holds, beside what any other image would score."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from analysis.validation.inversion import Recovered
 from stimuli_tools.common.csv_text import read_csv
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.validation_items import participant_folder
@@ -20,6 +22,13 @@ COMPARISONS = {
 }
 
 
+class Originals(NamedTuple):
+    """The search targets at the models' size, and their classes."""
+
+    pictures: np.ndarray
+    labels: np.ndarray
+
+
 def similarity(first: np.ndarray, second: np.ndarray, average: np.ndarray) -> np.ndarray:
     """The cosine between two pictures' differences from the `average` one, pair by pair.
 
@@ -28,6 +37,42 @@ def similarity(first: np.ndarray, second: np.ndarray, average: np.ndarray) -> np
     first, second, axes = first - average, second - average, (-3, -2, -1)
     lengths = np.sqrt((first**2).sum(axes) * (second**2).sum(axes))
     return (first * second).sum(axes) / np.maximum(lengths, 1e-12)
+
+
+def similarities(
+    trials: pd.DataFrame,
+    inputs: np.ndarray,
+    originals: Originals,
+    average: np.ndarray,
+    recovered: dict[tuple[str, str], Recovered],
+    items: dict[tuple[int, str], str],
+    rng: np.random.Generator,
+) -> pd.DataFrame:
+    """All `COMPARISONS` for each item and kind of budget. `items` are by trial's row and model."""
+    (pool, labels), own = originals, trials["original"].to_numpy()
+
+    def another(allowed: np.ndarray) -> np.ndarray:
+        return pool[rng.choice(np.flatnonzero(allowed))] if allowed.any() else pool[0] * np.nan
+
+    wrong = np.array([another(labels != labels[at]) for at in own])
+    akin = np.array([another((labels == labels[at]) & (np.arange(len(pool)) != at)) for at in own])
+    tables = [
+        pd.DataFrame(
+            {
+                "item": [items.get((row, model)) for row in range(len(own))],
+                "model": model,
+                "budgets": budgets,
+                "rating": trials["rating"].to_numpy(),
+                "original": similarity(found.reconstructions, pool[own], average),
+                "wrong_image": similarity(found.reconstructions, wrong, average),
+                "same_class_image": similarity(found.reconstructions, akin, average),
+                "control": similarity(found.controls, pool[own], average),
+                "model_input": similarity(inputs, pool[own], average),
+            }
+        )
+        for (model, budgets), found in recovered.items()
+    ]
+    return pd.concat(tables).dropna(subset="item")
 
 
 def read_similarities(folder: Path, participants: list[str]) -> pd.DataFrame:

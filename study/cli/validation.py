@@ -26,14 +26,18 @@ def prepare(
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
 ) -> None:
-    """Train the private models, and make each item's prediction and reconstructions."""
+    """Make each item's prediction and pictures, and check that there is something to judge."""
     from study import validation
     from study.enrolment import clean_id
     from study.folder import Study
 
     folder, names = Study(study), [clean_id(name) for name in participant or ()]
-    items = validation.prepare(folder, names, seed, options.workers(jobs, scheduler)).items
-    count, names = sum(map(len, items.values())), list(items)
+    prepared = validation.prepare(folder, names, seed, options.workers(jobs, scheduler))
+    found, warnings = validation.review(folder, prepared)
+    console.out.print(found)
+    for warning in warnings:
+        console.warn(warning)
+    count, names = len(prepared.all_items), list(prepared.items)
     wrote = f"Wrote {count} items to {folder.validation}, for {', '.join(names)}."
     console.conclude(wrote, "validation", "run", study, "--participant", names[0])
 

@@ -1,15 +1,21 @@
 """Validation sessions: the real window, resumption, refusals and withdrawal."""
 
+import re
 import shutil
 
 import pandas as pd
 import pytest
 
+from protocols import validation_study
+from protocols.display.scene import Box, Text
+from protocols.records import Shown
+from protocols.stage import Stage
 from stimuli_tools.common.workers import Workers
 from stimuli_tools.validation_items import ValidationSet
 from study import validation
 from study.export import export_study
 from study.folder import Study
+from study.inventory import take_validation_inventory
 from study.simulation import simulate_cohort
 from tests.real_window import WindowRun
 from tests.small_study import SETTINGS, TASK, edit, small_study
@@ -38,12 +44,16 @@ def study(_prepared, tmp_path):
 
 
 def answer(run, stop_after=None):
-    """Say no to each prediction, and give 1, 2, 3, 4, 5 to its five questions."""
+    """Agree, say no to each prediction, and give 1, 2, 3, ... to its further questions."""
     items, asked = 0, 0
     for scene in run:
-        if "yes" in scene["buttons"] and scene["purpose"] == "choose":
+        if scene["subject"] == "consent":
+            assert stop_after is not None, "A resumed session asked for consent again."
+            run.click(*scene["buttons"]["yes"])
+        elif "yes" in scene["buttons"] and scene["purpose"] == "choose":
             if items == stop_after:
                 return run.process.kill()
+            assert any(re.fullmatch(r"\d of 3", text) for text in scene["texts"])
             items, asked = items + 1, 0
             run.key("2")
         elif "5" in scene["buttons"]:
@@ -72,8 +82,60 @@ def test_a_killed_session_resumes_and_keeps_the_answers_given(screen, study, gaz
     assert answers["item"].tolist() == [item.id for item in items]
     assert not answers["prediction_right"].any()
     assert set(answers["alignment"]) == {1}
-    for _, row in answers.iterrows():
-        assert [row[f"preference_{name}"] for name in row["mapping_order"].split()] == [2, 3, 4, 5]
+    for item, (_, row) in zip(items, answers.iterrows(), strict=True):
+        order = row["mapping_order"].split()
+        shown = list(dict.fromkeys(item.reconstructions[name] for name in order))
+        given = row[[f"preference_{name}" for name in order]]
+        if len(shown) > 1:
+            assert given.tolist() == [2 + shown.index(item.reconstructions[name]) for name in order]
+        else:
+            assert given.isna().all()
+
+
+def test_the_frame_marks_the_picture_that_is_asked_about(study, gazelab, monkeypatch):
+    scenes, choose = [], Stage.choose
+    monkeypatch.setattr(
+        Stage, "choose", lambda stage, scene: scenes.append(scene) or choose(stage, scene)
+    )
+    gazelab("validation", "simulate", study.root)
+
+    asked = [scene for scene in scenes if len(scene.buttons) == 5]
+    assert len(asked) > 6
+    for scene in asked:
+        letter = re.search(r"(?:picture|protection) ([A-D]) ", scene.subject)[1]
+        [label] = [s for s in scene.shapes if isinstance(s, Text) and s.text == letter]
+        [frame] = [
+            s
+            for s in scene.shapes
+            if isinstance(s, Box) and s.rect not in {b.rect for b in scene.buttons}
+        ]
+        assert frame.rect.centre_px[0] == pytest.approx(label.rect.centre_px[0])
+
+
+def test_nothing_is_shown_to_someone_who_does_not_consent(study, gazelab, monkeypatch):
+    monkeypatch.setattr(validation_study, "ask_consent", lambda *_: False)
+    gazelab("validation", "simulate", study.root)
+
+    for session in take_validation_inventory(study).sessions:
+        assert (session.exclusion_reason, session.all(Shown)) == ("did not consent", [])
+
+
+def test_prepare_reports_its_check_and_warns_of_a_long_session(study, gazelab, monkeypatch):
+    monkeypatch.setattr(validation, "LONG_SESSION_MIN", 5)
+    outcome = gazelab("validation", "prepare", study.root, "--participant", "sim001", "--jobs", 1)
+
+    assert "The attacker names the target in" in outcome.out
+    assert "minutes is long" in outcome.err
+
+
+def test_the_default_session_fits_in_an_hour_even_if_every_item_has_four_pictures(study):
+    item = ValidationSet.load(study.validation).all_items[0]
+    fullest = item.model_copy(
+        update={"reconstructions": dict(zip("abcd", "abcd", strict=True)), "catch": False}
+    )
+    settings = validation_study.ValidationSettings()
+
+    assert validation_study.minutes_needed([fullest] * settings.items, settings) < 60
 
 
 @pytest.mark.parametrize(

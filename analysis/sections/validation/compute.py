@@ -11,6 +11,8 @@ from analysis.privacy.learners import LEARNERS
 from analysis.privacy.schemes import PLAIN
 from analysis.sections.findings import Findings, UnsupportedError
 from analysis.stats.apa import p_value
+from analysis.validation.manipulation import check_manipulation, manipulation_table
+from analysis.validation.preference import fit_mapping
 from analysis.validation.similarity import (
     COMPARISONS,
     GUARANTEES_FILE,
@@ -23,6 +25,7 @@ from stimuli_tools.validation_items import ValidationSet
 ALL = "all"
 LIKERT = (1, 5)
 _PREFERENCE = "preference_"
+_CATCH = ["catch_a", "catch_b"]
 _KEY = ["participant", "item"]
 _MIN_FOR_FRIEDMAN = 3
 
@@ -34,22 +37,15 @@ def analyse_validation(answers: pd.DataFrame, folder: Path) -> Findings:
     ----------
     answers
         One row for each answered item: ``participant``, ``item``, ``prediction_right``,
-        ``alignment`` and ``preference_<mapping>`` (each 1 to 5). It may be empty. Participants
-        who are not in the folder's items, such as those who withdrew, are ignored.
+        ``alignment`` and, where there was a choice, ``preference_<mapping>`` (each 1 to 5). It may
+        be empty. Participants who are not in the folder's items, having withdrawn, are ignored.
     folder
         What `prepare_validation` wrote.
     """
     prepared = ValidationSet.load(folder)
     if not any(prepared.items.values()):
         raise UnsupportedError("No participant is left in the validation study.")
-    similarities = read_similarities(folder, list(prepared.items))
-    findings = Findings(
-        {
-            "validation_similarity": _similarity(similarities),
-            "validation_guarantees": read_stored(folder / GUARANTEES_FILE, {"model": "str"}),
-        },
-        [_similarity_in_words(similarities)],
-    )
+    findings = _attack_findings(prepared, folder)
     rows = _joined(answers, prepared, folder)
     n_items = sum(map(len, prepared.items.values()))
     if rows.empty:
@@ -59,36 +55,93 @@ def analyse_validation(answers: pd.DataFrame, folder: Path) -> Findings:
         findings.notes.append(f"{len(rows)} of the {n_items} prepared items have been answered.")
     if prepared.simulated:
         findings.notes.append("The study is simulated, and says nothing of what people prefer.")
-    preferences = _preferences(rows)
     findings.tables |= {
         "validation_answers": rows,
         "validation_correctness": _correctness(rows),
         "validation_alignment": _alignment(rows),
-        "validation_preference": _preference(preferences),
-        "validation_friedman": _friedman(preferences),
     }
     findings.summary.append(_answers_in_words(findings.tables))
+    if (caught := rows.reindex(columns=_CATCH).dropna()).size:
+        apart = (caught.diff(axis=1).iloc[:, 1].abs() > 1).sum()
+        findings.notes.append(
+            f"In {apart} of {len(caught)} catch items, the same picture was rated more than one "
+            "point apart. Nobody was excluded for that."
+        )
+    if (preferences := _preferences(rows)).empty:
+        findings.notes.append("No answered item offered a choice, so no mapping is preferred.")
+        return findings
+    findings.tables["validation_preference"] = _preference(preferences)
+    findings.tables["validation_friedman"] = _friedman(preferences)
+    findings.summary.append(_preferences_in_words(findings.tables))
+    if prepared.budgets:
+        _add_fitted_mapping(findings, preferences, prepared)
     return findings
+
+
+def _attack_findings(prepared: ValidationSet, folder: Path) -> Findings:
+    terms = read_stored(folder / GUARANTEES_FILE, {"model": "str"})
+    found, too_weak = check_manipulation(prepared)
+    findings = Findings({"validation_guarantees": terms}, [found], too_weak)
+    if prepared.attack == "informed":
+        findings.tables["validation_manipulation"] = manipulation_table(prepared)
+    else:
+        similarities = read_similarities(folder, list(prepared.items))
+        findings.tables["validation_similarity"] = _similarity(similarities)
+        findings.summary = [_similarity_in_words(similarities)]
+    return findings
+
+
+def _add_fitted_mapping(
+    findings: Findings, preferences: pd.DataFrame, prepared: ValidationSet
+) -> None:
+    choices = preferences[preferences["rating"] == ALL].astype({"level": int})
+    budgets = pd.DataFrame(prepared.budgets)
+    shown = budgets.to_numpy()[
+        choices["level"] - 1, budgets.columns.get_indexer(choices["mapping"])
+    ]
+    ends = budgets.min(axis=None), budgets.max(axis=None)
+    fitted = fit_mapping(choices.assign(epsilon=shown), len(budgets), *ends)
+    if not fitted["items"].any():
+        findings.notes.append("No mapping was fitted, as no item had a favourite.")
+        return
+    findings.tables["validation_mapping"] = fitted
+    # The overall test and the family of single ratings are two chances to find something.
+    if not (findings.tables["validation_friedman"]["p_adjusted"] < 0.05 / 2).any():
+        findings.notes.append(
+            "The tests show no preference among the mappings, so the fitted one may be no more "
+            "than the middle of what was offered."
+        )
 
 
 def _joined(answers: pd.DataFrame, prepared: ValidationSet, folder: Path) -> pd.DataFrame:
     """The answers, each with what its item showed."""
     if answers.empty:
         return answers
-    shown = {"model", "trial", "rating", "target", "predicted", "predicted_mapping"}
+    shown = {
+        "model",
+        "trial",
+        "rating",
+        "level",
+        "target",
+        "predicted",
+        "predicted_mapping",
+        "catch",
+    }
     items = pd.DataFrame(
         {"participant": participant, "item": item.id} | item.model_dump(include=shown)
         for participant, own in prepared.items.items()
         for item in own
     )
-    mappings = next(item for own in prepared.items.values() for item in own).reconstructions
-    scales = ["alignment", *(_PREFERENCE + name for name in mappings)]
-    if missing := [name for name in (*_KEY, "prediction_right", *scales) if name not in answers]:
+    if missing := [
+        name for name in (*_KEY, "prediction_right", "alignment") if name not in answers
+    ]:
         raise InputError(
             f"{folder}: the answers have no '{missing[0]}'. They are not of these items."
         )
+    mappings = prepared.all_items[0].reconstructions
+    scales = ["alignment", *(_PREFERENCE + name for name in mappings), *_CATCH]
     answers = answers[answers["participant"].isin(prepared.items)]
-    answers = answers.filter([*_KEY, "mapping_order", "prediction_right", *scales])
+    answers = answers.reindex(columns=[*_KEY, "mapping_order", "prediction_right", *scales])
     rows = items.merge(answers.drop_duplicates(_KEY, keep="last"), "right", on=_KEY)
     if (unknown := rows[rows["model"].isna()]).size:
         participant, item = unknown.iloc[0][_KEY]
@@ -150,7 +203,7 @@ def _alignment(rows: pd.DataFrame) -> pd.DataFrame:
 
 def _preferences(rows: pd.DataFrame) -> pd.DataFrame:
     """One row for each item and mapping. Mappings that tie as an item's favourite share it."""
-    scores = rows.set_index([*_KEY, "rating"]).filter(like=_PREFERENCE).dropna()
+    scores = rows.set_index([*_KEY, "rating", "level"]).filter(like=_PREFERENCE).dropna()
     scores.columns = pd.Index(scores.columns.str.removeprefix(_PREFERENCE), name="mapping")
     on_top = scores.eq(scores.max(axis=1), axis=0)
     favourite = on_top.div(on_top.sum(axis=1), axis=0)
@@ -201,25 +254,26 @@ def _similarity_in_words(similarities: pd.DataFrame) -> str:
     )
 
 
-def _answers_in_words(tables: dict[str, pd.DataFrame]) -> str:
-    def overall(name: str, *columns: str) -> pd.DataFrame:
-        table = tables[f"validation_{name}"]
-        return table[(table[list(columns)] == ALL).all(axis=1)]
+def _overall(table: pd.DataFrame, *columns: str) -> pd.DataFrame:
+    return table[(table[list(columns)] == ALL).all(axis=1)]
 
-    right = overall("correctness", "model", "predicted_mapping").iloc[0]
-    aligned = overall("alignment", "model", "rating").iloc[0]
-    liked, test = overall("preference", "rating"), overall("friedman", "rating").iloc[0]
-    means = ", ".join(
-        f"{row.mapping} {row.mean:.2f}"
-        for row in liked.sort_values("mean", ascending=False).itertuples()
+
+def _answers_in_words(tables: dict[str, pd.DataFrame]) -> str:
+    right = _overall(tables["validation_correctness"], "model", "predicted_mapping").iloc[0]
+    aligned = _overall(tables["validation_alignment"], "model", "rating").iloc[0]
+    return (
+        f"{right['participants']} returning participant(s) called {right['mean']:.0%} of the "
+        f"predictions right, and rated the match with their expectation {aligned['mean']:.1f} of 5."
     )
+
+
+def _preferences_in_words(tables: dict[str, pd.DataFrame]) -> str:
+    liked = _overall(tables["validation_preference"], "rating").sort_values("mean", ascending=False)
+    test = _overall(tables["validation_friedman"], "rating").iloc[0]
+    means = ", ".join(f"{row.mapping} {row.mean:.2f}" for row in liked.itertuples())
     verdict = (
         f"too few participants for a Friedman test, which needs {_MIN_FOR_FRIEDMAN}"
         if np.isnan(test["p"])
         else f"Friedman χ²({test['df']}) = {test['chi_squared']:.2f}, {p_value(test['p'])}"
     )
-    return (
-        f"{right['participants']} returning participant(s) called {right['mean']:.0%} of the "
-        f"predictions right, and rated the match with their expectation {aligned['mean']:.1f} "
-        f"of 5. Their mean preferences were: {means} ({verdict})."
-    )
+    return f"Their mean preferences were: {means} ({verdict})."

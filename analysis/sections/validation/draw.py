@@ -1,11 +1,14 @@
 """Draws the validation study: what the attack recovers, and what participants said."""
 
+from itertools import cycle
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from analysis.privacy.budgets import caveats
+from analysis.privacy.guarantee import ADD_REMOVE
 from analysis.report.blocks import Block, Heading, Paragraph, Plot, Table
 from analysis.report.style import COLOURS, GREY, new_figure
 from analysis.sections.context import Context
@@ -13,7 +16,13 @@ from analysis.sections.findings import Findings
 from analysis.sections.validation.compute import ALL, LIKERT
 from analysis.validation.similarity import COMPARISONS
 
-_ATTACK = (
+_INFORMED = (
+    "The attacker knows the collage and every other record, and sees a private tally of which "
+    "image was the target, on which the trial's whole ε is spent. Participants see how the "
+    "attacker's guesses fall. This shows what the budget allows, and is no attack on the models, "
+    "which spread the same budget over much else."
+)
+_INVERSION = (
     "The attacker has a model's weights, public images, and the model's output for one trial in "
     "whole percent, and searches for the most plausible input that gives this output. At best "
     "that recovers the few principal components that the model reads: the rough colours and layout "
@@ -25,9 +34,16 @@ _ATTACK = (
 
 
 def draw(findings: Findings, context: Context) -> list[Block]:
-    tables = findings.tables
-    blocks = _attack_blocks(tables)
-    return [*_answer_blocks(tables), *blocks] if "validation_answers" in tables else blocks
+    parts = {
+        "answers": _answer_blocks,
+        "preference": _preference_blocks,
+        "mapping": _mapping_blocks,
+        "manipulation": _informed_blocks,
+        "similarity": _inversion_blocks,
+        "guarantees": _guarantee_blocks,
+    }
+    present = [part for name, part in parts.items() if f"validation_{name}" in findings.tables]
+    return [block for part in present for block in part(findings.tables)]
 
 
 def _answer_blocks(tables: dict[str, pd.DataFrame]) -> list[Block]:
@@ -50,6 +66,12 @@ def _answer_blocks(tables: dict[str, pd.DataFrame]) -> list[Block]:
             alignment[alignment["rating"] == ALL].drop(columns="rating"),
             "How well the reconstruction matched the privacy expectation, from 1 to 5.",
         ),
+    ]
+
+
+def _preference_blocks(tables: dict[str, pd.DataFrame]) -> list[Block]:
+    alignment = tables["validation_alignment"]
+    return [
         Plot(
             "validation-answers",
             _answers(alignment[alignment["model"] == ALL], tables["validation_preference"]),
@@ -71,16 +93,15 @@ def _answer_blocks(tables: dict[str, pd.DataFrame]) -> list[Block]:
     ]
 
 
-def _attack_blocks(tables: dict[str, pd.DataFrame]) -> list[Block]:
-    similarity, terms = tables["validation_similarity"], tables["validation_guarantees"]
+def _inversion_blocks(tables: dict[str, pd.DataFrame]) -> list[Block]:
+    similarity = tables["validation_similarity"]
     wide = similarity.pivot_table("mean", ["model", "budgets"], "comparison", sort=False)
     meanings = "; ".join(
         f"{name.replace('_', ' ')}: {meaning}" for name, meaning in COMPARISONS.items()
     )
-    said = " ".join(caveats(terms["budgets_from"].iloc[0], terms["eps_max"].iloc[0]))
     return [
         Heading("What the attack recovers"),
-        Paragraph(_ATTACK),
+        Paragraph(_INVERSION),
         Plot(
             "validation-similarity",
             _similarities(similarity),
@@ -94,13 +115,44 @@ def _attack_blocks(tables: dict[str, pd.DataFrame]) -> list[Block]:
             f"What is compared. {meanings}.",
             folded=True,
         ),
-        Table(
-            "validation_guarantees",
-            terms.drop(columns=["budgets_from", "eps_max"]),
-            f"The terms under which the attacked models were trained. {said}",
-            folded=True,
-        ),
     ]
+
+
+def _informed_blocks(tables: dict[str, pd.DataFrame]) -> list[Block]:
+    table = tables["validation_manipulation"]
+    figure, axes = new_figure(5, 2.8)
+    axes.plot(table["epsilon"], table["bound"], "--", color=GREY, label="the most that ε allows")
+    axes.plot(table["epsilon"], table["success"], "o-", markersize=4, label="the attacker")
+    axes.plot(table["epsilon"], table["chance"], ":", color=GREY, label="chance")
+    axes.set(xlabel="The trial's ε", ylabel="Target named", ylim=(0, 1))
+    axes.legend()
+    caption = "The check of the manipulation, at each ε that the items show."
+    return [
+        Heading("What the attacker learns"),
+        Paragraph(_INFORMED),
+        Plot("validation-manipulation", figure, caption),
+        Table("validation_manipulation", table, caption, folded=True),
+    ]
+
+
+def _mapping_blocks(tables: dict[str, pd.DataFrame]) -> list[Block]:
+    table = tables["validation_mapping"]
+    caption = (
+        "The mapping that fits the favourites, and rises with the level. It can only lie among "
+        "the budgets that were offered. To use it, write under [analysis.privacy]: "
+        f'own_mapping = {table["epsilon"].tolist()} and mapping = "own".'
+    )
+    return [Table("validation_mapping", table, caption)]
+
+
+def _guarantee_blocks(tables: dict[str, pd.DataFrame]) -> list[Block]:
+    terms = tables["validation_guarantees"]
+    said = " ".join(caveats(terms["budgets_from"].iloc[0]))
+    shown = terms.drop(columns=["budgets_from", "eps_max"], errors="ignore")
+    caption = f"The terms under which the models were trained. {said}"
+    if (terms["neighbours"] == ADD_REMOVE).any():  # Only in items of format 1.
+        caption += " The claims of add/remove do not hold: those models show the number of trials."
+    return [Table("validation_guarantees", shown, caption, folded=True)]
 
 
 def _points(axes: Axes, x: np.ndarray, rows: pd.DataFrame, **style: object) -> None:
@@ -113,9 +165,10 @@ def _answers(alignment: pd.DataFrame, preference: pd.DataFrame) -> Figure:
     alignment, preference = (table[table["rating"] != ALL] for table in (alignment, preference))
     _points(left, alignment["rating"].to_numpy(int), alignment, marker="o", color=GREY)
     mappings = preference.groupby("mapping", sort=False)
-    for place, (name, rows) in enumerate(mappings):
+    styles = zip(cycle("osD^v"), cycle(COLOURS))
+    for place, ((name, rows), (marker, colour)) in enumerate(zip(mappings, styles, strict=False)):
         x = rows["rating"].to_numpy(int) + 0.08 * (place - (len(mappings) - 1) / 2)
-        _points(right, x, rows, marker="osD^v"[place], color=COLOURS[place], label=name)
+        _points(right, x, rows, marker=marker, color=colour, label=name)
     for axes, title in ((left, "Matches the expectation"), (right, "Preference")):
         axes.set(
             title=title,

@@ -1,20 +1,27 @@
+import itertools
 import shutil
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from scipy import integrate, stats
 
-from analysis.privacy import search_intent
+from analysis.privacy import averages, level_to_epsilon, search_intent
 from analysis.privacy.learners import LEARNERS
 from analysis.privacy.mappings import MAPPINGS
+from analysis.privacy.settings import PrivacySettings
 from analysis.report.blocks import Plot
 from analysis.sections.privacy import evaluation
 from analysis.sections.validation.compute import analyse_validation
 from analysis.sections.validation.draw import draw
 from analysis.sections.validation.prepare import prepare_validation
-from analysis.validation.attack import choose_targets
+from analysis.validation import informed
+from analysis.validation.manipulation import check_manipulation
+from analysis.validation.models import choose_models
+from analysis.validation.preference import fit_mapping
 from stimuli_tools.common.errors import GazelabWarning, InputError
 from stimuli_tools.validation_items import ValidationSet, participant_folder
 from tests.analysis.privacy.small_study import needs_opacus, small_context
@@ -33,8 +40,20 @@ def context(tmp_path_factory):
 @pytest.fixture(scope="module")
 def folder(context, tmp_path_factory):
     folder = tmp_path_factory.mktemp("validation")
-    prepare_validation(context, RETURNING, 40, folder)
+    prepare_validation(context, RETURNING, 20, folder)
     return folder
+
+
+@pytest.fixture(scope="module")
+def inverted(context, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("inversion")
+    prepare_validation(context, RETURNING[:2], 15, folder, "inversion")
+    return folder
+
+
+def pixels(path):
+    with Image.open(path) as image:
+        return np.asarray(image, float)
 
 
 def answers_of(folder, preferences=(4, 3, 2, 1)):
@@ -54,11 +73,15 @@ def test_items_are_balanced_and_show_the_participants_own_trials(context, folder
     assert list(prepared.items) == RETURNING
     for participant, items in prepared.items.items():
         pairs = Counter((item.model, item.predicted_mapping) for item in items)
-        assert pairs == {(model, mapping): 2 for model in LEARNERS for mapping in MAPPINGS}
-        assert len({item.id for item in items}) == 40
+        assert pairs == {(model, mapping): 1 for model in LEARNERS for mapping in MAPPINGS}
+        assert len({item.id for item in items}) == 20
+        assert len({item.trial for item in items}) == 16
         for item in items:
             trial = trials.loc[participant, item.trial]
-            assert (item.rating, item.target) == (trial["rating"], trial["attribute"])
+            assert (item.rating, item.target) == (
+                trial["rating"],
+                ["safe", "private"][int(trial["is_private"])],
+            )
             assert list(item.reconstructions) == list(MAPPINGS)
             for path in (item.image, item.control, *item.reconstructions.values()):
                 assert (folder / path).is_file()
@@ -68,8 +91,11 @@ def test_items_are_balanced_and_show_the_participants_own_trials(context, folder
         assert np.abs(np.asarray(first, float) - np.asarray(second)).mean() < 3
 
 
-def test_reconstructions_resemble_the_original_more_than_a_wrong_image(folder):
-    table = analyse_validation(pd.DataFrame(), folder).tables["validation_similarity"]
+def test_reconstructions_resemble_the_original_more_than_a_wrong_image(context, inverted):
+    findings = analyse_validation(pd.DataFrame(), inverted)
+    table = findings.tables["validation_similarity"]
+    assert "which ε does not protect" in findings.notes[0]
+    assert draw(findings, context)
     assert set(table["budgets"]) == {"plain", *MAPPINGS}
     plain = table.query("model == 'dp_sgd_scale' and budgets == 'plain'").set_index("comparison")[
         "mean"
@@ -77,14 +103,91 @@ def test_reconstructions_resemble_the_original_more_than_a_wrong_image(folder):
     assert plain["model_input"] > plain["original"] > plain["wrong_image"] + 0.2
 
 
+def test_the_attack_succeeds_more_at_a_larger_epsilon_and_keeps_to_the_bound(folder):
+    table = analyse_validation(pd.DataFrame(), folder).tables["validation_manipulation"]
+    assert table["epsilon"].iloc[[0, -1]].tolist() == [0.1, 5]
+    assert table["success"].is_monotonic_increasing
+    assert table["success"].iloc[-1] >= 1.5 * table["success"].iloc[0]
+    odds = np.exp(table["epsilon"])
+    assert table["success"].between(0.25, odds / (odds + 3)).all()
+
+
+@pytest.mark.parametrize("epsilon", [0.1, 1.0, 5.0])
+def test_the_success_is_that_of_the_largest_of_four_laplace_draws(epsilon):
+    noise = stats.laplace(scale=2)
+    expected, _ = integrate.quad(lambda z: noise.pdf(z) * noise.cdf(z + epsilon) ** 3, -60, 60)
+    assert informed.success(epsilon, 4, 0) == pytest.approx(expected, abs=0.004)
+
+
+def test_the_attack_passes_the_bound_if_the_noise_is_too_small(monkeypatch):
+    monkeypatch.setattr(averages, "NOISE_SCALE", 0.5)
+    assert informed.success.__wrapped__(1.0, 4, 0) > informed.success_bound(1.0, 4)
+
+
+@pytest.mark.parametrize("made", ["folder", "inverted"])
+def test_pictures_to_choose_among_differ_visibly(request, made):
+    folder = request.getfixturevalue(made)
+    items = ValidationSet.load(folder).all_items
+    for item in items:
+        for first, second in itertools.combinations(item.pictures, 2):
+            assert np.abs(pixels(folder / first) - pixels(folder / second)).mean() > 3.5
+    assert any(len(item.pictures) > 1 for item in items)
+    assert all(len(item.pictures) == 1 for item in items if item.catch)
+
+
+def test_a_narrow_range_of_budgets_is_called_too_weak(context, folder, tmp_path):
+    narrow = small_context(context.dataset, budgets_from="ratings", eps_min=0.4, eps_max=0.5)
+    assert "too weak" in check_manipulation(prepare_validation(narrow, ["001"], 5, tmp_path))[1][0]
+    assert not check_manipulation(ValidationSet.load(folder))[1]
+
+
+def test_the_fitted_mapping_is_the_one_that_people_liked_and_can_be_set(folder):
+    findings = analyse_validation(answers_of(folder, (2, 5, 1, 1)), folder)
+    fitted = findings.tables["validation_mapping"]["epsilon"].tolist()
+    liked = level_to_epsilon(range(1, 8), "exponential", eps_min=0.1, eps_max=5)
+    assert fitted == pytest.approx(liked, abs=1e-4)
+    assert PrivacySettings(own_mapping=fitted, mapping="own")
+    assert not any("no preference" in note for note in findings.notes)
+
+
+def test_favourites_that_fall_with_the_level_are_pooled():
+    rows = [
+        ("a", item, level, epsilon, int(epsilon == best))
+        for item, level, best in ((1, 2, 2.0), (2, 3, 1.0))
+        for epsilon in (1.0, 2.0)
+    ]
+    choices = pd.DataFrame(rows, columns=["participant", "item", "level", "epsilon", "preference"])
+    between = 2 * np.arctanh((np.tanh(0.5) + np.tanh(1)) / 2)
+    found = fit_mapping(choices, 4, 0.1, 5)["epsilon"].tolist()
+    assert found == pytest.approx([0.1, between, between, 5], abs=1e-4)
+
+
+def test_random_answers_are_not_taken_for_a_preference(folder):
+    answers, rng = answers_of(folder), np.random.default_rng(0)
+    answers = answers.assign(
+        **{f"preference_{name}": rng.integers(1, 6, len(answers)) for name in MAPPINGS}
+    )
+    assert any("no preference" in note for note in analyse_validation(answers, folder).notes)
+
+
+def test_stored_items_open():
+    folder = Path(__file__).parents[2] / "formats/validation-items"
+    prepared = ValidationSet.load(folder)
+    assert prepared.epsilon(prepared.all_items[0], "exponential") == 0.4
+    assert "in 31% of their tries at ε = 0.4" in check_manipulation(prepared)[0]
+
+
 def test_everyone_who_returns_is_among_the_protected_even_if_all_do(context):
-    task, everyone = evaluation.search_intent(context), list(context.search["participant"].unique())
-    for participant, target in choose_targets(
+    task, everyone = (
+        evaluation.search_intent(context, context.settings.privacy.learning),
+        list(context.search["participant"].unique()),
+    )
+    for participant, target in choose_models(
         task, everyone, ["linear_regression"], [], context.settings.privacy, 0
     ).items():
         own_fold = task.folds[task.participants == participant][0]
         assert not np.allclose(
-            target.training.components.mean, task.pictures[task.folds == own_fold].mean(axis=0)
+            target.training.components.mean, task.inputs[task.folds == own_fold].mean(axis=0)
         )
 
 
@@ -100,7 +203,7 @@ def test_answers_are_summarised_over_participants(folder):
     aligned = findings.tables["validation_alignment"].iloc[-1]
     assert (aligned["model"], aligned["rating"], aligned["mean"]) == ("all", "all", 2.5)
     assert aligned["ci_high"] == pytest.approx(2.5 + 3.182446 * np.sqrt(5 / 3 / 4))
-    assert "140 of the 160" in findings.notes[0]
+    assert "70 of the 80" in findings.notes[0]
 
 
 def test_friedman_finds_unanimous_preferences(context, folder):
@@ -134,7 +237,7 @@ def test_a_participant_who_withdrew_leaves_no_trace(folder, tmp_path):
     prepared.save(copy)
     shutil.rmtree(participant_folder(copy, "004"))
     tables = analyse_validation(answers, copy).tables
-    assert set(tables["validation_similarity"]["participants"]) == {3}
+    assert set(tables["validation_alignment"]["participants"]) <= {1, 2, 3}
     assert "004" not in set(tables["validation_answers"]["participant"])
 
 
@@ -153,7 +256,7 @@ def test_without_the_deep_extra_one_model_remains_and_other_files_stay(
     monkeypatch.setattr(search_intent, "is_installed", lambda _: False)
     (tmp_path / "notes.txt").touch()
     with pytest.warns(GazelabWarning) as caught:
-        first, again = (prepare_validation(context, ["001"], 250, tmp_path) for _ in range(2))
+        first, again = (prepare_validation(context, ["001"], 17, tmp_path) for _ in range(2))
     assert first == again
     assert Counter(item.model for item in first.items["001"]) == {"linear_regression": 16}
     assert "'deep' extra" in str(caught[0].message)

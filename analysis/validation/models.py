@@ -1,8 +1,7 @@
-"""Train each model under each mapping, and attack it on the returning participants' trials."""
+"""The private models whose predictions returning participants judge."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,22 +13,12 @@ from analysis.privacy.schemes import PLAIN, Scheme
 from analysis.privacy.search_intent import SearchIntent, Training
 from analysis.privacy.settings import PrivacySettings
 from analysis.privacy.training_set import Fit
-from analysis.validation.inversion import class_representatives, invert, observed_outputs
 from stimuli_tools.common.seeds import generator
 
 
-class Recovered(NamedTuple):
-    """What one model gives away of some trials. Each array has one entry a trial."""
-
-    predicted: np.ndarray
-    reconstructions: np.ndarray
-    controls: np.ndarray
-    """The representative of the trial's true class."""
-
-
 @dataclass(frozen=True, eq=False)
-class Target:
-    """The models to attack: their training records, and each mapping's budgets for those."""
+class Models:
+    """The learners, their training records, and each mapping's budgets for those."""
 
     training: Training
     learners: Sequence[str]
@@ -37,25 +26,17 @@ class Target:
     settings: PrivacySettings
     seed: int
 
-    def attack(
-        self, participant: str, pictures: np.ndarray, labels: np.ndarray
-    ) -> dict[tuple[str, str], Recovered]:
-        """Return what is recovered, by learner and by mapping or ``plain``.
+    def train(self, participant: str, kinds: Sequence[str]) -> dict[tuple[str, str], LinearModel]:
+        """A model for each learner and each of these mappings, or ``plain``.
 
         Each participant gets models with noise of their own. If all judged the same draw, a test
         would take its luck for a property of the mapping.
         """
-        components = self.training.components
-        features, recovered = components.features(pictures), {}
-        for learner in self.learners:
-            for budgets in (PLAIN, *self.schemes):
-                model = self._train(learner, budgets, generator(self.seed, participant, learner))
-                recovered[learner, budgets] = Recovered(
-                    model.predict(features),
-                    components.pictures(invert(model, observed_outputs(model, features))),
-                    components.pictures(class_representatives(model)[labels]),
-                )
-        return recovered
+        return {
+            (learner, kind): self._train(learner, kind, generator(self.seed, participant, learner))
+            for learner in self.learners
+            for kind in kinds
+        }
 
     def guarantee(self, learner: str, mapping: str) -> Guarantee:
         """The certified terms of a model, which are the same for every draw of its noise."""
@@ -74,41 +55,40 @@ class Target:
         return LEARNERS[learner].fit(self.training.train, protected, scheme.threshold, rng)
 
 
-def choose_targets(
+def choose_models(
     task: SearchIntent,
     participants: Sequence[str],
     learners: Sequence[str],
     schemes: Sequence[Scheme],
     settings: PrivacySettings,
     seed: int,
-) -> dict[str, Target]:
+) -> dict[str, Models]:
     """For each returning participant, models that have their trials among the protected ones.
 
     The fold with the fewest of them stands in for the public. For those who are in it, another
     fold does.
     """
 
-    def target(public: int) -> Target:
+    def models(public: int) -> Models:
         training = task.training(settings, public=public)
         of_rows = {scheme.name: scheme.of_rows(training.rows) for scheme in schemes}
-        return Target(training, learners, of_rows, settings, seed)
+        return Models(training, learners, of_rows, settings, seed)
 
     fold_of = {name: task.folds[task.participants == name].max() for name in participants}
     first, second = sorted(np.unique(task.folds[task.folds >= 0]), key=[*fold_of.values()].count)[
         :2
     ]
     public_of = {name: second if fold == first else first for name, fold in fold_of.items()}
-    targets = {fold: target(fold) for fold in set(public_of.values())}
-    return {name: targets[fold] for name, fold in public_of.items()}
+    splits = {fold: models(fold) for fold in set(public_of.values())}
+    return {name: splits[fold] for name, fold in public_of.items()}
 
 
-def guarantee_table(targets: set[Target]) -> pd.DataFrame:
-    """The terms that hold for each private model in all of these targets."""
-    anyone = next(iter(targets))
+def guarantee_table(splits: set[Models]) -> pd.DataFrame:
+    """The terms that hold for each private model under all of these splits."""
+    anyone = next(iter(splits))
     return pd.DataFrame(
         {"model": learner, "mapping": mapping, "budgets_from": anyone.settings.budgets_from}
-        | weakest([target.guarantee(learner, mapping) for target in targets])
-        | {"eps_max": anyone.settings.eps_max}
+        | weakest([split.guarantee(learner, mapping) for split in splits])
         for learner in anyone.learners
         for mapping in anyone.schemes
     )

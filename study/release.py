@@ -153,6 +153,8 @@ def release(
     of_units = averages.spending(request.mechanism, charged.unit_budgets, threshold)
     spent = (of_units + budgets.predictor_epsilon)[charged.units] / charged.records_per_unit
     charges = dict(zip(accounts, np.bincount(charged.owners, spent).tolist(), strict=True))
+    # The totals that are stated rest on the numbers of rows, so those are not hidden.
+    guarantee = charged.pure_guarantee(spent, REPLACE)
     cap, highest = ledger.preview(charges, settings.cap)
     if isinstance(rows.values, Fixations) and request.grid is None:
         # A participant's smallest budget is nearly always the smallest there is.
@@ -166,9 +168,9 @@ def release(
             protected = replace(protected, budgets=predicted)
         value = _compute(request, rows.values, protected, threshold)
         about = {"statistic": str(request), "mechanism": request.mechanism}
-        cap, highest = ledger.spend(charges, settings.cap, trial_epsilon=spent.max(), **about)
-    # The totals that are stated rest on the numbers of rows, so those are not hidden.
-    guarantee = charged.pure_guarantee(spent, REPLACE)
+        # One trial's rating can set the budget of its whole unit.
+        of_trial = guarantee.largest_epsilon
+        cap, highest = ledger.spend(charges, settings.cap, trial_epsilon=of_trial, **about)
     notes = (*budgets.caveats, *rows.notes, *_cautions(request, public))
     return Release(request, value, guarantee, cap, highest, notes)
 

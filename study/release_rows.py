@@ -173,6 +173,8 @@ def _predicted(trials: pd.DataFrame, settings: PrivacySettings, n_levels: int) -
     cost = SHARE_OF_LARGEST * whole[-1]
     table, source = np.minimum(whole, whole[-1] - cost), settings.budgets_from
     durations_ms, ratings = trials[[FEATURE, "rating"]].to_numpy(float, na_value=np.nan).T
+    if np.isnan(durations_ms).all():
+        raise InputError("These trials have no gaze to predict a rating from. Leave out --budgets.")
     quantile = settings.cautious_quantile if source == "cautious_gaze" else 0.5
 
     def predict(epsilon: float) -> np.ndarray:

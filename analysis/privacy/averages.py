@@ -22,7 +22,6 @@ LAPLACE = "laplace"
 AVERAGE_MECHANISMS = (LAPLACE, "sample", "threshold", "minimum")
 NOISE_SCALE = 2.0
 MAX_CELLS = 10_000
-_CELLS_PER_EPSILON = 1.0
 _DEFAULT_CELLS = (12, 1200)
 
 
@@ -103,8 +102,8 @@ def private_heatmap(
     budgets, participants
         One for each position. One number serves as everyone's budget.
     size
-        Columns and rows, chosen without looking at the gaze. Every cell gets the same noise, so
-        about as many cells as the participants' budgets add up to is a good choice.
+        Columns and rows, chosen without looking at the gaze. Every cell gets the same noise. If
+        the participants' budgets add up to 100, take about 40 cells, and at 1,000 about 200.
     weights
         Usually the fixations' durations. Only their proportions within a participant count.
     mechanism, threshold, rng
@@ -138,7 +137,8 @@ def private_heatmap(
 
 def suitable_size(total_epsilon: float, aspect: float) -> tuple[int, int]:
     """Columns and rows at which a map stands out of its noise. Both arguments must be public."""
-    cells = np.clip(_CELLS_PER_EPSILON * total_epsilon, *_DEFAULT_CELLS)
+    # More cells show more detail, and each holds less of the signal. Both must gain from ε.
+    cells = np.clip(2 * total_epsilon ** (2 / 3), *_DEFAULT_CELLS)
     return max(1, round(np.sqrt(cells * aspect))), max(1, round(np.sqrt(cells / aspect)))
 
 

@@ -138,6 +138,13 @@ def test_a_participant_loses_at_most_their_stated_total(table_loss, unit):
     assert 0.5 < loss / stated(said)[1] <= SLACK
 
 
+def test_one_rating_costs_no_more_than_the_ledger_says_of_a_trial(table_loss):
+    rest = [("a", 7, 2)] * 3 + [OTHERS[1]]
+    options = (*QUERIES["count"], "--unit", "participant")
+    loss, said = table_loss([("a", 1, 2), *rest], [("a", 7, 2), *rest], *options)
+    assert 5 / 4 < loss <= float(re.search(r'"trial_epsilon": ([\d.]+)', said)[1])
+
+
 @pytest.mark.parametrize(
     ("query", "module", "constant"),
     [("mean", averages, "NOISE_SCALE"), ("median", exponential, "WEIGHT_PER_COST")],

@@ -102,7 +102,7 @@ def command(
     from study import release_files
     from study.folder import find_workspace
     from study.release import AVERAGES, Request, release
-    from study.release_rows import TableColumns, rows_of_table, rows_of_trials
+    from study.release_rows import TableColumns, rows_of_table
 
     if not data.exists():
         raise InputError(f"{data}: no such file or folder. Check the path.")
@@ -139,6 +139,8 @@ def command(
         )
         rows = rows_of_table(data, request, columns, settings.privacy, epsilon)
     else:
+        from study.release_trials import rows_of_trials
+
         _refuse(
             "a dataset",
             participant_column=participant_column,

@@ -18,7 +18,7 @@ from scipy.special import logsumexp
 
 from analysis.dataset.store import save_dataset
 from analysis.privacy import averages, exponential, level_predictor, noise
-from study import release_rows
+from study import release_trials
 from tests.made_up import made_up_dataset
 
 QUERIES = {
@@ -216,7 +216,7 @@ def test_the_audit_notices_a_predictor_without_noise(dataset, dataset_loss, monk
     def median_rating(durations_ms, ratings, *_, **__):
         return np.full(len(ratings), int(np.quantile(ratings, 0.5, method="lower")))
 
-    monkeypatch.setattr(release_rows, "private_levels", median_rating)
+    monkeypatch.setattr(release_trials, "private_levels", median_rating)
     assert dataset_loss(dataset, rated(dataset, 7), *GAZE)[0] > 50
 
 

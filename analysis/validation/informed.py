@@ -5,6 +5,7 @@ often each image was the target, which spends the trial's whole ε on that one f
 the other records leaves this trial's part and the noise, and the largest entry is the best guess.
 """
 
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -33,13 +34,17 @@ def success(epsilon: float, n_images: int, seed: int) -> float:
     return float(np.mean(tallies.argmax(axis=1) == 0))
 
 
-def draw_belief(target: Image.Image, others: list[Image.Image], named: float) -> Image.Image:
-    """Lay the images over each other as often as each is named, above a bar for the target."""
-    first, *rest = (np.asarray(image.resize(BLEND_PX), float) for image in (target, *others))
-    blend = named * first + (1 - named) * np.mean(rest, axis=0)
+def overlaid(images: Sequence[Image.Image]) -> Image.Image:
+    """The images in equal parts, at the size of a belief."""
+    small = [np.asarray(image.resize(BLEND_PX, reducing_gap=1.5)) for image in images]
+    return Image.fromarray((np.sum(small, axis=0, dtype=np.uint32) // len(small)).astype(np.uint8))
+
+
+def draw_belief(target: Image.Image, others: Image.Image, named: float) -> Image.Image:
+    """Show the target over the `overlaid` others as strongly as it is named, above a bar."""
     width_px, top_px = BLEND_PX
     picture = Image.new("RGB", (width_px, top_px + BAR_PX), _EMPTY)
-    picture.paste(Image.fromarray(blend.round().astype(np.uint8)))
+    picture.paste(Image.blend(others, target, named))
     draw = ImageDraw.Draw(picture)
     draw.rectangle((0, top_px, named * width_px, top_px + BAR_PX), _FILLED)
     font, y_px = ImageFont.load_default(BAR_PX // 2), top_px + BAR_PX / 2

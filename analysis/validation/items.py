@@ -95,11 +95,9 @@ class ItemMaker:
 
     def _beliefs(self, trial: pd.Series) -> dict[str, Any]:
         original = self._original(trial)
-        target, *others = (
-            image.resize(informed.BLEND_PX)
-            for image in (original, *map(open_image, trial["others"]))
-        )
-        n_images = 1 + len(others)
+        target = informed.overlaid([original])
+        others = informed.overlaid([open_image(file) for file in trial["others"]])
+        n_images = 1 + len(trial["others"])
         success = {
             name: informed.success(table[trial["level"] - 1], n_images, self.seed)
             for name, table in self.budgets.items()

@@ -17,7 +17,7 @@ MIN_CHOICE_SHARE = 0.5
 
 def first_alike(pictures: Mapping[str, Image.Image]) -> dict[str, str]:
     """For each picture, the one to show for it. Those that are shown all differ visibly."""
-    pixels = {name: np.asarray(picture, float) for name, picture in pictures.items()}
+    pixels = {name: np.asarray(picture, np.int16) for name, picture in pictures.items()}
     shown: dict[str, str] = {}
     for name, own in pixels.items():
         alike = (

@@ -35,7 +35,8 @@ def events_of_samples(
             for run, phase in enumerate(phases[starts])
             if phase >= 0
         }
-        segments.append(Segment(int(numbers[first]), edges_ms[0], np.inf, eyes))
+        segments.append(Segment(int(numbers[first]), np.nan, eyes=eyes))
+        segments[-1].cover(time_ms[first:stop])
         key = samples["task"].iat[first], samples["trial"].iat[first]
         spans[key] = TrialSpan("", edges_ms[0], np.inf, held, {}, True, (segments[-1].number,))
     columns = {

@@ -63,8 +63,12 @@ def rows_in_phases(events: pd.DataFrame, windows: Windows) -> pd.DataFrame:
             near[(end_ms[near] > window.start_ms) & (segments[near] == window.segment.number)]
         )
     rows = np.concatenate([order[:0], *picks])
-    facts = np.array([(w.span, w.phase, w.start_ms, w.end_ms) for w in phased]).reshape(-1, 4)
-    span, phase, from_ms, until_ms = np.repeat(facts, [len(pick) for pick in picks], axis=0).T
+    facts = np.array(
+        [(w.span, w.phase, w.start_ms, w.end_ms, *_inner_ms(w.segment)) for w in phased]
+    )
+    facts = np.repeat(facts.reshape(-1, 6), [len(pick) for pick in picks], axis=0)
+    span, phase, from_ms, until_ms, inner_start_ms, inner_end_ms = facts.T
+    is_open = (start_ms[rows] < inner_start_ms) | (end_ms[rows] > inner_end_ms)
     first_ms, last_ms = np.maximum(start_ms[rows], from_ms), np.minimum(end_ms[rows], until_ms)
     return events.take(rows).assign(
         span=span.astype(int),
@@ -72,8 +76,13 @@ def rows_in_phases(events: pd.DataFrame, windows: Windows) -> pd.DataFrame:
         start_ms=first_ms - windows.onsets_ms[span.astype(int)],
         tracker_start_ms=first_ms,
         duration_ms=last_ms - first_ms,
-        clipped=(start_ms[rows] < from_ms) | (end_ms[rows] > until_ms),
+        clipped=(start_ms[rows] < from_ms) | (end_ms[rows] > until_ms) | is_open,
     )
+
+
+def _inner_ms(segment: Segment) -> tuple[float, float]:
+    """An event beyond these times holds the first or last sample, and may have lasted longer."""
+    return segment.start_ms + segment.interval_ms, segment.end_ms - segment.interval_ms
 
 
 def event_tables(

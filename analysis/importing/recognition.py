@@ -89,7 +89,9 @@ def _described(
 ) -> tuple[UserTable, ImportOptions]:
     """Turn a description into the --column, --unit and --resolution that a user would give."""
     facts = (title.partition(":") for title in table.titles)
-    facts_of_file = {name: value.strip() for name, _, value in facts if value.strip()}
+    facts_of_file = {
+        name: value.strip().split("\t")[0] for name, _, value in facts if value.strip()
+    }
     wanted = {*known.columns.get("participant", "").split("|"), *known.resolution}
     text = table.text.assign(
         **{n: v for n, v in facts_of_file.items() if n in wanted - {*table.text}}

@@ -44,17 +44,18 @@ def find_samples(table: UserTable, columns: ColumnMap) -> pd.Series:
     is_sample = pd.Series(True, index=table.text.index)
     if is_data_viewer(table):
         return is_sample
+
+    def filled(*names: str) -> pd.Series:
+        found = filter(None, (columns.find(table, name) for name in names))
+        return table.text[list(found)].notna().any(axis=1)
+
     for column in _with_few_words(table):
         words = table.text[column].str.lower()
         marked = words.isin(_SAMPLE_WORDS)
         # In a memory task, "sample" is a part of the trial, beside "test".
         is_plain = "sample" not in set(words[marked]) or words[~marked].str.match(_OTHER_ROWS).all()
         if marked.mean() > 0.3 and is_plain:
-            return marked
-
-    def filled(*names: str) -> pd.Series:
-        found = filter(None, (columns.find(table, name) for name in names))
-        return table.text[list(found)].notna().any(axis=1)
+            return marked | filled("y_px", "left_y_px", "right_y_px")  # A message has no y.
 
     has_gaze = filled("x_px", "left_x_px", "right_x_px")
     if (is_judged := filled("validity", "left_validity", "right_validity")).any():

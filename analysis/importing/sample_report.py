@@ -51,6 +51,11 @@ def read_sample_report(whole: UserTable, options: ImportOptions, folder: Path) -
     times = pd.DataFrame({"eye": "", "start_ms": time_ms, "end_ms": time_ms}).loc[table.text.index]
     rows = find_row_trials(table, columns, times, NEEDS)
     rows["segment"] = rows.groupby(SOURCE_KEY, sort=False).ngroup() + 1
+    if (alone := ~rows["segment"].duplicated(keep=False)).any():
+        table.note(
+            f"{table.path}, line {alone.idxmax()}: this sample is a trial by itself. Check the "
+            "cells that name its participant, trial and stimulus."
+        )
     timelines = read_messages(whole, columns, time_ms, rows["segment"])
     rows = rows.assign(
         time_ms=time_ms, eye=read_eyes(table, columns), onset_ms=read_clocks(table)["onset_ms"]

@@ -88,7 +88,7 @@ def _text_rows(path: Path, expected: Collection[str], note: Note) -> Rows:
 def _around(
     line: int, header: list[str], head: list[Row], rows: Iterable[Row], separator: str | None
 ) -> Rows:
-    titles = tuple(" ".join(cells).strip() for number, cells in head if number < line)
+    titles = tuple("\t".join(cells).strip() for number, cells in head if number < line)
     body = (row for row in rows if row[0] > line and row[1] != header)
     return Rows(header, body, separator, titles)
 

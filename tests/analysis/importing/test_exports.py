@@ -236,6 +236,23 @@ def test_a_few_odd_rows_among_samples_are_left_out(imported):
     assert "line 103: '495' in the column 'time_ms' repeats" in " ".join(dataset.info.notes)
 
 
+def test_fixations_at_the_ends_of_a_recording_are_cut(imported):
+    assert list(imported(plain_samples()).fixations["clipped"]) == [True, False, True] * 2
+
+
+def test_a_sample_that_is_a_trial_by_itself_is_named(imported):
+    table = plain_samples()
+    table.loc[7, "stimulus"] = "a.jpg?"
+    assert "line 9: this sample is a trial by itself" in " ".join(imported(table).info.notes)
+
+
+def test_rows_that_a_column_marks_as_messages_are_no_samples(imported):
+    table = plain_samples().assign(Type="SMP")
+    table.loc[5, "Type"] = "SMP?"
+    message = pd.DataFrame({"time_ms": [52], "Type": "MSG", "x_px": "# Message: go"})
+    assert len(imported(pd.concat([table[:11], message, table[11:]])).samples("p01")) == 360
+
+
 def test_a_gzipped_table_in_other_units_without_keys(tmp_path):
     table = fixations([1], ["a"]).eval(
         "x_px = x_px / 1000\ny_px = y_px / 800\nstart_ms = start_ms / 1000"

@@ -56,7 +56,7 @@ def area_measures(events: TrialEvents) -> pd.DataFrame:
 
 def _of_fixations(events: TrialEvents) -> pd.DataFrame:
     hits = events.hits
-    looks = events.fixations[["start_ms", "duration_ms"]].iloc[hits["fixation"]]
+    looks = events.fixations[["start_ms", "duration_ms", "whole_ms"]].iloc[hits["fixation"]]
     looks = pd.concat([looks.reset_index(names="row"), hits], axis=1)
     looks = looks.sort_values(["row", "area", "fixation"])
     looks["arrives"] = looks.groupby(["row", "area"])["fixation"].diff() != 1
@@ -64,7 +64,7 @@ def _of_fixations(events: TrialEvents) -> pd.DataFrame:
     measures = {
         "fixation_count": each.size(),
         "dwell_ms": each["duration_ms"].sum(min_count=1),
-        "fixation_duration_mean_ms": each["duration_ms"].mean(),
+        "fixation_duration_mean_ms": each["whole_ms"].mean(),
         "first_fixation_ms": each["start_ms"].min(),
         "revisits": each["arrives"].sum() - 1,
     }

@@ -29,15 +29,6 @@ def horizontal_share(events: TrialEvents) -> pd.Series:
     return (moves["dx_px"] > moves["dy_px"]).groupby(level=0).mean()
 
 
-def blink_duration(events: TrialEvents) -> pd.Series:
-    """A trial has few blinks, so one that is cut by the phase's edge would swamp the mean."""
-    return (
-        events.blinks.loc[~events.blinks["clipped"].fillna(False), "duration_ms"]
-        .groupby(level=0)
-        .mean()
-    )
-
-
 def fixation_pupil(events: TrialEvents) -> pd.Series:
     """Pupil size of each fixation. Trackers write 0 where they have none."""
     return events.fixations["pupil"].where(events.fixations["pupil"] > 0)

@@ -45,24 +45,24 @@ _OURS = {
         "1/s", "Fixations per second",
         lambda events: events.count("fixations") / events.duration_s),
     "fixation_duration_mean_ms": Feature(
-        "ms", "Mean fixation duration", _of("fixations", "duration_ms", "mean")),
+        "ms", "Mean fixation duration", _of("fixations", "whole_ms", "mean")),
     "fixation_duration_median_ms": Feature(
-        "ms", "Median fixation duration", _of("fixations", "duration_ms", "median")),
+        "ms", "Median fixation duration", _of("fixations", "whole_ms", "median")),
     "fixation_duration_sd_ms": Feature(
-        "ms", "SD of fixation duration", _of("fixations", "duration_ms", "std")),
+        "ms", "SD of fixation duration", _of("fixations", "whole_ms", "std")),
     "fixation_duration_max_ms": Feature(
-        "ms", "Longest fixation", _of("fixations", "duration_ms", "max")),
+        "ms", "Longest fixation", _of("fixations", "whole_ms", "max")),
     "fixation_duration_early_ms": Feature(
         "ms", "Mean fixation duration in the first half",
-        lambda events: measures.half_mean(events.fixations, "duration_ms", late=False)),
+        lambda events: measures.half_mean(events.fixations, "whole_ms", late=False)),
     "fixation_duration_late_ms": Feature(
         "ms", "Mean fixation duration in the second half",
-        lambda events: measures.half_mean(events.fixations, "duration_ms", late=True)),
+        lambda events: measures.half_mean(events.fixations, "whole_ms", late=True)),
 
     "saccade_count": Feature(
         "count", "Number of saccades", lambda events: events.count("saccades")),
     "saccade_duration_mean_ms": Feature(
-        "ms", "Mean saccade duration", _of("saccades", "duration_ms", "mean")),
+        "ms", "Mean saccade duration", _of("saccades", "whole_ms", "mean")),
     "saccade_amplitude_mean_deg": Feature(
         "deg", "Mean saccade amplitude", _of("saccades", "amplitude_deg", "mean")),
     "saccade_amplitude_mean_px": Feature(
@@ -82,7 +82,7 @@ _OURS = {
     "blink_rate_hz": Feature(
         "1/s", "Blinks per second", lambda events: events.count("blinks") / events.duration_s),
     "blink_duration_mean_ms": Feature(
-        "ms", "Mean blink duration", measures.blink_duration),
+        "ms", "Mean blink duration", _of("blinks", "whole_ms", "mean")),
 
     "dispersion_deg": Feature(
         "deg", "RMS distance of fixations from their centre",

@@ -197,7 +197,13 @@ class TrialEvents:
         if self.window_ms:
             events = events[~self.misses_window.to_numpy()[events.index]]
             events = _cut(events, *self.window_ms, whole=name == "saccades")
-        return events.assign(late=_in_second_half(events))
+        return events.assign(whole_ms=whole_durations_ms(events), late=_in_second_half(events))
+
+
+def whole_durations_ms(events: pd.DataFrame) -> pd.Series:
+    """An event that an edge cut counts, and so does its time, but how long it lasted is unknown."""
+    is_cut = events["clipped"].fillna(False) if "clipped" in events else False
+    return events["duration_ms"].mask(pd.Series(is_cut, events.index))
 
 
 def checked_window(window_ms: Sequence[float] | None) -> tuple[float, float] | None:

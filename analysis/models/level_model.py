@@ -3,7 +3,7 @@
 import os
 import warnings
 import zipfile
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +28,8 @@ from stimuli_tools.common.versions import versions
 from stimuli_tools.geometry import Screen
 
 MODEL_FILE = "level_model.skops"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""A model of format 1 was trained on durations that included cut fixations and saccades."""
 _FITTED = [field.name for field in fields(CalibratedLevels)]
 _DURATION_TOLERANCE = 1.25
 
@@ -81,6 +82,9 @@ class LevelModel:
             ``p_1``, ``p_2``, ... which sum to 1. All are missing for a trial without fixations.
         """
         dataset = data if isinstance(data, Dataset) else load_dataset(data)
+        if self.info.format_version == 1:
+            uncut = {n: dataset.tables[n].assign(clipped=False) for n in ("fixations", "saccades")}
+            dataset = replace(dataset, **uncut)
         trials = dataset.trials
         in_task = trials["task"] == "free_viewing"
         wanted = (is_main(trials) & (in_task | ~in_task.any())) | all_trials

@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from analysis.features.trial_events import whole_durations_ms
+
 MAX_WORD = 4
 _DIRECTIONS = 4
 _LETTERS = 2 * _DIRECTIONS
@@ -37,11 +39,11 @@ def privaceye_features(
         if kind != "all":
             columns[f"{kind}_saccade_share"] = count / n_saccades["all"]
     measures = {
-        "fixation_duration": (fixations["duration_ms"], ("mean", "max", "var")),
+        "fixation_duration": (whole_durations_ms(fixations), ("mean", "max", "var")),
         "fixation_x": (fixations["x_px"], ("mean", "var")),
         "fixation_y": (fixations["y_px"], ("mean", "var")),
         "saccade_amplitude": (amplitude, ("mean", "max", "var")),
-        "blink_duration": (blinks["duration_ms"], ("mean", "var")),
+        "blink_duration": (whole_durations_ms(blinks), ("mean", "var")),
         "pupil": (fixations["pupil"].where(fixations["pupil"] > 0), ("mean", "var")),
     }
     for name, (values, statistics) in measures.items():

@@ -64,11 +64,10 @@ def _borrowed(context: Context, trials: pd.DataFrame) -> pd.DataFrame:
 
 
 def _measures(located: pd.DataFrame, rows: pd.Index) -> pd.DataFrame:
-    """By row, draw and region. A fixation that the trial's edge cut has no duration of its own."""
+    """By row, draw and region."""
     fixations = located.dropna(subset=["x_px", "y_px", "aoi_is_private"]).rename_axis("row")
     fixations = fixations.assign(
         region=np.where(fixations["aoi_is_private"].astype(bool), "private", "other"),
-        whole_ms=fixations["duration_ms"].mask(fixations["clipped"].fillna(False)),
     )
     measures = fixations.groupby(["row", "draw", "region"]).agg(
         fixation_duration_mean_ms=("whole_ms", "mean"),

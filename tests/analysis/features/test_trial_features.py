@@ -11,6 +11,7 @@ from sklearn.model_selection import LeaveOneGroupOut, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from analysis import area_table
 from analysis.dataset.tables import DatasetInfo
 from analysis.features import FEATURES, gaze_map, scanpath_similarity, trial_features
 from analysis.features.settings import FeatureSettings
@@ -173,3 +174,20 @@ def test_real_fixations_tell_searching_from_counting(shared_data):
         cv=LeaveOneGroupOut(),
     )
     assert scores.mean() > 0.89
+
+
+def test_a_fixation_that_an_edge_cut_counts_and_dwells_but_has_no_duration():
+    box = {"aoi": ["all"], "x_px": 0, "y_px": 0, "width_px": 900, "height_px": 900}
+    data = tiny(fixations=FIXATIONS.assign(clipped=[True, False, None, True]), aois=box)
+    assert_features(
+        first_trial(data),
+        fixation_count=4,
+        fixation_duration_mean_ms=250,
+        fixation_duration_early_ms=200,
+        fixation_duration_late_ms=300,
+    )
+    assert_features(area_table(data).iloc[0], dwell_ms=800, fixation_duration_mean_ms=250)
+    # The window leaves the second fixation whole, and 100 ms of the third.
+    assert_features(
+        area_table(data, (120, 500)).iloc[0], dwell_ms=300, fixation_duration_mean_ms=200
+    )

@@ -1,5 +1,6 @@
 from dataclasses import replace
 from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -130,3 +131,12 @@ def test_the_stored_numbers_give_the_probabilities_of_scikit_learn(given):
 
     found = np.exp(fitted.evidence(features)[:, columns]) * fitted.counts[columns] / 200
     np.testing.assert_allclose(found, expected, atol=1e-6)
+
+
+def test_a_stored_model_of_format_2_predicts_what_it_did():
+    tests = Path(__file__).parents[2]
+    model = load_model(tests / "formats/level_model")
+    with pytest.warns(GazelabWarning):
+        predicted = model.predict(tests / "format_1/study")
+    first_given = [0.9871, 0.9557, 0.1162, 0.3421, 0.9687, 0.7097]
+    assert predicted["p_private"].tolist() == pytest.approx(first_given, abs=1e-4)

@@ -1,58 +1,69 @@
 """How often each test rejects when there is no effect, and how often it finds one.
 
-Cohorts are drawn at the feature level, with participant and image effects on gaze and on rating.
+Cohorts are drawn at the feature level. Unless a case says otherwise, 24 participants each see one
+of 4 blocks of 50 images in 7 attributes, which carry half of the images' variance.
 """
 
-import argparse
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+from tally import arguments, tally
 
-from analysis.stats import crossed_test, kruskal_wallis, mann_whitney
+from analysis.stats import crossed_test, default_test, kruskal_wallis, mixed_model, same_image_test
 
 # The tests draw the same cohorts.
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.analysis.stats.cohorts import cohort
 
-# Each has its feature, its predictor, and the design of its cohorts.
+INTERCEPTS = "gaze ~ step + (1 | participant) + (1 | target_image) + (1 | attribute)"
+SLOPES = INTERCEPTS + " + (0 + step | participant)"
+
+
+def draw(number, design):
+    trials = cohort(np.random.default_rng([7, number]), **{"nested": 0.5} | design)
+    return trials.assign(step=trials["rating"] - 4)
+
+
+def null(number, dv="gaze", predictor="rating", others=False, **design):
+    trials = draw(number, design)
+    tests = {"default_test": default_test}
+    if others:
+        tests |= {"crossed_test": crossed_test, "kruskal_wallis": kruskal_wallis}
+    return {name: test(trials, dv, predictor).p[0] < 0.05 for name, test in tests.items()}
+
+
+def same_image(number, **design):
+    return {"same_image_test": same_image_test(draw(number, design), "gaze").p[0] < 0.05}
+
+
+def power(number, formula, **design):
+    trials = draw(number, design)
+    return {
+        "default_test": default_test(trials, "gaze", "rating").p[0] < 0.05,
+        "the model that made the data": mixed_model(trials, formula).anova.p[0] < 0.05,
+    }
+
+
 CASES = {
-    "100 participants, 4 blocks of 50 images": ("gaze", "rating", {"participants": 100}),
-    "24 participants, 4 blocks of 50 images": ("gaze", "rating", {}),
-    "24 participants, a skewed feature": ("skewed", "rating", {}),
-    "24 participants, a feature that is mostly 0": ("rare", "rating", {}),
-    "24 participants whose slopes vary around 0": ("gaze", "rating", {"slopes": 0.15}),
-    "4 participants whose slopes vary around 0": (
-        "gaze", "rating", {"participants": 4, "blocks": 1, "slopes": 0.15}),
-    "4 images, a label of the image": ("gaze", "is_private", {"images": 4, "blocks": 1}),
-    "a label with four groups": ("gaze", "condition", {"images": 12}),
-    "3 experts among 24": ("gaze", "expert", {"experts": 0.125}),
-    "2 experts among 4": ("gaze", "expert", {"participants": 4, "blocks": 1, "experts": 0.5}),
-    "24 participants, a true slope of 0.1": ("gaze", "rating", {"effect": 0.1}),
-}  # fmt: skip
-
-
-def p_values(trials, feature, predictor):
-    if predictor == "expert":
-        means = trials.groupby(["participant", "expert"], as_index=False)[feature].mean()
-        paper = mann_whitney(means, feature, predictor)
-    else:
-        paper = kruskal_wallis(trials, feature, predictor)
-    return crossed_test(trials, feature, predictor).p[0], paper.p[0]
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cohorts", type=int, default=500)
-    parser.add_argument("--seed", type=int, default=0)
-    arguments = parser.parse_args()
-    print(f"{'':46}{'default test':>14}{'paper test':>14}")
-    for name, (feature, predictor, design) in CASES.items():
-        rng = np.random.default_rng(arguments.seed)
-        p = [p_values(cohort(rng, **design), feature, predictor) for _ in range(arguments.cohorts)]
-        default, paper = np.mean(np.array(p) < 0.05, axis=0)
-        print(f"{name:46}{default:14.1%}{paper:14.1%}", flush=True)
-
+    "nested": partial(null, others=True),
+    "100-half": partial(null, participants=100, others=True),
+    "100-quarter": partial(null, participants=100, nested=0.25, others=True),
+    "slopes": partial(null, slopes=0.15, image_slopes=0.1, attribute_slopes=0.1),
+    "weak-slopes": partial(null, slopes=0.06, attribute_slopes=0.06),
+    "skewed": partial(null, dv="skewed"),
+    "mostly-zero": partial(null, dv="rare"),
+    "4-people": partial(null, participants=4, blocks=1, slopes=0.15),
+    "4-images": partial(null, predictor="is_private", images=4, blocks=1, nested=None),
+    "attribute-label": partial(null, predictor="is_private"),
+    "four-groups": partial(null, predictor="condition", images=12, nested=None),
+    "3-experts": partial(null, predictor="expert", experts=0.125),
+    "same-image": partial(same_image, confounded=0.5, slopes=0.1),
+    "power": partial(power, formula=INTERCEPTS, effect=0.06),
+    "power-slopes": partial(power, formula=SLOPES, effect=0.085, slopes=0.1),
+    "power-100": partial(power, formula=INTERCEPTS, effect=0.032, participants=100),
+}
 
 if __name__ == "__main__":
-    main()
+    tally(CASES, arguments(__doc__, CASES, cohorts=1000).parse_args())

@@ -3,11 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 
 import analysis
 from analysis.dataset.tables import Dataset, DatasetInfo
 from analysis.sections.context import Context
 from analysis.sections.time_course import compute, draw
+from analysis.settings import AnalysisSettings
 from stimuli_tools.common.errors import GazelabWarning, InputError, UnsupportedError
 from tests.made_up import made_up_dataset
 
@@ -115,3 +117,32 @@ def test_the_report_draws_each_panel(made_up):
 def test_the_report_skips_data_without_areas_or_samples(made_up):
     with pytest.raises(UnsupportedError, match="It takes areas"):
         compute.run(Context(replace(made_up, aois=made_up.aois[:0], sample_files={})))
+
+
+def test_listeners_come_to_look_at_the_target(shared_data, tmp_path):
+    data = analysis.import_files([shared_data / "dataviewer/visual_world_samples.txt.gz"], tmp_path)
+    course = analysis.time_course(data, "looks", around="TargetOnset")
+
+    counted = pd.read_csv(
+        shared_data / "reference/mixed/visual_world.csv", dtype={"participant": str}
+    )
+    target = course.query("aoi == 'Target_IA' and 200 < time_ms < 1000")
+    total_ms = (50 * target.groupby(["participant", "trial"])["looks"].sum()).rename("total_ms")
+    both = counted.join(total_ms, on=["participant", "trial"])
+    assert list(both["total_ms"]) == pytest.approx(list(both["target_dwell_ms"]))
+
+    lines = analysis.plot.time_course(course, ax=Figure().subplots()).lines
+    late = {line.get_label(): line.get_ydata()[-1] for line in lines[:4]}
+    assert late.pop("Target_IA") > 3 * max(late.values())
+    settings = AnalysisSettings(statistics={"time_course_around": "TargetOnset"})
+    assert "Looks to Target_IA were above" in compute.run(Context(data, settings)).summary[0]
+
+
+def test_the_pupil_widens_for_each_talker(shared_data, tmp_path):
+    data = analysis.import_files([shared_data / "dataviewer/pupil_samples.txt.gz"], tmp_path)
+    course = analysis.time_course(data, "pupil", around="PLAY_target")
+    ax = analysis.plot.time_course(course, by="talker", ax=Figure().subplots())
+    curves = {line.get_label(): line.get_xydata() for line in ax.lines[:-1]}
+    assert set(curves) == set(data.trials["talker"])
+    for time_ms, change in (points.T for points in curves.values()):
+        assert abs(change[time_ms == -75]) < 0.5 < change[time_ms > 500].max()

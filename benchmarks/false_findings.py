@@ -1,0 +1,112 @@
+"""How often the report's findings claim an effect that is not there.
+
+Each cohort goes from fixations through the report's own sections. `statistics`, `time_course`,
+`prediction` and `profiles` run that section on the simulated study of null_study.py. `osie` runs
+the statistics on real gaze, with each image's areas moved to another image and a random label.
+"""
+
+import os
+import re
+import tempfile
+import warnings
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from null_study import null_study
+from tally import arguments, tally
+
+import analysis
+from analysis.sections.builtin import all_sections
+from analysis.sections.context import Context
+
+OSIE = Path(os.environ.get("GAZELAB_TEST_DATA", Path(__file__).parents[2] / "shared/data")) / "osie"
+PRIMARY = "fixation_duration_mean_ms"
+SETTINGS = analysis.AnalysisSettings(
+    statistics={"bootstrap_resamples": 100},
+    prediction={"skip": ("transformer", "paper", "person_specific"), "forest_trees": 25},
+)
+
+
+def statistics(findings):
+    tests = findings.tables["statistics"]
+    claims = {}
+    for name, rows in tests.groupby("comparison", sort=False):
+        if name == "habituation":
+            rows = rows[rows["covariate"].notna()]
+        if rows["planned"].any():
+            claims[f"{name}: the primary feature"] = rows[rows["planned"]]["significant"].any()
+        if len(rows) > 1:
+            claims[f"{name}: any test, after correction"] = (rows["p_adjusted"] < 0.05).any()
+    return claims
+
+
+def time_course(findings):
+    clusters = findings.tables.get(
+        "time_course_clusters", pd.DataFrame(columns=["panel", "significant"])
+    )
+    found = set(clusters["panel"][clusters["significant"].astype(bool)])
+    return {f"{panel} differ by the label": panel in found for panel in ("looks", "pupil")}
+
+
+def prediction(findings):
+    verdicts = re.findall(r"(not reliably )?above chance", " ".join(map(str, findings.summary)))
+    names = "private or safe, above chance", "the rating, above chance"
+    return {name: not denial for name, denial in zip(names, verdicts, strict=True)}
+
+
+def profiles(findings):
+    return {"distinct profiles": findings.tables["profiles_test"]["p"][0] <= 0.05}
+
+
+def claims_of(read, context, options):
+    if options.primary_only and read is statistics:
+        context.measure_names = [PRIMARY]
+    section = next(section for section in all_sections() if section.name == read.__name__)
+    return read(section.run(context))
+
+
+def simulated(read, options, number):
+    with tempfile.TemporaryDirectory() as folder:
+        samples = Path(folder) if read is time_course else None
+        rng = np.random.default_rng([11, number])
+        data = null_study(rng, samples, options.participants, options.effect)
+        return claims_of(read, Context(data, SETTINGS, seed=number), options)
+
+
+@cache
+def osie():
+    with tempfile.TemporaryDirectory() as folder:
+        files = {"images": OSIE / "images", "areas": OSIE / "areas.csv", "rig": OSIE / "rig.toml"}
+        return analysis.import_files([OSIE / "fixations.csv"], Path(folder) / "osie", **files)
+
+
+def placebo(options, number):
+    data, rng = osie(), np.random.default_rng([13, number])
+    images = data.images["image"].to_numpy()
+    order = rng.permutation(images)
+    other = dict(zip(order, np.roll(order, 1), strict=True))
+    areas = data.aois.assign(image=data.aois["image"].map(other), is_private=True)
+    stimuli = data.trials["stimulus"].unique()
+    labels = dict(zip(stimuli, rng.choice(["a", "b"], len(stimuli)), strict=True))
+    trials = data.trials.assign(placebo=data.trials["stimulus"].map(labels))
+    data = replace(data, aois=areas.astype({"is_private": "boolean"}), trials=trials)
+    return claims_of(statistics, Context(data, SETTINGS, "placebo", seed=number), options)
+
+
+def main():
+    reads = {read.__name__: read for read in (statistics, time_course, prediction, profiles)}
+    parser = arguments(__doc__, [*reads, *["osie"] * OSIE.is_dir()], cohorts=500)
+    parser.add_argument("--participants", type=int, default=24)
+    parser.add_argument("--effect", type=float, default=0, help="1 plants what the report tests")
+    parser.add_argument("--primary-only", action="store_true", help="test one feature, not all")
+    options = parser.parse_args()
+    cases = {name: partial(simulated, read, options) for name, read in reads.items()}
+    with warnings.catch_warnings(action="ignore"):  # Of classifiers that have nothing to learn.
+        tally(cases | {"osie": partial(placebo, options)}, options)
+
+
+if __name__ == "__main__":
+    main()

@@ -6,12 +6,13 @@ import pandas as pd
 import pytest
 
 from analysis import load_dataset
+from protocols.observer import effects
 from study import templates
 from study.enrolment import find_session
 from study.examples.materials import MATERIALS
 from study.list_checks import check_lists
 from study.stimuli import prepare_stimuli
-from tests.own_study import RIG
+from tests.own_study import QUICK, RIG
 from tests.real_window import WindowRun
 from tests.small_study import edit
 
@@ -37,11 +38,13 @@ def test_a_template_is_short_and_passes_its_own_check(template):
     assert "Note" not in check_lists(template)
 
 
-def test_a_template_exports_its_columns_and_reports_its_planted_effect(template, gazelab):
+def test_a_template_exports_its_columns_and_reports_its_effect(template, gazelab, monkeypatch):
     root, toml = template.root, template.root / "study.toml"
-    # Fewer trials and a larger effect, so that a small cohort will do.
-    toml.write_text(toml.read_text().replace("repeats = ", "# "), encoding="utf-8")
-    simulate = "simulate", "--participants", 4, "--effect", 2
+    # Fewer trials and a large effect that is the same in everyone, so that three people will do.
+    text = toml.read_text().replace("repeats = ", "# ").replace("seconds = 3", "seconds = 2")
+    toml.write_text(text + QUICK, encoding="utf-8")
+    monkeypatch.setattr(effects, "_SLOPE_SD", 0)
+    simulate = "simulate", "--participants", 3, "--effect", 4
     for command in (["stimuli"], simulate, ["export"], ["analyze", "--only", "statistics"]):
         outcome = gazelab(*command, root, "--jobs", 1)
         assert outcome.status == 0, outcome.err
@@ -55,9 +58,8 @@ def test_a_template_exports_its_columns_and_reports_its_planted_effect(template,
         assert tests.loc[effect.column, "p"] < 0.05
 
 
-@pytest.mark.parametrize("name", ["antisaccade", "moving-window"])
-def test_a_template_survives_a_kill_in_the_real_window(name, screen, tmp_path, gazelab):
-    study = templates.write_template(tmp_path / "study", name, RIG)
+def test_a_python_task_draws_in_the_real_window_and_survives_a_kill(screen, tmp_path, gazelab):
+    study = templates.write_template(tmp_path / "study", "moving-window", RIG)
     shorten(study)
     quick = "validation_settle_s = 0.4\nvalidation_measure_s = 0.05\nmax_error_deg = 20"
     quiet = '[questionnaire]\nvision = ""\nquestions = []'

@@ -173,7 +173,6 @@ def _with_special_columns(
 def _check_script(row: Row) -> set[str]:
     """Return the columns that the row's steps fill."""
     written: set[str] = set()
-    is_scored = False
     for step in row.steps:
         if isinstance(step, Show) and step.is_empty and not (step.caption or step.dot):
             raise InputError(
@@ -181,13 +180,11 @@ def _check_script(row: Row) -> set[str]:
                 'skipped with when = "{column}".'
             )
         is_stimulus = claims_stimulus(step)
-        columns = answer_columns(step, Answer(), is_stimulus=is_stimulus).keys()
+        correct = step.is_right() if isinstance(step, Show | Ask) else None
+        columns = answer_columns(step, Answer(correct=correct), is_stimulus=is_stimulus).keys()
         if twice := written & columns:
             raise InputError(f"two steps fill the column '{min(twice)}'. Name them differently.")
         written |= columns
-        is_scored |= isinstance(step, Show | Ask) and step.is_right() is not None
-    if row.kind == "attention" and not is_scored:
-        raise InputError("an attention check needs a right answer. Give a step `correct`.")
     return written
 
 
@@ -197,6 +194,10 @@ def _check_row(row: Row, written: set[str], *, is_about_privacy: bool) -> None:
         raise InputError(
             f"{len(stimuli)} of its steps are the stimulus. Give one `show` stimulus = true, and "
             "those before it stimulus = false."
+        )
+    if row.kind == "attention" and "correct" not in written:
+        raise InputError(
+            "an attention check needs a right answer. Give a step `correct`, and answer = true."
         )
     if taken := row.columns.keys() & (written | OWN_COLUMNS):
         name = min(taken)

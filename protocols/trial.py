@@ -143,8 +143,9 @@ class Trial:
 
     def _show(self, step: Show | Blank, draw: Draw | None, *, is_stimulus: bool) -> Answer:
         stage, scene = self._stage, self._scene(step)
-        # Where no accuracy is asked for, as with the mouse, fixation cannot be held to a limit.
-        limit_deg = step.hold_deg if math.isfinite(self._drift_limit_deg) else None
+        # An error that the operator accepted widens the limit, and a mouse pilot has none.
+        slack_deg = self._drift_limit_deg - self.settings.quality.drift_limit_deg
+        limit_deg = step.hold_deg + slack_deg if step.hold_deg and slack_deg < math.inf else None
         hold = fixation_break(self._dot_px, limit_deg, stage.pages.screen) if limit_deg else None
         changed = (
             self._scenes.changed(step, self._dot_px)

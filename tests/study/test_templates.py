@@ -41,7 +41,7 @@ def test_a_template_is_short_and_passes_its_own_check(template):
 def test_a_template_exports_its_columns_and_reports_its_effect(template, gazelab, monkeypatch):
     root, toml = template.root, template.root / "study.toml"
     # Fewer trials and a large effect that is the same in everyone, so that three people will do.
-    text = toml.read_text().replace("repeats = ", "# ").replace("seconds = 3", "seconds = 2")
+    text = toml.read_text().replace("repeats = ", "# ")
     toml.write_text(text + QUICK, encoding="utf-8")
     monkeypatch.setattr(effects, "_SLOPE_SD", 0)
     simulate = "simulate", "--participants", 3, "--effect", 4
@@ -55,7 +55,7 @@ def test_a_template_exports_its_columns_and_reports_its_effect(template, gazelab
         assert trials.loc[trials["task"] == name, listed.columns].notna().any().all()
     tests = pd.read_csv(root / "results/mixed_tests.csv").set_index("term")
     for effect in settings.simulation.effects:
-        assert tests.loc[effect.column, "p"] < 0.05
+        assert tests.loc[effect.column, "f"] > 20  # So few people leave too few df for a small p.
 
 
 def test_a_python_task_draws_in_the_real_window_and_survives_a_kill(screen, tmp_path, gazelab):

@@ -31,7 +31,8 @@ test-linux: .venv/dev-installed
 test-windows: .venv/dev-installed
 	@$(call apt_install,$(TEST_PACKAGES) $(WINE_PACKAGES))
 	$(BIN)/python tests/windows/wine.py .venv/windows
-	xvfb-run -a -s "-screen 0 1366x768x24" .venv/windows/python -m pytest tests/windows
+	xvfb-run -a -s "-screen 0 1366x768x24" .venv/windows/python -m pytest \
+		tests/windows tests/stimuli_tools/common/test_folders.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

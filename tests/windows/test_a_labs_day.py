@@ -5,6 +5,7 @@ The tests follow one study, in order.
 """
 
 import json
+import shutil
 import subprocess
 import sys
 import time
@@ -161,3 +162,17 @@ def test_a_withdrawal_leaves_nothing_of_the_person(lab):
     files = (path for path in lab.study.rglob("*") if path.is_file())
     assert [path for path in files if any(name in path.read_bytes() for name in spellings)] == []
     assert "sim001" in set(lab.table("trials")["participant"])
+
+
+def test_a_study_from_a_list_is_rehearsed_and_exported(lab):
+    study = lab.study.with_name("Lesen 实验")
+    lab.run("init", study, "--template", "reading")
+    shutil.copy(lab.study / "rig.toml", study)
+    lab.run("stimuli", study)
+
+    lab.run("run", study, "--participant", "P1", *REHEARSAL)
+    lab.run("export", study)
+
+    trials, fixations = (lab.table(name, study / "data") for name in ("trials", "fixations"))
+    assert lab.table("participants", study / "data")["complete"].tolist() == [True]
+    assert set(fixations.query("phase == 'stimulus'")["trial"]) == set(trials["trial"])

@@ -8,7 +8,7 @@ from analysis.features.exclusion import is_main
 from analysis.features.table import FEATURES
 from analysis.privacy.budgets import mapping_table
 from analysis.privacy.guarantee import rounded_up
-from analysis.privacy.level_predictor import FEATURE, SHARE_OF_LARGEST, private_levels
+from analysis.privacy.level_predictor import BIN_EDGES, SHARE_OF_LARGEST, private_levels
 from analysis.privacy.noise import noise_from
 from analysis.privacy.settings import PrivacySettings
 from analysis.sections.context import Context
@@ -115,25 +115,19 @@ def _predicted(trials: pd.DataFrame, settings: PrivacySettings, n_levels: int) -
     whole = mapping_table(settings.mapping, settings, n_levels)
     cost = SHARE_OF_LARGEST * whole[-1]
     table, source = np.minimum(whole, whole[-1] - cost), settings.budgets_from
-    durations_ms, ratings = trials[[FEATURE, "rating"]].to_numpy(float, na_value=np.nan).T
-    if np.isnan(durations_ms).all():
+    if trials[list(BIN_EDGES)].isna().all(axis=None):
         raise InputError("These trials have no gaze to predict a rating from. Leave out --budgets.")
     quantile = settings.cautious_quantile if source == "cautious_gaze" else 0.5
 
     def predict(epsilon: float) -> np.ndarray:
         levels = private_levels(
-            durations_ms,
-            ratings,
-            n_levels,
-            epsilon=epsilon,
-            quantile=quantile,
-            noise=noise_from(None),
+            trials, n_levels, epsilon=epsilon, quantile=quantile, noise=noise_from(None)
         )
         return table[levels - 1]
 
     predictor = (
-        "The predictor learns from these rows' ratings and fixation durations, with noise of its "
-        f"own, at ε = {rounded_up(cost)}. That is included in the largest ε and in the totals."
+        "The predictor learns from these rows' ratings and gaze, with noise of its own, "
+        f"at ε = {rounded_up(cost)}. That is included in the largest ε and in the totals."
     )
     said = (*budget_caveats(table, source, settings, whole[-1]), predictor)
     return Budgets(np.full(len(trials), table[0]), table, said, predict, cost)

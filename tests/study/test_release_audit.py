@@ -36,7 +36,7 @@ class Observer:
 
     def __init__(self, kept=None, earlier=None):
         self.kept, self.outcomes = kept, iter(earlier.sums if earlier else ())
-        self.log_chance, self.sums, self.log_density = 0.0, [], None
+        self.log_chance, self.sums, self.draws = 0.0, [], []
 
     def keep(self, probabilities):
         kept = np.array(self.kept)
@@ -45,18 +45,18 @@ class Observer:
         return kept
 
     def choose(self, log_weights):
-        self.log_density = log_weights - logsumexp(log_weights)
+        self.draws.append(log_weights - logsumexp(log_weights))
         return 0
 
     def add_integer_laplace(self, value, scale):
-        self.log_density = -np.abs(np.arange(-2, 40) - value) / scale
+        self.draws.append(-np.abs(np.arange(-2, 40) - value) / scale)
         return 0
 
     def add_laplace(self, values, scale):
         self.sums.append((values, scale))
         if len(values) == 2:  # A mean. The ratio of two densities is largest far out.
             far = np.array(list(itertools.product([-99, 0, 99], repeat=2)))
-            self.log_density = -np.abs(far - values).sum(axis=1) / scale
+            self.draws.append(-np.abs(far - values).sum(axis=1) / scale)
         return next(self.outcomes, (values,))[0]
 
 
@@ -102,7 +102,7 @@ def table_loss(observe, tmp_path):
             said |= {
                 observe(each, path, "--rating-column", "rating", *options) for each in observers
             }
-            densities.append(logsumexp([o.log_chance + o.log_density for o in observers], axis=0))
+            densities.append(logsumexp([o.log_chance + o.draws[-1] for o in observers], axis=0))
         assert len(said) == 1
         return np.abs(densities[0] - densities[1]).max(), said.pop()
 
@@ -188,8 +188,7 @@ def dataset_loss(observe, tmp_path):
         total = sum(
             np.abs(a - b).sum() / s for (a, s), (b, _) in zip(one.sums, two.sums, strict=True)
         )
-        if one.log_density is not None:
-            total += np.abs(one.log_density - two.log_density).max()
+        total += sum(np.abs(a - b).max() for a, b in zip(one.draws, two.draws, strict=True))
         return total, said.pop()
 
     return loss
@@ -213,24 +212,46 @@ def test_budgets_from_gaze_cost_at_most_the_largest(dataset, dataset_loss, mecha
 
 
 def test_the_audit_notices_a_predictor_without_noise(dataset, dataset_loss, monkeypatch):
-    def median_rating(durations_ms, ratings, *_, **__):
+    def median_rating(trials, *_, **__):
+        ratings = trials["rating"].to_numpy(int)
         return np.full(len(ratings), int(np.quantile(ratings, 0.5, method="lower")))
 
     monkeypatch.setattr(release_trials, "private_levels", median_rating)
     assert dataset_loss(dataset, rated(dataset, 7), *GAZE)[0] > 50
 
 
-def test_the_predictor_learns_what_its_noise_leaves():
-    durations_ms, ratings = np.repeat([180.0, 400, np.nan], 300), np.repeat([6.0, 2, 7], 300)
+def test_the_predictor_picks_the_telling_measure_and_learns_what_its_noise_leaves():
+    trials = pd.DataFrame(dict.fromkeys(level_predictor.BIN_EDGES, 3.0), range(900)).assign(
+        pupil_change_mean_percent=np.repeat([-3, 8, np.nan], 300), rating=np.repeat([6, 2, 7], 300)
+    )
+    trials.loc[600:, list(level_predictor.BIN_EDGES)] = np.nan
 
     def levels(epsilon, seed):
         seeded = noise.SeededNoise(np.random.default_rng(seed))
         return level_predictor.private_levels(
-            durations_ms, ratings, 7, epsilon=epsilon, quantile=0.5, noise=seeded
+            trials, 7, epsilon=epsilon, quantile=0.5, noise=seeded
         )
 
     assert levels(1, 0)[::300].tolist() == [6, 2, 1]
     assert np.mean([levels(0.001, seed)[0] == 1 for seed in range(100)]) > 0.6
+
+
+def test_the_predictor_alone_keeps_to_its_part_for_any_change_of_a_trial():
+    rng, names, worst = np.random.default_rng(0), list(level_predictor.BIN_EDGES), 0
+
+    def trials(n):
+        measures = pd.DataFrame(rng.choice([-99, 999, np.nan], (n, len(names))), columns=names)
+        return measures.assign(rating=rng.choice([1, 7, np.nan], n))
+
+    for _ in range(60):
+        others, one, two = trials(3), Observer(), Observer()
+        for each in (one, two):
+            both = pd.concat([others, trials(1)])
+            level_predictor.private_levels(both, 7, epsilon=1, quantile=0.5, noise=each)
+        [(first, scale)], [(second, _)] = one.sums, two.sums
+        loss = np.abs(first - second).sum() / scale + np.abs(one.draws[0] - two.draws[0]).max()
+        worst = max(worst, loss)
+    assert 0.8 < worst <= 1
 
 
 def test_a_heat_map_protects_all_of_a_participants_gaze(dataset, dataset_loss):

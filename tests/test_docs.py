@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import time
 from pathlib import Path
 
 import pandas as pd
@@ -60,6 +61,7 @@ def take_part(screen, *arguments):
             elif scene["purpose"] == "view":
                 run.key("j")
             elif scene["purpose"] == "type":
+                time.sleep(0.55)  # A quicker click on the same spot would be a double click.
                 run.click(*scene["buttons"]["decline"])
             elif scene["purpose"] in ("choose", "rate"):
                 run.key("1" if {"1", "yes", "decline"} & set(scene["buttons"]) else "space")

@@ -27,8 +27,10 @@ class Columns(NamedTuple):
     terms: list[str]
 
     def only(self, keep: np.ndarray) -> "Columns":
-        places = np.flatnonzero(keep)
-        names, terms = ([each[i] for i in places] for each in (self.names, self.terms))
+        """The chosen columns. One whose term is no longer whole goes by its own name."""
+        places, broken = np.flatnonzero(keep), {self.terms[i] for i in np.flatnonzero(~keep)}
+        names = [self.names[i] for i in places]
+        terms = [self.names[i] if self.terms[i] in broken else self.terms[i] for i in places]
         return Columns(self.values[:, places], names, terms)
 
 

@@ -260,7 +260,10 @@ def _only(effects: Effects, keep: np.ndarray) -> list[Effects]:
 
 def _named(effects: Effects, which: np.ndarray) -> str:
     names = effects.columns.only(which).names
-    parts = ["the intercept" if n == "(Intercept)" else f"the slope of {n}" for n in names]
+    slopes = [name for name in names if name != "(Intercept)"]
+    parts = ["the intercept"] if "(Intercept)" in names else []
+    if slopes:
+        parts.append(f"the slope{'s' if len(slopes) > 1 else ''} of {', '.join(slopes)}")
     return f"{' and '.join(parts)} by {effects.group}"
 
 

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field, field_validator
 
 from analysis.stats.formula import parse
-from stimuli_tools.common.settings import Settings
+from stimuli_tools.common.settings import Settings, validate
 
 Value = bool | int | float | str
 
@@ -41,9 +41,10 @@ class StatisticsSettings(Settings):
 
     @field_validator("models", mode="before")
     @classmethod
-    def _read_formulas(cls, models: object) -> object:
+    def _read_models(cls, models: object) -> object:
         """Name a model's fault once, and not for each form that a model may take."""
         models = [models] if isinstance(models, str) else models
-        for model in models if isinstance(models, list | tuple) else ():
-            parse(model if isinstance(model, str) else ModelSettings.model_validate(model).formula)
+        for number, model in enumerate(models if isinstance(models, list | tuple) else (), 1):
+            whole = {"formula": model} if isinstance(model, str) else model
+            parse(validate(ModelSettings, whole, f"model {number}").formula)
         return models

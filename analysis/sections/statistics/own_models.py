@@ -77,13 +77,13 @@ def draw(findings: Findings) -> list[Block]:
         }
         kind = "logistic" if model.family == "binomial" else "linear"
         among = f" where {model.where}" if model.where else ""
+        dropped = f"; {model.n_dropped} more lacked a value" if model.n_dropped else ""
         blocks += [
             Heading(f"Model {model.model}: {model.formula}"),
             *map(Paragraph, tables.get("mixed_tests", {}).get("finding", [])),
             Paragraph(
-                f"The {kind} mixed model {model.fitted} was fitted to {model.n} rows{among}; "
-                f"{model.n_dropped} more lacked a value. The tests are not corrected for their "
-                f"number. {model.notes}"
+                f"The {kind} mixed model {model.fitted} was fitted to {model.n} rows{among}"
+                f"{dropped}. The tests are not corrected for their number. {model.notes}"
             ),
         ]
         if "mixed_means" in tables:

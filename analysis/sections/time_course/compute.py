@@ -118,10 +118,8 @@ def _looks(
     kinds = ["aoi_is_private"] if areas["aoi_is_private"].any() else ["category", "aoi"]
     per = next((name for name in kinds if 0 < areas[name].nunique() <= MAX_CURVES), None)
     if per is None:
-        lack = f"more than {MAX_CURVES} names, and no categories" if len(areas) else "none"
-        raise UnsupportedError(
-            f"Looks are not drawn. Of areas of interest, the trials have {lack}."
-        )
+        lack = f"more than {MAX_CURVES} kinds of area" if len(areas) else "no areas of interest"
+        raise UnsupportedError(f"Looks are not drawn, as the trials have {lack}.")
     course = _with_trials(courses.looks(events, bins, per), trials)
     names = course[per].map(_PRIVATE_AREAS) if per == "aoi_is_private" else course[per]
     means = course["looks"].groupby(names.to_numpy()).mean().sort_values(ascending=False)
@@ -207,7 +205,7 @@ def _leading_area(panel: _Panel, context: Context) -> tuple[pd.DataFrame, str]:
         start_ms, end_ms = best["start_ms"].max(), best["end_ms"].min()
         if start_ms < end_ms:
             return table, (
-                f"Looks to {first} were above those to {' and '.join(others)} from about "
+                f"Looks to {first} were above those to each other area from about "
                 f"{start_ms:g} to {end_ms:g} ms "
                 f"({apa.p_value(best['p'].max(), 'largest cluster p')}{_caveat(table)})."
             )

@@ -71,7 +71,7 @@ def take_part(screen, *arguments):
 def test_the_tutorial(follow, tmp_path):
     follow("docs/tutorial.md")
 
-    assert len(pd.read_csv(tmp_path / "words/data/trials.csv")) == 12 * 12
+    assert len(pd.read_csv(tmp_path / "words/data/trials.csv")) == 8 * 18
     tests = pd.read_csv(tmp_path / "words/results/mixed_tests.csv").set_index("term")
     assert tests.loc["frequency", "p"] < 0.05
 

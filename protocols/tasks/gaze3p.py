@@ -55,8 +55,9 @@ class Search(SampledTask):
     cue_text: str = "Find the image that shows"
     cue_s: float = Field(2.0, ge=0.001)
     """How long the cue is shown."""
-    timeout_s: float = Field(10.0, ge=0.001)
-    """Without a click in this time, the trial goes on to the rating and is marked."""
+    timeout_s: float = Field(10.0, ge=0.001, le=3600)
+    """Without a click in this time, the trial goes on to the rating and is marked.
+    No trial waits longer than 600."""
 
 
 def free_viewing(trial: RunningTrial) -> None:
@@ -80,7 +81,12 @@ def search(trial: RunningTrial) -> None:
         seconds=task.cue_s,
     )
     fixate(trial)
-    show(trial, click=True, correct=[planned.columns["target_image"]], seconds=task.timeout_s)
+    show(
+        trial,
+        click=True,
+        correct=[planned.columns["target_image"]],
+        seconds=min(task.timeout_s, 600),
+    )
     # The target is shown again, so that it is what gets rated even after a wrong click.
     _rate(trial, with_image=True)
 

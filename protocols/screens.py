@@ -12,6 +12,7 @@ from protocols.settings import ProtocolSettings
 from protocols.texts import fill_in
 from protocols.typed import Field
 from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.notes import warn
 from stimuli_tools.common.settings import Settings
 from stimuli_tools.geometry import Screen
 
@@ -66,6 +67,11 @@ def plain_screens(table: str, texts: Settings, pages: Pages) -> Iterator[Named]:
 
 def check_texts(settings: ProtocolSettings, screen: Screen, more: Iterable[Named] = ()) -> str:
     """Raise unless all these screens can be read. A fault is named where it first shows."""
+    if english := settings.texts.left_in_english():
+        warn(
+            f"study.toml: these are still in English: {', '.join(english)}. Add them under "
+            "[texts]; the study.toml of a new `gazelab init` has each."
+        )
     pages = Pages(screen, settings.appearance)
     screens = [
         *opening_screens(settings, pages),

@@ -75,6 +75,17 @@ class Texts(Settings):
     out_of_range: str = "That number is not between {minimum} and {maximum}."
     too_long: str = "An answer can have {maximum} characters at most."
 
+    def left_in_english(self) -> list[str]:
+        """The texts that a translated study lacks, such as those that a later release added."""
+        usual = Texts()
+        english = [  # "No" is Spanish and Italian too.
+            name
+            for name, text in self
+            if text and text in (getattr(usual, name), _NEUTRAL.get(name)) and name != "no"
+        ]
+        is_translated = not {"yes", "agree", "prefer_not_to_say"} & {*english}
+        return english if is_translated else []
+
     def without_privacy(self) -> Self:
         """For a study of something else: whatever is still Gaze3P's text becomes a neutral one."""
         usual = Texts()

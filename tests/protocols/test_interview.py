@@ -18,8 +18,9 @@ from protocols.records import PointQuality
 from protocols.screens import check_texts, closing_screens, occasional_screens, opening_screens
 from protocols.settings import ProtocolSettings
 from protocols.stage import Stage
+from protocols.texts import Texts
 from protocols.typed import MAX_TYPED_CHARS, Entry
-from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.errors import GazelabWarning, InputError
 from stimuli_tools.geometry import Screen
 
 LAPTOP = Screen(width_px=1366, height_px=768, width_mm=410, height_mm=230, distance_mm=600)
@@ -201,6 +202,15 @@ def test_check_names_what_cannot_be_read(settings, finding):
 
     with pytest.raises(InputError, match=finding):
         check_texts(ProtocolSettings(**settings), LAPTOP)
+
+
+def test_check_names_the_texts_that_a_translation_lacks():
+    spanish = {name: "Sí" for name, text in Texts() if isinstance(text, str) and name != "back"}
+    spanish |= {"no": "No", "information": ["Hola"], "instructions": []}
+
+    with pytest.warns(GazelabWarning, match=r"still in English: back\. "):
+        check_texts(ProtocolSettings(texts=spanish), LAPTOP)
+    assert Texts(debrief="Ours.", agree="Fine").left_in_english() == []
 
 
 def test_a_study_of_something_else_says_nothing_of_privacy_and_keeps_its_own_texts():

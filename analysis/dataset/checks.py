@@ -38,6 +38,8 @@ def faults(dataset: Dataset, doubtful: Mapping[str, int | None]) -> Iterator[tup
     `doubtful` names the tables to check, each with the rows that gazelab wrote, if that is known.
     """
     tables, info = dataset.tables, dataset.info
+    if _has_trials_deleted(dataset, doubtful):
+        doubtful = {**doubtful, "trials": None}
     ranges = dict.fromkeys(_NEVER_NEGATIVE, (0.0, np.inf)) | dict.fromkeys(_SHARES, (0.0, 1.0))
     if info.rating_of == "privacy":
         ranges["rating"] = (1, info.scale.levels)
@@ -59,6 +61,14 @@ def faults(dataset: Dataset, doubtful: Mapping[str, int | None]) -> Iterator[tup
             yield "participants", f"it lacks '{lost}', who has samples. {_ZEROS_HINT}"
     for columns in _NAMES:
         yield from _respelled(tables, columns, doubtful)
+
+
+def _has_trials_deleted(dataset: Dataset, doubtful: Mapping[str, int | None]) -> bool:
+    """Whether someone took trials out on purpose. A file that was cut off loses its last ones."""
+    if len(dataset.trials) >= (doubtful.get("trials") or 0) or "fixations" in doubtful:
+        return False
+    last = dataset.fixations[TRIAL_KEY].tail(1)
+    return not last.merge(dataset.trials[TRIAL_KEY]).empty
 
 
 def _repeats(name: str, table: pd.DataFrame) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """The base of all settings, and reading them from TOML."""
 
 import difflib
+import re
 import tomllib
 from collections.abc import Iterable
 from pathlib import Path
@@ -19,10 +20,11 @@ from stimuli_tools.common.errors import InputError
 
 M = TypeVar("M", bound=BaseModel)
 
+MAX_SECONDS = 600
 _BOUNDS = {
     "_deg_s": (5000, "degrees a second"),
-    "_s": (600, "seconds"),
-    "seconds": (600, "seconds"),
+    "_s": (MAX_SECONDS, "seconds"),
+    "seconds": (MAX_SECONDS, "seconds"),
     "_ms": (600_000, "milliseconds"),
     "_deg": (180, "degrees"),
     "_px": (100_000, "pixels"),
@@ -34,6 +36,9 @@ _BOUNDS = {
     "": (1_000_000, ""),
 }
 """The largest number that a setting takes, by how its name ends, unless it has its own bound."""
+_THRESHOLD = re.compile(r"\w*(max|limit)_\w*(deg|ms)")
+_NEVER = 10**12
+"""A threshold costs no memory, and a huge one is how a lab turns its rule off."""
 
 
 class Settings(BaseModel):
@@ -60,6 +65,8 @@ class Settings(BaseModel):
         ):
             return value
         most, unit = next(bound for end, bound in _BOUNDS.items() if name.endswith(end))
+        if _THRESHOLD.fullmatch(name):
+            most = _NEVER
         for number in value if isinstance(value, tuple | list) else [value]:
             if isinstance(number, int | float) and abs(number) > most:
                 hint = f" It counts in {unit}." if unit else ""

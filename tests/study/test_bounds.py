@@ -42,3 +42,16 @@ def test_a_time_in_the_wrong_unit_is_named(study, gazelab, typed):
 
     assert outcome.status == 2
     assert all(word in outcome.err for word in ("study.toml", "viewing_s", "counts in seconds"))
+
+
+def test_a_huge_threshold_still_turns_its_rule_off():
+    never = {
+        "quality": {"max_error_deg": 999, "drift_limit_deg": 999},
+        "analysis": {
+            "exclusion": {"max_error_deg": 999},
+            "events": {"max_blink_ms": 1e9},
+            "features": {"pupil_max_gap_ms": 1e9},
+        },
+    }
+
+    assert validate(StudySettings, never, "study.toml").quality.max_error_deg == 999

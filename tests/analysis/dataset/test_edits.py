@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from analysis import load_dataset
+from analysis import load_dataset, trial_table
 from analysis.dataset.store import save_dataset
 from stimuli_tools.common.errors import GazelabWarning, InputError
 from stimuli_tools.common.files import files_in
@@ -71,6 +71,15 @@ def test_half_a_file_is_refused(folder, name, at_a_line_end):
 
     with pytest.raises(InputError, match=Path(name).name):
         load_dataset(folder)
+
+
+def test_a_trial_that_was_deleted_on_purpose_stays_out(dataset, folder):
+    resave(folder / "trials.csv", lambda table: table[1:])
+
+    with pytest.warns(GazelabWarning, match="was edited"):
+        edited = load_dataset(folder)
+
+    assert len(trial_table(edited)) == len(dataset.trials) - 1
 
 
 def test_an_image_that_lost_its_zeros_in_one_table_is_refused(folder):

@@ -7,7 +7,6 @@ beside them, and a `Journal` shows the session with them applied.
 
 import json
 import re
-from collections import Counter
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
@@ -32,6 +31,7 @@ from protocols.records import (
     Shown,
     Started,
     Value,
+    recording_prefix,
 )
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.files import UNFINISHED, append_line, replacing_file
@@ -68,12 +68,7 @@ class Journal(Generic[H]):
         self._new_visit: SessionPlan | None = None
         for started in self.all(Started):
             self._extend_plan(started.visit)
-        opened = Counter(record.name for record in self.all(RecordingOpened))
-        if twice := [name for name, times in opened.items() if times > 1]:
-            raise InputError(
-                f"{self.runs[-1].path}: the recording {twice[0]} is in the journal twice, so one "
-                "run's file is a copy of another. Move the copy out of the folder."
-            )
+        self._refuse_misplaced_runs()
         if "participant" in (amended := self._amended()):
             self.header = self.header.model_copy(update={"participant": amended["participant"]})
 
@@ -195,6 +190,26 @@ class Journal(Generic[H]):
         recorded = [c.text for c in self.corrections if c.action == "reword"]
         if found and recorded[-1:] != ["; ".join(found)]:
             self.correct(Correction(action="reword", text="; ".join(found)))
+
+    def _refuse_misplaced_runs(self) -> None:
+        """Each recording's name tells its session, and is given out once."""
+        if not isinstance(self.header, SessionHeader):
+            return
+        seen = set()
+        for run in self.runs:
+            for name in (r.name for r in run.records if isinstance(r, RecordingOpened)):
+                if name in seen:
+                    raise InputError(
+                        f"{run.path}: the recording {name} is in the journal twice, so one run's "
+                        "file is a copy of another. Move the copy out of the folder."
+                    )
+                if not name.startswith(recording_prefix(self.header.token)):
+                    raise InputError(
+                        f"{run.path}: it belongs to another session than {HEADER_FILE}, as when "
+                        "one folder is copied over another. Restore both from their PCs, and "
+                        "bring them together with `gazelab merge`."
+                    )
+                seen.add(name)
 
     def _extend_plan(self, visit: SessionPlan | None) -> None:
         """The header's plan is shown with the trials of every visit so far."""

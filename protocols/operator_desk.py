@@ -73,8 +73,8 @@ class Operator:
 
 
 def confirm_exclusion(stage: Stage) -> bool:
-    """Ask the operator once more, since an exclusion ends the session for good."""
-    text = "Exclude this participant? The session ends, and cannot be resumed."
+    """Ask the operator once more, since an exclusion ends the session."""
+    text = "Exclude this participant? The session ends here."
     options = {"keep": "B: back", "exclude": "Y: yes, exclude"}
     return stage.choose(operator_choice(stage.pages, "exclusion", text, options)).value == "exclude"
 

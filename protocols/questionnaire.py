@@ -54,14 +54,20 @@ class Question(Settings):
             raise ValueError(f"'{self.id}': the minimum is above the maximum. Swap them.")
         return self
 
+    @property
+    def numbers(self) -> range:
+        """The answers that can be stored for a number or a Likert item."""
+        if self.kind == "likert":
+            return range(1, (len(self.options) or self.levels) + 1)
+        return range(self.minimum, self.maximum + 1)
+
     def fault_of(self, entry: str, texts: Texts) -> str:
         """Why a typed entry cannot be accepted; empty if it can."""
         if self.kind != "number":
             return ""
         if not entry.isdecimal():
             return self.filled_in(texts.not_a_number)
-        is_in_range = self.minimum <= int(entry) <= self.maximum
-        return "" if is_in_range else self.filled_in(texts.out_of_range)
+        return "" if int(entry) in self.numbers else self.filled_in(texts.out_of_range)
 
     def filled_in(self, text: str) -> str:
         return fill_in(text, minimum=self.minimum, maximum=self.maximum)
@@ -175,7 +181,7 @@ def _answers(question: Question) -> dict[str, Value]:
     if question.kind == "yes_no":
         return {"yes": True, "no": False}
     if question.kind == "likert":
-        return {str(n): n for n in range(1, (len(question.options) or question.levels) + 1)}
+        return {str(n): n for n in question.numbers}
     return {f"option {n}": text for n, text in enumerate(question.options)}
 
 

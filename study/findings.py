@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from protocols.corrections import CORRECTIONS_FOLDER
 from protocols.journal import Journal, run_number
-from protocols.records import RecordingOpened
-from stimuli_tools.common.files import files_in
+from protocols.records import RecordingOpened, RecordingSaved
+from stimuli_tools.common.files import file_sha256, files_in
 from study.session_files import RECORDING_FILE, is_litter, is_ours, is_start_of, original_of
 
 RESTORE = "Restore it from a backup."
@@ -59,6 +59,17 @@ def unknown_recordings(session: Journal[Any]) -> list[str]:
     known = {record.name for record in session.all(RecordingOpened)}
     matches = (RECORDING_FILE.fullmatch(path.name) for path in sorted(session.folder.iterdir()))
     return [match[0] for match in matches if match and match[1] not in known]
+
+
+def changed_recordings(session: Journal[Any], *, or_missing: bool = False) -> Iterator[str]:
+    """Name the tracker's files that are not as they arrived. This reads each one whole."""
+    for saved in session.all(RecordingSaved):
+        path = session.folder / saved.file
+        if not path.is_file():
+            if or_missing:
+                yield f"{path}: the recording is missing. Restore it, or fetch it from the Host PC."
+        elif saved.sha256 and file_sha256(path) != saved.sha256:
+            yield f"{path}: it has changed since it was recorded. {RESTORE}"
 
 
 def _stranger(folder: Path, name: str) -> Finding:

@@ -2,18 +2,18 @@
 
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
-from protocols.corrections import CORRECTIONS_FOLDER, read_corrections
+from protocols.corrections import CORRECTIONS_FOLDER, Correction, read_corrections
 from protocols.journal import HEADER_FILE, Journal
 from protocols.records import Header, SessionHeader
 from stimuli_tools.common.drafts import settle
 from stimuli_tools.common.errors import GazelabWarning, InputError
-from stimuli_tools.common.files import safe_name
+from stimuli_tools.common.files import file_sha256, patiently, safe_name
 from stimuli_tools.common.stored import read_json
 from study.findings import RESTORE, Finding, look_inside
 from study.folder import Study
@@ -38,6 +38,8 @@ class Place(NamedTuple):
     participant: str | None
     token: str | None
     source: str | None
+    former_ids: tuple[str, ...] = ()
+    """Those that it had before they were amended."""
 
     def is_of(self, participant: str) -> bool:
         if self.participant is None:
@@ -110,10 +112,25 @@ def check_sessions(study: Study) -> str:
     return "\n".join([f"{len(inventory.sessions)} so far", *inventory.remarks])
 
 
+def beginning_of(session: Journal[H]) -> object:
+    """What a session shares with its copies alone, whatever has happened to either since."""
+    return file_sha256(session.folder / HEADER_FILE), session.began
+
+
+def move_home(session: Journal[H]) -> None:
+    """Give a session's folder its amended ID, so that the former one is free for someone else."""
+    folder = session.folder
+    home = folder.with_name(safe_name(session.header.participant))
+    # Where letter case does not count, the new name may be taken by the folder itself.
+    if not home.exists() or home.samefile(folder):
+        with suppress(InputError):  # It is used under its ID anyway, with a warning.
+            session.folder = patiently(lambda: folder.rename(home), folder)
+
+
 def _take(root: Path, header_type: type[H]) -> Inventory[H]:
     settle(root)
     inventory: Inventory[H] = Inventory(root)
-    by_id: dict[str, list[Journal[H]]] = {}
+    copies: dict[object, list[Journal[H]]] = {}
     for folder in _walk(root, inventory, seen={root.resolve()}):
         try:
             if not (folder / HEADER_FILE).is_file():
@@ -122,11 +139,16 @@ def _take(root: Path, header_type: type[H]) -> Inventory[H]:
         except (InputError, OSError) as error:
             inventory.places.append(_remains(folder))
             inventory.findings.append(Finding(folder, f"{error} The session is left out.", True))
-            continue
-        header = session.header
-        token, source = (getattr(header, name, None) for name in ("token", "source"))
-        inventory.places.append(Place(folder, header.participant, token, source))
-        by_id.setdefault(header.participant.casefold(), []).append(session)
+        else:
+            copies.setdefault(beginning_of(session), []).append(session)
+    by_id: dict[str, list[Journal[H]]] = {}
+    for same in copies.values():
+        # A copy may have been made before the ID was amended.
+        latest = max(same, key=lambda session: len(_former_ids(session.corrections)))
+        for session in same:
+            inventory.places.append(_place_of(latest)._replace(folder=session.folder))
+        by_id.setdefault(latest.header.participant.casefold(), []).append(latest)
+        by_id[latest.header.participant.casefold()] += [s for s in same if s is not latest]
     for same_id in by_id.values():
         _choose(same_id, inventory)
     return inventory
@@ -143,21 +165,35 @@ def _walk(folder: Path, inventory: Inventory[H], seen: set[Path]) -> Iterator[Pa
         if path.is_dir():
             if not (is_session and path.name in (CORRECTIONS_FOLDER, "extensions")):
                 yield from _walk(path, inventory, seen | {path.resolve()})
+        elif not path.exists():
+            text = "it is a link that leads nowhere. Connect its disk, or delete the link."
+            inventory.note(path, text, is_problem=True)
         elif not is_session:
             is_raw = is_ours(path.name) or original_of(path.name) is not None
             remedy = "Move it into its session's folder." if is_raw else "Keep it elsewhere."
             inventory.note(path, f"it belongs to no session. {remedy}", is_problem=is_raw)
 
 
+def _former_ids(corrections: Sequence[Correction]) -> tuple[str, ...]:
+    return tuple(str(c.was) for c in corrections if c.question == "participant")
+
+
+def _place_of(session: Journal[H]) -> Place:
+    header = session.header
+    token, source = (getattr(header, name, None) for name in ("token", "source"))
+    return Place(
+        session.folder, header.participant, token, source, _former_ids(session.corrections)
+    )
+
+
 def _remains(folder: Path) -> Place:
     """Whose a session is that cannot be read."""
     with suppress(InputError, OSError, TypeError, KeyError):
         header = read_json(folder / HEADER_FILE)
-        participant = str(header["participant"])
+        ids = [str(header["participant"])]
         with suppress(InputError):
-            amended = (c for c in read_corrections(folder) if c.question == "participant")
-            participant = [participant, *(str(correction.answer) for correction in amended)][-1]
-        return Place(folder, participant, header.get("token"), header.get("source"))
+            ids += [str(c.answer) for c in read_corrections(folder) if c.question == "participant"]
+        return Place(folder, ids[-1], header.get("token"), header.get("source"), (*ids[:-1],))
     return Place(folder, None, None, None)
 
 
@@ -166,14 +202,21 @@ def _choose(same_id: list[Journal[H]], inventory: Inventory[H]) -> None:
     participant, root = same_id[0].header.participant, inventory.root
     home = root / safe_name(participant)
     first, *others = sorted(
-        same_id, key=lambda s: (s.folder != home, len(s.folder.parts), -len(s.records), s.folder)
+        same_id,
+        key=lambda s: (
+            s.header.participant.casefold() != participant.casefold(),
+            s.folder != home,
+            len(s.folder.parts),
+            -len(s.records),
+            s.folder,
+        ),
     )
     if first.folder.parent != root:
         text = f"the session of '{participant}' lies too deep, and is left out. Move it to {home}."
         inventory.note(first.folder, text, is_problem=True)
     else:
         inventory.sessions.append(first)
-        if first.folder != home and not any(c.question == "participant" for c in first.corrections):
+        if first.folder != home:
             text = f"it holds the session of '{participant}', and is used under that ID."
             inventory.note(first.folder, text, is_problem=False)
         inventory.findings += look_inside(first)

@@ -33,10 +33,11 @@ _PICTURES = (".jpg", ".jpeg", ".png", ".gif", ".webp", ".bmp", ".tif", ".tiff")
 class IdSearch:
     """Finds an ID as a word of its own, in any letter case: P1 is not found in P10."""
 
-    def __init__(self, participant: str) -> None:
-        self.participant = participant
-        forms = {participant, safe_name(participant), json.dumps(participant)[1:-1]}
-        forms |= {str(escape(participant)), participant.replace('"', '""')}
+    def __init__(self, participant: str, *former_ids: str) -> None:
+        self.participant, forms = participant, set()
+        for name in (participant, *former_ids):
+            forms |= {name, safe_name(name), json.dumps(name)[1:-1]}
+            forms |= {str(escape(name)), name.replace('"', '""')}
         plain, wide = set(), set()
         for form in forms:
             wide.add(form.encode("utf-16-le").lower())

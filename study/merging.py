@@ -1,17 +1,24 @@
 """Bringing the sessions of one study folder into another: from a second PC, or into a backup."""
 
 import os
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from analysis.privacy.ledger import LEDGER_FILE, RECEIPT_FILE
 from protocols.journal import HEADER_FILE, Journal
-from protocols.records import RecordingSaved
+from protocols.records import SessionHeader
 from stimuli_tools.common.errors import InputError
-from stimuli_tools.common.files import file_sha256, files_in, safe_name
+from stimuli_tools.common.files import files_in, safe_name
+from study.findings import changed_recordings
 from study.folder import Study
-from study.inventory import H, Inventory, take_inventory, take_validation_inventory
+from study.inventory import (
+    H,
+    Inventory,
+    beginning_of,
+    move_home,
+    take_inventory,
+    take_validation_inventory,
+)
 from study.locks import holding_data, is_running
 from study.session_files import is_litter, is_start_of, our_files
 from study.setup_files import Copy, check_same_setup, copy_checked, copy_setup, missing_outputs
@@ -73,6 +80,10 @@ def merge(study: Study | str | os.PathLike[str], other: Study | str | os.PathLik
             copy_checked(folder, copies)
         for folder, copies in plans.items():
             copy_checked(folder, copies, replace=True)
+        for before in mine.sessions if outcome.updated else ():
+            now = Journal(before.folder, SessionHeader)
+            if now.header.participant != before.header.participant:
+                move_home(now)
     for session in mine.sessions:
         if source.tombstone(session.header.token).exists():
             outcome.problems.append(
@@ -112,7 +123,7 @@ def _plan(
                 copies += _plan_session(session, mine, outcome)
             except InputError as clash:
                 clashes.append(str(clash))
-            outcome.problems += _damaged_recordings(session)
+            outcome.problems += changed_recordings(session, or_missing=True)
     if clashes:
         raise InputError("\n".join([*clashes, "No session was copied."]))
     return copies
@@ -133,11 +144,15 @@ def _plan_validation(target: Study, source: Study, outcome: Merge) -> list[Copy]
 def _plan_session(session: Journal[H], mine: Inventory[H], outcome: Merge) -> list[Copy]:
     name = session.header.participant
     # Its ID may have been amended on one side only.
-    same = (here for here in mine.sessions if _has_same_beginning(here, session))
+    same = (
+        here
+        for here in mine.sessions
+        if here.began == session.began and beginning_of(here) == beginning_of(session)
+    )
     if (here := mine.find(name) or next(same, None)) is None:
         folder = mine.root / safe_name(name)
         if our_files(folder):
-            raise InputError(f"{folder} holds someone else's session. Give that folder their ID.")
+            raise InputError(f"{folder} holds someone else's session. Rename it to their ID.")
         outcome.added.append(name)
         return [(session.folder / file, folder / file) for file in our_files(session.folder)]
     if not is_start_of(session.folder / HEADER_FILE, here.folder / HEADER_FILE):
@@ -145,33 +160,25 @@ def _plan_session(session: Journal[H], mine: Inventory[H], outcome: Merge) -> li
             f"{session.folder} and {here.folder} are two sessions with the ID '{name}'. Give one a "
             "new ID with `gazelab amend STUDY ID participant NEW`."
         )
-    copies = []
-    for file in our_files(session.folder):
-        theirs, ours = session.folder / file, here.folder / file
-        if is_start_of(theirs, ours):
-            continue
-        if ours.exists() and not is_start_of(ours, theirs):
-            raise InputError(
-                f"{theirs} differs from {ours}: one is damaged, or '{name}' was recorded in both "
-                "places. Move the wrong one away, or give one a new ID with `gazelab amend`."
-            )
-        copies.append((theirs, ours))
+    files = ((session.folder / file, here.folder / file) for file in our_files(session.folder))
+    copies = [(theirs, ours) for theirs, ours in files if not is_start_of(theirs, ours)]
+    differing = [(a, b) for a, b in copies if b.exists() and not is_start_of(b, a)]
+    for theirs, ours in [*differing, *_forks(session, here), *_forks(here, session)]:
+        raise InputError(
+            f"{theirs} differs from {ours}: one is damaged, or the session of '{name}' went on in "
+            "both places. Move the damaged file, or the folder that should not count, elsewhere."
+        )
     (outcome.updated if copies else outcome.skipped).append(name)
     return copies
 
 
-def _has_same_beginning(first: Journal[H], second: Journal[H]) -> bool:
-    headers = first.folder / HEADER_FILE, second.folder / HEADER_FILE
-    return first.began == second.began and is_start_of(*headers)
-
-
-def _damaged_recordings(session: Journal[H]) -> Iterator[str]:
-    for saved in session.all(RecordingSaved):
-        path = session.folder / saved.file
-        if not path.is_file():
-            yield f"{path}: the recording is missing. Restore it, or fetch it from the Host PC."
-        elif saved.sha256 and file_sha256(path) != saved.sha256:
-            yield f"{path}: it has changed since it was recorded. Restore it from a backup."
+def _forks(resumed: Journal[H], other: Journal[H]) -> list[Copy]:
+    """The run that `resumed` took up where it stopped, though it went on in `other`."""
+    if not other.runs or len(resumed.runs) <= len(other.runs):
+        return []
+    last = other.runs[-1]
+    stopped = (run for run in resumed.runs[:-1] if run.path.name == last.path.name)
+    return [(run.path, last.path) for run in stopped if 0 < len(run.records) < len(last.records)]
 
 
 def _ledger(target: Study, source: Study, outcome: Merge) -> list[Copy]:

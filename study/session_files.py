@@ -20,7 +20,7 @@ _SUFFIXES = "|".join(
 RECORDING_FILE = re.compile(rf"([0-9A-Z]{{8}})\.(?:partial\.)?(?i:{_SUFFIXES})")
 _JOURNAL_FILE = re.compile(rf"{re.escape(HEADER_FILE)}|{RUN_FILE.pattern}")
 _OTHER_FILE = re.compile(rf"{CORRECTIONS_FOLDER}/{CORRECTION_FILE.pattern}|extensions/[^/]+\.py")
-_COPY = re.compile(rf"(run-\d+|session|[0-9A-Z]{{8}})\W[^/]*(\.(?i:jsonl?|{_SUFFIXES}))")
+_COPY = re.compile(rf"(run-\d+|session|[0-9A-Z]{{8}})[^\w/][^/]*(\.(?i:jsonl?|{_SUFFIXES}))")
 """As Explorer, Finder and OneDrive name them: run-01 - Copy.jsonl, session (2).json, ..."""
 _LITTER = re.compile(rf"(?i:\.DS_Store|Thumbs\.db|desktop\.ini)|\._.*|{UNFINISHED}.*|{LOCK_FILE}")
 _CHUNK_BYTES = 1 << 20
@@ -33,11 +33,15 @@ def is_litter(name: str) -> bool:
 
 def is_ours(name: str) -> bool:
     """Whether gazelab gives a file this path within a session's folder."""
+    return bool(_JOURNAL_FILE.fullmatch(name) or _OTHER_FILE.fullmatch(name) or recording_of(name))
+
+
+def recording_of(name: str) -> str | None:
+    """The recording that a file of this name holds, if any."""
     stem, dot, suffix = name.partition(".")
     # An EDF that was fetched from the Host PC by hand may have its name in lower case.
-    recording = f"{stem.upper()}{dot}{suffix}" if stem[-2:].isdecimal() else name
-    patterns = {_JOURNAL_FILE: name, _OTHER_FILE: name, RECORDING_FILE: recording}
-    return any(pattern.fullmatch(text) for pattern, text in patterns.items())
+    upper = f"{stem.upper()}{dot}{suffix}" if stem[-2:].isdecimal() else name
+    return match[1] if (match := RECORDING_FILE.fullmatch(upper)) else None
 
 
 def our_files(folder: Path) -> list[str]:

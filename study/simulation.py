@@ -26,6 +26,7 @@ from study.enrolment import (
     read_sessions,
 )
 from study.folder import Study
+from study.inventory import take_inventory
 from study.mock_lab import seat_observer
 from study.planning import load_planner
 from study.resumption import check_resumption
@@ -60,7 +61,9 @@ def simulate_cohort(
     ][:participants]
     for session in sessions:
         check_resumption(study, session)
-    taken = {session.header.participant.casefold() for session in existing}
+    # An ID makes the token, so one that was amended is not given out again.
+    places = take_inventory(study).places
+    taken = {str(name).casefold() for p in places for name in (p.participant, *p.former_ids)}
     free = (name for number in count(1) if (name := f"sim{number:03}") not in taken)
     tokens = {name: f"{name} {seed}" for name in islice(free, participants - len(sessions))}
     observer = {"seed": seed, "effect": effect}

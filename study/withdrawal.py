@@ -16,6 +16,7 @@ from analysis.dataset.bids.write import bids_in
 from analysis.dataset.store import PACKAGE_FILE, dataset_in
 from analysis.report.results import results_in
 from protocols.journal import HEADER_FILE
+from protocols.records import recording_prefix
 from protocols.tracker.kinds import DEFAULT_TRACKER, TRACKERS
 from stimuli_tools.common.csv_text import read_csv
 from stimuli_tools.common.drafts import remove_empty, working_in
@@ -34,7 +35,7 @@ from study.folder import PREDICTIONS_FILE, Study
 from study.inventory import Place, take_inventory, take_validation_inventory
 from study.locks import holding, holding_data
 from study.mentions import IdSearch, mentions, walk
-from study.session_files import RECORDING_FILE, is_litter, is_ours, original_of
+from study.session_files import is_litter, is_ours, original_of, recording_of
 
 _VALIDATION_FILE = re.compile(r"trial-.*\.(png|jpg)|similarity\.csv")
 
@@ -52,7 +53,8 @@ class Withdrawal:
         try:
             step()
         except (GazelabError, OSError) as error:
-            self.problems.append(str(error))
+            if str(error) not in self.problems:
+                self.problems.append(str(error))
 
 
 def folders_of(study: Study, participant: str) -> list[Place]:
@@ -107,22 +109,36 @@ def _has_traces(study: Study, participant: str) -> bool:
 
 def _recordings_in(places: list[Place]) -> list[str]:
     """The names of the tracker's files, from whatever is left of the folders and journals."""
-    names = set()
-    for path in (path for place in places for path in place.folder.iterdir()):
-        if match := RECORDING_FILE.fullmatch(path.name):
-            names.add(match[1])
-        elif path.suffix == ".jsonl":
-            with suppress(OSError):
-                found = re.findall(rb'"recording_opened","name":"(\w+)"', path.read_bytes())
-                names |= {name.decode() for name in found}
-    return sorted(names)
+    paths = ((place, path) for place in places for path in place.folder.iterdir())
+    return sorted(
+        {n for place, path in paths if _is_own(place, path) for n in _recordings_of(path)}
+    )
+
+
+def _recordings_of(path: Path) -> list[str]:
+    """The recording that a file is, or those that it tells of."""
+    if name := recording_of(original_of(path.name) or path.name):
+        return [name]
+    with suppress(OSError):
+        content = path.read_bytes() if path.suffix == ".jsonl" else b""
+        return [n.decode() for n in re.findall(rb'"recording_opened","name":"(\w+)"', content)]
+    return []
+
+
+def _is_own(place: Place, path: Path) -> bool:
+    """Where one folder was copied over another, it holds someone else's files too."""
+    names = _recordings_of(path)
+    prefix = recording_prefix(str(place.token)) if place.token else ""
+    return not names or any(name.startswith(prefix) for name in names)
 
 
 def withdraw(study: Study, participant: str) -> Withdrawal:
     """Remove the sessions and all that was made from them, which includes the whole dataset."""
-    outcome, search = Withdrawal(), IdSearch(participant)
+    outcome = Withdrawal()
     with holding(study, participant), holding_data(study):
         places = folders_of(study, participant)
+        ids = [participant, *(name for place in places for name in place.former_ids)]
+        search = IdSearch(*ids)
         returns = [p for p in take_validation_inventory(study).places if p.is_of(participant)]
         # Without a header, the names of the recordings still tell which session it was.
         tombstones = {study.tombstone(str(place.token)) for place in places if place.token}
@@ -133,14 +149,17 @@ def withdraw(study: Study, participant: str) -> Withdrawal:
         for output in list(_outputs(study)):
             is_main = bool(places) and output.folder in (study.data, study.results)
             outcome.attempt(partial(_remove_output, output, None if is_main else search))
-        outcome.attempt(partial(study.cache.forget, participant))
+        for name in ids:
+            outcome.attempt(partial(study.cache.forget, name))
         outcome.attempt(partial(_forget_pictures, study, participant))
         outcome.attempt(partial(_forget_items, study, participant))
-        folders = sorted((place.folder for place in places + returns), reverse=True)
-        for folder in folders:
-            outcome.attempt(partial(_remove_session, folder))
+        own = sorted(places + returns, key=lambda place: place.folder, reverse=True)
+        others = {place.folder for place in take_inventory(study).places if place not in own}
+        for place in own:
+            outcome.attempt(partial(_remove_session, place))
+        left = (place.folder / name for place in own for name in files_in(place.folder))
         outcome.remaining = sorted(
-            {*mentions(study, search), *(f / name for f in folders for name in files_in(f))}
+            {*mentions(study, search), *(path for path in left if path.parent not in others)}
         )
     return outcome
 
@@ -197,9 +216,11 @@ def _forget_items(study: Study, participant: str) -> None:
             prepared.model_copy(update={"items": items}).save(study.validation)
 
 
-def _remove_session(folder: Path) -> None:
+def _remove_session(place: Place) -> None:
     """The header goes last, so that an interrupted withdrawal can be run again."""
+    folder = place.folder
     names = [n for n in files_in(folder) if is_ours(n) or original_of(n) or is_litter(n)]
+    names = [name for name in names if _is_own(place, folder / name)]
     paths = [folder / name for name in sorted(names, key=lambda name: name == HEADER_FILE)]
     for path in paths:
         _delete(path)

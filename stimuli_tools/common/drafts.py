@@ -14,7 +14,7 @@ from pathlib import Path, PureWindowsPath
 from filelock import FileLock, Timeout
 
 from stimuli_tools.common.errors import InputError
-from stimuli_tools.common.files import UNFINISHED, naming, patiently, replacing_file
+from stimuli_tools.common.files import UNFINISHED, append_line, naming, patiently, replacing_file
 from stimuli_tools.common.stored import read_json
 
 LOCK_FILE = ".gazelab-work.lock"
@@ -74,7 +74,7 @@ def move_all(folder: Path, moves: list[Move]) -> None:
     record = folder / UNFINISHED / _MOVES_FILE
     with replacing_file(record) as draft:
         names = [[path.relative_to(folder).as_posix() for path in move] for move in moves]
-        draft.write_text(json.dumps(names), encoding="utf-8")
+        append_line(draft, json.dumps(names))  # So that it outlives a power cut.
     for source, target in moves:
         if is_taken(target):
             raise InputError(
@@ -113,7 +113,13 @@ def _move(source: Path, target: Path, folder: Path) -> None:
 def _clear_up(folder: Path) -> None:
     work = folder / UNFINISHED
     if (record := work / _MOVES_FILE).exists():
-        names = [move for move in read_json(record) if all(map(stays_inside, move))]
+        try:
+            names = [move for move in read_json(record) if all(map(stays_inside, move))]
+        except (InputError, TypeError):
+            raise InputError(
+                f"{record} is damaged, so a killed command cannot be undone. Move {work} out of "
+                f"{folder}, and run that command again. It may hold the earlier files."
+            ) from None
         undone = []
         for source, target in ((folder / a, folder / b) for a, b in reversed(names)):
             if is_taken(target) and not is_taken(source):

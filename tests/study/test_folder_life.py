@@ -139,6 +139,7 @@ class Life:
     def withdraw(self, name):
         if name not in self.here:
             return
+        self.add_stray_file(name, "sessions/{}")
         self.kept = {path: (data, who) for path, (data, who) in self.kept.items() if who != name}
         self.here.remove(name)
         self.withdrawn.add(name)
@@ -159,8 +160,8 @@ class Life:
             copy = shutil.copy(path, path.with_stem(f"run-01 ({next(self.numbers)})"))
             self.kept[copy] = copy.read_bytes(), name
 
-    def add_stray_file(self, name):
-        place = self.study.root / self.rng.choice(STRAY_PLACES).format(name)
+    def add_stray_file(self, name, where=None):
+        place = self.study.root / (where or self.rng.choice(STRAY_PLACES)).format(name)
         path = put(place / f"mine{next(self.numbers)}.csv", self.rng.choice([name, "nobody"]))
         self.kept[path] = path.read_bytes(), None
 

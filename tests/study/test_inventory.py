@@ -1,5 +1,6 @@
 """Copies, strays and damage under sessions/: nothing is doubled, and nothing vanishes unnamed."""
 
+import os
 import shutil
 
 import pytest
@@ -9,6 +10,7 @@ from analysis import load_dataset
 from stimuli_tools.catalogue import load_catalogue
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.files import file_sha256
+from study import amend
 from study.enrolment import check_images, find_session
 from study.inventory import check_sessions
 from study.locks import holding
@@ -60,7 +62,12 @@ def damage_a_line(folder, number=3):
     (folder / "run-01.jsonl").write_bytes(b"".join(lines))
 
 
+def add_a_run_of_sim002(folder):
+    shutil.copy(folder.with_name("sim002") / "run-01.jsonl", folder / "run-02.jsonl")
+
+
 DAMAGE = {
+    "someone else's run": (add_a_run_of_sim002, "run-02.jsonl: it belongs to another session"),
     "empty journal": (lambda f: (f / "run-01.jsonl").write_bytes(b""), "run-01.jsonl"),
     "zero-filled": (lambda f: (f / "run-01.jsonl").write_bytes(bytes(9000)), "run-01.jsonl"),
     "no journal": (lambda f: (f / "run-01.jsonl").unlink(), "run-NN.jsonl"),
@@ -110,6 +117,23 @@ def test_a_copy_that_went_on_further_is_a_problem(recorded, gazelab):
 
     assert "sim001 (2)" in gazelab("status", recorded.root).err
     assert gazelab("status", recorded.root).status == 2
+
+
+@pytest.mark.parametrize("copy", ["A copy", "sim001 - Copy"])
+def test_a_copy_from_before_an_id_was_amended_is_no_second_person(recorded, gazelab, copy):
+    shutil.copytree(recorded.sessions / "sim001", recorded.sessions / copy)
+    amend(recorded, "sim001", "participant", "P7")
+
+    assert f"{copy}: it is a copy" in export(gazelab, recorded).err
+    assert trial_counts(recorded) == {"P7": TRIALS, "sim002": TRIALS}
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Links need a privilege on Windows.")
+def test_a_session_on_a_disk_that_is_gone_is_a_problem(recorded, tmp_path):
+    (recorded.sessions / "P3").symlink_to(tmp_path / "unplugged")
+
+    with pytest.raises(InputError, match="P3: it is a link that leads nowhere"):
+        check_sessions(recorded)
 
 
 def test_a_renamed_folder_is_still_used(recorded, gazelab):

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from analysis import load_dataset
+from stimuli_tools.common.errors import InputError
 from study import amend, exclude, merge
 from study.enrolment import find_session
 from study.folder import Study
@@ -49,7 +50,9 @@ def test_progress_and_corrections_come_along_from_either_side(recorded, other):
 
 
 def another_person(other):
-    edit_header(other.sessions / "sim001", token="someone else")
+    shutil.rmtree(other.sessions / "sim001")
+    shutil.copytree(other.sessions / "sim002", other.sessions / "sim001")
+    edit_header(other.sessions / "sim001", participant="sim001")
 
 
 def another_image(other):
@@ -84,6 +87,23 @@ def test_a_clash_of_ids_is_mended_as_the_message_says(recorded, other, gazelab):
     assert merge(recorded, other).added == ["B1", "sim002"]
     assert gazelab("export", recorded.root, "--jobs", 1).status == 0
     assert trial_counts(recorded) == dict.fromkeys(["B1", "sim001", "sim002"], TRIALS)
+
+
+@pytest.mark.parametrize("is_resumed_here", [False, True])
+def test_a_session_that_went_on_in_both_places_is_refused(recorded, other, is_resumed_here):
+    folder = (recorded if is_resumed_here else other).sessions / "sim001"
+    stop_after(folder, TRIALS - 1)
+    put(folder / "run-02.jsonl", (folder / "run-01.jsonl").read_text().partition("\n")[0] + "\n")
+
+    with pytest.raises(InputError, match=r"run-01\.jsonl.* went on in both places"):
+        merge(recorded, other)
+
+
+def test_a_backup_follows_an_amended_id(recorded, other):
+    amend(other, "sim001", "participant", "P7")
+
+    assert merge(recorded, other).updated == ["P7"]
+    assert sorted(path.name for path in recorded.sessions.iterdir()) == ["P7", "sim002"]
 
 
 def test_a_recording_that_changed_since_it_was_saved_is_named(recorded, other, gazelab):

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from stimuli_tools.common import files
+from study import amend
 from study.folder import Study
 from study.mentions import IdSearch
 from tests.lab_folders import contents, edit_header, files_naming, put, trial_counts
@@ -69,6 +70,44 @@ def test_outputs_under_other_names_go_and_the_users_files_are_named(recorded, ga
     assert named == {str(root / name) for name in mine}
     assert all((root / name).exists() for name in mine)
     assert trial_counts(recorded) == {"sim002": TRIALS}
+
+
+def test_what_was_made_under_a_mistyped_id_goes_too(recorded, gazelab):
+    shutil.copytree(recorded.data, recorded.root / "data - Copy")
+    shutil.copytree(recorded.sessions / "sim001", recorded.sessions / "old/sim001")
+    paid = put(recorded.root / "paid.txt", "sim001")
+    amend(recorded, "sim001", "participant", "P7")
+
+    assert f"{paid} remains" in withdraw(gazelab, recorded, "P7").out
+    assert files_naming(recorded, "sim001") == {"paid.txt"}
+
+
+@pytest.mark.parametrize("how", ["dragged into it", "copied over it"])
+def test_someone_elses_raw_files_in_the_folder_stay(recorded, gazelab, how):
+    folder, other = recorded.sessions / "sim001", recorded.sessions / "sim002"
+    theirs = contents(other)
+    if how == "dragged into it":
+        other.rename(folder / "SUBJ0002")
+        theirs = {f"SUBJ0002/{name}": data for name, data in theirs.items()}
+    else:
+        del theirs["session.json"]
+        theirs["run-02.jsonl"] = theirs.pop("run-01.jsonl")
+        for name, data in theirs.items():
+            (folder / name).write_bytes(data)
+
+    said = withdraw(gazelab, recorded).out
+
+    assert contents(folder) == theirs
+    assert ("run-02.jsonl remains" in said) == (how == "copied over it")
+
+
+def test_a_damaged_record_of_a_killed_export_is_mended_as_the_message_says(recorded, gazelab):
+    work = put(recorded.data / "gazelab-unfinished/moves.json", "\0\0").parent
+
+    assert withdraw(gazelab, recorded).err.count(f"Move {work} out of") == 1
+    shutil.rmtree(work)
+    assert withdraw(gazelab, recorded).status == 0
+    assert files_naming(recorded, "sim001") == set()
 
 
 def test_an_imported_dataset_with_the_same_id_is_only_named(recorded, gazelab):

@@ -159,10 +159,6 @@ def _left_out(whole: Dataset, context: Context) -> list[str]:
         )
     if whole.is_selection:
         sentences.append("The data are a selection of the dataset's trials.")
-    if context.window_ms:
-        sentences.append(
-            "Features and areas are measured from {:g} to {:g} ms after stimulus onset.".format(
-                *context.window_ms
-            )
-        )
+    if context.window_in_words:
+        sentences.append(f"Features and areas are measured {context.window_in_words}.")
     return sentences

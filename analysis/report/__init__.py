@@ -2,6 +2,6 @@
 
 import lazy_loader
 
-__all__ = ["Heading", "Paragraph", "Plot", "Table"]
+__all__ = ["Finding", "Heading", "Paragraph", "Plot", "Table"]
 
 __getattr__, __dir__, _ = lazy_loader.attach(__name__, submod_attrs={"blocks": __all__})

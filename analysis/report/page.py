@@ -12,7 +12,7 @@ import pandas as pd
 from pydantic import BaseModel
 
 from analysis.report import cells
-from analysis.report.blocks import Block, Heading, Paragraph, Plot, Table
+from analysis.report.blocks import Block, Finding, Heading, Paragraph, Plot, Table
 from analysis.report.style import Picture, finish
 from stimuli_tools.common.csv_text import write_csv
 from stimuli_tools.common.files import safe_name
@@ -51,6 +51,18 @@ class Part:
     pages: Sequence[Page] = ()
     failed: bool = False
     """The reason is a fault of the program, not a limit of the data."""
+    findings: Sequence[str] | None = None
+    """If given, what stands under a heading is folded, unless it has the figure of one of these."""
+
+
+class Lead(BaseModel, frozen=True):
+    """A finding as the page shows it."""
+
+    text: str
+    caveat: str = ""
+    figure: str = ""
+    """The anchor of its figure."""
+    minor: bool = False
 
 
 class RenderedPart(BaseModel, frozen=True):
@@ -62,6 +74,7 @@ class RenderedPart(BaseModel, frozen=True):
     skipped: str | None
     failed: bool
     html: str
+    leads: list[Lead] = []
 
 
 def write_report(
@@ -79,9 +92,8 @@ def write_report(
     To replace earlier results, take `folder` from `analysis.report.results.replacing_results`.
     """
     rendered = [render_part(part, folder, simulated=simulated) for part in parts]
-    findings = {"": summary}
     return write_page(
-        folder, title=title, findings=findings, parts=rendered, simulated=simulated, record=record
+        folder, title=title, opening=summary, parts=rendered, simulated=simulated, record=record
     )
 
 
@@ -89,13 +101,17 @@ def render_part(part: Part, folder: Path, *, simulated: bool) -> RenderedPart:
     """Turn a part into HTML, and write its figures and its unsaved tables into `folder`."""
     folder.mkdir(parents=True, exist_ok=True)
     anchor = safe_name(part.title.lower().replace(" ", "-"))
+    figures = {block.name for block in part.blocks if isinstance(block, Plot)}
+    leads = [_lead(finding, figures) for finding in part.findings or ()]
+    blocks = [_prepare(block, folder, simulated) for block in part.blocks]
+    linked = {lead.figure for lead in leads if not lead.minor}
     html = (
         _templates()
         .get_template("part.html")
         .render(
             part=part,
             anchor=anchor,
-            blocks=[_prepare(block, folder, simulated) for block in part.blocks],
+            groups=_grouped(blocks, None if part.findings is None else linked),
             pages=[
                 (page.title, [_prepare(block, folder, simulated) for block in page.blocks])
                 for page in part.pages
@@ -109,27 +125,50 @@ def render_part(part: Part, folder: Path, *, simulated: bool) -> RenderedPart:
         skipped=part.skipped,
         failed=part.failed,
         html=html,
+        leads=leads,
     )
+
+
+def _lead(finding: str, figures: set[str]) -> Lead:
+    if not isinstance(finding, Finding):
+        return Lead(text=finding)
+    figure = _figure_anchor(finding.figure) if finding.figure in figures else ""
+    return Lead(text=finding.text, caveat=finding.caveat, figure=figure, minor=finding.minor)
+
+
+def _figure_anchor(name: str) -> str:
+    return f"figure-{safe_name(name)}"
+
+
+def _grouped(blocks: list[dict[str, Any]], linked: set[str] | None) -> list[dict[str, Any]]:
+    """The blocks under each heading. The `linked` figures stand in the open, above the fold."""
+    groups: list[dict[str, Any]] = [{"heading": None, "shown": [], "folded": []}]
+    for block in blocks:
+        if block["kind"] == "heading":
+            groups.append({"heading": block["text"], "shown": [], "folded": []})
+        else:
+            is_shown = linked is None or len(groups) == 1 or block.get("anchor") in linked
+            groups[-1]["shown" if is_shown else "folded"].append(block)
+    return groups
 
 
 def write_page(
     folder: Path,
     *,
     title: str,
-    findings: Mapping[str, Sequence[str]],
+    opening: Sequence[str],
     parts: Sequence[RenderedPart],
     simulated: bool,
     record: Mapping[str, Any],
 ) -> Path:
-    """Write report.html. `findings` holds sentences by the title of the part that they sum up."""
+    """Write report.html. The sentences of `opening` stand above the parts' findings."""
     folder.mkdir(parents=True, exist_ok=True)
     html = (
         _templates()
         .get_template("report.html")
         .render(
             title=title,
-            findings={name: lines for name, lines in findings.items() if lines},
-            anchors={part.title: part.anchor for part in parts},
+            opening=opening,
             parts=parts,
             simulated=simulated,
             facts=_flatten({k: v for k, v in record.items() if not isinstance(v, Mapping)}),
@@ -188,6 +227,7 @@ def _prepare_plot(name: str, picture: Picture, caption: str, folder: Path) -> di
     (folder / file).write_bytes(picture.svg)
     return {
         "kind": "plot",
+        "anchor": _figure_anchor(name),
         "file": file,
         "caption": caption,
         "source": f"data:{picture.media_type};base64,{base64.b64encode(picture.embedded).decode()}",

@@ -68,6 +68,13 @@ class Context:
     def predicts_privacy(self) -> bool:
         return self.label == "rating" and self.rates_privacy
 
+    @property
+    def window_in_words(self) -> str:
+        """Empty if the whole stimulus phase is measured."""
+        if not self.window_ms:
+            return ""
+        return "from {:g} to {:g} ms after stimulus onset".format(*self.window_ms)
+
     @cached_property
     def tested_tasks(self) -> list[str]:
         """The tasks whose trials `viewing` holds."""

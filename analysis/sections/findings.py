@@ -14,7 +14,7 @@ class Findings:
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     """Each is saved as ``<name>.csv``."""
     summary: list[str] = field(default_factory=list)
-    """A sentence or two for the top of the report."""
+    """A sentence or two for the top of the report. A `Finding` also names its figure."""
     notes: list[str] = field(default_factory=list)
     """What was left out, and why."""
     files: dict[str, bytes] = field(default_factory=dict)

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import platform
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ import pandas as pd
 from pydantic import BaseModel
 
 from analysis.dataset.tables import Dataset
-from analysis.report.page import RenderedPart
+from analysis.report.page import Lead, RenderedPart
 from analysis.report.results import untouched_results
 from analysis.sections.context import Context
 from stimuli_tools.common.extensions import active_extensions
@@ -50,10 +50,18 @@ def earlier_sections(folder: Path) -> dict[str, SectionResult]:
         return {}
     sections = load_json(folder / SECTIONS_FILE, _Sections, newest=1).sections
     return {
-        name: result.model_copy(update={"files": [f for f in result.files if f in untouched]})
+        name: _taken_over(result, untouched)
         for name, result in sections.items()
         if result.inputs and not result.part.failed
     }
+
+
+def _taken_over(result: SectionResult, untouched: Collection[str]) -> SectionResult:
+    """The first release stored only the findings' text."""
+    leads = result.part.leads or [Lead(text=text) for text in result.summary]
+    part = result.part.model_copy(update={"leads": leads})
+    files = [file for file in result.files if file in untouched]
+    return result.model_copy(update={"part": part, "files": files})
 
 
 def save(folder: Path, record: Mapping[str, Any], sections: dict[str, SectionResult]) -> None:

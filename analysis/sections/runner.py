@@ -74,7 +74,7 @@ def run_sections(
     ran = {section.name: results[section.name] for section in chosen}
     return Outcome(
         out_dir / REPORT_FILE,
-        [sentence for result in ran.values() for sentence in result.summary],
+        [str(sentence) for result in ran.values() for sentence in result.summary],
         {name: r.part.skipped for name, r in ran.items() if r.part.skipped and name not in failed},
         failed,
         list(left_out),
@@ -195,7 +195,7 @@ def _run(
             drawn = section.draw(findings, context)
         blocks = [item for item in drawn if not isinstance(item, Page)]
         pages = [item for item in drawn if isinstance(item, Page)]
-        whole = Part(section.title, blocks, findings.notes, pages=pages)
+        whole = Part(section.title, blocks, findings.notes, pages=pages, findings=findings.summary)
         part = render_part(whole, draft, simulated=simulated)
     except (UnsupportedError, MissingExtraError) as reason:
         part = render_part(Part(section.title, skipped=str(reason)), draft, simulated=simulated)
@@ -229,8 +229,7 @@ def _write_report(
     write_page(
         draft,
         title=info.title,
-        findings={"": [*info.notes, *left_out]}
-        | {r.part.title: r.summary for r in results.values()},
+        opening=[*info.notes, *left_out],
         parts=[result.part for result in results.values()],
         simulated=info.simulated,
         record=facts,

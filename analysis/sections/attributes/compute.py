@@ -14,6 +14,7 @@ from analysis.models.inputs import Columns, Inputs, prepare
 from analysis.models.precision import average_precision, within_groups
 from analysis.models.scores import interval, resampled_counts
 from analysis.models.splits import Fold, make_folds
+from analysis.report.blocks import Finding
 from analysis.sections.context import Context
 from analysis.sections.findings import Findings, UnsupportedError
 from analysis.sections.prediction.published import C_MAP, has_the_papers_design
@@ -81,7 +82,7 @@ def run(context: Context) -> Findings:
     tables = {"attributes": table, "attributes_each": of_each}
     if len(errors := _errors(viewing, scores, labels)):
         tables["attributes_errors"] = errors
-    return Findings(tables, [_summary(table)], viewing.notes)
+    return Findings(tables, [Finding(_summary(table), minor=True)], viewing.notes)
 
 
 def attribute_labels(viewing: Viewing) -> pd.DataFrame:

@@ -30,7 +30,7 @@ def draw(findings: Findings, context: Context) -> list[Block]:
         text += f" The image encoder is '{context.settings.prediction.encoder}'."
     if "published_c_map" in table:
         text += " The published figures are those of Gaze3P with ResNet-50, on its own data."
-    blocks: list[Block] = [Paragraph(text)]
+    blocks: list[Block] = [Heading("Scores"), Paragraph(text)]
     for split, rows in shown.groupby("split", sort=False):
         rows = rows.drop(columns="split").dropna(axis="columns", how="all")
         caption = f"{SPLITS[split].title}, with 95% intervals over participants."

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from analysis.dataset.schema import TRIAL_KEY
+from analysis.report.blocks import Finding
 from analysis.sections.context import Context
 from analysis.sections.findings import Findings, UnsupportedError
 from stimuli_tools.common.seeds import generator
@@ -38,7 +39,8 @@ def run(context: Context) -> Findings:
     findings = Findings({"gaze_by_stimulus": _by_stimulus(trials), "gaze_pictured": listed})
     if viewing["fixation_duration_mean_ms"].count():
         count, duration_ms = viewing[["fixation_count", "fixation_duration_mean_ms"]].mean()
-        findings.summary = [f"The mean trial had {count:.1f} fixations of {duration_ms:.0f} ms."]
+        text = f"The mean trial had {count:.1f} fixations of {duration_ms:.0f} ms."
+        findings.summary = [Finding(text, figure="gaze_scanpaths", minor=True)]
     if not context.dataset.image_files():
         findings.notes.append("The dataset has no image files, so gaze is drawn on a blank screen.")
     elif missing := context.dataset.images["file"].count() - len(context.dataset.image_files()):

@@ -1,6 +1,6 @@
 """The paper's Tables 1 and 3, or the prediction of a column of the user's."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ from analysis.models.classifiers import MODELS
 from analysis.models.level_model import MODEL_FILE
 from analysis.models.scores import Tally, interval, score
 from analysis.models.splits import SPLITS, is_constant_within
+from analysis.report.blocks import Finding
 from analysis.sections.context import Context
 from analysis.sections.findings import Findings, UnsupportedError
 from analysis.sections.prediction.grid import Cell, plan_cells
@@ -17,11 +18,12 @@ from analysis.sections.prediction.held_out import predict_cells
 from analysis.sections.prediction.importance import feature_importance
 from analysis.sections.prediction.published import has_the_papers_design, published_accuracies
 from analysis.sections.prediction.reliability import level_model, reliability_tables
-from analysis.sections.prediction.targets import UNKNOWN, Target, find_targets
+from analysis.sections.prediction.targets import UNKNOWN, Target, figure_name, find_targets
 from analysis.sections.prediction.viewing import Viewing
 
 KEY = ["target", "split", "inputs", "model"]
 MAX_CONFUSION_CLASSES = 30
+_HEADLINE_SPLITS = ("unseen_both", "unseen_participants")
 _GOALS = {
     "binary": "told images rated private from those rated safe",
     "level": "predicted the rating",
@@ -99,7 +101,23 @@ def _scores(viewing: Viewing, result: _Result) -> dict[str, object]:
         trials = viewing.trials.iloc[cell.tested]
         by_block = trials["block"].nunique(dropna=False) / trials["participant"].nunique()
         scores["chance_given_block"] = by_block
+    images = viewing.design["image"].iloc[cell.tested]
+    if cell.split == "unseen_both" and images.duplicated().any():
+        # Where the class goes with the image, more viewers of the same images prove no more.
+        truth = cell.target.truth[cell.tested]
+        tally = Tally.of(images, truth, result.predicted == truth, viewing.context.seed)
+        scores |= _more_cautious(
+            scores, score(tally, person_specific=False, n_models=len(cell.models))
+        )
     return {**row, **scores}
+
+
+def _more_cautious(first: dict[str, Any], second: dict[str, Any]) -> dict[str, Any]:
+    """The outer ends of the intervals, and a claim only if both make it."""
+    ends = {"ci_low": np.fmin, "ci_high": np.fmax}
+    ends |= {f"accuracy_{name}": outer for name, outer in ends.items()}
+    wider = {name: outer(first[name], second[name]) for name, outer in ends.items()}
+    return wider | {"above_chance": first["above_chance"] and second["above_chance"]}
 
 
 def _split_gaps(results: list[_Result]) -> pd.DataFrame:
@@ -172,32 +190,45 @@ def _label_cautions(viewing: Viewing, target: Target) -> list[str]:
 
 
 def _summary(context: Context, tables: dict[str, pd.DataFrame]) -> list[str]:
+    """The best score on new people and new images. Any other split lets images be recognised."""
     scores = tables["prediction"]
-    sound = scores[(scores["split"] == "unseen_participants") & (scores["inputs"] == "gaze")]
-    if sound.empty:
+    gaze = scores[(scores["inputs"] == "gaze") & scores["split"].isin(_HEADLINE_SPLITS)]
+    if gaze.empty:
         return ["No prediction was tested on unseen participants; the section's notes say why."]
     names = ["binary", "level"] if context.predicts_privacy else [context.label]
-    if not (names := [name for name in names if name in set(sound["target"])]):
-        names = list(sound["target"].head(1))
-    sentences = []
-    for name in names:
-        rows = sound[sound["target"] == name]
-        best = rows.loc[rows["balanced_accuracy"].idxmax()]
-        goal = f"predicted {name}" if name == context.label else _GOALS[name]
-        title = MODELS[best["model"]].title
-        model = title if title.isupper() else title.lower()
-        model = f"the best of {len(rows)} models ({model})" if len(rows) > 1 else f"the {model}"
-        verdict = "above" if best["above_chance"] else "not reliably above"
-        sentences.append(
-            f"From the gaze of unseen participants, {model} {goal} with a balanced accuracy of "
-            f"{best['balanced_accuracy']:.2f} (95% CI {best['ci_low']:.2f} to "
-            f"{best['ci_high']:.2f}), {verdict} chance ({best['chance']:.2f})."
-        )
+    names = [name for name in names if name in set(gaze["target"])] or [gaze["target"].iloc[0]]
+    of_targets = [gaze[gaze["target"] == name] for name in names]
+    chosen = [
+        rows[rows["split"] == min(rows["split"], key=_HEADLINE_SPLITS.index)] for rows in of_targets
+    ]
+    findings = [_headline(rows, context, minor=rows is not chosen[0]) for rows in chosen]
     if "prediction_split_gap" in tables:
-        gaps = tables["prediction_split_gap"].merge(sound[KEY])
-        if len(gaps := gaps[gaps["target"] == names[0]]):
-            sentences.append(
-                "The paper's split, which tests on people who are also in training, changes the "
+        gaps = tables["prediction_split_gap"].merge(chosen[0][KEY])
+        if len(gaps) and context.is_about_privacy:
+            text = (
+                "The paper's split, whose people and images are also in training, changes the "
                 f"{names[0]} score by {gaps['gap'].mean():+z.3f} on average."
             )
-    return sentences
+            findings.append(Finding(text, minor=True))
+    return [*findings]
+
+
+def _headline(rows: pd.DataFrame, context: Context, *, minor: bool) -> Finding:
+    best = rows.loc[rows["balanced_accuracy"].idxmax()]
+    name, title = best["target"], MODELS[best["model"]].title
+    goal = f"predicted {name}" if name == context.label else _GOALS[name]
+    model = title if title.isupper() else title.lower()
+    model += f", the best of {len(rows)} models" * (len(rows) > 1)
+    new, caveat = "new people and new images", ""
+    if best["split"] != "unseen_both":
+        new = "new people"
+        caveat = "Images were not held out, so a model may only have recognised them."
+    verdict = "above" if best["above_chance"] else "not reliably above"
+    return Finding(
+        f"For {new}, gaze {goal} with a balanced accuracy of {best['balanced_accuracy']:.2f}, "
+        f"{verdict} chance ({best['chance']:.2f}). The 95% CI is {best['ci_low']:.2f} to "
+        f"{best['ci_high']:.2f} ({model}).",
+        figure=figure_name(name),
+        caveat=caveat,
+        minor=minor,
+    )

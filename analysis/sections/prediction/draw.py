@@ -14,7 +14,7 @@ from analysis.report.blocks import Block, Heading, Paragraph, Plot, Table
 from analysis.report.style import COLOURS, GREY, INK, new_figure, short
 from analysis.sections.context import Context
 from analysis.sections.findings import Findings
-from analysis.sections.prediction.targets import TITLES
+from analysis.sections.prediction.targets import TITLES, figure_name
 from analysis.sections.prediction.variants import VARIANTS
 
 _MARKERS = dict(zip(SPLITS, "osD^", strict=True))
@@ -27,29 +27,28 @@ def draw(findings: Findings, context: Context) -> list[Block]:
     tables, scores = findings.tables, findings.tables["prediction"]
     titles = TITLES | {context.label: context.label}
     blocks: list[Block] = [
+        Heading("How the scores are made"),
         Paragraph(
             "Every score comes from trials that the model was not trained on. Balanced accuracy "
             "is the mean hit rate over the classes, so always naming the commonest class does "
             "not raise it above chance; majority is the plain accuracy of that guess. Intervals "
-            "are 95%, from resampling participants. Draw conclusions from the splits with unseen "
-            "participants. Where the image is an input, or gaze follows it, use the split that "
-            "holds out the images too, and compare with stimulus only."
-        )
+            "are 95%, from resampling participants, and images too where those are held out. "
+            "Draw conclusions from the split with unseen "
+            "participants and images. Under any other, a model may score by recognising an image "
+            "from the gaze that it draws."
+        ),
     ]
     if "prediction_published" in tables:
         simulated = " These data are simulated, so agreement with them means nothing."
         blocks.append(
             Paragraph(
                 "The published accuracies are those of Gaze3P, from its own participants and "
-                f"images and under its own split.{simulated * context.dataset.info.simulated}"
+                "images. They stand only in the tables of the splits that it used."
+                f"{simulated * context.dataset.info.simulated}"
             )
         )
-    for number, (target, rows) in enumerate(scores.groupby("target", sort=False), start=1):
-        name = target if target in TITLES else f"label_{number}"
-        blocks += [
-            Heading(titles[target]),
-            *_target(name, rows, tables.get("prediction_published")),
-        ]
+    for target, rows in scores.groupby("target", sort=False):
+        blocks += [Heading(titles[target]), *_target(figure_name(target), rows)]
     if "prediction_split_gap" in tables:
         blocks += _split_gap(tables["prediction_split_gap"], titles)
     if "prediction_confusion" in tables:
@@ -61,7 +60,7 @@ def draw(findings: Findings, context: Context) -> list[Block]:
     return blocks
 
 
-def _target(name: str, scores: pd.DataFrame, published: pd.DataFrame | None) -> list[Block]:
+def _target(name: str, scores: pd.DataFrame) -> list[Block]:
     blocks: list[Block] = []
     if "chance_given_block" in scores and (by_block := scores["chance_given_block"].max()) > 0:
         blocks.append(
@@ -72,16 +71,11 @@ def _target(name: str, scores: pd.DataFrame, published: pd.DataFrame | None) -> 
             )
         )
     caption = "Balanced accuracy with its 95% interval. Dashed lines mark chance."
-    blocks.append(Plot(f"prediction_{name}", _score_figure(scores), caption))
-    of_panels = [rows for _, rows in scores.groupby(["split", "inputs"], sort=False)]
-    blocks.append(_score_table(of_panels[0], published, folded=False))
-    for _, rows in scores.groupby("split", sort=False):
-        if not rows.index.equals(of_panels[0].index):
-            blocks.append(_score_table(rows, published, folded=True))
-    return blocks
+    blocks.append(Plot(name, _score_figure(scores), caption))
+    return blocks + [_score_table(rows) for _, rows in scores.groupby("split", sort=False)]
 
 
-def _score_table(rows: pd.DataFrame, published: pd.DataFrame | None, *, folded: bool) -> Table:
+def _score_table(rows: pd.DataFrame) -> Table:
     """The scores of one target under one split."""
     split = rows["split"].iloc[0]
     shown = pd.DataFrame(
@@ -92,16 +86,14 @@ def _score_table(rows: pd.DataFrame, published: pd.DataFrame | None, *, folded: 
             "95% CI": list(map(_range, rows["ci_low"], rows["ci_high"])),
         }
     ).join(rows[["chance", "above_chance", "accuracy", "majority"]])
-    if published is not None:
-        theirs = "person_specific" if split == "person_specific" else "paper"
-        matched = rows[["target", "inputs", "model"]].assign(split=theirs).merge(published, "left")
-        shown["published accuracy"] = matched["published_accuracy"].to_numpy()
+    if "published_accuracy" in rows and rows["published_accuracy"].count():
+        shown["published accuracy"] = rows["published_accuracy"]
     inputs = ", all inputs" if rows["inputs"].nunique() > 1 else ""
     caption = (
         f"{SPLITS[split].title}{inputs}: {rows['n_trials'].max()} trials of "
         f"{rows['n_participants'].max()} participants."
     )
-    return Table("prediction", shown, caption, folded)
+    return Table("prediction", shown, caption, folded=True)
 
 
 def _range(low: float, high: float) -> str | None:
@@ -174,6 +166,7 @@ def _split_gap(gaps: pd.DataFrame, titles: dict[str, str]) -> list[Block]:
 
 def _confusions(counts: pd.DataFrame, scores: pd.DataFrame, titles: dict[str, str]) -> list[Block]:
     gaze = scores[(scores["inputs"] == "gaze") & scores["target"].isin(counts["target"])]
+    gaze = gaze.sort_values("split", key=lambda split: split != "unseen_both", kind="stable")
     first_split = gaze[gaze["split"] == gaze.groupby("target")["split"].transform("first")]
     best = first_split.loc[first_split.groupby("target", sort=False)["balanced_accuracy"].idxmax()]
     columns = min(len(best), 2)

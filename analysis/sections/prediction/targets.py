@@ -41,6 +41,11 @@ class Target:
     """The target that this one repeats, with the participant's demographics as further inputs."""
 
 
+def figure_name(target: str) -> str:
+    """That of the target's scores. A user's column may have any name, so it is not used."""
+    return f"prediction_{target if target in TITLES else 'label_1'}"
+
+
 def find_targets(viewing: Viewing) -> list[Target]:
     """The targets that the data support, the main one first. The others are named in notes."""
     label = viewing.context.label

@@ -10,6 +10,7 @@ from sklearn.metrics import silhouette_samples
 
 from analysis.features.table import FEATURES
 from analysis.models.fitting import fit_seed, repeatable
+from analysis.report.blocks import Finding
 from analysis.sections.context import Context
 from analysis.sections.findings import Findings, UnsupportedError
 from analysis.sections.prediction.viewing import Viewing
@@ -81,7 +82,7 @@ def run(context: Context) -> Findings:
         f"(silhouette {best:.2f}), which are {verdict} parts cut from one continuous cloud "
         f"(p = {p:.3f})."
     )
-    return Findings(tables, [summary], viewing.notes)
+    return Findings(tables, [Finding(summary, minor=True)], viewing.notes)
 
 
 def cluster(points: np.ndarray, max_k: int, seed: int) -> Clustering:

@@ -22,6 +22,7 @@ def draw(findings: Findings, context: Context) -> list[Block]:
 
     profiles = findings.tables["profiles"]
     blocks: list[Block] = [
+        Heading("Kinds of viewer"),
         Paragraph(
             "Each participant is the mean of their gaze features, standardised. The number of "
             "profiles is the one with the highest silhouette. Since k-means divides any data, "

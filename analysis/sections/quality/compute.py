@@ -6,6 +6,7 @@ from analysis.dataset.schema import TRIAL_KEY
 from analysis.features.accuracy import validation_errors
 from analysis.features.exclusion import SESSION_REASON, is_main, loss_of_eye
 from analysis.features.table import FEATURES
+from analysis.report.blocks import Finding
 from analysis.sections.context import Context
 from analysis.sections.findings import Findings
 from analysis.sections.quality import methods
@@ -26,7 +27,7 @@ def run(context: Context) -> Findings:
     kept = trials[~trials["excluded"]]
     people = _by_participant(trials, context)
     exclusions = _exclusions(trials, people, context)
-    checklist = methods.checklist(context, kept, _exclusion_sentence(exclusions, people))
+    checklist = methods.checklist(context, kept, _exclusion_sentence(exclusions, context))
     columns = [*TRIAL_KEY, "kind", "eye", *MEASURES, "excluded", "exclusion_reason"]
     tables = {
         "quality_summary": _summary_table(kept),
@@ -79,19 +80,41 @@ def _exclusions(trials: pd.DataFrame, people: pd.DataFrame, context: Context) ->
     return pd.DataFrame(rows)
 
 
-def _exclusion_sentence(exclusions: pd.DataFrame, people: pd.DataFrame) -> str:
+def _exclusion_sentence(exclusions: pd.DataFrame, context: Context) -> str:
+    """All that separates the recorded trials from those that are tested."""
+    trials, tested = context.all_trials, context.viewing
     losses = [
         f"{_count(number, row.applies_to)} ({row.rule})"
         for row in exclusions.itertuples()
         if (number := row.trials_removed if row.applies_to == "trial" else row.participants_removed)
     ]
-    removed = f"We left out {', '.join(losses)}." if losses else "No data were left out."
-    remaining = exclusions["trials_remaining"].iloc[-1]
-    n_people = (people["trials"] > people["trials_excluded"]).sum()
-    return (
-        f"{removed} The analysis rests on {_count(remaining, 'trial')} of "
-        f"{_count(n_people, 'participant')}."
-    )
+    sentences = [
+        f"We left out {', '.join(losses)}." if losses else "No main trial met a rule of exclusion."
+    ]
+    limits = exclusions[exclusions["rule"].str.match("validation error|data loss")]
+    for row in limits[limits["trials_unchecked"] > 0].itertuples():
+        sentences.append(
+            f"{_count(row.trials_unchecked, 'trial')} could not be checked for {row.rule}."
+        )
+    others = trials["task"][is_main(trials) & ~trials["task"].isin(context.tested_tasks)]
+    unused = [
+        *(_count(n, f"{kind} trial") for kind, n in _tally(trials["kind"][~is_main(trials)])),
+        *(f"{_count(n, 'trial')} of the task {task}" for task, n in _tally(others)),
+    ]
+    if unused:
+        sentences.append(f"The tests do not use {' or '.join(unused)}.")
+    if context.tasks:
+        sentences.append(f"The tasks analysed were: {', '.join(context.tasks)}.")
+    elif context.dataset.is_selection:
+        sentences.append(f"The trials are a selection: {methods.GAP}which, and why].")
+    if measured := context.window_in_words:
+        sentences.append(f"Gaze was measured {measured}.")
+    people = _count(tested["participant"].nunique(), "participant")
+    return " ".join([*sentences, f"The tests rest on {_count(len(tested), 'trial')} of {people}."])
+
+
+def _tally(values: pd.Series) -> list[tuple[str, int]]:
+    return sorted(values.value_counts().items())
 
 
 def _summary_table(kept: pd.DataFrame) -> pd.DataFrame:
@@ -137,11 +160,11 @@ def _summary(trials: pd.DataFrame, kept: pd.DataFrame, people: pd.DataFrame) -> 
         f"{kept['participant'].nunique():,} of {_count(len(people), 'participant')}."
     )
     if len(kept) < len(trials) / 2:
-        return [
-            counts,
+        caveat = (
             f"Most trials were left out, above all for: {trials['exclusion_reason'].mode()[0]}. "
-            "The limits are under [analysis.exclusion] in the settings.",
-        ]
+            "The limits are under [analysis.exclusion] in the settings."
+        )
+        return [Finding(counts, figure="quality_participants", caveat=caveat)]
     means = kept.groupby("participant")[list(MEASURES)].mean().mean()
     wording = {
         "accuracy_deg": "accuracy {:.2f}°",
@@ -149,7 +172,8 @@ def _summary(trials: pd.DataFrame, kept: pd.DataFrame, people: pd.DataFrame) -> 
         "data_loss": "data loss {:.1%}",
     }
     known = [text.format(means[name]) for name, text in wording.items() if pd.notna(means[name])]
-    return [counts, f"On average: {', '.join(known)}."] if known else [counts]
+    quality = Finding(f"On average: {', '.join(known)}.", figure="quality_participants", minor=True)
+    return [counts, quality] if known else [counts]
 
 
 def _notes(trials: pd.DataFrame, context: Context) -> list[str]:

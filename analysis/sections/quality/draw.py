@@ -34,6 +34,7 @@ def draw(findings: Findings, context: Context) -> list[Block]:
         caption = "Pupil size over the included trials: mean of participants, ± standard error."
         plots.append(Plot("pupil_course", _pupil(tables["pupil_course"]), caption))
     return [
+        Heading("Accuracy, precision and loss"),
         *table("quality_summary", "Participants' means over the included main trials."),
         *plots,
         *table("quality_participants", "Quality by participant.", folded=True),

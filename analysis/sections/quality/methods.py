@@ -43,7 +43,7 @@ def checklist(context: Context, kept: pd.DataFrame, exclusions: str) -> pd.DataF
         "A9 Calibration": f"Calibration: {told('calibration', 'method and number of points')}."
         + _validations(dataset.calibrations),
         "B1 Signal latencies": f"Signal latency: {told('latency', 'that of tracker and screen')}.",
-        "A11 Processing steps": f"{_detection(context)}{_pupil(context)} {exclusions}",
+        "A11 Processing steps": f"{_detection(context)}{_durations(context)}{_pupil(context)} {exclusions}",
         "A10 Measurement uncertainty": "Accuracy in the last validation before a trial was "
         f"{_mean(kept, 'accuracy_deg', '{:.2f}°')}. Precision within fixations was "
         f"{_mean(kept, 'rms_s2s_deg', '{:.3f}°')} as RMS-S2S and "
@@ -120,13 +120,33 @@ def _detection(context: Context) -> str:
         return f"Fixations and saccades were detected with {_gap('algorithm and thresholds')}."
     settings = EventSettings.model_validate(made_with)
     if settings.detector not in DETECTORS:
-        return "Fixations, saccades and blinks were those of the tracker's own parser."
+        return "Fixations were those of the tracker's own parser or software."
     detector = DETECTORS[settings.detector].description.format(**settings.model_dump())
     return (
-        f"Events were detected with {detector}. Fixations under {settings.min_fixation_ms:g} ms "
-        f"were dropped, and losses of {settings.min_blink_ms:g} to {settings.max_blink_ms:g} ms "
-        "counted as blinks."
+        f"Events were detected with {detector}. Losses of {settings.min_blink_ms:g} to "
+        f"{settings.max_blink_ms:g} ms counted as blinks."
     )
+
+
+def _durations(context: Context) -> str:
+    """What became of short and of cut fixations, as the fixations themselves show it."""
+    made_with = context.dataset.info.provenance.get("events") or {}
+    fixations = context.gaze.whole_fixations
+    whole_ms = fixations["duration_ms"][~fixations["clipped"].fillna(False)].dropna()
+    if whole_ms.empty:
+        return ""
+    limit_ms = made_with.get("min_fixation_ms", 0) * (made_with.get("detector") in DETECTORS)
+    text = f" We set no least duration of a fixation; the shortest was {whole_ms.min():g} ms."
+    if 0 < limit_ms <= whole_ms.min():
+        text = f" The detector kept fixations of {limit_ms:g} ms or more."
+    elif limit_ms:
+        text = f" The shortest fixation was {whole_ms.min():g} ms."
+    if (cut := context.gaze.fixations["clipped"].fillna(False).mean()) > 0:
+        text += (
+            f" The start or end of the measured time cut {cut:.0%} of the fixations. These add to "
+            "counts and dwell times, however short their part, but not to fixation durations."
+        )
+    return text
 
 
 def _pupil(context: Context) -> str:

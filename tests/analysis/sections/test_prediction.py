@@ -54,7 +54,9 @@ def test_planted_effects_are_found(planted):
             row = planted.scores.loc[("binary", split, inputs)]
             assert row["above_chance"], (inputs, split)
             assert row["balanced_accuracy"] > 0.75
-    assert "above chance (0.50)" in planted.summary[0]
+    headline = planted.scores.loc[("binary", "unseen_both", "gaze"), "balanced_accuracy"]
+    assert f"of {headline:.2f}, above chance (0.50)" in planted.summary[0]
+    assert planted.summary[0].startswith("For new people and new images")
     assert planted.scores.loc[("expertise", "unseen_participants", "gaze"), "ci_low"] > 0.5
 
 
@@ -156,7 +158,9 @@ def test_published_figures_stand_only_beside_the_papers_design(dataset, planted)
     published = findings.scores["published_accuracy"]
     assert published["binary", "paper", "gaze"] == 0.63
     assert np.isnan(published["binary", "unseen_both", "gaze"])
-    assert any("published accuracy" in b.rows for b in findings.blocks if isinstance(b, Table))
+    tables = [block for block in findings.blocks if isinstance(block, Table)]
+    beside = {table.caption.split(":")[0] for table in tables if "published accuracy" in table.rows}
+    assert beside == {"The paper's split"}
 
 
 def test_gaps_in_the_data_become_notes(dataset):

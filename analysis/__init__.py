@@ -22,6 +22,7 @@ __all__ = [
     "stats",
     "streams",
     "time_course",
+    "transition_table",
     "trial_table",
 ]
 
@@ -48,6 +49,6 @@ __getattr__, __dir__, _ = lazy_loader.attach(
         "io.reader": ["read_recording"],
         "io.recording": ["Recording"],
         "settings": ["AnalysisSettings"],
-        "tables": ["area_table", "time_course", "trial_table"],
+        "tables": ["area_table", "time_course", "transition_table", "trial_table"],
     },
 )

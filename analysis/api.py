@@ -6,7 +6,7 @@ from pathlib import Path
 
 from analysis.dataset.store import load_dataset
 from analysis.dataset.tables import Dataset
-from analysis.features.trial_events import checked_window
+from analysis.features.epochs import checked_window
 from analysis.sections.context import Context
 from analysis.sections.runner import Outcome, run_sections
 from analysis.sections.section import Section
@@ -35,6 +35,7 @@ def analyze(
     label: str = "rating",
     formula: str | Sequence[str] = (),
     window_ms: Sequence[float] | None = None,
+    around: str | None = None,
     seed: int = 0,
     full: bool = False,
     settings: SettingsOrFile = None,
@@ -62,8 +63,8 @@ def analyze(
         The column to test and predict.
     formula
         Mixed models to fit as well, in lme4's syntax.
-    window_ms
-        The part of each stimulus phase to measure, as for `trial_table`.
+    window_ms, around
+        The part of each trial to measure, as for `trial_table`.
     seed
         One seed gives the same result.
     full
@@ -101,7 +102,9 @@ def analyze(
     'The analysis keeps 96 of 96 main trials, from 8 of 8 participants.'
     """
     dataset = data if isinstance(data, Dataset) else load_dataset(data)
-    settings = _with_formulas(settings_for(dataset, settings, AnalysisSettings), _listed(formula))
+    settings = _with_choices(
+        settings_for(dataset, settings, AnalysisSettings), _listed(formula), around
+    )
     tasks = _known_tasks(dataset, _listed(task))
     context = Context(
         dataset.select(dataset.trials[dataset.trials["task"].isin(tasks)]) if tasks else dataset,
@@ -111,8 +114,9 @@ def analyze(
         full,
         Workers(jobs, scheduler, show_progress=progress is not None, show_warnings=False),
         None if cache is None else Cache(Path(cache)),
-        checked_window(window_ms),
+        checked_window(window_ms, around),
         tasks,
+        around,
     )
     left_out = _left_out(dataset, context)
     outcome = run_sections(context, Path(out), _listed(only), further, progress, left_out)
@@ -125,8 +129,12 @@ def _listed(texts: str | Sequence[str] | None) -> tuple[str, ...]:
     return (texts,) if isinstance(texts, str) else tuple(texts or ())
 
 
-def _with_formulas(settings: AnalysisSettings, formulas: tuple[str, ...]) -> AnalysisSettings:
+def _with_choices(
+    settings: AnalysisSettings, formulas: tuple[str, ...], around: str | None
+) -> AnalysisSettings:
     statistics = dict(settings.statistics) | {"models": (*settings.statistics.models, *formulas)}
+    if around is not None:
+        statistics["time_course_around"] = around
     return validate(AnalysisSettings, dict(settings) | {"statistics": statistics}, "--formula")
 
 
@@ -161,4 +169,6 @@ def _left_out(whole: Dataset, context: Context) -> list[str]:
         sentences.append("The data are a selection of the dataset's trials.")
     if context.window_in_words:
         sentences.append(f"Features and areas are measured {context.window_in_words}.")
+    if lacking := context.gaze.zeros_ms.isna().sum():
+        sentences.append(f"{lacking:,} trials lack that message, and have no measures.")
     return sentences

@@ -8,12 +8,13 @@ import pandas as pd
 from analysis.dataset.names import prefixed
 from analysis.dataset.schema import TRIAL_KEY
 from analysis.dataset.tables import Dataset
-from analysis.features import courses
-from analysis.features.dwell import area_measures
+from analysis.features import courses, first_saccade
+from analysis.features.dwell import AreaGaze
+from analysis.features.epochs import checked_window
 from analysis.features.exclusion import exclusion_rules, with_exclusions
 from analysis.features.samples import QUALITY_COLUMNS
 from analysis.features.table import FEATURES
-from analysis.features.trial_events import TrialEvents, checked_window
+from analysis.features.trial_events import TrialEvents
 from analysis.features.trials import measured_trials
 from analysis.settings import MeasuringSettings, SettingsOrFile, settings_for
 from stimuli_tools.common.errors import GazelabWarning
@@ -21,6 +22,7 @@ from stimuli_tools.common.workers import Workers
 
 _OF_RECORDING = (
     *QUALITY_COLUMNS,
+    *first_saccade.COLUMNS,
     *("source", "recording", "rate_hz", "tracker_onset_ms", "dropped_frames", "drift_deg", "eye"),
     *("data_loss", "has_gaze", "accuracy_deg", "exclusion_reason", "session_start", "complete"),
 )
@@ -31,6 +33,7 @@ def trial_table(
     data: Dataset,
     window_ms: Sequence[float] | None = None,
     *,
+    around: str | None = None,
     settings: SettingsOrFile = None,
 ) -> pd.DataFrame:
     """A row a trial: its columns, its participant's, its features, and whether it is excluded.
@@ -43,6 +46,10 @@ def trial_table(
         Start and end, from stimulus onset, of the part of the stimulus phase to measure; the end
         is not included. Fixations and blinks are cut at its edges, and a saccade counts where it
         starts. Quality and exclusion are always those of the whole phase.
+    around
+        Count the window, and every time that is measured, from each trial's first message that is,
+        or else begins with, this text. The window may then reach into any phase; without one, the
+        rest of the stimulus phase is measured. Trials without the message get NaN, with a warning.
     settings
         `AnalysisSettings`, or a study.toml. By default, those of the study that holds the dataset,
         so that the table agrees with the report.
@@ -65,28 +72,38 @@ def trial_table(
     0         p01      1             2.0     False
     1         p01      2             2.0     False
     """
-    return _trials(data, window_ms, settings)[1].set_axis(data.trials.index)
+    return _trials(data, window_ms, settings, around)[1].set_axis(data.trials.index)
 
 
 def area_table(
     data: Dataset,
     window_ms: Sequence[float] | None = None,
     *,
+    around: str | None = None,
+    per: str = "aoi",
+    chance: bool = False,
     settings: SettingsOrFile = None,
 ) -> pd.DataFrame:
     """A row for each area of interest in each trial that has gaze.
 
     Parameters
     ----------
-    data, window_ms, settings
+    data, window_ms, around, settings
         As for `trial_table`.
+    per
+        "aoi", or "category" to measure all of a trial's areas of one category as one.
+    chance
+        Add ``size_share``, and for each measure ``chance_<measure>``: what the area gets when the
+        participant's gaze from up to eight other stimuli of the task is laid on it.
 
     Returns
     -------
     pandas.DataFrame
         The trial key; the area's ``image``, ``is_target``, ``aoi``, ``category`` and
         ``aoi_is_private``; ``fixation_count``, ``dwell_ms``, ``fixation_duration_mean_ms``,
-        ``first_fixation_ms`` and ``revisits``; then the columns of `trial_table` but its features.
+        ``first_fixation_ms``, ``revisits``, ``dwell_share``, ``fixations_before``,
+        ``first_pass_ms`` and ``transitions_in``; for words, the measures of reading, such as
+        ``gaze_duration_ms``; then the columns of `trial_table` but its features.
         An area that nobody looked at has a dwell and a count of 0, and NaN for the rest. All are
         NaN for a trial that ended before the window began. A fixation counts for every area that
         holds it. Where samples name their area, and areas or fixations have no position,
@@ -101,10 +118,44 @@ def area_table(
     0         p01      1  disc    shape               2
     1         p01      1  sign     text               2
     """
-    events, trials = _trials(data, window_ms, settings)
-    areas = area_measures(events)
-    trials = prefixed(trials.drop(columns=[*TRIAL_KEY, *FEATURES]), areas.columns)
-    return areas.join(trials).reset_index(drop=True)
+    events, trials = _trials(data, window_ms, settings, around)
+    return _with_trials(AreaGaze(events, per).measures(chance=chance), trials)
+
+
+def transition_table(
+    data: Dataset,
+    window_ms: Sequence[float] | None = None,
+    *,
+    around: str | None = None,
+    per: str = "aoi",
+    chance: bool = False,
+    settings: SettingsOrFile = None,
+) -> pd.DataFrame:
+    """How often gaze moved from one area to another: a row for each trial and move that was made.
+
+    Parameters
+    ----------
+    data, window_ms, around, per, settings
+        As for `area_table`.
+    chance
+        Add ``chance_count``, and the rows of the moves that only chance made.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The trial key, ``from``, ``to`` and ``count``; then the trial's columns. A move is two
+        successive fixations in different areas. A fixation outside all areas is "(elsewhere)", and
+        of overlapping areas the smallest has it.
+
+    Examples
+    --------
+    >>> import analysis
+    >>> moves = analysis.transition_table(analysis.example_dataset(), per="category")
+    >>> sorted(set(moves["from"]))
+    ['(elsewhere)', 'shape', 'text']
+    """
+    events, trials = _trials(data, window_ms, settings, around)
+    return _with_trials(AreaGaze(events, per).transitions(chance=chance), trials)
 
 
 def time_course(
@@ -176,11 +227,23 @@ def time_course(
     return table
 
 
+def _with_trials(table: pd.DataFrame, trials: pd.DataFrame) -> pd.DataFrame:
+    trials = prefixed(trials.drop(columns=[*TRIAL_KEY, *FEATURES]), table.columns)
+    return table.join(trials).reset_index(drop=True)
+
+
 def _trials(
-    data: Dataset, window_ms: Sequence[float] | None, given: SettingsOrFile
+    data: Dataset,
+    window_ms: Sequence[float] | None,
+    given: SettingsOrFile,
+    around: str | None = None,
 ) -> tuple[TrialEvents, pd.DataFrame]:
     settings = settings_for(data, given, MeasuringSettings)
-    events = TrialEvents(data, settings.features, Workers(), window_ms=checked_window(window_ms))
+    window_ms = checked_window(window_ms, around)
+    events = TrialEvents(data, settings.features, Workers(), window_ms=window_ms, around=around)
+    if lacking := events.zeros_ms.isna().sum():
+        text = f"{lacking} of {len(events.rows)} trials lack the message '{around}'."
+        warnings.warn(f"{text} They are not measured.", GazelabWarning, stacklevel=3)
     trials = measured_trials(events)
     rules = exclusion_rules(trials, events.dataset.calibrations, settings.exclusion)
     return events, with_exclusions(trials, rules)

@@ -74,7 +74,11 @@ def rate(found):
 # Each public function that takes a table or a dataset: what it is given, and a call of it.
 CASES = {
     "trial_table": ("data", lambda d: by(analysis.trial_table(d, (100, 2000)), *KEY)),
-    "area_table": ("data", lambda d: by(analysis.area_table(d), *KEY, "image", "aoi")),
+    "area_table": ("data", lambda d: by(analysis.area_table(d, chance=True), *KEY, "image", "aoi")),
+    "transition_table": (
+        "data",
+        lambda d: by(analysis.transition_table(d, chance=True), *KEY, "from", "to"),
+    ),
     "time_course": ("data", looks),
     "cluster_test": ("course", lambda t: stats.cluster_test(t, "looks", "is_private")),
     "trial_features": ("data", lambda d: by(analysis.features.trial_features(d), *KEY)),

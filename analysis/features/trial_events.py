@@ -1,6 +1,5 @@
 """What features are computed from: each trial's stimulus phase, seen through one eye."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -11,10 +10,12 @@ from pandas.api.typing import DataFrameGroupBy
 from analysis.dataset.schema import EVENT_TABLES, TABLES, TRIAL_KEY
 from analysis.dataset.tables import Dataset
 from analysis.features.areas import area_hits, locate_in_areas, locate_in_images
+from analysis.features.epochs import cut, rejoined
+from analysis.features.pupil import BIN_MS
 from analysis.features.samples import SampleMeasures, measure_samples
 from analysis.features.settings import FeatureSettings
 from stimuli_tools.common.cache import Cache
-from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.errors import InputError, UnsupportedError
 from stimuli_tools.common.workers import Workers
 
 OTHER_EYE_MARGIN = 1.2
@@ -32,6 +33,8 @@ class TrialEvents:
     cache: Cache | None = None
     window_ms: tuple[float, float] | None = None
     """The part of the stimulus phase to measure. The eye and the quality are those of all of it."""
+    around: str | None = None
+    """A message from which times and the window count. Its window reaches into any phase."""
 
     def __post_init__(self) -> None:
         plain = {name: table.reset_index(drop=True) for name, table in self.dataset.tables.items()}
@@ -40,6 +43,22 @@ class TrialEvents:
     @cached_property
     def rows(self) -> pd.Index:
         return pd.RangeIndex(len(self.dataset.trials))
+
+    @property
+    def limits_ms(self) -> tuple[float, float] | None:
+        """The measured time, from each trial's zero; None for the whole stimulus phase."""
+        return self.window_ms or (None if self.around is None else (0, np.inf))
+
+    @property
+    def crosses_phases(self) -> bool:
+        return self.around is not None and self.window_ms is not None
+
+    @cached_property
+    def zeros_ms(self) -> pd.Series:
+        """From stimulus onset. Missing for a trial that lacks the message."""
+        from analysis.features.courses import zero_times_ms  # It builds on this class.
+
+        return zero_times_ms(self, self.around).reindex(self.rows)
 
     @cached_property
     def eye(self) -> pd.Series:
@@ -103,8 +122,17 @@ class TrialEvents:
 
     @cached_property
     def pupil(self) -> pd.DataFrame:
-        """The pupil's ``change`` from its baseline in percent, from stimulus onset on."""
+        """The pupil's ``change`` from its baseline in percent. That precedes the zero."""
+        from analysis.features.courses import Bins, pupil_sizes
+
         course = self.samples.pupil_course
+        if self.around is not None and self.workers:
+            bins = Bins(BIN_MS, self.zeros_ms.dropna(), self.window_ms)
+            try:
+                epochs = pupil_sizes(self, bins).rename(columns={"pupil": "change"})
+            except UnsupportedError:
+                return course[:0]
+            return epochs.loc[epochs["time_ms"] >= (self.window_ms or [0])[0], list(course)]
         start_ms, end_ms = self.window_ms or (0, np.inf)
         return course[course["time_ms"].between(max(start_ms, 0), end_ms, "left")]
 
@@ -133,14 +161,14 @@ class TrialEvents:
     def duration_s(self) -> pd.Series:
         """How long the stimulus was shown; failing that, from the first event to the last."""
         start_ms, end_ms = self._span_ms
-        if self.window_ms:
-            start_ms, end_ms = start_ms.clip(*self.window_ms), end_ms.clip(*self.window_ms)
+        if self.limits_ms:
+            start_ms, end_ms = start_ms.clip(*self.limits_ms), end_ms.clip(*self.limits_ms)
         return (end_ms - start_ms).where(end_ms > start_ms) / 1000
 
     @cached_property
     def misses_window(self) -> pd.Series:
-        """Whether a trial was over when the window began, or its events have no times."""
-        if self.window_ms is None:
+        """Whether a trial lies outside the window, lacks the message, or has no times."""
+        if self.limits_ms is None:
             return pd.Series(False, self.rows)
         untimed = self.whole_fixations["start_ms"].isna().groupby(level=0).all()
         if len(untimed) and untimed.all():
@@ -148,7 +176,9 @@ class TrialEvents:
                 "The fixations have no start times, so they cannot be cut to a window. "
                 "Leave it out, or import them with their start."
             )
-        return (self._span_ms[1] <= self.window_ms[0]) | self.rows.isin(untimed.index[untimed])
+        start_ms, end_ms = self._span_ms
+        outside = (end_ms <= self.limits_ms[0]) | (start_ms >= self.limits_ms[1])
+        return outside | self.zeros_ms.isna() | self.rows.isin(untimed.index[untimed])
 
     def each(self, table: str) -> DataFrameGroupBy:
         """One of the tables above, grouped by trial."""
@@ -167,36 +197,54 @@ class TrialEvents:
 
     @cached_property
     def _both_eyes(self) -> dict[str, pd.DataFrame]:
-        keys = self.dataset.trials[TRIAL_KEY].assign(row=self.rows)
-        tables = {}
-        for name in EVENT_TABLES.values():
-            events = getattr(self.dataset, name)[list(TABLES[name])]
-            events = events[events["phase"].fillna("stimulus") == "stimulus"]
-            # The sort is stable, so events without times keep the order of their table.
-            events = events.merge(keys, on=TRIAL_KEY).sort_values(["row", "start_ms", "eye"])
-            tables[name] = events.set_index("row").rename_axis(None)
-        return tables
+        return {name: self._by_row(name, "stimulus") for name in EVENT_TABLES.values()}
 
     @cached_property
     def _one_eye(self) -> dict[str, pd.DataFrame]:
+        return {name: self._of_the_eye(table) for name, table in self._both_eyes.items()}
+
+    @cached_property
+    def _from_zero(self) -> dict[str, pd.DataFrame]:
+        """The events that a window can hold, with their starts counted from the zero."""
+        tables = self._one_eye
+        if self.crosses_phases:
+            tables = {name: rejoined(self._of_the_eye(self._by_row(name))) for name in tables}
+        if self.around is None:
+            return tables
         return {
-            name: table[table["eye"].isna() | (table["eye"] == self.eye.reindex(table.index))]
-            for name, table in self._both_eyes.items()
+            name: table.assign(start_ms=table["start_ms"] - self.zeros_ms.to_numpy()[table.index])
+            for name, table in tables.items()
         }
 
     @cached_property
     def _span_ms(self) -> tuple[pd.Series, pd.Series]:
-        events = pd.concat(self._one_eye.values())
+        events = pd.concat(self._from_zero.values())
         first_ms = events["start_ms"].groupby(level=0).min().reindex(self.rows)
-        last_ms = (events["start_ms"] + events["duration_ms"]).groupby(level=0).max()
-        shown_ms = self.dataset.trials["stimulus_duration_ms"]
-        return first_ms.mask(shown_ms.notna(), 0), shown_ms.fillna(last_ms)
+        ends_ms = events["start_ms"] + events["duration_ms"]
+        last_ms = ends_ms.groupby(level=0).max().reindex(self.rows)
+        offset_ms = self.dataset.trials["stimulus_duration_ms"] - self.zeros_ms
+        onset_ms = -self.zeros_ms.where(offset_ms.notna())
+        if self.crosses_phases:
+            return np.fmin(first_ms, onset_ms), np.fmax(last_ms, offset_ms)
+        return onset_ms.fillna(first_ms), offset_ms.fillna(last_ms)
+
+    def _by_row(self, name: str, phase: str | None = None) -> pd.DataFrame:
+        keys = self.dataset.trials[TRIAL_KEY].assign(row=self.rows)
+        events = getattr(self.dataset, name)[list(TABLES[name])]
+        if phase:
+            events = events[events["phase"].fillna("stimulus") == phase]
+        # The sort is stable, so events without times keep the order of their table.
+        events = events.merge(keys, on=TRIAL_KEY).sort_values(["row", "start_ms", "eye"])
+        return events.set_index("row").rename_axis(None)
+
+    def _of_the_eye(self, events: pd.DataFrame) -> pd.DataFrame:
+        return events[events["eye"].isna() | (events["eye"] == self.eye.reindex(events.index))]
 
     def _in_window(self, name: str) -> pd.DataFrame:
-        events = self._one_eye[name]
-        if self.window_ms:
+        events = self._from_zero[name]
+        if self.limits_ms:
             events = events[~self.misses_window.to_numpy()[events.index]]
-            events = _cut(events, *self.window_ms, whole=name == "saccades")
+            events = cut(events, *self.limits_ms, whole=name == "saccades")
         return events.assign(whole_ms=whole_durations_ms(events), late=_in_second_half(events))
 
 
@@ -204,37 +252,6 @@ def whole_durations_ms(events: pd.DataFrame) -> pd.Series:
     """An event that an edge cut counts, and so does its time, but how long it lasted is unknown."""
     is_cut = events["clipped"].fillna(False) if "clipped" in events else False
     return events["duration_ms"].mask(pd.Series(is_cut, events.index))
-
-
-def checked_window(window_ms: Sequence[float] | None) -> tuple[float, float] | None:
-    """A user's window as two numbers."""
-    if window_ms is None:
-        return None
-    try:
-        start_ms, end_ms = map(float, window_ms)
-    except (TypeError, ValueError):
-        start_ms = end_ms = np.nan
-    if not (end_ms > start_ms and end_ms > 0):
-        raise InputError(
-            f"{window_ms!r} is no window. Give a start and a later end in milliseconds from "
-            "stimulus onset, such as 200 and 1000. Only the stimulus phase is measured.",
-            option="window",
-        )
-    return start_ms, end_ms
-
-
-def _cut(events: pd.DataFrame, from_ms: float, to_ms: float, *, whole: bool) -> pd.DataFrame:
-    """The events that overlap a window, cut to it; or, `whole`, those that start in it."""
-    start_ms, end_ms = events["start_ms"], events["start_ms"] + events["duration_ms"]
-    starts_inside = start_ms.between(from_ms, to_ms, "left")
-    if whole:
-        return events[starts_inside]
-    cut = events.assign(
-        start_ms=start_ms.clip(lower=from_ms),
-        duration_ms=end_ms.clip(upper=to_ms) - start_ms.clip(lower=from_ms),
-        clipped=events["clipped"].mask((start_ms < from_ms) | (end_ms > to_ms), True),
-    )
-    return cut[starts_inside | (start_ms < from_ms) & (end_ms > from_ms)]
 
 
 def _in_second_half(events: pd.DataFrame) -> pd.Series:

@@ -5,13 +5,16 @@ import pandas as pd
 from analysis.dataset.names import free_names
 from analysis.dataset.schema import TABLES
 from analysis.dataset.tables import Dataset
-from analysis.features import measures
+from analysis.features import first_saccade, measures
 from analysis.features.accuracy import trial_accuracy
 from analysis.features.samples import QUALITY_COLUMNS
 from analysis.features.table import FEATURES, measure_trials
 from analysis.features.trial_events import TrialEvents
 
-ABOUT_COLUMNS = (*QUALITY_COLUMNS, "eye", "has_gaze", "accuracy_deg", "luminance")
+ABOUT_COLUMNS = (
+    *(*QUALITY_COLUMNS, "eye", "has_gaze", "accuracy_deg", "luminance"),
+    *first_saccade.COLUMNS,
+)
 
 
 def measured_trials(events: TrialEvents) -> pd.DataFrame:
@@ -28,7 +31,8 @@ def measured_trials(events: TrialEvents) -> pd.DataFrame:
             "luminance": measures.luminance(events),
         }
     )
-    return pd.concat([trials, about, events.samples.quality, measure_trials(events)], axis=1)
+    measured = events.samples.quality, measure_trials(events), first_saccade.first_saccades(events)
+    return pd.concat([trials, about, *measured], axis=1)
 
 
 def renamed_columns(dataset: Dataset) -> tuple[dict[str, str], dict[str, str]]:

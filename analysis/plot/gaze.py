@@ -7,9 +7,10 @@ from matplotlib.axes import Axes
 
 from analysis.dataset.schema import TRIAL_KEY
 from analysis.dataset.tables import Dataset
-from analysis.features.trial_events import TrialEvents, checked_window
+from analysis.features.epochs import checked_window
+from analysis.features.trial_events import TrialEvents
 from analysis.plot.scenes import Scenes
-from analysis.settings import MeasuringSettings, settings_for
+from analysis.settings import MeasuringSettings, SettingsOrFile, settings_for
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.settings import suggest
 
@@ -24,6 +25,9 @@ def scanpath(
     window_ms: Sequence[float] | None = None,
     areas: bool = True,
     numbers: bool = True,
+    around: str | None = None,
+    small: bool = False,
+    settings: SettingsOrFile = None,
 ) -> Axes:
     """Draw the fixations of one trial's stimulus phase over its images, at full resolution.
 
@@ -38,10 +42,12 @@ def scanpath(
         The trial's key.
     ax
         The axes to draw in; by default, those of a new figure.
-    window_ms
+    window_ms, around, settings
         Draw only this part, as for `trial_table`.
     areas, numbers
         Whether to outline the areas of interest, and to number the fixations.
+    small
+        Draw one of many panels, as the report does: at low resolution, and without names.
 
     Examples
     --------
@@ -52,7 +58,7 @@ def scanpath(
     trials = data.trials
     for column, value in zip(TRIAL_KEY, (participant, task, trial), strict=True):
         trials = _having(trials, column, value)
-    scenes, ax = _prepare(data, trials, window_ms, ax)
+    scenes, ax = _prepare(data, trials, window_ms, around, settings, ax, small)
     title = _marked(f"{participant}, {task}, trial {trial}", data)
     scenes.scanpath(
         ax, trials.assign(stimulus=_stimulus(trials)), title, areas=areas, numbers=numbers
@@ -68,6 +74,9 @@ def heatmap(
     window_ms: Sequence[float] | None = None,
     areas: bool = True,
     blur_px: float | None = None,
+    around: str | None = None,
+    small: bool = False,
+    settings: SettingsOrFile = None,
 ) -> Axes:
     """Draw the mean fixation time on one stimulus over its images, with a colour bar.
 
@@ -81,8 +90,8 @@ def heatmap(
     stimulus
         A value of ``trials.stimulus``, or an image that is the target of one stimulus. None pools
         all trials.
-    ax, window_ms, areas
-        As for `scanpath`.
+    ax, window_ms, around, areas, small, settings
+        As for `scanpath`. A small map has no colour bar.
     blur_px
         The standard deviation of the Gaussian that stands for a fixation, in pixels of the screen.
         By default 2.5% of the scene's width.
@@ -101,7 +110,7 @@ def heatmap(
         of_image = trials.loc[trials["target_image"] == str(stimulus), "stimulus"].unique()
         by_image = len(of_image) == 1 and not (trials["stimulus"] == str(stimulus)).any()
         trials = _having(trials, "stimulus", of_image[0] if by_image else stimulus)
-    scenes, ax = _prepare(data, trials, window_ms, ax)
+    scenes, ax = _prepare(data, trials, window_ms, around, settings, ax, small)
     count = f"{len(trials):,} trial{'s' * (len(trials) != 1)}"
     title = _marked(count if stimulus is None else f"{stimulus}, {count}", data)
     scenes.heat_map(ax, trials.sort_values(TRIAL_KEY), title, areas=areas, blur_px=blur_px)
@@ -122,17 +131,24 @@ def _having(trials: pd.DataFrame, column: str, value: object) -> pd.DataFrame:
 
 
 def _prepare(
-    data: Dataset, trials: pd.DataFrame, window_ms: Sequence[float] | None, ax: Axes | None
+    data: Dataset,
+    trials: pd.DataFrame,
+    window_ms: Sequence[float] | None,
+    around: str | None,
+    given: SettingsOrFile,
+    ax: Axes | None,
+    small: bool,
 ) -> tuple[Scenes, Axes]:
-    some, settings = data.select(trials), settings_for(data, None, MeasuringSettings).features
-    fixations = TrialEvents(some, settings, window_ms=checked_window(window_ms)).fixations
+    some, settings = data.select(trials), settings_for(data, given, MeasuringSettings).features
+    window_ms = checked_window(window_ms, around)
+    fixations = TrialEvents(some, settings, window_ms=window_ms, around=around).fixations
     if trials.empty or (len(fixations) and fixations["x_px"].isna().all()):
         raise InputError("These trials have no fixation with a position, so none can be drawn.")
     if ax is None:
         from matplotlib import pyplot  # It chooses a backend, which the report has no use for.
 
         ax = pyplot.subplots(figsize=(7, 5), dpi=150, layout="constrained")[1]
-    return Scenes(some, fixations, for_print=True), ax
+    return Scenes(some, fixations, for_print=not small), ax
 
 
 def _marked(title: str, data: Dataset) -> str:

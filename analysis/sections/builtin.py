@@ -1,5 +1,7 @@
 """gazelab's own sections, in the order of the report."""
 
+from analysis.sections.areas import compute as areas
+from analysis.sections.areas.draw import draw as draw_areas
 from analysis.sections.attributes import compute as attributes
 from analysis.sections.attributes.draw import draw as draw_attributes
 from analysis.sections.gaze import compute as gaze
@@ -14,7 +16,9 @@ from analysis.sections.profiles import compute as profiles
 from analysis.sections.profiles.draw import draw as draw_profiles
 from analysis.sections.quality import compute as quality
 from analysis.sections.quality.draw import draw as draw_quality
-from analysis.sections.relevance import has_attributes, has_label, of_privacy
+from analysis.sections.relevance import has_areas, has_attributes, has_goals, has_label, of_privacy
+from analysis.sections.saccades import compute as saccades
+from analysis.sections.saccades.draw import draw as draw_saccades
 from analysis.sections.section import SECTIONS, Section, register_section
 from analysis.sections.statistics import compute as statistics
 from analysis.sections.statistics import own_models
@@ -27,6 +31,15 @@ register_section("gaze", gaze.run, draw_gaze, title="Where people looked")
 register_section(
     "statistics", statistics.run, draw_statistics, settings=["statistics"], check=own_models.check
 )
+register_section(
+    "areas",
+    areas.run,
+    draw_areas,
+    title="Areas of interest",
+    settings=["statistics"],
+    applies=has_areas,
+)
+register_section("saccades", saccades.run, draw_saccades, title="First saccades", applies=has_goals)
 register_section("time_course", time_course.run, draw_time_course, settings=["statistics"])
 register_section(
     "prediction", prediction.run, draw_prediction, settings=["prediction"], applies=has_label

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import pandas as pd
 
-from analysis.dataset.schema import TABLES
+from analysis.dataset.schema import TABLES, TRIAL_KEY
 from analysis.dataset.tables import Dataset
-from analysis.features.dwell import area_measures
+from analysis.features.dwell import AreaGaze
 from analysis.features.exclusion import Rule, exclusion_rules, is_main, with_exclusions
 from analysis.features.table import FEATURES
 from analysis.features.trial_events import TrialEvents
@@ -41,6 +41,8 @@ class Context:
     """The part of each stimulus phase that is measured; by default, all of it."""
     tasks: tuple[str, ...] = ()
     """The tasks to test. By default free viewing, or all if there is no such task."""
+    around: str | None = None
+    """The message from which the window and all times count; by default, stimulus onset."""
 
     def __post_init__(self) -> None:
         self.dataset = self.dataset.in_order()
@@ -71,9 +73,10 @@ class Context:
     @property
     def window_in_words(self) -> str:
         """Empty if the whole stimulus phase is measured."""
-        if not self.window_ms:
-            return ""
-        return "from {:g} to {:g} ms after stimulus onset".format(*self.window_ms)
+        zero = "stimulus onset" if self.around is None else f"the message '{self.around}'"
+        if self.window_ms:
+            return f"from {self.window_ms[0]:g} to {self.window_ms[1]:g} ms after {zero}"
+        return "" if self.around is None else f"from {zero} to the end of the stimulus"
 
     @cached_property
     def tested_tasks(self) -> list[str]:
@@ -99,6 +102,12 @@ class Context:
     def viewing(self) -> pd.DataFrame:
         """The included main trials of the `tested_tasks`."""
         return self._included_in(*self.tested_tasks)
+
+    @cached_property
+    def viewing_by_row(self) -> pd.DataFrame:
+        """`viewing`, indexed by the trial's row in `all_trials`."""
+        rows = self.dataset.trials[TRIAL_KEY].assign(row=self.gaze.rows).set_index(TRIAL_KEY)
+        return self.viewing.join(rows, on=TRIAL_KEY).set_index("row")
 
     @cached_property
     def search(self) -> pd.DataFrame:
@@ -128,8 +137,8 @@ class Context:
 
     @cached_property
     def areas(self) -> pd.DataFrame:
-        """Dwell, count, time to first fixation and revisits, for each trial and area."""
-        return area_measures(self.gaze).reset_index(drop=True)
+        """Dwell, count, entry time and the other measures, for each trial and area."""
+        return AreaGaze(self.gaze).measures().reset_index(drop=True)
 
     @cached_property
     def highest_private(self) -> int:
@@ -146,7 +155,12 @@ class Context:
     def gaze(self) -> TrialEvents:
         """The events of one eye, by the trial's row in `all_trials`."""
         return TrialEvents(
-            self.dataset, self.settings.features, self.workers, self.cache, self.window_ms
+            self.dataset,
+            self.settings.features,
+            self.workers,
+            self.cache,
+            self.window_ms,
+            self.around,
         )
 
     @cached_property

@@ -79,6 +79,7 @@ def describe(context: Context, data_digest: str, made: Mapping[str, str]) -> dic
         "label": context.label,
         "tasks": context.tested_tasks,
         "window_ms": context.window_ms and [f"{edge_ms:g}" for edge_ms in context.window_ms],
+        "around": context.around,
         "extensions": active_extensions().sha256 or None,
         "simulated": context.dataset.info.simulated,
         "data_sha256": data_digest,

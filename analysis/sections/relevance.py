@@ -11,6 +11,14 @@ def has_label(context: Context) -> bool:
     return context.is_about_privacy or context.all_trials[context.label].notna().any()
 
 
+def has_areas(context: Context) -> bool:
+    return not context.areas.empty
+
+
+def has_goals(context: Context) -> bool:
+    return context.viewing["saccade_correct"].notna().any()
+
+
 def has_attributes(context: Context) -> bool:
     tables = context.dataset.trials, context.dataset.image_attributes
     return context.is_about_privacy or any(table["attribute"].notna().any() for table in tables)

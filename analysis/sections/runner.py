@@ -119,7 +119,7 @@ def _inputs(section: Section, context: Context, data: str) -> dict[str, str]:
         "the data": [data, section.inputs],
         "the settings": context.settings.model_dump(exclude=of_others),
         "the label": context.label,
-        "the choice of trials": [context.tasks, context.window_ms],
+        "the choice of trials": [context.tasks, context.window_ms, *filter(None, [context.around])],
         "the extensions": [active_extensions().sha256, list(FEATURES), list(MODELS)],
         "the seed": context.seed,
         "the software": versions(*record.LIBRARIES),

@@ -24,8 +24,8 @@ def command(
         typer.Option(
             metavar="SECTION",
             help="Run this section, and keep the others' results if they are up to date: quality, "
-            "gaze, statistics, time_course, prediction, profiles, attributes, privacy, "
-            "participants, or one of your own. Can be repeated.",
+            "gaze, statistics, areas, saccades, time_course, prediction, profiles, attributes, "
+            "privacy, participants, or one of your own. Can be repeated.",
         ),
     ] = None,
     task: Annotated[
@@ -50,6 +50,14 @@ def command(
         tuple[float, float] | None,
         typer.Option(metavar="START_MS END_MS", help="Measure this part of each stimulus phase."),
     ] = None,
+    around: Annotated[
+        str | None,
+        typer.Option(
+            metavar="MESSAGE",
+            help="Count the window, and all times, from this message of each trial.",
+            show_default="stimulus onset",
+        ),
+    ] = None,
     seed: options.Seed = 0,
     full: Annotated[
         bool, typer.Option("--full", help="Run the whole grid of models, which takes far longer.")
@@ -73,6 +81,7 @@ def command(
         label=labels[0],
         formula=formula,
         window_ms=window,
+        around=around,
         seed=seed,
         full=full,
         settings=settings_file,

@@ -1,12 +1,16 @@
 """Draws the gaze section: heat maps, scanpaths, and the counterpart of the paper's Figure 3."""
 
 from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from analysis.plot.scenes import Scenes
+from analysis.dataset.schema import TRIAL_KEY
+from analysis.dataset.tables import Dataset
+from analysis.plot.gaze import heatmap, scanpath
 from analysis.report.blocks import Block, Heading, Plot, Table
 from analysis.report.style import PANEL_COLUMNS, attribute_name, panels, short
 from analysis.sections.context import Context
@@ -17,29 +21,28 @@ SCANPATH_KEY = "The blue square is the first fixation, and a circle's area is it
 
 
 def draw(findings: Findings, context: Context) -> list[Block]:
-    scenes = context.scenes
     pictured = dict(list(findings.tables["gaze_pictured"].groupby("figure")))
     blocks: list[Block] = [Heading("Heat maps")]
+    is_rated = bool(context.viewing["rating"].count())
     captions = {
         "heat_maps": "Fixation time on stimuli that were viewed most, from violet (little) to "
-        "yellow (most). Where there are ratings, the stimuli span their range.",
-        "search_heat_maps": "Fixation time on collages of the search task.",
+        "yellow (most)." + " They span the range of the ratings." * is_rated,
+        "search_heat_maps": "Fixation time on displays of the search task.",
     }
     for name in (name for name in captions if name in pictured):
         groups = pictured[name].groupby("stimulus", sort=False)
-        figure = _gallery(
-            scenes, scenes.heat_map, [(rows, _stimulus_title(rows)) for _, rows in groups]
-        )
+        titled = [(rows, _stimulus_title(rows)) for _, rows in groups]
+        figure = _gallery(context, _heat_map, titled)
         blocks.append(Plot(f"gaze_{name}", figure, captions[name]))
     if not context.viewing.empty:
-        blocks.append(_pooled(scenes, context))
+        blocks.append(_pooled(context))
     if not (stimuli := findings.tables["gaze_by_stimulus"]).empty:
         shown = stimuli.dropna(axis=1, how="all")
         blocks.append(Table("gaze_by_stimulus", shown, "Means for each stimulus", folded=True))
     caption = f"Trials drawn at random. {SCANPATH_KEY}"
     blocks += [
         Heading("Scanpaths"),
-        Plot("gaze_scanpaths", scanpaths(scenes, pictured["scanpaths"]), caption),
+        Plot("gaze_scanpaths", scanpaths(context, pictured["scanpaths"]), caption),
     ]
     if "differences" in pictured:
         trials = pictured["differences"]
@@ -49,16 +52,14 @@ def draw(findings: Findings, context: Context) -> list[Block]:
             "(bottom). This is the study's widest disagreement, not a typical one. "
             f"{SCANPATH_KEY} Counterpart of Figure 3 of the Gaze3P paper."
         )
-        figure = scanpaths(scenes, trials, columns=len(trials) // 2)
+        figure = scanpaths(context, trials, columns=len(trials) // 2)
         blocks += [Heading("Differences between people"), Plot("gaze_differences", figure, caption)]
     return blocks
 
 
-def scanpaths(scenes: Scenes, trials: pd.DataFrame, columns: int = PANEL_COLUMNS) -> Figure:
+def scanpaths(context: Context, trials: pd.DataFrame, columns: int = PANEL_COLUMNS) -> Figure:
     each = [trials.iloc[[row]] for row in range(len(trials))]
-    return _gallery(
-        scenes, scenes.scanpath, [(trial, trial_title(trial)) for trial in each], columns
-    )
+    return _gallery(context, _scanpath, [(trial, trial_title(trial)) for trial in each], columns)
 
 
 def trial_title(trial: pd.DataFrame) -> str:
@@ -70,7 +71,7 @@ def trial_title(trial: pd.DataFrame) -> str:
     return f"{short(row['participant'], 16)}, trial {row['trial']}\n{', '.join(about)}".strip()
 
 
-def _pooled(scenes: Scenes, context: Context) -> Plot:
+def _pooled(context: Context) -> Plot:
     trials, label = context.viewing, context.label
     groups, caption = [("all trials", trials)], "Fixation time over all analysed trials."
     if 2 <= trials[label].nunique() <= MAX_POOLED_GROUPS:
@@ -79,19 +80,37 @@ def _pooled(scenes: Scenes, context: Context) -> Plot:
         ]
         caption = f"Fixation time on the screen for each value of {label}, each on its own scale."
     titled = [(rows, f"{name}\n{_count(rows)}") for name, rows in groups]
-    return Plot("gaze_pooled", _gallery(scenes, scenes.heat_map, titled), caption)
+    return Plot("gaze_pooled", _gallery(context, _heat_map, titled), caption)
 
 
 def _gallery(
-    scenes: Scenes,
-    draw_one: Callable[[Axes, pd.DataFrame, str], None],
+    context: Context,
+    draw_one: Callable[..., None],
     titled: list[tuple[pd.DataFrame, str]],
     columns: int = PANEL_COLUMNS,
 ) -> Figure:
-    figure, grid = panels(len(titled), columns, max(scenes.aspect(rows) for rows, _ in titled))
+    """Panels of `analysis.plot`, so that a notebook can draw each of them again."""
+    aspect = max(context.scenes.aspect(rows) for rows, _ in titled)
+    figure, grid = panels(len(titled), columns, aspect)
+    data = context.dataset.select(pd.concat([rows[TRIAL_KEY] for rows, _ in titled]))
+    options = {"window_ms": context.window_ms, "around": context.around, "small": True}
+    draw = partial(draw_one, data, settings=context.settings, **options)
+    measured = context.fixations.dropna(subset=["x_px", "y_px"])[TRIAL_KEY].drop_duplicates()
     for axes, (trials, title) in zip(grid, titled, strict=True):
-        draw_one(axes, trials, title)
+        axes.set_axis_off()
+        if len(trials := trials.merge(measured)):
+            draw(trials, axes)
+        axes.set_title(title, size=8, pad=3)
     return figure
+
+
+def _scanpath(data: Dataset, trial: pd.DataFrame, axes: Axes, **options: Any) -> None:
+    participant, task, number = trial[TRIAL_KEY].iloc[0]
+    scanpath(data, participant, task, number, axes, numbers=False, **options)
+
+
+def _heat_map(data: Dataset, trials: pd.DataFrame, axes: Axes, **options: Any) -> None:
+    heatmap(data.select(trials), None, axes, **options)
 
 
 def _stimulus_title(trials: pd.DataFrame) -> str:

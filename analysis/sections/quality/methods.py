@@ -25,6 +25,7 @@ def checklist(context: Context, kept: pd.DataFrame, exclusions: str) -> pd.DataF
 
     rates = [f"{rate:g}" for rate in sorted(kept["rate_hz"].dropna().unique())]
     rate = _listed(rates if len(rates) < 4 else [f"{rates[0]} to {rates[-1]}"], "sampling rate")
+    processing = _detection(context) + _durations(context) + _pupil(context)
     items = {
         "A1 Manufacturer and model": f"Gaze was recorded with: {told('model', 'tracker model')}.",
         "A2 Software and firmware": f"Its software was {told('software', 'versions')}.",
@@ -43,7 +44,7 @@ def checklist(context: Context, kept: pd.DataFrame, exclusions: str) -> pd.DataF
         "A9 Calibration": f"Calibration: {told('calibration', 'method and number of points')}."
         + _validations(dataset.calibrations),
         "B1 Signal latencies": f"Signal latency: {told('latency', 'that of tracker and screen')}.",
-        "A11 Processing steps": f"{_detection(context)}{_durations(context)}{_pupil(context)} {exclusions}",
+        "A11 Processing steps": f"{processing} {exclusions}",
         "A10 Measurement uncertainty": "Accuracy in the last validation before a trial was "
         f"{_mean(kept, 'accuracy_deg', '{:.2f}°')}. Precision within fixations was "
         f"{_mean(kept, 'rms_s2s_deg', '{:.3f}°')} as RMS-S2S and "

@@ -66,7 +66,7 @@ def draw(findings: Findings, context: Context) -> list[Block]:
             f"{settings.primary_feature}, which the settings name as the hypothesis, is judged by "
             "its own p value. The CSV files give each result as a sentence, with its model."
         )
-        blocks += [*[Heading("The default tests")] * bool(blocks), Paragraph(text)]
+        blocks += [Heading("How the tests are made"), Paragraph(text)]
     for name, (title, _) in COMPARISONS.items():
         comparison = _Comparison(name, findings, context)
         if any(len(comparison.rows(table)) for table in ("statistics", *_PAPER_TABLES)):
@@ -183,7 +183,7 @@ def _habituation(comparison: _Comparison) -> list[Block]:
             "The first (top) and last (bottom) showing of an attribute, for participants and "
             f"attributes drawn at random. {SCANPATH_KEY}"
         )
-        figure = scanpaths(comparison.context.scenes, examples, columns=len(examples) // 2)
+        figure = scanpaths(comparison.context, examples, columns=len(examples) // 2)
         blocks.append(Plot("statistics_habituation_examples", figure, caption))
     text = "Rows with the covariate trial show what repetition adds to mere time on the task."
     return [*blocks, Paragraph(text), *_tables(comparison, ["feature", "covariate"])]

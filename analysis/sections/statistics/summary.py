@@ -4,6 +4,7 @@ from typing import Any
 
 import pandas as pd
 
+from analysis.report.blocks import Finding
 from analysis.sections.context import Context
 from analysis.sections.statistics.designs import describe, in_unit
 from analysis.sections.statistics.hypotheses import COMPARISONS
@@ -18,14 +19,13 @@ PLANNED = ("label", "same_image", "regions", "experts")
 def summarise(tests: pd.DataFrame, primary: str, context: Context) -> list[str]:
     """What the default tests found for the primary feature, across features, and on repetition."""
     leads = tests[(tests["feature"] == primary) & tests["comparison"].isin(PLANNED)]
-    sentences = [_lead(row, context.settings.statistics.alpha) for row in leads.itertuples()]
+    sentences: list[str] = [_lead(row, context) for row in leads.itertuples()]
     if len(adjusted := tests.loc[tests["comparison"] == "label", "p_adjusted"]):
         found = (adjusted < context.settings.statistics.alpha).sum()
-        sentences.append(
-            f"After correction, {found} of {len(adjusted)} features varied with {context.label}."
-        )
+        text = f"After correction, {found} of {len(adjusted)} features varied with {context.label}."
+        sentences.append(Finding(text, figure="statistics_label_effects", minor=not found))
     if len(rows := tests[tests["comparison"] == "habituation"]):
-        sentences.append(_habituation(rows))
+        sentences.append(Finding(_habituation(rows), figure="statistics_habituation", minor=True))
     return sentences
 
 
@@ -36,9 +36,10 @@ def agreement(table: pd.DataFrame) -> str:
         low, high = (apa.bounded(value) for value in (table["icc"].min(), table["icc"].max()))
         size = f"ICC(A,1) from {low} to {high} in {len(table)} blocks"
     share = max(table["icc"].mean(), 0)
-    return (
+    return Finding(
         f"Of the variance in ratings, {share:.0%} lay between images, and {1 - share:.0%} between "
-        f"people who rated the same image ({size})."
+        f"people who rated the same image ({size}).",
+        minor=True,
     )
 
 
@@ -60,22 +61,27 @@ def cautions(tests: pd.DataFrame, context: Context) -> list[str]:
     return notes
 
 
-def _lead(row: Any, alpha: float) -> str:
+def _lead(row: Any, context: Context) -> Finding:
+    alpha, caveats = context.settings.statistics.alpha, []
     name, size = describe(row.feature), in_unit(abs(row.estimate), row.feature)
     p = apa.p_value(row.p) if row.planned else apa.p_value(row.p_adjusted, "adjusted p")
-    if not row.significant:
-        few = " Only a very large effect could have shown." if row.df < _FEW_DF else ""
-        return f"{name} {row.finding} ({p}).{few}"
     low, high = sorted(abs(limit) for limit in (row.ci_low, row.ci_high))
     interval = apa.interval(apa.measure(low), apa.measure(high), alpha)
-    if row.df1 > 1:
+    if not row.significant:
+        text = f"{name} {row.finding} ({p})."
+        caveats += ["Only a very large effect could have shown."] * bool(row.df < _FEW_DF)
+    elif row.df1 > 1:
         text = f"{name} {row.finding} (F test, {p})."
     else:
         step = " a step" * row.contrast.startswith("per unit")
         text = f"{name} {row.finding}, by {size}{step} ({interval}, {p})."
-    if row.p_ranks >= alpha:
-        text += f" On ranks, {apa.p_value(row.p_ranks)}, so extreme trials matter."
-    return text
+    if row.significant and row.p_ranks >= alpha:
+        caveats.append(f"On ranks, {apa.p_value(row.p_ranks)}, so extreme trials matter.")
+    if row.significant and not row.n_images:
+        caveats.append("The trials name no stimulus. If they share some, p is too small.")
+    figure = f"statistics_{row.comparison}{'_effects' * (row.comparison == 'same_image')}"
+    minor = row.comparison == "experts" and not row.significant
+    return Finding(text, figure=figure, caveat=" ".join(caveats), minor=minor)
 
 
 def _habituation(rows: pd.DataFrame) -> str:

@@ -1,0 +1,48 @@
+"""When the first saccade of each trial began, and where it headed."""
+
+import numpy as np
+import pandas as pd
+
+from analysis.events.detect import NOMINAL_PX_PER_DEG
+from analysis.features.areas import shown_images
+from analysis.features.trial_events import TrialEvents
+
+COLUMNS = ("saccade_latency_ms", "saccade_direction_deg", "saccade_direction", "saccade_correct")
+MIN_AMPLITUDE_DEG = 1
+"""Smaller ones keep gaze where it is."""
+MIN_LATENCY_MS = 80
+"""An earlier one was planned before the stimulus could be seen, and so is no answer to it."""
+MAX_ERROR_DEG = 45
+
+
+def first_saccades(events: TrialEvents) -> pd.DataFrame:
+    """`COLUMNS` by the trial's row. Directions count anticlockwise from the right."""
+    saccades = events.saccades
+    size_deg = saccades["amplitude_deg"].fillna(saccades["amplitude_px"] / NOMINAL_PX_PER_DEG)
+    began_earlier = saccades["clipped"].fillna(False) & (saccades["start_ms"] == 0)
+    first = saccades[(size_deg >= MIN_AMPLITUDE_DEG) & (saccades["start_ms"] >= 0) & ~began_earlier]
+    first = first[~first.index.duplicated()].reindex(events.rows)
+    direction_deg = np.degrees(np.arctan2(-first["dy_px"], first["dx_px"])) % 360
+    goals = _goals(events).reindex(events.rows)
+    to_goal = np.arctan2(first["y_px"] - goals["y_px"], goals["x_px"] - first["x_px"])
+    error_deg = abs((direction_deg - np.degrees(to_goal) + 180) % 360 - 180)
+    is_answer = error_deg.notna() & (first["start_ms"] >= MIN_LATENCY_MS)
+    words = dict(enumerate(["right", "up", "left", "down"]))
+    values = (
+        first["start_ms"],
+        direction_deg,
+        ((direction_deg + 45) % 360 // 90).map(words).astype("str"),
+        (error_deg <= MAX_ERROR_DEG).astype("boolean").where(is_answer),
+    )
+    return pd.DataFrame(dict(zip(COLUMNS, values, strict=True)))
+
+
+def _goals(events: TrialEvents) -> pd.DataFrame:
+    """Of several images, the centre of the one that the column ``answer`` names, or the target."""
+    trials, shown = events.dataset.trials, shown_images(events.dataset)
+    shown = shown[shown["row"].duplicated(keep=False)]
+    answers = trials.get("answer", pd.Series(index=trials.index)).astype("str")
+    is_named = shown["name"] == shown["row"].map(answers)
+    is_target = shown["is_target"].fillna(False) & ~shown["row"].isin(shown["row"][is_named])
+    goals = shown[is_named | is_target].drop_duplicates("row", keep=False).set_index("row")
+    return goals[["x_px", "y_px"]] + goals[["width_px", "height_px"]].to_numpy() / 2

@@ -1,0 +1,56 @@
+"""Visits to areas, and the moves between them.
+
+`fixations` is indexed by the trial's row and is in order of time. `hits` pairs the position of a
+``fixation`` with each ``kind`` that holds it: one area, or all areas of one category.
+"""
+
+import numpy as np
+import pandas as pd
+
+OUTSIDE = -1
+ZERO_IF_UNSEEN = ["fixation_count", "dwell_ms", "dwell_share", "transitions_in"]
+
+
+def visit_measures(fixations: pd.DataFrame, hits: pd.DataFrame) -> pd.DataFrame:
+    """By ``row`` and ``kind``, for those that were looked at."""
+    by_trial = fixations["duration_ms"].groupby(level=0)
+    looks = fixations[["start_ms", "duration_ms", "whole_ms"]].assign(
+        share=fixations["duration_ms"] / by_trial.transform("sum"), before=by_trial.cumcount()
+    )
+    hits = hits[["fixation", "kind"]].drop_duplicates(ignore_index=True)
+    looks = pd.concat([looks.iloc[hits["fixation"]].reset_index(names="row"), hits], axis=1)
+    looks = looks.sort_values(["row", "kind", "fixation"])
+    looks["arrives"] = looks.groupby(["row", "kind"])["fixation"].diff() != 1
+    from_an_area = (looks["fixation"] - 1).isin(hits["fixation"]) & (looks["before"] > 0)
+    looks["crosses"] = looks["arrives"] & from_an_area
+    each = looks.groupby(["row", "kind"])
+    first_visit = looks[each["arrives"].cumsum() == 1].groupby(["row", "kind"])
+    measures = {
+        "fixation_count": each.size(),
+        "dwell_ms": each["duration_ms"].sum(min_count=1),
+        "fixation_duration_mean_ms": each["whole_ms"].mean(),
+        "first_fixation_ms": each["start_ms"].min(),
+        "revisits": each["arrives"].sum() - 1,
+        "dwell_share": each["share"].sum(min_count=1),
+        "fixations_before": each["before"].min(),
+        "first_pass_ms": first_visit["whole_ms"].sum(skipna=False),
+        "transitions_in": each["crosses"].sum(),
+    }
+    return pd.DataFrame(measures, dtype=float)
+
+
+def one_kind_each(n_fixations: int, hits: pd.DataFrame) -> np.ndarray:
+    """The kind of each fixation's first hit, or `OUTSIDE`."""
+    kinds, first = np.full(n_fixations, OUTSIDE), hits.drop_duplicates("fixation")
+    kinds[first["fixation"]] = first["kind"]
+    return kinds
+
+
+def transition_counts(fixations: pd.DataFrame, hits: pd.DataFrame) -> pd.Series:
+    """By ``row``, ``from`` and ``to``: how often a fixation was in another kind than the last."""
+    rows, kinds = fixations.index.to_numpy(), one_kind_each(len(fixations), hits)
+    moves = pd.DataFrame({"row": rows[1:], "from": kinds[:-1], "to": kinds[1:]})
+    is_known = (fixations["x_px"].notna() | fixations["x_px"].isna().all()).to_numpy()
+    is_known = is_known | (kinds != OUTSIDE)
+    is_move = (rows[1:] == rows[:-1]) & (kinds[1:] != kinds[:-1]) & is_known[1:] & is_known[:-1]
+    return moves[is_move].groupby(["row", "from", "to"]).size()

@@ -1,0 +1,1 @@
+"""Gaze on areas of interest, beside chance, and the reading of words."""

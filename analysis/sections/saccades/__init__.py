@@ -1,0 +1,1 @@
+"""The first saccade of trials that had a place to look at."""

@@ -3,6 +3,7 @@
 Each cohort goes from fixations through the report's own sections. `statistics`, `time_course`,
 `prediction` and `profiles` run that section on the simulated study of null_study.py. `osie` runs
 the statistics on real gaze, with each image's areas moved to another image and a random label.
+`osie_areas` runs the areas section on the same.
 """
 
 import os
@@ -51,6 +52,11 @@ def time_course(findings):
     return {f"{panel} differ by the label": panel in found for panel in ("looks", "pupil")}
 
 
+def areas(findings):
+    tests = findings.tables["area_tests"]
+    return {"an area differs from chance": tests["significant"].any()}
+
+
 def prediction(findings):
     verdicts = re.findall(r"(not reliably )?above chance", " ".join(map(str, findings.summary)))
     names = "private or safe, above chance", "the rating, above chance"
@@ -83,7 +89,7 @@ def osie():
         return analysis.import_files([OSIE / "fixations.csv"], Path(folder) / "osie", **files)
 
 
-def placebo(options, number):
+def placebo(read, options, number):
     data, rng = osie(), np.random.default_rng([13, number])
     images = data.images["image"].to_numpy()
     order = rng.permutation(images)
@@ -93,19 +99,21 @@ def placebo(options, number):
     labels = dict(zip(stimuli, rng.choice(["a", "b"], len(stimuli)), strict=True))
     trials = data.trials.assign(placebo=data.trials["stimulus"].map(labels))
     data = replace(data, aois=areas.astype({"is_private": "boolean"}), trials=trials)
-    return claims_of(statistics, Context(data, SETTINGS, "placebo", seed=number), options)
+    return claims_of(read, Context(data, SETTINGS, "placebo", seed=number), options)
 
 
 def main():
     reads = {read.__name__: read for read in (statistics, time_course, prediction, profiles)}
-    parser = arguments(__doc__, [*reads, *["osie"] * OSIE.is_dir()], cohorts=500)
+    real = {"osie": statistics, "osie_areas": areas}
+    parser = arguments(__doc__, [*reads, *list(real) * OSIE.is_dir()], cohorts=500)
     parser.add_argument("--participants", type=int, default=24)
     parser.add_argument("--effect", type=float, default=0, help="1 plants what the report tests")
     parser.add_argument("--primary-only", action="store_true", help="test one feature, not all")
     options = parser.parse_args()
     cases = {name: partial(simulated, read, options) for name, read in reads.items()}
+    cases |= {name: partial(placebo, read, options) for name, read in real.items()}
     with warnings.catch_warnings(action="ignore"):  # Of classifiers that have nothing to learn.
-        tally(cases | {"osie": partial(placebo, options)}, options)
+        tally(cases, options)
 
 
 if __name__ == "__main__":

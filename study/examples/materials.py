@@ -135,10 +135,12 @@ def _sentences(first: dict, second: dict, *, second_is_rare: bool) -> pd.DataFra
     for (half, list_name), (index, item) in product(enumerate("AB"), enumerate(_SENTENCES)):
         frame, common, rare, question, answer = item
         is_second = (index // 2 + half) % 2
-        sentence = frame.format(rare if is_second and second_is_rare else common)
+        word = rare if is_second and second_is_rare else common
+        sentence = frame.format(word)
         rows.append(
             {"kind": "main", "list": list_name, "item": f"s{index + 1:02}", "sentence": sentence}
             | {"question": question, "answer": answer}
+            | ({"target_word": word} if second_is_rare else {})
             | (second if is_second else first)
         )
     return pd.DataFrame(rows)

@@ -41,7 +41,7 @@ def test_a_window_cuts_fixations_and_knows_nothing_of_a_trial_that_is_over():
     np.testing.assert_array_equal(by_area(areas, "dwell_ms"), [[0, 450, 0], [np.nan] * 3])
     assert by_area(areas, "first_fixation_ms")[0, 1] == 200
     names = ["fixation_count", "fixation_rate_hz", "fixation_duration_mean_ms"]
-    np.testing.assert_allclose(trials[names], [[2, 2 / 0.6, 225], [np.nan] * 3])
+    np.testing.assert_allclose(trials[names], [[2, 2 / 0.6, 300], [np.nan] * 3])
     assert not trials["excluded"].any()
 
 

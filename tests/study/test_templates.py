@@ -53,7 +53,8 @@ def test_a_template_exports_its_columns_and_reports_its_effect(template, gazelab
     for name, task in settings.active_tasks.items():
         listed = pd.read_csv(root / task.list)
         assert trials.loc[trials["task"] == name, listed.columns].notna().any().all()
-    tests = pd.read_csv(root / "results/mixed_tests.csv").set_index("term")
+    tests = pd.read_csv(root / "results/mixed_tests.csv")
+    tests = tests[tests["model"] == tests["model"].max()].set_index("term")
     for effect in settings.simulation.effects:
         assert tests.loc[effect.column, "f"] > 20  # So few people leave too few df for a small p.
 

@@ -125,7 +125,8 @@ def _forest(name: str, tests: pd.DataFrame) -> Plot:
         scale = "The clearest difference between two groups, in standard deviations"
     caption = (
         "The default test of each feature. Filled dots are significant: the hypothesis by itself, "
-        "the others after the correction across features. The intervals are not corrected."
+        "the others after the correction across features. The intervals are not corrected "
+        "across features."
     )
     return Plot(f"statistics_{name}_effects", charts.forest(tests, scale), caption)
 

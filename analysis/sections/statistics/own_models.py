@@ -8,7 +8,7 @@ from analysis.dataset.names import prefixed
 from analysis.dataset.schema import TRIAL_KEY
 from analysis.features.exclusion import is_main
 from analysis.features.table import FEATURES
-from analysis.report.blocks import Block, Heading, Paragraph, Plot, Table
+from analysis.report.blocks import Block, Finding, Heading, Paragraph, Plot, Table
 from analysis.sections.context import Context
 from analysis.sections.findings import Findings
 from analysis.sections.statistics import charts
@@ -51,8 +51,9 @@ def run(context: Context) -> Findings:
         sentences = [
             _sentence(model, formula, term, settings.alpha) for term in formula.fixed if term
         ]
-        among = f" (where {_conditions(asked)})" if asked.where else ""
-        findings.summary.append(" ".join([f"Model {number}{among}:", *sentences, *cautions]))
+        among = [f"This is where {_conditions(asked)}."] * bool(asked.where)
+        text, figure = " ".join(sentences + among), f"statistics_model_{number}"
+        findings.summary.append(Finding(text, figure=figure, caveat=" ".join(cautions)))
         about = {"formula": asked.formula, "where": _conditions(asked), "fitted": model.formula}
         counts = {"family": model.family, "n": model.n, "n_dropped": model.n_dropped}
         tables = _tables(model, formula, settings.correction)

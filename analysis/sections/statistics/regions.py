@@ -42,18 +42,13 @@ def beyond_chance(context: Context) -> pd.DataFrame:
 
 def _trials(context: Context) -> pd.DataFrame:
     """The analysed trials that show a private area, by their row in the dataset."""
-    return _by_row(context).dropna(subset="private_dwell_share")[[*TRIAL_KEY, *UNITS]]
-
-
-def _by_row(context: Context) -> pd.DataFrame:
-    rows = context.dataset.trials[TRIAL_KEY].assign(row=context.gaze.rows)
-    return context.viewing.join(rows.set_index(TRIAL_KEY), on=TRIAL_KEY).set_index("row")
+    return context.viewing_by_row.dropna(subset="private_dwell_share")[[*TRIAL_KEY, *UNITS]]
 
 
 def _borrowed(context: Context, trials: pd.DataFrame) -> pd.DataFrame:
     """For each trial's row, a few ``lender`` rows of the same person and task, each a ``draw``."""
     rng, pairs = generator(context.seed, "borrowed gaze"), []
-    for _, own in _by_row(context).groupby(["participant", "task"]):
+    for _, own in context.viewing_by_row.groupby(["participant", "task"]):
         stimuli = pd.Series(pd.factorize(own["stimulus"])[0], own.index)
         for row in own.index.intersection(trials.index):
             others = own.index[(stimuli != stimuli[row]) | (stimuli < 0)].difference([row])

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from analysis.dataset.schema import TRIAL_KEY
 from analysis.features import courses
 from analysis.features.areas import BOX, shown_areas
 from analysis.features.trial_events import TrialEvents
+from analysis.report.blocks import Finding
 from analysis.sections.context import Context
 from analysis.sections.findings import Findings, UnsupportedError
 from analysis.stats import apa
@@ -21,6 +21,7 @@ from analysis.stats.rows import UntestableError, image_column, is_quantity
 MAX_CURVES = 8
 MIN_ITEMS = 6
 """With fewer images or attributes, no shuffle of them can reach p < .05."""
+_OF_PARTICIPANTS = "This was tested over participants only, and may not hold for other items."
 _PRIVATE_AREAS = {True: "private areas", False: "other areas"}
 
 
@@ -39,8 +40,9 @@ class _Panel:
 def run(context: Context) -> Findings:
     """Draw up the curves that the data support. See docs/statistics.md."""
     settings, findings = context.settings.statistics, Findings()
-    events = replace(context.gaze, window_ms=None) if context.window_ms else context.gaze
-    trials = _trials(context)
+    events, trials = context.gaze, context.viewing_by_row.copy()
+    if events.limits_ms:
+        events = replace(events, window_ms=None, around=None)
     zeros_ms = courses.zero_times_ms(events, settings.time_course_around)
     if lacking := len(trials.index.difference(zeros_ms.index)):
         findings.notes.append(
@@ -71,17 +73,14 @@ def run(context: Context) -> Findings:
             findings.notes.append(f"{panel.subject}: not tested, as {reason}")
             continue
         clusters.append(found.assign(**about, finding=text))
-        findings.summary.append(text)
+        is_found = bool(found["significant"].any())
+        caveat = _OF_PARTICIPANTS * bool(is_found and found["p_items"].isna().all())
+        figure = f"time_course_{panel.name}"
+        findings.summary.append(Finding(text, figure=figure, caveat=caveat, minor=not is_found))
     findings.tables["time_course"] = pd.concat(curves, ignore_index=True)
     if clusters := [table for table in clusters if len(table)]:
         findings.tables["time_course_clusters"] = pd.concat(clusters, ignore_index=True)
     return findings
-
-
-def _trials(context: Context) -> pd.DataFrame:
-    """The analysed trials, by their row in the dataset."""
-    rows = context.dataset.trials[TRIAL_KEY].assign(row=context.gaze.rows).set_index(TRIAL_KEY)
-    return context.viewing.join(rows, on=TRIAL_KEY).set_index("row")
 
 
 def _conditions(context: Context, trials: pd.DataFrame) -> tuple[str, pd.Series]:
@@ -184,7 +183,7 @@ def _difference(panel: _Panel, context: Context) -> tuple[pd.DataFrame, str]:
     return table, (
         f"{panel.subject} differed by {panel.by} from about {best.start_ms:g} to "
         f"{best.end_ms:g} ms, with '{high}' {apa.measure(points)} percentage points above "
-        f"'{low}' ({apa.p_value(best.p, 'cluster p')}{_caveat(table)})."
+        f"'{low}' ({apa.p_value(best.p, 'cluster p')})."
     )
 
 
@@ -207,10 +206,6 @@ def _leading_area(panel: _Panel, context: Context) -> tuple[pd.DataFrame, str]:
             return table, (
                 f"Looks to {first} were above those to each other area from about "
                 f"{start_ms:g} to {end_ms:g} ms "
-                f"({apa.p_value(best['p'].max(), 'largest cluster p')}{_caveat(table)})."
+                f"({apa.p_value(best['p'].max(), 'largest cluster p')})."
             )
     return table, "At no time did one area draw significantly more looks than each of the others."
-
-
-def _caveat(table: pd.DataFrame) -> str:
-    return "; tested over participants only" if table["p_items"].isna().all() else ""

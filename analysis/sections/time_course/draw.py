@@ -1,7 +1,7 @@
 """Draws the curves of looks and pupil size."""
 
 from analysis.plot.course import draw_curves
-from analysis.report.blocks import Block, Paragraph, Plot, Table
+from analysis.report.blocks import Block, Heading, Paragraph, Plot, Table
 from analysis.report.style import GREY, new_figure, short
 from analysis.sections.context import Context
 from analysis.sections.findings import Findings
@@ -11,7 +11,7 @@ _SHOWN = ["subject", "start_ms", "end_ms", "contrast", "estimate", "mass", "p", 
 
 def draw(findings: Findings, context: Context) -> list[Block]:
     settings, clusters = context.settings.statistics, findings.tables.get("time_course_clusters")
-    blocks: list[Block] = [Paragraph(sentence) for sentence in findings.summary]
+    blocks: list[Block] = [Heading("Curves"), *map(Paragraph, findings.summary)]
     for name, curves in findings.tables["time_course"].groupby("panel", sort=False):
         measure, subject, by = curves[["measure", "subject", "by"]].iloc[0]
         is_pupil = measure == "pupil"

@@ -9,7 +9,7 @@ from bs4 import BeautifulSoup
 from scipy import ndimage
 
 from analysis.report import cells
-from analysis.report.blocks import Heading, Paragraph, Plot, Table
+from analysis.report.blocks import Finding, Heading, Paragraph, Plot, Table
 from analysis.report.page import MAX_ROWS, Page, Part, write_report
 from analysis.report.style import finish, new_figure
 
@@ -121,3 +121,18 @@ def test_photographs_are_compressed_and_huge_drawings_embedded_as_bitmaps():
     picture = finish(figure, simulated=False)
     assert picture.media_type == "image/webp"
     assert len(picture.embedded) < len(picture.svg) / 10
+
+
+def test_a_findings_figure_is_in_the_open_and_the_rest_is_folded(tmp_path):
+    plots = [Plot(name, new_figure(2, 1)[0], name) for name in ("main", "side")]
+    findings = [
+        Finding("It rose.", figure="main", caveat="<Few> people."),
+        Finding("It also fell.", figure="side", minor=True),
+    ]
+    page = written(tmp_path, Part("Tests", [Heading("All"), *plots], findings=findings))
+
+    (lead,) = page.select(".findings > .finding p")
+    assert lead.select_one(".caveat").text == "<Few> people."
+    assert page.select_one(lead.a["href"]).find_parent("details") is None
+    minor = page.select_one(".findings details p")
+    assert page.select_one(minor.a["href"]).find_parent("details") is not None

@@ -13,6 +13,7 @@ from analysis.stats import apa
 
 MAX_KINDS = 12
 MAX_HEADLINES = 3
+FEW_STIMULI = 6
 _ABOUT = [*TRIAL_KEY, "target_image", "stimulus", "attribute"]
 
 
@@ -98,7 +99,8 @@ def _in_words(shares: pd.DataFrame, tests: pd.DataFrame, context: Context) -> li
         return [Finding(text, figure="area_shares", caveat=caveat)] if parts else []
     findings: list[str] = []
     ranked = tests.sort_values(["significant", "excess_share"], key=abs, ascending=False)
-    for place, test in enumerate(ranked.itertuples()):
+    told = max(1, ranked["significant"].sum())
+    for place, test in enumerate(ranked[:told].itertuples()):
         share, chance, size = shares.loc[test.area, ["mean", "chance", "by_size"]]
         verdict = "not significantly different from"
         if test.significant:
@@ -109,10 +111,14 @@ def _in_words(shares: pd.DataFrame, tests: pd.DataFrame, context: Context) -> li
             f"{_percent(chance)} that its size and place draw by chance ({p})."
         )
         text += f" It covers {_percent(size)} of the scene." if size > 0 else ""
-        minor = place >= MAX_HEADLINES or (place > 0 and not test.significant)
-        minor |= bool(context.viewing["private_dwell_share"].count())
-        few = f"It was in only {test.n_stimuli} of the stimuli." * (test.n_stimuli < 6)
+        minor = place >= MAX_HEADLINES or bool(context.viewing["private_dwell_share"].count())
+        few = f"It was in only {test.n_stimuli} of the stimuli, so little could show." * (
+            test.n_stimuli < FEW_STIMULI and not test.significant
+        )
         findings.append(Finding(text, figure="area_shares", caveat=few, minor=minor))
+    if others := ", ".join(f"'{name}'" for name in ranked["area"][told:]):
+        text = f"Not significantly different from chance: {others}."
+        findings.append(Finding(text, figure="area_shares", minor=True))
     return findings
 
 

@@ -5,6 +5,8 @@ from tests.small_study import edit
 
 def test_power_grows_with_size_and_effect_and_is_near_alpha_without_one(study, gazelab):
     edit(study.root / "study.toml", "trials = 2", "trials = 20")
+    # The test generalises over attributes, so it needs the paper's twenty and not the small two.
+    edit(study.root / "study.toml", "\nblocks = ", "\n# ")
     sizes, effects = ("--participants", 6, "--participants", 24), ("--effect", 0, "--effect", 0.5)
 
     outcome = gazelab("power", study.root, *sizes, *effects, "--cohorts", 25, "--jobs", 1)

@@ -8,6 +8,7 @@ import analysis
 from analysis.sections.runner import Outcome
 from study.extensions import is_study_itself, load_extensions
 from study.folder import find_study, find_workspace
+from study.pending import with_pending
 from study.validation import validation_sections
 
 PathLike = str | os.PathLike[str]
@@ -44,6 +45,6 @@ def analyze(
         load_extensions(path)
     place, study = find_workspace(path, Path(settings) if settings else None), find_study(path)
     own = {"cache": place.cache.root, "further": validation_sections(study) if study else ()}
-    return analysis.analyze(
-        place.data, out or place.results, settings=place.settings, **own | options
-    )
+    data = analysis.load_dataset(place.data)
+    data = with_pending(data, study) if study else data
+    return analysis.analyze(data, out or place.results, settings=place.settings, **own | options)

@@ -3,6 +3,14 @@
 import os
 from pathlib import Path
 
+from analysis.dataset.browsing import LARGE_TABLES
+from analysis.dataset.exclusions import (
+    EXCLUDED_FILE,
+    read_exclusions,
+    subjects_of,
+    write_exclusions,
+)
+from analysis.dataset.store import PACKAGE_FILE, load_outline
 from protocols.corrections import Correction
 from protocols.questionnaire import Question
 from protocols.records import Value
@@ -11,7 +19,7 @@ from stimuli_tools.common.files import safe_name
 from stimuli_tools.common.settings import suggest, validate
 from stimuli_tools.validation_items import participant_folder
 from study.enrolment import clean_id, session_of
-from study.folder import Study
+from study.folder import Study, find_study, lock_in
 from study.inventory import SessionJournal, take_inventory
 from study.locks import holding
 
@@ -38,7 +46,7 @@ def exclude(
     Parameters
     ----------
     study
-        The study's folder.
+        The study's folder. Or an imported dataset's, which keeps the exclusion in excluded.csv.
     reason
         Why. It is optional only with `undo`.
     task, trial
@@ -56,14 +64,20 @@ def exclude(
     >>> study.exclude("my-study", "sim001", task="search", trial=1, undo=True).action
     'include'
     """
+    if (task is None) != (trial is None):
+        raise InputError("One trial is named by its task and its number. Give both.")
+    key = None if task is None or trial is None else (task, trial)
+    if not isinstance(study, Study) and is_lone_dataset(Path(study)):
+        return _exclude_in_dataset(Path(study), participant, _exclusion(key, reason, undo, by))
     session = session_of(_open(study), participant)
-    key = _trial_key(session, task, trial)
+    if key:
+        _check_finished(session, *key)
     subject = f"'{session.header.participant}'" + (f", {key[0]} trial {key[1]}," if key else "")
     earlier = session.excluded_trials.get(key) if key else session.exclusion_reason
     if undo and not earlier:
         raise InputError(f"{subject} is not excluded, so there is nothing to undo.")
-    text = _text(reason, "" if undo else "An exclusion needs a reason.")
-    return _store(session, by, action="include" if undo else "exclude", text=text, trial=key)
+    session.correct(_exclusion(key, reason, undo, by))
+    return session.corrections[-1]
 
 
 def note(study: StudyLike, participant: str, text: str, *, by: str | None = None) -> Correction:
@@ -136,10 +150,43 @@ def _open(study: StudyLike) -> Study:
     return study if isinstance(study, Study) else Study(Path(study))
 
 
+def is_lone_dataset(folder: Path) -> bool:
+    """Whether it holds a dataset that has no study."""
+    return (folder / PACKAGE_FILE).is_file() and find_study(folder) is None
+
+
 def _store(session: SessionJournal, by: str | None, **fields: object) -> Correction:
-    who = {"by": _text(by, "Say who makes the correction.")} if by is not None else {}
-    session.correct(validate(Correction, fields | who, session.folder))
+    session.correct(_correction(by, **fields))
     return session.corrections[-1]
+
+
+def _correction(by: str | None, **fields: object) -> Correction:
+    who = {"by": _text(by, "Say who makes the correction.")} if by is not None else {}
+    return validate(Correction, fields | who, "The correction")
+
+
+def _exclusion(key: tuple[str, int] | None, reason: str, undo: bool, by: str | None) -> Correction:
+    text = _text(reason, "" if undo else "An exclusion needs a reason.")
+    return _correction(by, action="include" if undo else "exclude", text=text, trial=key)
+
+
+def _exclude_in_dataset(folder: Path, participant: str, correction: Correction) -> Correction:
+    subject, key = (participant, correction.trial), correction.trial
+    named = f"'{participant}'" + (f", {key[0]} trial {key[1]}," if key else "")
+    with lock_in(folder, "excluded"):
+        rows = read_exclusions(folder)
+        if correction.action == "include":
+            if rows.pop(subject, None) is None:
+                raise InputError(
+                    f"{folder / EXCLUDED_FILE}: {named} is not in it to undo."
+                )
+        elif subject in subjects_of(load_outline(folder, LARGE_TABLES)):
+            time = correction.time.isoformat(timespec="seconds")
+            rows[subject] = {"reason": correction.text, "by": correction.by, "time": time}
+        else:
+            raise InputError(f"{folder}: {named} is not in it. Spell them as trials.csv does.")
+        write_exclusions(folder, rows)
+    return correction
 
 
 def _text(typed: str, if_empty: str) -> str:
@@ -151,13 +198,7 @@ def _text(typed: str, if_empty: str) -> str:
     return text
 
 
-def _trial_key(
-    session: SessionJournal, task: str | None, trial: int | None
-) -> tuple[str, int] | None:
-    if task is None and trial is None:
-        return None
-    if task is None or trial is None:
-        raise InputError("One trial is named by its task and its number. Give both.")
+def _check_finished(session: SessionJournal, task: str, trial: int) -> None:
     if (task, trial) not in session.finished:
         numbers = [number for name, number in session.finished if name == task]
         tasks = dict.fromkeys(name for name, _ in session.finished)
@@ -165,7 +206,6 @@ def _trial_key(
         raise InputError(
             f"{session.folder}: no trial {trial} of '{task}' is finished. {remedy * bool(tasks)}"
         )
-    return task, trial
 
 
 def _question(session: SessionJournal, name: str) -> Question:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from analysis.dataset.drawn_areas import with_drawn_areas
 from analysis.dataset.schema import EVENT_TABLES, TRIAL_KEY
 from analysis.dataset.store import save_dataset
 from analysis.dataset.tables import Dataset, DatasetInfo, conform
@@ -27,6 +28,7 @@ from study.cohort import Cohort, choose_cohort
 from study.enrolment import SessionJournal, is_real
 from study.folder import Study
 from study.locks import holding_data
+from study.pending import correction_notes
 from study.session_files import our_files
 from study.session_gaze import session_gaze
 from study.session_tables import calibration_rows, participant_row, stimulus_tables, trial_table
@@ -79,14 +81,11 @@ def _export(study: Study, workers: Workers) -> Export:
     for note in notes:
         warnings.warn(note, GazelabWarning, stacklevel=1)
     tables["trials"]["operator_exclusion"] = _operator_exclusions(sessions, tables["trials"])
-    notes += [
-        f"Participant {session.header.participant}: {correction.describe()}"
-        for session in sessions
-        for correction in session.corrections
-    ]
+    notes += [note for session in sessions for note in correction_notes(session)]
     shared = [text.replace(str(study.sessions), study.sessions.name) for text in problems]
     info = _info(study, cohort, notes + shared)
     dataset = Dataset.from_tables(info, tables, sample_files, study.stimuli)
+    dataset = with_drawn_areas(dataset, study.root)
     save_dataset(dataset, study.data)
     return Export(dataset, made_anew, problems)
 

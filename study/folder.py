@@ -24,6 +24,7 @@ from study.settings import Rig, StudySettings
 RIG_FILE = "rig.toml"
 IDENTITY_FILE = "identity.json"
 PREDICTIONS_FILE = "predicted_levels.csv"
+_LOCKS = ".locks"
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ class Study:
         self.power = root / "power"
         self.ledger = root / "ledger"
         self.withdrawn = root / "withdrawn"
-        self.locks = root / ".locks"
+        self.locks = root / _LOCKS
         self.cache = Cache(root / "cache")
 
     @cached_property
@@ -88,12 +89,17 @@ class Study:
 
     def lock(self, name: str) -> FileLock:
         """A lock on some part of the study, which dies with the process."""
-        self.locks.mkdir(exist_ok=True)
-        return FileLock(self.locks / f"{name}.lock")
+        return lock_in(self.root, name)
 
     def tombstone(self, token: str) -> Path:
         """The file that marks a session as withdrawn, by its token, so that no copy returns."""
         return self.withdrawn / recording_prefix(token)
+
+
+def lock_in(folder: Path, name: str) -> FileLock:
+    """A lock on some part of a study or a dataset."""
+    (folder / _LOCKS).mkdir(exist_ok=True)
+    return FileLock(folder / _LOCKS / f"{name}.lock")
 
 
 def find_study(path: Path) -> Study | None:

@@ -1,12 +1,13 @@
 """The rows of the tidy dataset that come from a session's plan and journal."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
 from protocols.operator_desk import attention_results
 from protocols.records import Finished, Validated
+from stimuli_tools.catalogue import Picture
 from stimuli_tools.layout import Stimulus
 from study.enrolment import SessionJournal, is_complete
 
@@ -75,7 +76,14 @@ def stimulus_tables(sessions: Sequence[SessionJournal]) -> dict[str, pd.DataFram
     stimuli = sorted({k: v for each in sessions for k, v in stimuli_shown(each).items()}.items())
     known = {p.id: p for session in sessions for p in session.header.plan.pictures.values()}
     images = {placement.image for _, stimulus in stimuli for placement in stimulus.placements}
-    pictures = [(name, known[name]) for name in sorted(images)]
+    return picture_tables({name: known[name] for name in images}, [each for _, each in stimuli])
+
+
+def picture_tables(
+    by_name: Mapping[str, Picture], stimuli: Sequence[Stimulus]
+) -> dict[str, pd.DataFrame]:
+    """As `stimulus_tables`, for any pictures and their arrangements."""
+    pictures = [(name, by_name[name]) for name in sorted(by_name)]
     of_image = {"file", "width_px", "height_px", "attribute", "is_private", "luminance"}
     rows = {
         "images": [{"image": name} | p.model_dump(include=of_image) for name, p in pictures],
@@ -89,10 +97,10 @@ def stimulus_tables(sessions: Sequence[SessionJournal]) -> dict[str, pd.DataFram
             for area in picture.areas
         ],
         "placements": [
-            {"stimulus": name, "image": placed.image, "is_target": placed.is_target}
+            {"stimulus": stimulus.id, "image": placed.image, "is_target": placed.is_target}
             | {"name": placed.name or None}
             | placed.rect._asdict()
-            for name, stimulus in stimuli
+            for stimulus in stimuli
             for placed in stimulus.placements
         ],
     }

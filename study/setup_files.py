@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from analysis.dataset.drawn_areas import DRAWN_FILE
 from analysis.dataset.store import dataset_identity
 from protocols.differences import differences, is_wording, listed
 from protocols.settings import ProtocolSettings
@@ -33,7 +34,7 @@ def copy_setup(source: Study, root: Path) -> Study:
     if root.is_file() or not all(map(is_litter, files_in(root))):
         raise InputError(f"{root} is neither a study nor empty. For a backup, name a new folder.")
     refuse_target(root, source=source.root)
-    names = dict.fromkeys([STUDY_FILE, RIG_FILE, IDENTITY_FILE, *_named_files(source)])
+    names = dict.fromkeys([STUDY_FILE, RIG_FILE, IDENTITY_FILE, DRAWN_FILE, *_named_files(source)])
     copy_checked(root, [(source.root / n, root / n) for n in names if (source.root / n).is_file()])
     if identity := dataset_identity(source.data):  # All that a study of release 0.1.0 has.
         Study(root).give_identity(identity)

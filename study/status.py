@@ -49,11 +49,11 @@ class Status(NamedTuple):
 def study_status(study: Study) -> Status:
     first, second = take_inventory(study), take_validation_inventory(study)
     returned = {s.header.participant: bool(s.ended) for s in second.sessions}
-    rows = [_standing(study, s, returned.get(s.header.participant)) for s in first.sessions]
+    rows = [standing(study, s, returned.get(s.header.participant)) for s in first.sessions]
     return Status(rows, first.remarks + second.remarks, first.problems + second.problems)
 
 
-def _standing(study: Study, session: SessionJournal, ended_return: bool | None) -> Standing:
+def standing(study: Study, session: SessionJournal, ended_return: bool | None = None) -> Standing:
     header = session.header
     unfinished: State = "running" if is_running(study, header.participant) else "interrupted"
     ended: State = "to return" if header.plan.has_later_visit else "complete"

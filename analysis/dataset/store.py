@@ -16,6 +16,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from analysis.dataset.checks import faults
+from analysis.dataset.drawn_areas import with_drawn_areas
+from analysis.dataset.exclusions import with_own_exclusions
 from analysis.dataset.package import PACKAGE_FILE as PACKAGE_FILE
 from analysis.dataset.package import Package, Resource, load_package
 from analysis.dataset.schema import DTYPE_OF_TYPE, SAMPLES, TABLES, Column
@@ -49,6 +51,11 @@ def load_dataset(path: str | os.PathLike[str]) -> Dataset:
     >>> analysis.load_dataset("my-study").participants["participant"].tolist()
     ['007', 'sim001']
     """
+    return load_outline(path, without=())
+
+
+def load_outline(path: str | os.PathLike[str], without: Collection[str]) -> Dataset:
+    """Open a dataset, and leave the tables named in `without` empty and unchecked."""
     folder = Path(path)
     for place in (folder, folder / "data"):
         settle(place)
@@ -58,23 +65,23 @@ def load_dataset(path: str | os.PathLike[str]) -> Dataset:
         raise InputError(
             f"{path}: there is no dataset here. Make one with `gazelab export` or `gazelab import`."
         )
-    package = load_package(folder)
+    whole = load_package(folder)
+    wanted = [resource for resource in whole.resources if resource.name not in without]
+    package = whole.model_copy(update={"resources": wanted})
     tables = {resource.name: _read_table(folder, resource) for resource in package.tables}
     # Hashed after reading, so that a table that is replaced meanwhile shows as changed.
     edited = _edited(folder, package)
-    if load_package(folder) != package:
-        return load_dataset(folder)
+    if load_package(folder) != whole:
+        return load_outline(folder, without)
     samples = {r.participant: folder / r.path for r in package.resources if r.participant}
     dataset = Dataset.from_tables(package.gazelab, tables, samples, folder)
     _refuse_faults(dataset, package, edited)
     notes = [f"{resource.path} was edited after gazelab wrote it." for resource in edited]
     for note in notes:
         warnings.warn(f"{folder}: {note}", GazelabWarning, stacklevel=2)
-    changes = {
-        "notes": tuple(dict.fromkeys([*dataset.info.notes, *notes])),
-        "identity": dataset.info.identity or _identity_of_content(folder),
-    }
-    return replace(dataset, info=dataset.info.model_copy(update=changes))
+    identity = dataset.info.identity or _identity_of_content(folder)
+    dataset = replace(dataset, info=dataset.info.model_copy(update={"identity": identity}))
+    return with_own_exclusions(with_drawn_areas(dataset.noting(*notes), folder), folder)
 
 
 def save_dataset(dataset: Dataset, folder: Path, *, taken_over: Collection[str] = ()) -> None:

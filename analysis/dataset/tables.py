@@ -157,6 +157,11 @@ class Dataset:
         """The same dataset with each table sorted by its key, and indexed from 0."""
         return replace(self, **{n: selection.in_order(n, t) for n, t in self.tables.items()})
 
+    def noting(self, *notes: str) -> "Dataset":
+        """The same dataset with these among its ``info.notes``."""
+        together = tuple(dict.fromkeys([*self.info.notes, *notes]))
+        return replace(self, info=self.info.model_copy(update={"notes": together}))
+
     def image_files(self) -> dict[str, Path]:
         """The file of each image that is on this machine."""
         named = self.images.dropna(subset="file")

@@ -72,6 +72,7 @@ def write_samples(samples: pd.DataFrame | Sequence[pd.DataFrame], path: Path) ->
         use_dictionary=[name for name in table.column_names if name not in floats],
         use_byte_stream_split=floats,
         write_statistics=False,
+        row_group_size=65_536,  # So that one trial can be read by itself.
     )
 
 

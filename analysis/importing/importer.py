@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from analysis.dataset.drawn_areas import with_drawn_areas
 from analysis.dataset.schema import TABLES
 from analysis.dataset.store import save_dataset
 from analysis.dataset.tables import Dataset, DatasetInfo, conform
@@ -84,6 +85,7 @@ def run_import(
         dataset = _with_tables(dataset, scenes)
     tables = with_filled_in(dataset, filled_in, out, note)
     dataset = _with_tables(dataset, tables | {"trials": _without_working_columns(dataset.trials)})
+    dataset = with_drawn_areas(dataset, out)
     outcome.notes = list(dict.fromkeys([*outcome.notes, *remarks]))
     outcome.dataset = replace(dataset, info=_described(dataset, outcome, options, [*filled_in]))
     save_dataset(outcome.dataset, out, taken_over=filled_in)

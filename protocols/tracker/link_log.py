@@ -10,11 +10,12 @@ from pathlib import Path
 import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 
-from protocols.tracker.base import SAMPLE_COLUMNS
+from protocols.tracker.base import NO_SAMPLES, SAMPLE_COLUMNS
 from stimuli_tools.common.errors import InputError
 
 _FIRST_LINE = "gazelab link log 1"
 _RECORD = np.dtype([("time_ms", "<f8"), ("gaze", "<f4", len(SAMPLE_COLUMNS) - 1)])
+_TAIL_BYTES = 32_768
 RECORDING_STARTED = "GAZELAB_RECORDING"
 """Stands in the log before each recording's first sample."""
 
@@ -36,6 +37,7 @@ class LinkLog:
         records["time_ms"], records["gaze"] = samples[:, 0], samples[:, 1:]
         self._samples.write(records.tobytes())
         self._samples.flush()
+        self._messages.flush()  # For whoever watches. It does nothing unless there are new ones.
 
     def add_message(self, time_ms: float, text: str) -> None:
         self._messages.write(f"{time_ms:.1f}\t{text}\n".encode("ascii"))
@@ -54,6 +56,23 @@ class LinkLog:
 def link_log_files(folder: Path, name: str) -> list[Path]:
     """The samples file and the messages file."""
     return [folder / f"{name}.samples", folder / f"{name}.messages"]
+
+
+def read_link_tail(folder: Path, name: str, count: int) -> tuple[np.ndarray, list[str]]:
+    """The last `count` samples and the last messages of a log that is being written, if any."""
+    samples_path, messages_path = link_log_files(folder, name)
+    try:
+        with samples_path.open("rb") as file:
+            whole = file.seek(0, os.SEEK_END) // _RECORD.itemsize
+            file.seek(max(0, whole - count) * _RECORD.itemsize)
+            records = np.frombuffer(file.read(min(whole, count) * _RECORD.itemsize), _RECORD)
+        with messages_path.open("rb") as file:
+            file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
+            lines = file.read().decode("ascii", "replace").split("\n")[1:-1]
+    except FileNotFoundError:
+        return NO_SAMPLES, []
+    texts = [line.partition("\t")[2] for line in lines]
+    return structured_to_unstructured(records, dtype=float), texts
 
 
 def read_link_log(folder: Path, name: str) -> tuple[np.ndarray, list[tuple[float, str]]]:

@@ -20,13 +20,15 @@ def command(
     by: By = None,
 ) -> None:
     """Leave a participant or one trial out of the analysis. No raw file changes."""
-    from study.corrections import exclude
+    from study.corrections import exclude, is_lone_dataset
     from study.enrolment import session_of
     from study.folder import Study
 
     correction = exclude(study, participant, reason, task=task, trial=trial, undo=undo, by=by)
     said = f"{participant}: {correction.describe()}"
-    if undo and not task and not session_of(Study(study), participant).ended:
+    if is_lone_dataset(study):
+        console.conclude(said, "analyze", study)
+    elif undo and not task and not session_of(Study(study), participant).ended:
         console.conclude(said, "run", study, "--participant", participant, "--resume")
     else:
         console.conclude(said, "export", study)

@@ -1,0 +1,127 @@
+"""``drawn-areas.csv``: the user's own areas, which stand in for those of each image that it names.
+
+It lies in a study, or in an imported dataset. No session reads it, so it may change at any time.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+
+from analysis.dataset.tables import Dataset, conform
+from stimuli_tools.areas import on_screen
+from stimuli_tools.catalogue import Area
+from stimuli_tools.common.csv_text import write_csv
+from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.files import replacing_file
+from stimuli_tools.common.user_table import UserTable, read_table
+from stimuli_tools.geometry import Rect
+from stimuli_tools.sources.area_table import areas_by_line, named_apart
+
+DRAWN_FILE = "drawn-areas.csv"
+FORMAT_VERSION = 1
+_OF_AREA = ["aoi", "category", "shape", "x_px", "y_px", "width_px", "height_px", "points_px"]
+_SIZE = ["image_width_px", "image_height_px"]
+_COLUMNS = ["image", *_OF_AREA, "is_private", *_SIZE, "format_version"]
+
+
+class Drawing(NamedTuple):
+    """One image's areas, and the size that the image had when they were drawn."""
+
+    areas: Sequence[Area]
+    size_px: tuple[float, float] | None
+
+    def at(self, size_px: tuple[float, float] | None) -> list[Area]:
+        """The areas in the same image at another size."""
+        if self.size_px is None or size_px is None:
+            return list(self.areas)
+        return [on_screen(area, self.size_px, Rect(0, 0, *size_px)) for area in self.areas]
+
+
+def read_own_table(path: Path, columns: Sequence[str], texts: Sequence[str]) -> UserTable:
+    """A table that gazelab writes for the user, who may have saved it from a spreadsheet since."""
+    table = read_table(path, expect=columns, text_columns=texts)
+    if table.find("format_version") and (table.numbers("format_version") > FORMAT_VERSION).any():
+        raise InputError(f"{path}: a later gazelab wrote it. Upgrade gazelab.")
+    return table
+
+
+def read_drawings(folder: Path) -> dict[str, Drawing]:
+    """By image. A row that names only the image says that it has no areas."""
+    return _drawings(_read(folder / DRAWN_FILE)) if (folder / DRAWN_FILE).exists() else {}
+
+
+def save_drawing(folder: Path, image: str, drawing: Drawing) -> None:
+    """Replace one image's rows. Further columns of the user's stay with the areas' names."""
+    path = folder / DRAWN_FILE
+    old = _read(path) if path.exists() else None
+    rows = _rows((_drawings(old) if old else {}) | {image: drawing})
+    if old:
+        names = {found: ours for ours in _COLUMNS if (found := old.find(ours))}
+        further = old.text.rename(columns=names).drop(columns=_COLUMNS[2:], errors="ignore")
+        key = [name for name in _COLUMNS[:2] if name in further]
+        rows = rows.merge(further.drop_duplicates(key), "left", on=key)
+    with replacing_file(path) as draft:
+        write_csv(rows, draft)
+        _drawings(replace(_read(draft), path=path))  # What could not be read is never stored.
+
+
+def with_drawn_areas(dataset: Dataset, folder: Path) -> Dataset:
+    """The dataset with the areas that are drawn in `folder`, and a note that says so."""
+    images = {*dataset.images["image"], *dataset.placements["image"]}
+    drawings = {image: each for image, each in read_drawings(folder).items() if image in images}
+    if not drawings:
+        return dataset
+    sized = dataset.images.dropna(subset=["width_px", "height_px"]).itertuples()
+    sizes_px = {row.image: (row.width_px, row.height_px) for row in sized}
+    rows = [
+        _row(image, area)
+        for image, drawing in drawings.items()
+        for area in drawing.at(sizes_px.get(image))
+    ]
+    kept = dataset.aois[~dataset.aois["image"].isin(drawings)]
+    aois = conform("aois", pd.concat([kept, conform("aois", pd.DataFrame(rows))]))
+    note = f"Some images have the areas of {DRAWN_FILE}, in place of those that they came with."
+    return replace(dataset, aois=aois).noting(note)
+
+
+def _read(path: Path) -> UserTable:
+    return read_own_table(path, _COLUMNS, ["image", "aoi", "category"])
+
+
+def _drawings(table: UserTable) -> dict[str, Drawing]:
+    column = table.require("image")
+    images = table.text[column]
+    if images.isna().any():
+        raise table.fault(column, images.isna(), "names no image. Fill it in, or delete the row.")
+    about_images = [column, *filter(None, map(table.find, [*_SIZE, "format_version"]))]
+    has_area = table.without(about_images).text.notna().any(axis="columns")
+    areas = areas_by_line(table.rows(has_area), about_images)
+    sizes = pd.DataFrame({name: table.numbers(name) for name in _SIZE if table.find(name)})
+    sizes_px = {
+        images[line]: (width_px, height_px)
+        for line, width_px, height_px in sizes.reindex(columns=_SIZE).itertuples()
+        if width_px > 0 and height_px > 0
+    }
+    return {
+        image: Drawing(named_apart(areas[n] for n in lines if n in areas), sizes_px.get(image))
+        for image, lines in images.groupby(images, sort=False).groups.items()
+    }
+
+
+def _rows(drawings: Mapping[str, Drawing]) -> pd.DataFrame:
+    rows = [
+        row | dict(zip(_SIZE, drawing.size_px or (), strict=False))
+        for image, drawing in drawings.items()
+        for row in [_row(image, area) for area in drawing.areas] or [{"image": image}]
+    ]
+    table = pd.DataFrame(rows, columns=_COLUMNS).assign(format_version=FORMAT_VERSION)
+    return table.astype({"image": "str", "aoi": "str"})
+
+
+def _row(image: str, area: Area) -> dict[str, object]:
+    points = " ".join(f"{round(number, 3):.10g}" for point in area.points_px for number in point)
+    own = {"image": image, "aoi": area.name, "points_px": points or None}
+    return area.model_dump(exclude={"name"}) | own

@@ -1,0 +1,94 @@
+"""The operator's exclusions in a dataset's tables, and ``excluded.csv``, which holds them.
+
+That file is for a dataset that has no study, and so no sessions to store them in. It is applied
+whenever the dataset is loaded, and the dataset's own tables never change.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from analysis.dataset.drawn_areas import FORMAT_VERSION, read_own_table
+from analysis.dataset.schema import TRIAL_KEY
+from analysis.dataset.tables import Dataset, conform
+from stimuli_tools.common.csv_text import write_csv
+from stimuli_tools.common.files import replacing_file
+from stimuli_tools.common.notes import warn
+
+EXCLUDED_FILE = "excluded.csv"
+_TEXTS = ["participant", "task", "reason", "by", "time"]
+
+Subject = tuple[str, tuple[str, int] | None]
+"""A participant, and the task and number of one trial, or None for all."""
+
+
+def with_reasons(dataset: Dataset, reasons: Mapping[Subject, str | None]) -> Dataset:
+    """The dataset with these subjects excluded, or included again where the reason is None."""
+    trials, people = dataset.trials, dataset.participants
+    of_trials = [
+        reasons.get((participant, (task, trial)), reason)
+        for participant, task, trial, reason in trials[[*TRIAL_KEY, "operator_exclusion"]].values
+    ]
+    of_people = {name: reason for (name, trial), reason in reasons.items() if trial is None}
+    named = people["participant"].isin(of_people)
+    new = people["participant"].map(of_people).astype("str")
+    people = people.assign(
+        excluded=people["excluded"].mask(named, new.notna()),
+        exclusion_reason=people["exclusion_reason"].mask(named, new),
+    )
+    trials = conform("trials", trials.assign(operator_exclusion=of_trials))
+    return replace(dataset, trials=trials, participants=people)
+
+
+def with_own_exclusions(dataset: Dataset, folder: Path) -> Dataset:
+    """The dataset with what ``excluded.csv`` in `folder` excludes, and a note of each."""
+    if not (rows := read_exclusions(folder)):
+        return dataset
+    known = subjects_of(dataset)
+    reasons, notes = {}, []
+    for subject, row in rows.items():
+        name, trial = subject
+        who = f"Participant {name}" + (f", {trial[0]} trial {trial[1]}," if trial else "")
+        if subject in known:
+            reasons[subject] = row.get("reason", "no reason given")
+            notes.append(f"{who} is excluded in {EXCLUDED_FILE}: {reasons[subject]}")
+        else:
+            warn(f"{folder / EXCLUDED_FILE}: {who} is not in the dataset. Mend or delete the row.")
+    return with_reasons(dataset, reasons).noting(*notes)
+
+
+def subjects_of(dataset: Dataset) -> set[Subject]:
+    trials: set[Subject] = {(name, (task, n)) for name, task, n in dataset.trials[TRIAL_KEY].values}
+    return trials | {(name, None) for name in dataset.participants["participant"]}
+
+
+def read_exclusions(folder: Path) -> dict[Subject, dict[str, str]]:
+    """The other cells of each subject's row."""
+    if not (folder / EXCLUDED_FILE).exists():
+        return {}
+    table = read_own_table(folder / EXCLUDED_FILE, [*_TEXTS, "trial"], _TEXTS)
+    participant, task, trial = map(table.require, TRIAL_KEY)
+    cells, numbers = table.text, table.numbers(trial)
+    if (unclear := (cells[task].isna() != numbers.isna()) | (numbers % 1 > 0)).any():
+        raise table.fault(trial, unclear, "names no trial. Give task and number, or neither.")
+    others = table.without([participant, task, trial]).text
+    others = others.rename(columns={table.find(name): name for name in [*_TEXTS, "format_version"]})
+    return {
+        (name, None if pd.isna(number) else (of_task, int(number))): row.dropna().to_dict()
+        for name, of_task, number, (_, row) in zip(
+            cells[participant], cells[task], numbers, others.iterrows(), strict=True
+        )
+    }
+
+
+def write_exclusions(folder: Path, rows: Mapping[Subject, Mapping[str, str]]) -> None:
+    keyed = [
+        dict(zip(TRIAL_KEY, (name, *(trial or ())), strict=False)) | dict(row)
+        for (name, trial), row in rows.items()
+    ]
+    table = pd.DataFrame(keyed, dtype=object)
+    table = table.reindex(columns=list(dict.fromkeys([*TRIAL_KEY, *_TEXTS, *table])))
+    with replacing_file(folder / EXCLUDED_FILE) as draft:
+        write_csv(table.assign(format_version=FORMAT_VERSION), draft)

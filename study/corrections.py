@@ -20,8 +20,8 @@ from stimuli_tools.common.settings import suggest, validate
 from stimuli_tools.validation_items import participant_folder
 from study.enrolment import clean_id, session_of
 from study.folder import Study, find_study, lock_in
-from study.inventory import SessionJournal, take_inventory
-from study.locks import holding
+from study.inventory import SessionJournal, move_home, take_inventory
+from study.locks import holding, holding_data
 
 MAX_TEXT_CHARS = 2000
 _YES_NO = {"yes": True, "y": True, "true": True, "no": False, "n": False, "false": False}
@@ -133,12 +133,18 @@ def amend(
     session, text = session_of(folder, participant), _text(reason, "")
     typed = "" if value is None else str(value).strip()
     if question == "participant":
-        with holding(folder, session.header.participant), folder.lock("enrolment"):
+        with (
+            holding(folder, session.header.participant),
+            holding_data(folder),
+            folder.lock("enrolment"),
+        ):
             was, new = session.header.participant, _free_id(folder, session, typed)
             folder.cache.forget(was)
-            return _store(
+            correction = _store(
                 session, by, action="amend", question=question, was=was, answer=new, text=text
             )
+            move_home(session)
+            return correction
     answer = _answer(_question(session, question), typed)
     given = session.answers[question]
     return _store(
@@ -177,9 +183,7 @@ def _exclude_in_dataset(folder: Path, participant: str, correction: Correction) 
         rows = read_exclusions(folder)
         if correction.action == "include":
             if rows.pop(subject, None) is None:
-                raise InputError(
-                    f"{folder / EXCLUDED_FILE}: {named} is not in it to undo."
-                )
+                raise InputError(f"{folder / EXCLUDED_FILE}: {named} is not in it to undo.")
         elif subject in subjects_of(load_outline(folder, LARGE_TABLES)):
             time = correction.time.isoformat(timespec="seconds")
             rows[subject] = {"reason": correction.text, "by": correction.by, "time": time}
@@ -235,13 +239,10 @@ def _answer(question: Question, typed: str) -> Value:
         return answers[typed.casefold()]
     if question.kind == "text":
         return _text(typed, "")
-    if (
-        not (len(typed) < 20 and typed.isdecimal())
-        or not question.minimum <= int(typed) <= question.maximum
-    ):
+    if not (len(typed) < 20 and typed.isdecimal()) or int(typed) not in question.numbers:
         raise InputError(
             f"'{typed}' is no answer to '{question.id}'. Give a whole number from "
-            f"{question.minimum} to {question.maximum}."
+            f"{question.numbers[0]} to {question.numbers[-1]}."
         )
     return int(typed)
 

@@ -26,6 +26,7 @@ from stimuli_tools.common.versions import versions
 from stimuli_tools.common.workers import Workers
 from study.cohort import Cohort, choose_cohort
 from study.enrolment import SessionJournal, is_real
+from study.findings import changed_recordings
 from study.folder import Study
 from study.locks import holding_data
 from study.pending import correction_notes
@@ -100,6 +101,7 @@ def _export_session(settings: EventSettings, piece: tuple[Path, Path]) -> bool:
 def _write_session(folder: Path, settings: EventSettings, out: Path) -> None:
     session = Journal(folder, SessionHeader)
     gaze = session_gaze(session, settings)
+    gaze.notes += changed_recordings(session)
     # Paths of this machine do not belong in a dataset that will be shared.
     remarks = {
         kind: [text.replace(f"{folder}{os.sep}", "") for text in texts]

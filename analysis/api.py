@@ -35,6 +35,7 @@ def analyze(
     label: str = "rating",
     formula: str | Sequence[str] = (),
     window_ms: Sequence[float] | None = None,
+    window: Sequence[float] | None = None,
     around: str | None = None,
     seed: int = 0,
     full: bool = False,
@@ -65,6 +66,8 @@ def analyze(
         Mixed models to fit as well, in lme4's syntax.
     window_ms, around
         The part of each trial to measure, as for `trial_table`.
+    window
+        The command's name for `window_ms`.
     seed
         One seed gives the same result.
     full
@@ -114,7 +117,7 @@ def analyze(
         full,
         Workers(jobs, scheduler, show_progress=progress is not None, show_warnings=False),
         None if cache is None else Cache(Path(cache)),
-        checked_window(window_ms, around),
+        checked_window(window if window_ms is None else window_ms, around),
         tasks,
         around,
     )

@@ -22,6 +22,7 @@ def measured_trials(events: TrialEvents) -> pd.DataFrame:
     dataset = events.dataset
     of_trials, of_people = renamed_columns(dataset)
     people = dataset.participants.rename(columns=of_people).drop_duplicates("participant")
+    people = people.drop(columns=_given_way(dataset))
     trials = dataset.trials.rename(columns=of_trials).merge(people, "left", on="participant")
     about = pd.DataFrame(
         {
@@ -39,6 +40,13 @@ def renamed_columns(dataset: Dataset) -> tuple[dict[str, str], dict[str, str]]:
     """New names for the user's columns that have one of ours: of the trials, and of the people."""
     trials, people = dataset.trials.columns, dataset.participants.columns
     ours = {*FEATURES, *ABOUT_COLUMNS, *TABLES["trials"], *TABLES["participants"]}
+    ours, people = ours - {*_given_way(dataset)}, people.drop(_given_way(dataset))
     of_trials = free_names(trials.difference(list(TABLES["trials"])), ours, people)
     taken = {*ours, *trials, *of_trials.values()}
     return of_trials, free_names(people.difference(list(TABLES["participants"])), taken)
+
+
+def _given_way(dataset: Dataset) -> list[str]:
+    """Columns of the participants that are empty, and whose name the user's trials have too."""
+    shared = [name for name in ("block", "list") if name in dataset.trials]
+    return [name for name in shared if dataset.participants[name].isna().all()]

@@ -64,7 +64,13 @@ class Context:
     def is_about_privacy(self) -> bool:
         """Whether anything is rated or marked as private. Other studies never meet the word."""
         marked = self.dataset.trials, self.dataset.images
-        return self.rates_privacy or any(table["is_private"].any() for table in marked)
+        is_rated = self.rates_privacy and bool(self.dataset.trials["rating"].count())
+        return is_rated or any(table["is_private"].any() for table in marked)
+
+    @property
+    def has_blocks(self) -> bool:
+        """Whether ``block`` is a group of participants. Otherwise it may be a list's own column."""
+        return bool(self.dataset.participants["block"].count())
 
     @property
     def predicts_privacy(self) -> bool:

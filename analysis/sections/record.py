@@ -72,7 +72,9 @@ def save(folder: Path, record: Mapping[str, Any], sections: dict[str, SectionRes
 
 def describe(context: Context, data_digest: str, made: Mapping[str, str]) -> dict[str, Any]:
     """Everything that it takes to get the same tables again."""
-    info = context.dataset.info.model_dump(mode="json", exclude={"title", "notes", "simulated"})
+    told = {"title", "notes", "simulated"}
+    told |= set() if context.dataset.trials["rating"].count() else {"rating_of"}
+    info = context.dataset.info.model_dump(mode="json", exclude=told)
     unused = set() if context.is_about_privacy else {"privacy", "highest_private_rating"}
     return {
         "seed": context.seed,

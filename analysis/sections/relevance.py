@@ -8,7 +8,9 @@ def of_privacy(context: Context) -> bool:
 
 
 def has_label(context: Context) -> bool:
-    return context.is_about_privacy or context.all_trials[context.label].notna().any()
+    """Imported gaze without a label can still identify people."""
+    is_labelled = context.all_trials[context.label].notna().any()
+    return is_labelled or context.rates_privacy or context.is_about_privacy
 
 
 def has_areas(context: Context) -> bool:

@@ -94,3 +94,10 @@ def test_a_validation_that_was_not_enforced_excludes_nothing():
     calibrations = people | {"decision": ["not enforced", "overridden"], "error_deg": 9}
     table = analysis.trial_table(tiny(trials=people, calibrations=calibrations))
     assert table["excluded"].tolist() == [False, True]
+
+
+def test_a_lists_own_blocks_keep_their_name():
+    assert list(analysis.trial_table(two_sets(block=["early", "late"]))["block"]) == [
+        "early",
+        "late",
+    ]

@@ -22,7 +22,7 @@ SCANPATH_KEY = "The blue square is the first fixation, and a circle's area is it
 
 def draw(findings: Findings, context: Context) -> list[Block]:
     pictured = dict(list(findings.tables["gaze_pictured"].groupby("figure")))
-    blocks: list[Block] = [Heading("Heat maps")]
+    blocks: list[Block] = []
     is_rated = bool(context.viewing["rating"].count())
     captions = {
         "heat_maps": "Fixation time on stimuli that were viewed most, from violet (little) to "
@@ -33,9 +33,10 @@ def draw(findings: Findings, context: Context) -> list[Block]:
         groups = pictured[name].groupby("stimulus", sort=False)
         titled = [(rows, _stimulus_title(rows)) for _, rows in groups]
         figure = _gallery(context, _heat_map, titled)
+        blocks += [Heading("Search")] * bool(blocks)
         blocks.append(Plot(f"gaze_{name}", figure, captions[name]))
     if not context.viewing.empty:
-        blocks.append(_pooled(context))
+        blocks += [*[Heading("All stimuli together")] * bool(blocks), _pooled(context)]
     if not (stimuli := findings.tables["gaze_by_stimulus"]).empty:
         shown = stimuli.dropna(axis=1, how="all")
         blocks.append(Table("gaze_by_stimulus", shown, "Means for each stimulus", folded=True))

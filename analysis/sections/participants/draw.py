@@ -38,7 +38,8 @@ def draw(findings: Findings, context: Context) -> list[Block | Page]:
     blocks: list[Block | Page] = []
     if "demographics" in findings.tables:
         counts = findings.tables["demographics"]
-        caption = "Included participants. Counterpart of Figure 9 of the Gaze3P paper."
+        caption = "Included participants."
+        caption += " Counterpart of Figure 9 of the Gaze3P paper." * context.is_about_privacy
         blocks += [
             Heading("Who took part"),
             Plot("demographics", _demographics(counts), caption),

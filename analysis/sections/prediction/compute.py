@@ -99,8 +99,8 @@ def _scores(viewing: Viewing, result: _Result) -> dict[str, object]:
     if cell.target.name == "identity" and cell.target.about_people:
         # Whoever recognises a block by its images need only guess among that block's people.
         trials = viewing.trials.iloc[cell.tested]
-        by_block = trials["block"].nunique(dropna=False) / trials["participant"].nunique()
-        scores["chance_given_block"] = by_block
+        blocks = trials["block"].nunique(dropna=False) if viewing.context.has_blocks else 1
+        scores["chance_given_block"] = blocks / trials["participant"].nunique()
     images = viewing.design["image"].iloc[cell.tested]
     if cell.split == "unseen_both" and images.duplicated().any():
         # Where the class goes with the image, more viewers of the same images prove no more.
@@ -194,7 +194,8 @@ def _summary(context: Context, tables: dict[str, pd.DataFrame]) -> list[str]:
     scores = tables["prediction"]
     gaze = scores[(scores["inputs"] == "gaze") & scores["split"].isin(_HEADLINE_SPLITS)]
     if gaze.empty:
-        return ["No prediction was tested on unseen participants; the section's notes say why."]
+        text = "No prediction was tested on unseen participants; the section's notes say why."
+        return [Finding(text, minor=True)]
     names = ["binary", "level"] if context.predicts_privacy else [context.label]
     names = [name for name in names if name in set(gaze["target"])] or [gaze["target"].iloc[0]]
     of_targets = [gaze[gaze["target"] == name] for name in names]

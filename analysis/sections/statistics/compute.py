@@ -139,7 +139,8 @@ def _concluded(table: pd.DataFrame, comparison: str, context: Context) -> pd.Dat
 def _agreement(context: Context) -> pd.DataFrame:
     """A row for each block in which several people rated the same images."""
     rows = {}
-    for block, trials in context.viewing.groupby("block", dropna=False):
+    viewing = context.viewing if context.has_blocks else context.viewing.assign(block=None)
+    for block, trials in viewing.groupby("block", dropna=False):
         with suppress(UntestableError):
             rows[block] = rater_agreement(trials).assign(block=block)
     return pd.concat(rows.values(), ignore_index=True) if rows else pd.DataFrame()

@@ -26,11 +26,11 @@ _METHODS = {
 }
 _PAPER_TABLES = {
     "kruskal_wallis": (
-        "The paper's Kruskal-Wallis test, which takes trials to be independent",
+        "The Kruskal-Wallis test, which takes trials to be independent",
         ["feature", "h", "df", "p", "p_adjusted", "epsilon_squared", "ci_low", "ci_high", "n"],
     ),
     "mann_whitney": (
-        "The paper's Mann-Whitney test, on one mean for each participant",
+        "The Mann-Whitney test, on one mean for each participant",
         ["feature", "u", "z", "p", "p_adjusted", "r", "ci_low", "ci_high", "n1", "n2"],
     ),
 }
@@ -101,7 +101,7 @@ def _groups(comparison: _Comparison) -> list[Block]:
             blocks.append(Paragraph(f"On ranks the same test gives {p}, so extreme trials matter."))
     for table in _PAPER_TABLES:
         sentences = comparison.primary(table).get("apa", [])
-        blocks += [Paragraph(f"By the paper's test: {text}") for text in sentences]
+        blocks += [Paragraph(f"By the rank test: {text}") for text in sentences]
     if len(descriptives := comparison.rows("descriptives")):
         clearest = tests.sort_values("p", kind="stable")["feature"] if len(tests) else []
         wanted = [primary_feature(comparison.context), *clearest, *descriptives["feature"]]
@@ -148,7 +148,7 @@ def _tables(comparison: _Comparison, first: list[str], folded: bool = True) -> l
 def _pairs(comparison: _Comparison) -> list[Block]:
     views = {
         "statistics_pairs": ("The default test", [*_TEST[:3], "t", *_TEST[4:-1]]),
-        "dunn": ("The paper's Dunn test", ["z", "p", "p_adjusted", "n1", "n2"]),
+        "dunn": ("Dunn's test", ["z", "p", "p_adjusted", "n1", "n2"]),
     }
     return [
         Table(

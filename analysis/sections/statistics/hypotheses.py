@@ -84,7 +84,8 @@ def _same_image(context: Context) -> list[Hypothesis]:
 def _blocks(context: Context) -> list[Hypothesis]:
     trials, label = context.viewing, context.label
     features = [primary_feature(context)]
-    if label == "block" or min(trials[name].nunique() for name in ("block", label, *features)) < 2:
+    varies = all(trials[name].nunique() > 1 for name in ("block", label, *features))
+    if label == "block" or not (varies and context.has_blocks):
         return []
     subject, trend = _subject(label), _trend(context)
     return [

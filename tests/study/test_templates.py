@@ -45,7 +45,8 @@ def test_a_template_exports_its_columns_and_reports_its_effect(template, gazelab
     toml.write_text(text + QUICK, encoding="utf-8")
     monkeypatch.setattr(effects, "_SLOPE_SD", 0)
     simulate = "simulate", "--participants", 3, "--effect", 4
-    for command in (["stimuli"], simulate, ["export"], ["analyze", "--only", "statistics"]):
+    analyze = "analyze", "--only", "statistics,areas,saccades"
+    for command in (["stimuli"], simulate, ["export"], analyze):
         outcome = gazelab(*command, root, "--jobs", 1)
         assert outcome.status == 0, outcome.err
 

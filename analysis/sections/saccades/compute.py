@@ -27,12 +27,12 @@ def run(context: Context) -> Findings:
     )
     sentences = [
         f"In {task}, {row.correct_share:.0%} of the first saccades went the right way"
-        + f", after {row.correct_latency_ms:.0f} ms" * (row.correct_share > 0)
+        + f", after {row.correct_latency_ms:.0f} ms" * bool(row.correct_share)
         + "."
         for task, row in table.iterrows()
     ]
     # A study that names its places asks where gaze goes. In a search that is a side issue.
-    minor = context.dataset.placements["name"].isna().all()
+    minor = not context.dataset.placements["name"].count()
     finding = Finding(" ".join(sentences), figure="saccade_latencies", minor=minor)
     tables = {"saccade_summary": table.reset_index(), "saccade_participants": people.reset_index()}
     return Findings(tables, [finding])

@@ -21,6 +21,8 @@ from analysis.stats.settings import ModelSettings
 from stimuli_tools.common.errors import InputError
 
 MAX_PAIRED_LEVELS = 12
+MIN_SAMPLED_IMAGES = 3
+"""Two displays, such as a cue on the left and on the right, are conditions and no sample."""
 _CAPTIONS = {
     "mixed_tests": "One test for each term (type III)",
     "mixed_means": "Marginal means",
@@ -193,7 +195,8 @@ def _cautions(rows: pd.DataFrame, formula: Formula) -> list[str]:
     lacking = []
     units = {"participants": rows["participant"], "images": image_column(rows)}
     for name, unit in units.items():
-        if unit is None or unit.nunique() < 2 or not unit.dropna().duplicated().any():
+        least = MIN_SAMPLED_IMAGES if name == "images" else 2
+        if unit is None or unit.nunique() < least or not unit.dropna().duplicated().any():
             continue
         # Another column may stand for the unit, as an item does for its image.
         if not any(

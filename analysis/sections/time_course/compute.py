@@ -8,6 +8,7 @@ import pandas as pd
 
 from analysis.features import courses
 from analysis.features.areas import BOX, shown_areas
+from analysis.features.reading import is_word
 from analysis.features.trial_events import TrialEvents
 from analysis.report.blocks import Finding
 from analysis.sections.context import Context
@@ -114,6 +115,8 @@ def _looks(
     """All kinds of area together; then the private or the most looked-at kind, by condition."""
     areas = shown_areas(events.dataset).rename(columns={"is_private": "aoi_is_private"})
     areas = areas[areas["row"].isin(trials.index)]
+    if len(areas) and is_word(areas).all():
+        raise UnsupportedError("Looks to words are not drawn. The areas section measures reading.")
     kinds = ["aoi_is_private"] if areas["aoi_is_private"].any() else ["category", "aoi"]
     per = next((name for name in kinds if 0 < areas[name].nunique() <= MAX_CURVES), None)
     if per is None:

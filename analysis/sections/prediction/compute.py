@@ -25,7 +25,7 @@ KEY = ["target", "split", "inputs", "model"]
 MAX_CONFUSION_CLASSES = 30
 _HEADLINE_SPLITS = ("unseen_both", "unseen_participants")
 _GOALS = {
-    "binary": "told images rated private from those rated safe",
+    "binary": "predicted whether an image was rated private",
     "level": "predicted the rating",
     "expertise": "told experts from non-experts",
 }

@@ -18,6 +18,7 @@ from analysis.privacy.schemes import (
     table_schemes,
 )
 from analysis.privacy.settings import BudgetSource
+from analysis.report.blocks import Finding
 from analysis.sections.context import Context
 from analysis.sections.findings import Findings, UnsupportedError
 from analysis.sections.privacy.evaluation import evaluate, learner_cells, query_cells
@@ -165,24 +166,29 @@ def _by_attribute(
 def _summary(tables: dict[str, pd.DataFrame], source: BudgetSource, mapping: str) -> list[str]:
     table, equal = tables["privacy"], tables["privacy_equal_budget_ranking"]
     total = table.loc[table["budgets"] == mapping, "participant_epsilon"].max()
-    order = ", ".join(
-        f"{row.budgets} ({row.mean_rank:.1f}; {row.above_request:.0%})"
-        for row in equal.itertuples()
-    )
-    found_order = (
-        "at equal mean ε the schemes rank by utility, best first (mean rank; share of trials that "
-        f"get more ε than their stated rating allows): {order}"
-    )
-    summary = [
-        f"With budgets from {SOURCE_IN_WORDS[source]}, "
-        f"{found_order if order else 'no private result beats chance, so nothing is ranked'}. "
+    budgets = f"With budgets from {SOURCE_IN_WORDS[source]}"
+    summary: list[str] = [f"{budgets}, no private result beats chance, so nothing is ranked."]
+    if len(equal):
+        best = equal.iloc[0]
+        order = ", ".join(f"{row.budgets} ({row.mean_rank:.1f})" for row in equal.itertuples())
+        text = (
+            f"{budgets} and the same mean ε, the {best['budgets']} scheme ranked first of "
+            f"{len(equal)} in utility."
+        )
+        caveat = f"It gives {best['above_request']:.0%} of trials more ε than their rating allows."
+        summary = [
+            Finding(text, figure="privacy-utility", caveat=caveat * bool(best["above_request"])),
+            Finding(f"The schemes' mean ranks, best first: {order}.", minor=True),
+        ]
+    summary.append(
         f"Under the {mapping} mapping, one participant's trials add up to as much as "
         f"ε = {rounded_up(total, 3)} in a single result."
-    ]
+    )
     if (found := tables.get("privacy_under_protection")) is not None:
         shares = found[found["mapping"] == mapping].set_index("budgets_from")["under_protected"]
-        summary.append(
+        text = (
             f"Gaze gives {shares['gaze']:.0%} of the trials a larger ε than their stated rating "
             f"would, and {shares['cautious_gaze']:.0%} at the cautious quantile."
         )
+        summary.append(Finding(text, minor=True))
     return summary

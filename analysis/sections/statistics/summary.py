@@ -20,10 +20,8 @@ def summarise(tests: pd.DataFrame, primary: str, context: Context) -> list[str]:
     """What the default tests found for the primary feature, across features, and on repetition."""
     leads = tests[(tests["feature"] == primary) & tests["comparison"].isin(PLANNED)]
     sentences: list[str] = [_lead(row, context) for row in leads.itertuples()]
-    if len(adjusted := tests.loc[tests["comparison"] == "label", "p_adjusted"]):
-        found = (adjusted < context.settings.statistics.alpha).sum()
-        text = f"After correction, {found} of {len(adjusted)} features varied with {context.label}."
-        sentences.append(Finding(text, figure="statistics_label_effects", minor=not found))
+    if len(rows := tests[tests["comparison"] == "label"]):
+        sentences.append(_across_features(rows, context))
     if len(rows := tests[tests["comparison"] == "habituation"]):
         sentences.append(Finding(_habituation(rows), figure="statistics_habituation", minor=True))
     return sentences
@@ -82,6 +80,15 @@ def _lead(row: Any, context: Context) -> Finding:
     figure = f"statistics_{row.comparison}{'_effects' * (row.comparison == 'same_image')}"
     minor = row.comparison == "experts" and not row.significant
     return Finding(text, figure=figure, caveat=" ".join(caveats), minor=minor)
+
+
+def _across_features(rows: pd.DataFrame, context: Context) -> Finding:
+    found = rows[rows["p_adjusted"] < context.settings.statistics.alpha].sort_values("p")
+    text = f"After correction, {len(found)} of {len(rows)} features varied with {context.label}."
+    if len(found):
+        name = describe(found["feature"].iloc[0])
+        text += f" Most clearly: {name} {found['finding'].iloc[0]}."
+    return Finding(text, figure="statistics_label_effects", minor=found.empty)
 
 
 def _habituation(rows: pd.DataFrame) -> str:

@@ -101,7 +101,7 @@ def draw_curves(
     for row in clusters[clusters["significant"]].itertuples() if clusters is not None else ():
         ax.axvspan(row.start_ms, row.end_ms, 0.005, 0.025, color=INK, linewidth=0)
     if keys:
-        legend = ax.legend(lines, [line.get_label() for line in lines], title=", ".join(keys))
+        legend = ax.legend(lines, [str(line.get_label()) for line in lines], title=", ".join(keys))
         for text in (*legend.get_texts(), legend.get_title()):
             text.set_parse_math(False)
     ax.set(xlabel="Time from stimulus onset (ms)", ylabel=_MEASURES.get(dv, dv))

@@ -1,6 +1,7 @@
 """Running the hardware check, and the one file that it leaves."""
 
 import platform
+import traceback
 import zipfile
 from collections.abc import Iterator
 from contextlib import closing
@@ -74,6 +75,9 @@ def check_hardware(study: Study, source: str) -> tuple[list[Check], Path]:
             report.checks.append(Check("hardware", False, str(error)))
         except (Pause, Stop):
             report.checks.append(Check("hardware", False, "The check was stopped before its end."))
+        except Exception as error:  # A real tracker may answer as no stand-in does.
+            (folder / "error.txt").write_text(traceback.format_exc(), encoding="utf-8")
+            report.checks.append(Check("hardware", False, f"{error!r}. Send us the saved file."))
         with (
             replacing_file(archive) as draft,
             zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as zipped,

@@ -125,6 +125,16 @@ def test_escape_stops_the_check_and_ends_the_mouse_simulation(host, monitor, che
     assert host.settings["aux_mouse_simulation"] == "NO"
 
 
+def test_an_error_that_nobody_foresaw_is_saved_too(check, monkeypatch):
+    monkeypatch.setattr("study.hardware.findings.read_back", lambda settings: settings[99])
+
+    checks, archive = check()
+
+    assert "IndexError" in failures(checks)["hardware"]
+    with zipfile.ZipFile(archive) as zipped:
+        assert b"Traceback" in zipped.read("error.txt")
+
+
 def test_the_command_rehearses_on_the_dummy(study, gazelab, monitor, monkeypatch):
     monkeypatch.setattr("study.preflight.preflight", lambda *_: [])
 

@@ -69,8 +69,7 @@ class Journal(Generic[H]):
         for started in self.all(Started):
             self._extend_plan(started.visit)
         self._refuse_misplaced_runs()
-        if "participant" in (amended := self._amended()):
-            self.header = self.header.model_copy(update={"participant": amended["participant"]})
+        self._take_amended_id()
 
     @classmethod
     def create(cls, folder: Path, header: H) -> "Journal[H]":
@@ -117,6 +116,7 @@ class Journal(Generic[H]):
         correction = correction.model_copy(update={"after_records": len(self.records)})
         write_correction(self.folder, correction)
         self.corrections.append(correction)
+        self._take_amended_id()
 
     def all(self, kind: type[R]) -> list[R]:
         """The records of one kind, without an exclusion that the operator has lifted."""
@@ -217,6 +217,10 @@ class Journal(Generic[H]):
             self.header = self.header.model_copy(
                 update={"plan": self.header.plan.followed_by(visit)}
             )
+
+    def _take_amended_id(self) -> None:
+        if "participant" in (amended := self._amended()):
+            self.header = self.header.model_copy(update={"participant": amended["participant"]})
 
     def _amended(self) -> dict[str, Value]:
         return {c.question: c.answer for c in self.corrections if c.question}

@@ -6,6 +6,7 @@ from typing import Any
 
 import analysis
 from analysis.sections.runner import Outcome
+from study.cohort import warn_if_behind
 from study.extensions import is_study_itself, load_extensions
 from study.folder import find_study, find_workspace
 from study.pending import with_pending
@@ -46,5 +47,7 @@ def analyze(
     place, study = find_workspace(path, Path(settings) if settings else None), find_study(path)
     own = {"cache": place.cache.root, "further": validation_sections(study) if study else ()}
     data = analysis.load_dataset(place.data)
-    data = with_pending(data, study) if study else data
+    if study:
+        warn_if_behind(study, "exclude", "include")
+        data = with_pending(data, study)
     return analysis.analyze(data, out or place.results, settings=place.settings, **own | options)

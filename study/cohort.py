@@ -1,14 +1,17 @@
 """Which sessions make up the dataset."""
 
+import warnings
 from typing import NamedTuple
 
+from analysis.dataset.package import load_package
 from protocols.records import Started
-from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.errors import GazelabWarning, InputError
 from stimuli_tools.common.notes import warn
 from study.enrolment import SessionJournal, is_real
 from study.folder import Study
 from study.inventory import take_inventory
 from study.locks import is_running
+from study.pending import correction_notes
 from study.session_tables import stimuli_shown
 
 
@@ -70,3 +73,20 @@ def _what_was_shown(session: SessionJournal) -> dict[object, object]:
         **{("image", name): picture.sha256 for name, picture in header.plan.pictures.items()},
         **{("stimulus", name): stimulus for name, stimulus in stimuli_shown(session).items()},
     }
+
+
+def warn_if_behind(study: Study, *applied: str) -> None:
+    """Warn if an export would give other data, but for the corrections that are `applied`."""
+    try:
+        with warnings.catch_warnings(action="ignore", category=GazelabWarning):
+            package, sessions = load_package(study.data), choose_cohort(study).sessions
+    except InputError:
+        return  # A study may be passed on without its sessions.
+    listed, actions = set(package.gazelab.notes), {"exclude", "include", "amend"} - {*applied}
+    written = next((table.rows for table in package.tables if table.name == "trials"), None)
+    is_corrected = any({*correction_notes(session, *actions)} - listed for session in sessions)
+    if is_corrected or written not in (None, sum(len(session.finished) for session in sessions)):
+        warn(
+            f"{study.data} is out of date: sessions have come, gone or been corrected since. "
+            "Run `gazelab export` first."
+        )

@@ -19,7 +19,6 @@ from study.extensions import copy_extensions
 from study.folder import Study
 from study.inventory import SessionJournal as SessionJournal
 from study.inventory import take_inventory
-from study.locks import holding as holding
 from study.planning import load_planner, next_place, place_of
 
 MAX_ID_CHARS = 60

@@ -78,7 +78,10 @@ class Study:
         """What the study, its copies and their datasets share. It is made when first needed."""
         if not (self.root / IDENTITY_FILE).exists():
             self.give_identity(dataset_identity(self.data) or uuid.uuid4().hex)
-        return load_json(self.root / IDENTITY_FILE, _Identity, newest=1).identity
+        try:
+            return load_json(self.root / IDENTITY_FILE, _Identity, newest=1).identity
+        except InputError as error:
+            raise InputError(f"{error} Or delete it: the dataset has the identity too.") from None
 
     def give_identity(self, identity: str) -> None:
         """Store this identity, unless the study has one."""

@@ -19,8 +19,9 @@ from protocols.tracker.mouse import MouseGaze
 from stimuli_tools.catalogue import load_catalogue
 from stimuli_tools.common.errors import GazelabError, InputError
 from stimuli_tools.common.files import safe_name
-from study.enrolment import SessionJournal, begin_visit, enrol, holding
+from study.enrolment import SessionJournal, begin_visit, enrol
 from study.folder import Study
+from study.locks import holding
 from study.mock_lab import seat_observer
 from study.planning import load_planner, next_place
 from study.resumption import session_to_resume

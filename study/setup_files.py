@@ -1,5 +1,7 @@
 """What two folders of one study share: settings, the files that those name, and stimuli."""
 
+import codecs
+import hashlib
 import os
 import shutil
 import tomllib
@@ -20,6 +22,7 @@ from stimuli_tools.store import stimuli_in
 from stimuli_tools.validation_items import ITEMS_FILE, validation_in
 from study.enrolment import check_images
 from study.folder import IDENTITY_FILE, RIG_FILE, STUDY_FILE, Study
+from study.planning import AREAS_FILE
 from study.session_files import is_litter
 from study.settings import StudySettings
 
@@ -34,7 +37,8 @@ def copy_setup(source: Study, root: Path) -> Study:
     if root.is_file() or not all(map(is_litter, files_in(root))):
         raise InputError(f"{root} is neither a study nor empty. For a backup, name a new folder.")
     refuse_target(root, source=source.root)
-    names = dict.fromkeys([STUDY_FILE, RIG_FILE, IDENTITY_FILE, DRAWN_FILE, *_named_files(source)])
+    areas = DRAWN_FILE, AREAS_FILE, Path(AREAS_FILE).with_suffix(".xlsx").name
+    names = dict.fromkeys([STUDY_FILE, RIG_FILE, IDENTITY_FILE, *areas, *_named_files(source)])
     copy_checked(root, [(source.root / n, root / n) for n in names if (source.root / n).is_file()])
     if identity := dataset_identity(source.data):  # All that a study of release 0.1.0 has.
         Study(root).give_identity(identity)
@@ -98,9 +102,15 @@ def _setup(study: Study, settings: StudySettings) -> dict[str, Any]:
             "screen": study.rig.screen.model_dump(include={"width_px", "height_px"}),
             "tracker": study.rig.tracker.model_dump(include={"calibration_area"}),
         },
-        "files": {name: file_sha256(study.root / name) for name in _named_files(study)},
+        "files": {name: _text_hash(study.root / name) for name in _named_files(study)},
         "stimuli": catalogue and {p.file: p.sha256 for p in catalogue.pictures.values()},
     }
+
+
+def _text_hash(path: Path) -> str:
+    """Excel, Notepad and git change a file's byte order mark and line ends, and not its text."""
+    lines = path.read_bytes().removeprefix(codecs.BOM_UTF8).splitlines()
+    return hashlib.sha256(b"\n".join(lines)).hexdigest()[:12]
 
 
 def _named_files(study: Study) -> list[str]:

@@ -21,12 +21,12 @@ from study.enrolment import (
     begin_visit,
     enrol,
     has_real_sessions,
-    holding,
     is_complete,
     read_sessions,
 )
 from study.folder import Study
 from study.inventory import take_inventory
+from study.locks import holding
 from study.mock_lab import seat_observer
 from study.planning import load_planner
 from study.resumption import check_resumption

@@ -21,10 +21,11 @@ from stimuli_tools.common.files import file_sha256, safe_name
 from stimuli_tools.common.seeds import generator
 from stimuli_tools.common.workers import Workers
 from stimuli_tools.validation_items import ITEMS_FILE, ValidationSet
-from study.enrolment import find_session, holding
+from study.enrolment import find_session
 from study.folder import Study
 from study.inventory import take_validation_inventory
 from study.lab import open_window
+from study.locks import holding
 from study.mock_lab import seat_observer
 
 LONG_SESSION_MIN = 60

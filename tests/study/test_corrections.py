@@ -9,7 +9,13 @@ import pytest
 
 import analysis
 import study as gazelab_study
-from study.enrolment import find_session
+from protocols.questionnaire import Questionnaire
+from protocols.records import Answered
+from stimuli_tools.catalogue import load_catalogue
+from stimuli_tools.common.errors import GazelabWarning
+from study.cohort import warn_if_behind
+from study.enrolment import enrol, find_session
+from study.inventory import check_sessions
 from study.resumption import session_to_resume
 from tests.lab_folders import contents, put, stop_after, trial_counts
 from tests.small_study import TRIALS, edit
@@ -137,6 +143,50 @@ def test_a_mistyped_id_is_amended_unless_the_ledger_knows_it(recorded, gazelab):
     assert set(dataset.samples("007")["participant"]) == {"007"}
     recorded.ledger.mkdir()
     assert "counts by ID" in gazelab("amend", recorded.root, "007", "participant", "x").err
+
+
+def test_a_mistyped_id_is_free_for_its_owner(recorded):
+    gazelab_study.amend(recorded, "sim001", "participant", "P7")
+
+    enrol(recorded, load_catalogue(recorded.stimuli), {"sim001": "another token"}, "mock")
+
+    assert check_sessions(recorded) == "3 so far"
+
+
+def test_a_likert_answer_is_amended_within_its_levels(study, gazelab):
+    item = {"id": "tired", "text": "I am tired.", "kind": "likert"}
+    study.settings = study.settings.model_copy(
+        update={"questionnaire": Questionnaire(questions=[item])}
+    )
+    (session,) = enrol(study, load_catalogue(study.stimuli), {"P1": "token"}, "mock")
+    session.start_run({})
+    session.add(Answered(question="tired", answer=2))
+
+    assert "from 1 to 5" in gazelab("amend", study.root, "P1", "tired", 6).err
+    assert gazelab_study.amend(study, "P1", "tired", 5).answer == 5
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda study: gazelab_study.amend(study, "sim001", "age", 99),
+        lambda study: gazelab_study.exclude(study, "sim001", "asleep"),
+        lambda study: shutil.rmtree(study.sessions / "sim001"),
+    ],
+)
+def test_a_dataset_that_is_out_of_date_gets_a_warning(recorded, change):
+    gazelab_study.note(recorded, "sim001", "changes no number")
+    warn_if_behind(recorded)
+    change(recorded)
+
+    with pytest.warns(GazelabWarning, match="out of date"):
+        warn_if_behind(recorded)
+
+
+def test_analyze_says_that_the_data_are_out_of_date(recorded, gazelab):
+    gazelab_study.amend(recorded, "sim001", "age", 99)
+
+    assert "out of date" in gazelab("analyze", recorded.root, "--only", "nonsense").err
 
 
 def test_a_corrected_typo_allows_a_resumption_and_is_recorded_once(recorded, gazelab):

@@ -143,6 +143,23 @@ def test_a_renamed_folder_is_still_used(recorded, gazelab):
     assert trial_counts(recorded) == BOTH
 
 
+def test_a_recording_that_changed_since_it_was_saved_is_noted(recorded, gazelab):
+    path = next((recorded.sessions / "sim001").glob("*.asc"))
+    path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
+
+    assert f"{path.name}: it has changed" in export(gazelab, recorded).err
+    assert path.name in " ".join(load_dataset(recorded.root).info.notes)
+
+
+def test_a_damaged_identity_is_mended_as_the_message_says(recorded, gazelab):
+    identity, path = recorded.identity, put(recorded.root / "identity.json", "")
+
+    assert "delete it" in export(gazelab, recorded).err
+    path.unlink()
+    assert export(gazelab, recorded).status == 0
+    assert load_dataset(recorded.root).info.identity == identity
+
+
 def test_a_damaged_cache_entry_is_made_again(recorded, gazelab):
     before = contents(recorded.data)
     for name in ("trials.parquet", "samples.parquet", "remarks.json"):

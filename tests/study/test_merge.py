@@ -12,6 +12,7 @@ from study.enrolment import find_session
 from study.folder import Study
 from study.locks import holding
 from tests.lab_folders import contents, copy_of, edit_header, put, stop_after, trial_counts
+from tests.own_study import own_study
 from tests.small_study import TRIALS, edit
 
 FORMAT_1 = Path(__file__).parents[1] / "format_1/study"
@@ -165,6 +166,20 @@ def test_a_backup_follows_the_ledger_and_the_releases(recorded, tmp_path, gazela
         kept = {n: data for n, data in contents(recorded.root / name).items() if ".lock" not in n}
         assert kept
         assert contents(tmp_path / "backup" / name) == kept
+
+
+def test_a_backup_has_the_areas_and_takes_a_list_that_excel_saved_again(tmp_path):
+    areas = {"areas.csv": "image,name,x_px,y_px,width_px,height_px\nred.png,a,1,1,9,9\n"}
+    step = '{ do = "show", image = "{image}", seconds = 1 }'
+    study = own_study(tmp_path / "s", step, rows="image\nred.png\n", files=areas)
+    merge(tmp_path / "backup", study)
+    (study.root / "list.csv").write_bytes("image\r\nred.png\r\n".encode("utf-8-sig"))
+
+    assert merge(tmp_path / "backup", study).problems == []
+    assert (tmp_path / "backup/areas.csv").exists()
+    put(study.root / "list.csv", "image\nblue.png\n")
+    with pytest.raises(InputError, match=r"list\.csv"):
+        merge(tmp_path / "backup", study)
 
 
 def test_a_folder_of_the_users_is_no_backup(recorded, tmp_path, gazelab):

@@ -8,7 +8,8 @@ import pytest
 from analysis import load_dataset
 from protocols.records import Finished
 from stimuli_tools.catalogue import load_catalogue
-from study.enrolment import enrol, find_session, holding, read_sessions
+from study.enrolment import enrol, find_session, read_sessions
+from study.locks import holding
 from tests.small_study import TRIALS, edit
 
 AWKWARD_IDS = ["007", "7", "P 1", "P_1", "../../out", "NA", "=1+1", "<script>\nx", "CON", "Zoë"]

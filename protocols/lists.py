@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import cast, get_args
 
@@ -18,6 +18,7 @@ from protocols.tasks.base import MAX_VISITS
 from protocols.tasks.listed import ListTask
 from stimuli_tools.catalogue import Kind
 from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.names import free_names
 from stimuli_tools.common.user_table import UserTable, read_table
 from stimuli_tools.content import file_name
 from stimuli_tools.faults import Faults
@@ -39,6 +40,10 @@ class Row:
     steps: tuple[Step, ...] = ()
     other_steps: tuple[Step, ...] = ()
     """What a task in Python does after wrong answers."""
+    filled: frozenset[str] = frozenset()
+    """The columns that its steps fill."""
+    renamed: dict[str, str] = field(default_factory=dict)
+    """What trials.csv calls those of its own columns that have a name of gazelab's."""
 
     @property
     def list_name(self) -> str | None:
@@ -67,13 +72,30 @@ def read_lists(settings: ProtocolSettings, root: Path) -> Lists:
                 f"{cast(ListTask, settings.active_tasks[name]).list}: no row has '{lacking[0]}' in "
                 "the column 'list', as another task has. Give every task the same lists."
             )
-    return lists
+    renamed = _new_names([row for rows in lists.values() for row in rows], settings)
+    return {
+        name: [
+            replace(row, renamed={old: new for old, new in renamed.items() if old in row.columns})
+            for row in rows
+        ]
+        for name, rows in lists.items()
+    }
 
 
 def list_names(lists: Lists) -> list[str]:
     """The values of the column `list`, in the order in which they first appear."""
     names = (row.list_name for rows in lists.values() for row in rows)
     return list(dict.fromkeys(filter(None, names)))
+
+
+def _new_names(rows: Sequence[Row], settings: ProtocolSettings) -> dict[str, str]:
+    """All tasks share one table, so a name that any of them fills is taken in every list."""
+    ours = OWN_COLUMNS.union(["rating_rt_ms"], *(row.filled for row in rows))
+    if any(isinstance(t, ListTask) and t.repeats > 1 for t in settings.active_tasks.values()):
+        ours.add("repetition")
+    if settings.sampled_tasks or any(isinstance(r.columns.get("rating"), str | bool) for r in rows):
+        ours.add("rating")  # The dataset holds numbers on one scale there.
+    return free_names(dict.fromkeys(name for row in rows for name in row.columns), ours)
 
 
 def _read_task(
@@ -92,17 +114,21 @@ def _read_task(
         row = Row(origin, cast(Kind, columns.get("kind") or "main"), columns)
         with faults.at(origin):
             if script:
-                row = replace(row, steps=tuple(fill(script, row.kind, texts, values)))
-                written = _check_script(row)
+                steps = tuple(fill(script, row.kind, texts, values))
+                row = replace(row, steps=steps, filled=_check_steps(steps))
             else:
                 planned = PlannedTrial(task=name, trial=1, kind=row.kind, row=columns)
                 good, bad = (
                     rehearse_planned(function, planned, settings, well=well)
                     for well in (True, False)
                 )
-                row = replace(row, steps=tuple(good.steps), other_steps=tuple(bad.steps))
-                written = {*good.values, *bad.values}
-            _check_row(row, written, is_about_privacy=bool(settings.sampled_tasks))
+                row = replace(
+                    row,
+                    steps=tuple(good.steps),
+                    other_steps=tuple(bad.steps),
+                    filled=frozenset(good.values | bad.values),
+                )
+            _check_row(row, is_about_privacy=bool(settings.sampled_tasks))
             rows.append(row)
     faults.raise_any()
     return rows
@@ -117,9 +143,8 @@ def _read_cells(
         path = root / Originals(root).find(file_name(task.list))
     except InputError as error:
         raise InputError(f"study.toml: list = '{task.list}', but {error}") from None
-    table = read_table(
-        path, expect=[*named, *_SPECIAL], text_columns=[*word_columns(task.steps), "list"]
-    )
+    words = word_columns(task.steps)
+    table = read_table(path, expect=[*named, *_SPECIAL], text_columns=words, blank=[""])
     if not 0 < len(table.text) <= MAX_ROWS:
         raise InputError(f"{path}: it has {len(table.text):,} rows. Give it 1 to {MAX_ROWS:,}.")
     for column in filter(None, [*task.max_run, task.shuffle_within]):
@@ -162,18 +187,15 @@ def _with_special_columns(
         visits = table.numbers("visit")
         if (odd := visits.notna() & ~visits.isin(range(1, MAX_VISITS + 1))).any():
             raise table.fault(found["visit"], odd, "is no visit. Write 1, 2 and so on.")
-    # The dataset gives these two a type.
     if "is_private" in columns:
         columns["is_private"] = table.flags("is_private")
-    if "rating" in columns:
-        table.numbers("rating")
     return columns.astype(object)
 
 
-def _check_script(row: Row) -> set[str]:
-    """Return the columns that the row's steps fill."""
+def _check_steps(steps: Sequence[Step]) -> frozenset[str]:
+    """Return the columns that they fill."""
     written: set[str] = set()
-    for step in row.steps:
+    for step in steps:
         if isinstance(step, Show) and step.is_empty and not (step.caption or step.dot):
             raise InputError(
                 "a step has nothing to show, as its cell is empty. Fill it, or let the step be "
@@ -185,30 +207,24 @@ def _check_script(row: Row) -> set[str]:
         if twice := written & columns:
             raise InputError(f"two steps fill the column '{min(twice)}'. Name them differently.")
         written |= columns
-    return written
+    return frozenset(written)
 
 
-def _check_row(row: Row, written: set[str], *, is_about_privacy: bool) -> None:
+def _check_row(row: Row, *, is_about_privacy: bool) -> None:
     stimuli = [step for step in row.steps if claims_stimulus(step)]
     if not stimuli or any(cast(Show, step).stimulus for step in stimuli[1:]):
         raise InputError(
             f"{len(stimuli)} of its steps are the stimulus. Give one `show` stimulus = true, and "
             "those before it stimulus = false."
         )
-    if row.kind == "attention" and "correct" not in written:
+    if row.kind == "attention" and "correct" not in row.filled:
         raise InputError(
             "an attention check needs a right answer. Give a step `correct`, and answer = true."
         )
-    if taken := row.columns.keys() & (written | OWN_COLUMNS):
-        name = min(taken)
-        raise InputError(
-            f"the list has a column '{name}', which gazelab fills itself. Rename it, for example "
-            f"to '{name}_listed', here and in study.toml."
-        )
-    ours = (OWN_COLUMNS - {"correct", "timed_out", "drift_deg"}) | {*_SPECIAL, "is_private"}
-    if taken := written & ours:
+    ours = OWN_COLUMNS - {"correct", "timed_out", "drift_deg"}
+    if taken := row.filled & {*ours, *_SPECIAL, "repetition", "is_private"}:
         raise InputError(f"gazelab fills the column '{min(taken)}' itself. Choose another name.")
     if any(step.name == "rating" and step.do in ("choose", "type") for step in row.steps) or (
-        is_about_privacy and "rating" in written
+        is_about_privacy and "rating" in row.filled
     ):
         raise InputError("the column 'rating' is kept for the study's scale. Rename that step.")

@@ -89,6 +89,7 @@ class Planner:
             stimulus=lay_out(step, self.surface, self.catalogue.pictures, seed),
             origin=row.origin,
             row=row.columns,
+            renamed=row.renamed,
             steps=row.steps,
             seed=seed,
         )
@@ -110,11 +111,7 @@ class Planner:
         for row in order_rows(rows, task, rng):
             showings[row] += 1
             trial = self.trial_of(name, row, int(rng.integers(2**31)))
-            if task.repeats > 1:
-                trial = trial.model_copy(
-                    update={"row": row.columns | {"repetition": showings[row]}}
-                )
-            yield trial
+            yield trial.model_copy(update={"repetition": showings[row] * (task.repeats > 1)})
 
     def _sampled(self, name: str, place: Place, rng: np.random.Generator) -> Iterator[PlannedTrial]:
         catalogue, settings = self.catalogue, self.settings

@@ -26,6 +26,10 @@ class PlannedTrial(Sparse, frozen=True):
     origin: str = ""
     """The list and the line that it comes from."""
     row: dict[str, Value] = {}
+    renamed: dict[str, str] = {}
+    """What trials.csv calls those columns of the row that have a name of gazelab's."""
+    repetition: int = 0
+    """Counts the row's showings from 1, in a task with `repeats`."""
     steps: tuple[Annotated[Step, Field(discriminator="do")], ...] = ()
     """With the row's values filled in. For a task in Python, those of its rehearsal."""
     seed: int = 0
@@ -41,7 +45,10 @@ class PlannedTrial(Sparse, frozen=True):
         known: dict[str, Value] = {"task": self.task, "trial": self.trial, "kind": self.kind}
         if self.attribute is not None:
             known |= {"attribute": self.attribute, "is_private": self.is_private}
-        return self.row | known | stimulus_columns(self.stimulus) | {"visit": self.visit}
+        if self.repetition:
+            known["repetition"] = self.repetition
+        row = {self.renamed.get(name, name): value for name, value in self.row.items()}
+        return row | known | stimulus_columns(self.stimulus) | {"visit": self.visit}
 
 
 class SessionPlan(Sparse, frozen=True):

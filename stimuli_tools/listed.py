@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePath
 from typing import Any
 
 from PIL import Image
@@ -48,9 +48,10 @@ class Originals:
         for what, suffixes in _MOVING.items():
             if name.lower().endswith(suffixes):
                 raise InputError(f"{name} is {what}. {_STILL_ONLY}")
-        found = PurePosixPath()
-        for part in PurePosixPath(name).parts:
-            if part in ("/", "..") or part.endswith(":"):
+        path = PurePath(name)
+        found = PurePath(path.anchor)
+        for part in path.relative_to(found).parts:
+            if part == "..":
                 found /= part
                 continue
             entries = self._listing(self.root / found)
@@ -61,7 +62,7 @@ class Originals:
                 )
                 raise InputError(f"there is no file {name}. {hint}")
             found /= entry
-        return str(found)
+        return found.as_posix()
 
     def _listing(self, folder: Path) -> dict[str, str]:
         if folder not in self._listings:
@@ -156,8 +157,8 @@ def picture_makers(
 
 def _with_neighbours(root: Path, files: Iterable[str]) -> list[str]:
     """A table of areas may also describe images that no list uses."""
-    folders = {PurePosixPath(file).parent for file in files}
-    return [str(folder / path.name) for folder in folders for path in (root / folder).iterdir()]
+    folders = {PurePath(file).parent for file in files}
+    return [(folder / p.name).as_posix() for folder in folders for p in (root / folder).iterdir()]
 
 
 def is_image_name(cell: object) -> bool:

@@ -4,6 +4,7 @@ import hashlib
 import math
 import re
 from collections.abc import Mapping
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -20,10 +21,6 @@ FONT_SIZE_DEG = 0.7
 _ANY_HEIGHT_PX = 16384
 _GAP_SHARE = 0.25
 _ALIGNMENT = {"left": 0, "centre": 0.5, "right": 1}
-
-
-class NotPreparedError(InputError):
-    """A picture that `gazelab stimuli` has not made."""
 
 
 class Wording(NamedTuple):
@@ -95,17 +92,7 @@ def place(
         placements = _place_images(content, surface, pictures, rng)
     screen = surface.screen
     for each in placements:
-        x_px, y_px, width_px, height_px = each.rect
-        if (
-            min(x_px, y_px, screen.width_px - x_px - width_px, screen.height_px - y_px - height_px)
-            < 0
-        ):
-            what = "the text" if content.text else each.image
-            raise InputError(
-                f"{what} takes {width_px:g}x{height_px:g} px, and does not fit on the screen of "
-                f"{screen.width_px}x{screen.height_px} px there. Give it a smaller size_px or "
-                "size_deg, or another position."
-            )
+        _check_on_screen("the text" if content.text else each.image, each.rect, screen)
     first = placements[0]
     is_plain = len(placements) == 1 and first.rect == _around(screen.centre_px, first.rect[2:])
     if is_plain and first.is_target and not first.name and not box_px(content, surface):
@@ -121,10 +108,20 @@ def pictures_of(
     if not content.text.strip():
         return [_find(pictures, file) for file in content.files if file]
     if (picture := pictures.get(wording_of(content, surface).id)) is None:
-        raise NotPreparedError(
+        raise InputError(
             "its text has not been prepared for this screen. Run `gazelab stimuli` again."
         )
     return [picture]
+
+
+def _check_on_screen(what: str, rect: Rect, screen: Screen) -> None:
+    x_px, y_px, width_px, height_px = rect
+    if min(x_px, y_px, screen.width_px - x_px - width_px, screen.height_px - y_px - height_px) < 0:
+        raise InputError(
+            f"{what} takes {width_px:g}x{height_px:g} px, and does not fit on the screen of "
+            f"{screen.width_px}x{screen.height_px} px there. Give it a smaller size_px or "
+            "size_deg, or another position."
+        )
 
 
 def _find(pictures: Mapping[str, Picture], name: str) -> Picture:
@@ -135,7 +132,7 @@ def _find(pictures: Mapping[str, Picture], name: str) -> Picture:
     for picture in pictures.values():
         if picture.id.casefold() == key:
             return picture
-    raise NotPreparedError(f"{name} has not been prepared. Run `gazelab stimuli` again.")
+    raise InputError(f"{name} has not been prepared. Run `gazelab stimuli` again.")
 
 
 def _place_text(content: Content, surface: Surface, pictures: Mapping[str, Picture]) -> Placement:
@@ -160,6 +157,10 @@ def _place_images(
     centres = _centres_px(content, surface, np.max(list(sizes.values()), axis=0))
     files = content.files + [""] * (len(centres) - len(content.files))
     if content.shuffle:
+        # Another participant's shuffle may put the widest or the tallest into any place.
+        largest = max(sizes, key=lambda f: sizes[f][0]), max(sizes, key=lambda f: sizes[f][1])
+        for file, centre_px in product(largest, centres):
+            _check_on_screen(shown[file].id, _around(centre_px, sizes[file]), surface.screen)
         files = [files[index] for index in rng.permutation(len(files))]
     names = content.names or [""] * len(files)
     return [
@@ -178,7 +179,7 @@ def _size_px(picture: Picture, box: tuple[int, int] | None, *, enlarge: bool) ->
     own = picture.width_px, picture.height_px
     size = own if box is None else fit(own, Rect(0, 0, *box))
     if picture.reduced and (box is None or min(size[0] - own[0], size[1] - own[1]) > 1):
-        raise NotPreparedError(
+        raise InputError(
             f"{picture.id} was prepared for a smaller size. Run `gazelab stimuli` again."
         )
     return size if enlarge else min(size, own)

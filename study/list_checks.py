@@ -1,20 +1,33 @@
 """What `gazelab check` says of a study's lists, beyond the faults that stop any session."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, cast
 
+from protocols.display.base import Display
+from protocols.display.scene import Drawing, Scene
 from protocols.lists import Row, list_names
 from protocols.observer.effects import check_effects
 from protocols.plan import Planner
 from protocols.planned import PlannedTrial
+from protocols.screens import check_texts
+from protocols.steps.frame import Frame
+from protocols.steps.functions import Draw
+from protocols.steps.gaze import boxes_of, regions_of
+from protocols.steps.rehearsal import naming_users_faults, rehearse_planned
+from protocols.steps.scenes import lay_out
 from protocols.steps.specs import Blank, Show
 from protocols.tasks.listed import ListTask
 from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.notes import warn
 from stimuli_tools.listed import ImageMaker, Maker
+from study.enrolment import has_real_sessions
 from study.folder import Study
 from study.planning import listed_pictures, load_planner, sample_plans
 
 _FRAME_TOLERANCE = 0.1
+_ROWS_DRAWN = 10
 _MAX_LEVELS = 6
 """A column with more values is taken to name items, and no conditions."""
 
@@ -25,12 +38,14 @@ def check_lists(study: Study) -> str:
     planner = load_planner(study)
     check_effects(study.settings.simulation.effects, planner.lists, study.settings.session.groups)
     trials = [trial for plan in sample_plans(planner) for trial in plan.trials]
-    _check_originals(makers, planner)
-    findings: list[str] = []
+    findings = list(_changed_originals(study, makers, planner))
     for name, rows in planner.lists.items():
         task = study.settings.active_tasks[name]
         if isinstance(task, ListTask) and task.balanced and list_names({name: rows}):
             findings += _check_balance(task.list, rows, name)
+    rows_of_all = [row for rows in planner.lists.values() for row in rows]
+    renamed = dict.fromkeys(pair for row in rows_of_all for pair in row.renamed.items())
+    findings += [f"The column '{old}' is '{new}' in trials.csv" for old, new in renamed]
     findings += _rounded_durations(planner, study.rig.monitor.refresh_hz)
     findings += _beyond_calibration(planner, trials)
     counts = ", ".join(f"{name} has {len(rows)} row(s)" for name, rows in planner.lists.items())
@@ -38,14 +53,57 @@ def check_lists(study: Study) -> str:
     return ". ".join([counts + lists, *findings])
 
 
-def _check_originals(makers: Iterable[Maker], planner: Planner) -> None:
+def check_before_session(study: Study, planner: Planner) -> None:
+    """Refuse what would spoil a new session, for an operator who has not run `check`."""
+    if not planner.lists:
+        return
+    check_texts(study.settings, study.rig.screen)
+    try:
+        makers = listed_pictures(study)
+    except InputError:
+        return  # A session shows the prepared images, and can do without the originals.
+    for finding in _changed_originals(study, makers, planner):
+        warn(f"{finding}.")
+
+
+def try_drawings(study: Study, window: Display) -> None:
+    """Let each task in Python draw a few of its rows, with gaze and without."""
+    try:
+        planner = load_planner(study)
+    except InputError:
+        return  # The checks of the lists and the images say why.
+    for name, rows in planner.lists.items():
+        task = study.settings.tasks.function(name)
+        for row in rows[:: math.ceil(len(rows) / _ROWS_DRAWN)]:
+            rehearsal = rehearse_planned(task, planner.trial_of(name, row), study.settings)
+            for number, draw in rehearsal.drawings.items():
+                with naming_users_faults(task):
+                    _try_drawing(draw, cast(Show, rehearsal.steps[number]), planner, window)
+
+
+def _try_drawing(draw: Draw, step: Show, planner: Planner, window: Display) -> None:
+    screen, pictures = planner.surface.screen, planner.catalogue.pictures
+    boxes = boxes_of(regions_of(lay_out(step, planner.surface, pictures, 0), pictures))
+    kept: dict[str, Any] = {}
+
+    def draw_twice(canvas: Any) -> None:
+        for gaze_px in (None, screen.centre_px):
+            draw(Frame(canvas, screen, gaze_px, 0.0, boxes, kept))
+
+    window.show(Scene((Drawing(draw_twice),)))
+    window.show(Scene())
+
+
+def _changed_originals(study: Study, makers: Iterable[Maker], planner: Planner) -> Iterator[str]:
+    """Raise while the stimuli can still be prepared again."""
     for maker in (each for each in makers if isinstance(each, ImageMaker)):
         picture = planner.catalogue.pictures.get(maker.id)
         if picture is None or picture.recipe != maker.recipe:
-            raise InputError(
-                f"{maker.origin}: {maker.file}, its areas or the background have changed since it "
-                "was prepared. Run `gazelab stimuli` again."
-            )
+            fault = f"{maker.file}, its areas or the background have changed since it was prepared"
+            if not has_real_sessions(study):
+                raise InputError(f"{maker.origin}: {fault}. Run `gazelab stimuli` again.")
+            yield f"Note that {fault}. Participants have seen the prepared images, so those stay"
+            return
 
 
 def _check_balance(file: str, rows: Sequence[Row], task: str) -> Iterator[str]:

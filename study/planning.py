@@ -14,7 +14,7 @@ from protocols.records import SessionHeader
 from protocols.steps.gaze import regions_of, trigger_of
 from protocols.steps.rehearsal import steps_of
 from protocols.steps.scenes import Scenery, StepScene, TrialScenes, surface_of
-from protocols.steps.specs import Show
+from protocols.steps.specs import NO_ANSWER, Show
 from protocols.tasks.listed import ListTask
 from stimuli_tools.catalogue import Catalogue, load_catalogue
 from stimuli_tools.common.errors import InputError
@@ -35,10 +35,10 @@ def study_surface(study: Study) -> Surface:
 def listed_pictures(study: Study) -> list[Maker]:
     """What `gazelab stimuli` must make for the lists."""
     lists = read_lists(study.settings, study.root)
-    tables = (study.root / AREAS_FILE, (study.root / AREAS_FILE).with_suffix(".xlsx"))
-    areas = next(filter(Path.is_file, tables), None)
     if not lists:
         return []
+    tables = (study.root / AREAS_FILE, (study.root / AREAS_FILE).with_suffix(".xlsx"))
+    areas = next(filter(Path.is_file, tables), None)
     return picture_makers(study.root, _contents(study, lists), study_surface(study), areas)
 
 
@@ -79,16 +79,12 @@ def next_place(
         group = _one_of(group, settings.session.groups, "group", "[session] groups")
     if list_name is not None:
         lists = [_one_of(list_name, lists, "list", "a column 'list'")]
-    return free_place(
-        taken, len(settings.design.blocks) if settings.sampled_tasks else 1, lists, group
-    )
+    return free_place(taken, _count_blocks(planner), lists, group)
 
 
 def sample_plans(planner: Planner) -> Iterator[SessionPlan]:
     """A plan for each block and list, at each visit that the study names."""
-    settings = planner.settings
-    blocks = len(settings.design.blocks) if settings.sampled_tasks else 1
-    for block in range(1, blocks + 1):
+    for block in range(1, _count_blocks(planner) + 1):
         for name in cast(list[str | None], list_names(planner.lists)) or [None]:
             for visit in range(1, planner.last_visit + 1):
                 yield planner.plan("sample", Place(block, 0, name), visit)
@@ -104,6 +100,10 @@ def trial_scenes(study: Study, catalogue: Catalogue, planned: PlannedTrial) -> l
     return list(TrialScenes(scenery, planned).all(steps_of(planned, settings)))
 
 
+def _count_blocks(planner: Planner) -> int:
+    return len(planner.settings.design.blocks) if planner.settings.sampled_tasks else 1
+
+
 def _check_scenes(scenes: Iterable[StepScene], planner: Planner) -> None:
     for scene in scenes:
         if found := problems(scene):
@@ -115,7 +115,7 @@ def _check_scenes(scenes: Iterable[StepScene], planner: Planner) -> None:
         if not scene.goes_on:
             trigger_of(step, regions, planner.surface.screen)
         possible = [*step.keys, "screen", "boundary", *(n for r in regions for n in r.names)]
-        if step.correct and not step.is_right(*possible, *["none"] * bool(step.seconds)):
+        if step.correct and not step.is_right(*possible, *[NO_ANSWER] * bool(step.seconds)):
             raise InputError(
                 f"the right answer '{step.correct[0]}' is no key, image or area of its screen. "
                 + suggest(step.correct[0], possible)

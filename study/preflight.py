@@ -18,7 +18,7 @@ from study.enrolment import check_images, is_real, refuse_incomparable
 from study.folder import Study
 from study.inventory import check_sessions, take_inventory
 from study.lab import check_disk, open_window
-from study.list_checks import check_lists
+from study.list_checks import check_lists, try_drawings
 from study.planning import load_planner, sample_plans, trial_scenes
 
 REFRESH_TOLERANCE = 0.05
@@ -98,6 +98,7 @@ def _screen(study: Study, source: Source) -> str:
     monitors = "; ".join(f"{n}: {w}x{h}" for n, (w, h) in enumerate(list_monitors()))
     with open_window(study, RealClock()) as window:
         measured_hz = window.measure_refresh_hz()
+        try_drawings(study, window)
     wanted_hz = study.rig.monitor.refresh_hz
     found = f"monitor {study.rig.monitor.index} (of {monitors}) refreshes at {measured_hz:.1f} Hz"
     if abs(measured_hz / wanted_hz - 1) <= REFRESH_TOLERANCE:

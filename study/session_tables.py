@@ -48,10 +48,10 @@ def trial_table(session: SessionJournal) -> pd.DataFrame:
         dtype=object,
     ).convert_dtypes()
     # What is left holds numbers in one task and text in another, or nothing at all.
-    mixed = [
-        name for name, column in table.items() if column.dtype == object and column.notna().any()
-    ]
-    return table.astype(dict.fromkeys(mixed, "str"))
+    for name, column in table.items():
+        if column.dtype == object and column.notna().any():
+            table[name] = column.map(_as_text, na_action="ignore").astype("str")
+    return table
 
 
 def stimuli_shown(session: SessionJournal) -> dict[str, Stimulus]:
@@ -105,6 +105,11 @@ def picture_tables(
         ],
     }
     return {name: pd.DataFrame(table) for name, table in rows.items()}
+
+
+def _as_text(value: object) -> str:
+    """A list's 2 is a float if it stands beside 1.5, and must not become "2.0"."""
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
 def _points(points_px: Iterable[tuple[float, float]]) -> str | None:

@@ -1,22 +1,10 @@
-"""A user's column that has one of our names keeps its values, under the prefix ``var_``."""
+"""Renaming the columns of a user's table that have one of our names."""
 
 from collections.abc import Collection
 
 import pandas as pd
 
-
-def free_names(
-    names: Collection[str], ours: Collection[str], others: Collection[str] = ()
-) -> dict[str, str]:
-    """A new name for each of `names` that is one of `ours`. None is among the `others`."""
-    renamed: dict[str, str] = {}
-    taken = {*names, *ours, *others}
-    for name in (name for name in names if name in ours):
-        renamed[name] = name
-        while renamed[name] in taken:
-            renamed[name] = f"var_{renamed[name]}"
-        taken.add(renamed[name])
-    return renamed
+from stimuli_tools.common.names import free_names as free_names
 
 
 def prefixed(table: pd.DataFrame, ours: Collection[str]) -> pd.DataFrame:

@@ -12,11 +12,11 @@ from stimuli_tools.common.errors import InputError
 Value = bool | int | float | str | None
 
 OWN_COLUMNS = {
-    *("participant", "task", "trial", "stimulus", "target_image", "repetition", "aoi_set"),
+    *("participant", "task", "trial", "stimulus", "target_image", "aoi_set"),
     *("correct", "timed_out", "search_rt_ms", "click_x_px", "click_y_px", "clicked_image"),
     *("stimulus_duration_ms", "dropped_frames", "drift_deg", "data_loss", "fixation_broken"),
     *("rate_hz", "tracker_onset_ms", "recording", "times_shown", "change_ms"),
-    *("excluded", "exclusion_reason"),
+    *("excluded", "exclusion_reason", "operator_exclusion"),
 }
 """The columns of trials.csv that gazelab fills, besides those of a step's answer."""
 

@@ -12,7 +12,7 @@ from stimuli_tools.areas import contains, on_screen
 from stimuli_tools.catalogue import Area, Picture
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.content import same_file
-from stimuli_tools.geometry import Screen
+from stimuli_tools.geometry import Rect, Screen
 from stimuli_tools.layout import Stimulus
 
 BREAK_MS = 60
@@ -57,6 +57,12 @@ def regions_of(stimulus: Stimulus | None, pictures: Mapping[str, Picture]) -> li
         ]
         regions.append(Region(whole, picture.id, placement.is_target, True))
     return regions
+
+
+def boxes_of(regions: Sequence[Region]) -> dict[str, Rect]:
+    """The box around each word or other area, by name."""
+    areas = (region.area for region in regions if not region.is_whole_image)
+    return {a.name: Rect(a.x_px, a.y_px, a.width_px, a.height_px) for a in areas}
 
 
 def regions_named(names: Sequence[str], regions: Sequence[Region]) -> list[Region]:

@@ -27,12 +27,15 @@ class Rehearsal:
         self.values: dict[str, Value] = {}
         self.earlier: list[dict[str, Value]] = []
         self.steps: list[Step] = []
+        self.drawings: dict[int, Draw] = {}
+        """The `draw` of each step that has one, by its place in `steps`."""
         self._well = well
 
     def do(self, step: Step, draw: Draw | None = None) -> Answer:
         if len(self.steps) >= MAX_STEPS:
             raise _EndlessError
         is_stimulus = claims_stimulus(step) and not any(map(claims_stimulus, self.steps))
+        self.drawings |= {len(self.steps): draw} if draw else {}
         self.steps.append(step)
         answer = self._answer(step)
         self.values |= {"drift_deg": 0.0} if isinstance(step, Fixate) else {}

@@ -12,18 +12,20 @@ from protocols.steps.specs import STEPS, Step, default_name
 from stimuli_tools.catalogue import Kind
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.settings import suggest, validate
+from stimuli_tools.common.user_table import MISSING
 
 Written = dict[str, Any]
 
 MAX_STEPS = 200
-_WORDS = {"text", "caption", "then", "options", "ends", "correct", "right", "wrong", "late"}
-"""Keys whose values participants read or give. There, NA is a word and no missing value."""
-_TEXTS = _WORDS | {"image", "images", "target", "names", "keys", "until_gaze", "boundary", "font"}
+_READ = {"text", "caption", "then", "options", "ends", "right", "wrong", "late"}
+_WORDS = _READ | {"keys", "correct"}
+"""Keys whose values participants read or give. There, NA and a full stop are not missing."""
+_TEXTS = _WORDS | {"image", "images", "target", "names", "until_gaze", "boundary", "font"}
 _CONDITIONS = ("only", "when")
 _FIXED = ("do", "name", "stimulus", "answer", "only")
 _PLACEHOLDER = re.compile(r"\{\{|\}\}|\{([^{}]+)\}")
 _NUMBERS = ("seconds", "levels", "grid", "line_spacing", "_s", "_px", "_deg")
-_NO = ("", "0", "0.0", "0,0", "false", "falsch", "no", "nein")
+_NO = ("0", "0.0", "0,0", "false", "falsch", "no", "nein")
 
 
 def check_script(steps: Sequence[Written]) -> None:
@@ -82,8 +84,7 @@ def fill(
 ) -> Iterator[Step]:
     """One row's steps. `texts` has its cells as they were written, and `values` their numbers."""
     for number, step in enumerate(steps, start=1):
-        when = _filled(step.get("when", "yes"), texts, texts)
-        if kind not in _kinds(step) or str(when).strip().lower() in _NO:
+        if kind not in _kinds(step) or _is_skipped(step, texts):
             continue
         filled = {
             key: _filled(value, texts, texts if key in _TEXTS else values)
@@ -134,6 +135,14 @@ def _trials_answer(steps: list[Written]) -> list[Written]:
         return scored[-1:]
     asking.sort(key=lambda step: not step.get("stimulus"))
     return asking[:1] + [step for step in steps if "correct" in step][-1:]
+
+
+def _is_skipped(step: Written, texts: Mapping[str, str]) -> bool:
+    """A cell that the step shows is no flag: "no" may be the word to read."""
+    when = step.get("when", "yes")
+    cell = str(_filled(when, texts, texts)).strip()
+    is_shown = any(step.get(key) == when for key in _READ)
+    return cell in MISSING or (cell.lower() in _NO and not is_shown)
 
 
 def _kinds(step: Written) -> Sequence[Any]:

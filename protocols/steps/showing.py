@@ -14,12 +14,11 @@ from protocols.stage import Stage
 from protocols.steps.answers import Answer, Value, is_trials_answer
 from protocols.steps.frame import Frame
 from protocols.steps.functions import Draw
-from protocols.steps.gaze import Watch, regions_of, trigger_of
+from protocols.steps.gaze import Watch, boxes_of, regions_of, trigger_of
 from protocols.steps.scenes import StepScene
 from protocols.steps.specs import NO_ANSWER, Show
 from stimuli_tools.areas import contains
 from stimuli_tools.catalogue import Picture
-from stimuli_tools.geometry import Rect
 
 DISPLAY_CHANGE = "DISPLAY_CHANGE"
 """The message at the flip that shows a step's `then`."""
@@ -59,10 +58,7 @@ class Showing:
         self._trigger = (
             trigger_of(self._step, self._regions, stage.pages.screen) if self._step else None
         )
-        self._boxes = {
-            area.name: Rect(area.x_px, area.y_px, area.width_px, area.height_px)
-            for area in (region.area for region in self._regions if not region.is_whole_image)
-        }
+        self._boxes = boxes_of(self._regions)
         self._kept: dict[str, Any] = {}
         self._onset: Onset | None = None
         self._read_ms = math.inf

@@ -120,6 +120,12 @@ class Show(_Answered, Content):
             )
         if self.then and not (self.has_trigger and (self.text or self.image)):
             raise ValueError("`then` replaces a text or an image at a boundary. Give it both.")
+        if self.shuffle and sum(map(bool, self.files)) < len(self.names):
+            for name in filter(None, (*self.until_gaze, self.boundary)):
+                if any(same_file(name, own) for own in self.names):
+                    raise ValueError(
+                        f"gaze must reach '{name}', which shuffle may leave empty. Name the image."
+                    )
         if self.correct and not self.awaits_answer:
             raise ValueError("it has a right answer, and no way to give one. Add keys or click.")
         if self.keys and not (self.click or (self.has_trigger and not self.then)):

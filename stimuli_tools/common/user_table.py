@@ -138,7 +138,12 @@ class UserTable:
 
 
 def read_table(
-    path: Path, *, expect: Iterable[str] = (), text_columns: Iterable[str] = (), note: Note = warn
+    path: Path,
+    *,
+    expect: Iterable[str] = (),
+    text_columns: Iterable[str] = (),
+    blank: Iterable[str] = BLANK,
+    note: Note = warn,
 ) -> UserTable:
     """Read a table that a user saved.
 
@@ -151,8 +156,9 @@ def read_table(
     expect
         Names that the header is likely to hold, which tell it from a title.
     text_columns
-        Columns of IDs, in which ``NA`` is text. Elsewhere it means a missing value, as an empty
-        cell and ``.`` do everywhere.
+        Columns of IDs, in which ``NA`` is text. Elsewhere it means a missing value.
+    blank
+        What means a missing value even in those.
     """
     path, ids = Path(path), {name_key(name) for name in text_columns}
     header, body, separator, titles = read_rows(path, [*expect, *ids], note)
@@ -163,7 +169,7 @@ def read_table(
     columns: dict[str, pd.Series] = {}
     for place, name in enumerate(names):
         text = _clean(pd.Series(cells.pop(0), index=lines, dtype="str"))
-        text = text.mask(text.isin(BLANK if name_key(name) in ids else MISSING))
+        text = text.mask(text.isin(blank if name_key(name) in ids else MISSING))
         if name in columns and not columns[name].equals(text):
             raise InputError(f"{path}: two columns are named '{name}'. Rename one.")
         if name or text.notna().any():

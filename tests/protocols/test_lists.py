@@ -4,6 +4,8 @@
 
 from collections import Counter
 from itertools import groupby, pairwise
+from pathlib import PureWindowsPath
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -17,9 +19,11 @@ from protocols.ordering import balanced_order, order_rows
 from protocols.screens import check_texts
 from protocols.tasks.listed import ListTask
 from stimuli_tools.catalogue import load_catalogue
-from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.errors import GazelabWarning, InputError
+from stimuli_tools.listed import Originals
 from study.folder import Study
-from study.list_checks import check_lists
+from study.list_checks import check_before_session, check_lists, try_drawings
+from study.planning import load_planner
 from study.stimuli import prepare_stimuli
 from tests.own_study import enrolled, own_study, write_study
 from tests.small_study import edit
@@ -69,6 +73,37 @@ def test_words_stay_as_they_were_written(tmp_path):
     assert [row.steps[0].text for row in rows] == ["{NA}", "{1.50}", "{TRUE}", "{{x}}"]
 
 
+def test_a_full_stop_is_a_key_and_no_missing_value(tmp_path):
+    steps = '{do="show", text="?", keys=[",", "{other}"], correct="{right}"}'
+    study = write_study(tmp_path, steps, "other;right;list\n.;.;NA\n")
+
+    (row,) = read_lists(study.settings, tmp_path)["look"]
+
+    assert (row.steps[0].keys, row.steps[0].is_right("."), row.list_name) == (
+        (",", "."),
+        True,
+        None,
+    )
+
+
+def test_when_skips_a_missing_cell_and_shows_the_word_no(tmp_path):
+    steps = WORD + ', {do="show", text="{probe}", when="{probe}", seconds=1}'
+    steps += ', {do="blank", when="{gap}", seconds=1}'
+    study = write_study(tmp_path, steps, "word,probe,gap\na,no,no\nb,NA,1\nc,0,NA\n")
+
+    rows = read_lists(study.settings, tmp_path)["look"]
+
+    assert [[step.do for step in row.steps[1:]] for row in rows] == [["show"], ["blank"], ["show"]]
+
+
+def test_a_path_with_a_drive_counts_from_the_drives_root(monkeypatch):
+    folders = {PureWindowsPath("C:/"): "Pics", PureWindowsPath("C:/Pics"): "cat.png"}
+    monkeypatch.setattr("stimuli_tools.listed.PurePath", PureWindowsPath)
+    monkeypatch.setattr(Originals, "_listing", lambda _, at: {folders[at].lower(): folders[at]})
+
+    assert Originals(PureWindowsPath("C:/study")).find("C:/pics/CAT.png") == "C:/Pics/cat.png"
+
+
 @pytest.mark.parametrize(
     ("steps", "rows", "message"),
     [
@@ -85,8 +120,6 @@ def test_words_stay_as_they_were_written(tmp_path):
         (IMAGE, "file,seconds\nrig.toml,1\n", "line 2: rig.toml cannot be used: not an image"),
         (IMAGE, "file,seconds\nhuge.png,1\n", "line 2: huge.png has 1100x10 px.*fit = true"),
         (KEYS, "word,right\na,f\nb,k\n", "line 3: .*'k' cannot be given. Choose from: f, j"),
-        (KEYS, "word,right,correct\na,f,1\n", "column 'correct', which gazelab fills itself"),
-        (KEYS, "word,right,response\na,f,1\n", "column 'response', which gazelab fills itself"),
         (WORD, "word,kind\na,filler\n", "line 2: 'filler' in the column 'kind' is not practice"),
         (WORD, "word,kind\na,attention\n", "line 2: an attention check needs a right answer"),
         (WORD, "word\na\n" + "many words " * 200, "line 3: The text .* does not fit"),
@@ -103,6 +136,9 @@ def test_words_stay_as_they_were_written(tmp_path):
         ('{do="show", text="a a", boundary="a"}', "a\nc\n", "'a' more than once"),
         ('{do="show", images="{a}", grid=[1, 1], seconds=1}', "a,b\nred.png|red.png,\n", "2 images, and only 1"),
         ('{do="show", images="{a}", click=true, correct="x"}', "a\nred.png\n", "'x' is no key, image or area"),
+        ('{do="show", images="red.png|wide.png", positions_px=[[500, 99], [40, 400]], shuffle=true, seconds=1}', "a\n1\n", "wide.png .*does not fit"),
+        ('{do="show", images="wide.png|red.png", positions_px=[[500, 99], [40, 400]], shuffle=true, seconds=2}', "a\n1\n", "wide.png .*does not fit"),
+        ('{do="show", images="red.png|", names="l|r", shuffle=true, until_gaze="l"}', "a\n1\n", "'l', which shuffle may leave empty"),
         ('{do="show", image="red.png", position_deg=[17, 0], seconds=1}', "a\n1\n", "does not fit on the screen"),
     ],
     ids=lambda value: value[-24:],
@@ -112,6 +148,7 @@ def test_a_fault_is_named_with_its_row(tmp_path, steps, rows, message):
     frames = [Image.new("RGB", (9, 9), colour) for colour in ("red", "blue")]
     frames[0].save(tmp_path / "moves.gif", save_all=True, append_images=frames[1:])
     Image.new("RGB", (1100, 10)).save(tmp_path / "huge.png")
+    Image.new("RGB", (200, 10)).save(tmp_path / "wide.png")
 
     with pytest.raises(InputError, match=message):
         prepare_stimuli(study)
@@ -134,6 +171,40 @@ def test_check_finds_what_changed_after_the_stimuli_were_made(tmp_path, file, ol
 
     with pytest.raises(InputError, match=message):
         check_lists(Study(tmp_path))
+
+
+def test_a_changed_image_stops_a_session_until_someone_has_seen_the_old_one(tmp_path, monkeypatch):
+    study = own_study(tmp_path, IMAGE, CLEAN)
+    planner = load_planner(study)
+    Image.new("RGB", (60, 40), "black").save(tmp_path / "lime.png")
+
+    with pytest.raises(InputError, match=r"line 3: lime\.png.*changed since"):
+        check_before_session(study, planner)
+    monkeypatch.setattr("study.list_checks.has_real_sessions", lambda _: True)
+    assert "so those stay" in check_lists(study)
+    with pytest.warns(GazelabWarning, match="so those stay"):
+        check_before_session(study, planner)
+
+
+def test_instructions_that_cannot_be_read_stop_a_session(tmp_path):
+    study = own_study(tmp_path, WORD, task='instructions = "Press \\U0010FFF0"')
+
+    with pytest.raises(InputError, match=r"tasks\.look\.instructions"):
+        check_before_session(study, load_planner(study))
+
+
+def test_check_finds_the_fault_of_a_tasks_own_drawing(tmp_path):
+    code = """import protocols
+def look(trial):
+    mark = lambda frame: (frame.areas["1 cat"], frame.gaze_px[0])
+    protocols.show(trial, text=trial.row["word"], seconds=1, draw=mark)
+protocols.register_task("look", look)
+"""
+    study = own_study(tmp_path, "", session='extensions = ["mine.py"]', files={"mine.py": code})
+    window = SimpleNamespace(show=lambda scene: [shape.draw(None) for shape in scene.shapes])
+
+    with pytest.raises(InputError, match=r"mine\.py, line 3: TypeError"):
+        try_drawings(study, window)
 
 
 def test_check_notes_rounded_durations_and_uneven_conditions(tmp_path):

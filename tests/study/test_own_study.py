@@ -14,6 +14,7 @@ from protocols.records import SessionHeader
 from protocols.session import Session
 from stimuli_tools.catalogue import load_catalogue
 from study.enrolment import find_session
+from study.list_checks import check_lists
 from study.simulation import simulate_cohort
 from tests.own_study import own_study, write_study
 from tests.small_study import edit
@@ -79,6 +80,28 @@ def test_every_column_of_every_list_reaches_the_dataset(gazelab, tmp_path):
     assert set(data.aois["aoi"]) == {"1 =1+1", "1 Zürich", "1 many"}
     assert set(data.aois["category"]) == {"word"}
     assert data.info.rating_of != "privacy"
+
+
+def test_a_column_with_one_of_our_names_is_kept_beside_ours(gazelab, tmp_path):
+    steps = '{do="show", image="{stimulus}", keys=["f", "j"], correct="{correct}"}'
+    rows = "trial,stimulus,correct,repetition,rating,var_trial,x\n17,RED.png,J,9,high,a,two\n"
+    more = '[tasks.other]\nlist = "other.csv"\nsteps = [{do="show", text="a", seconds=0.2}]'
+    other = {"other.csv": "response,operator_exclusion,x\nleft,b,1.5\nright,c,2\n"}
+    study = write_study(tmp_path, steps, rows, "repeats = 2", more, files=other)
+    edit(tmp_path / "study.toml", '["look"]', '["look", "other"]')
+    assert gazelab("stimuli", tmp_path, "--jobs", 1).status == 0
+    simulate_cohort(study, 1)
+
+    trials = exported(gazelab, study).trials
+
+    theirs = ["var_var_trial", "var_stimulus", "var_correct", "var_repetition", "var_rating"]
+    assert trials.loc[1, [*theirs, "var_trial"]].tolist() == [17, "RED.png", "J", 9, "high", "a"]
+    assert trials.loc[1, ["trial", "stimulus", "repetition"]].tolist() == [2, "red.png", 2]
+    assert trials.loc[1, "correct"] == (trials.loc[1, "response"] == "j")
+    assert trials.loc[3, ["var_response", "var_operator_exclusion"]].tolist() == ["right", "c"]
+    assert trials.loc[3, ["response", "operator_exclusion"]].isna().all()
+    assert trials["x"].tolist() == ["two", "two", "1.5", "2"]
+    assert "'correct' is 'var_correct' in trials.csv" in check_lists(study)
 
 
 def test_a_later_visit_counts_on_in_the_same_list(gazelab, tmp_path):

@@ -114,6 +114,7 @@ def _cell(column: str) -> Callable[[Row], Hashable]:
     @cache
     def of_row(row: Row) -> Hashable:
         names = (name for name in row.columns if name_key(name) == name_key(column))
-        return row.columns.get(column, row.columns.get(next(names, "")))
+        cell = row.columns.get(column, row.columns.get(next(names, "")))
+        return cell.casefold() if isinstance(cell, str) else cell
 
     return of_row

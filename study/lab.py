@@ -21,6 +21,7 @@ from stimuli_tools.common.errors import GazelabError, InputError
 from stimuli_tools.common.files import safe_name
 from study.enrolment import SessionJournal, begin_visit, enrol
 from study.folder import Study
+from study.list_checks import check_before_session
 from study.locks import holding
 from study.mock_lab import seat_observer
 from study.planning import load_planner, next_place
@@ -103,7 +104,9 @@ def _get_ready(
 ) -> None:
     """Find every fault before a window opens. A resumed session has its plan, and reads no list."""
     if session is None:
-        next_place(load_planner(study), [], list_name, group)
+        planner = load_planner(study)
+        next_place(planner, [], list_name, group)
+        check_before_session(study, planner)
         return
     plan = session.header.plan
     for what, typed, given in (("list", list_name, plan.list_name), ("group", group, plan.group)):

@@ -43,9 +43,8 @@ def check_lists(study: Study) -> str:
         task = study.settings.active_tasks[name]
         if isinstance(task, ListTask) and task.balanced and list_names({name: rows}):
             findings += _check_balance(task.list, rows, name)
-    rows_of_all = [row for rows in planner.lists.values() for row in rows]
-    renamed = dict.fromkeys(pair for row in rows_of_all for pair in row.renamed.items())
-    findings += [f"The column '{old}' is '{new}' in trials.csv" for old, new in renamed]
+    findings += _renamed(planner)
+    findings += _two_spellings(planner)
     findings += _rounded_durations(planner, study.rig.monitor.refresh_hz)
     findings += _beyond_calibration(planner, trials)
     counts = ", ".join(f"{name} has {len(rows)} row(s)" for name, rows in planner.lists.items())
@@ -58,6 +57,7 @@ def check_before_session(study: Study, planner: Planner) -> None:
     if not planner.lists:
         return
     check_texts(study.settings, study.rig.screen)
+    list(sample_plans(planner))
     try:
         makers = listed_pictures(study)
     except InputError:
@@ -68,12 +68,16 @@ def check_before_session(study: Study, planner: Planner) -> None:
 
 def try_drawings(study: Study, window: Display) -> None:
     """Let each task in Python draw a few of its rows, with gaze and without."""
+    tasks = study.settings.active_tasks.items()
+    in_python = [name for name, task in tasks if isinstance(task, ListTask) and not task.steps]
+    if not in_python:
+        return
     try:
         planner = load_planner(study)
     except InputError:
         return  # The checks of the lists and the images say why.
-    for name, rows in planner.lists.items():
-        task = study.settings.tasks.function(name)
+    for name in in_python:
+        task, rows = study.settings.tasks.function(name), planner.lists[name]
         for row in rows[:: math.ceil(len(rows) / _ROWS_DRAWN)]:
             rehearsal = rehearse_planned(task, planner.trial_of(name, row), study.settings)
             for number, draw in rehearsal.drawings.items():
@@ -122,6 +126,28 @@ def _check_balance(file: str, rows: Sequence[Row], task: str) -> Iterator[str]:
         is_shared = all(tally.keys() == tallies[0].keys() for tally in tallies)
         if is_shared and len(tallies[0]) <= _MAX_LEVELS and any(t != tallies[0] for t in tallies):
             yield f"Note that in {file}, the lists differ in how often '{column}' has each value"
+
+
+def _renamed(planner: Planner) -> list[str]:
+    rows = (row for rows in planner.lists.values() for row in rows)
+    pairs = dict.fromkeys(f"'{old}' is '{new}'" for r in rows for old, new in r.renamed.items())
+    return [f"In trials.csv, the lists' {', '.join(pairs)}"] if pairs else []
+
+
+def _two_spellings(planner: Planner) -> list[str]:
+    """The analysis would take Old and old for two conditions."""
+    spellings: dict[str, dict[str, set[str]]] = {}
+    for row in (row for rows in planner.lists.values() for row in rows):
+        for column, cell in row.columns.items():
+            if isinstance(cell, str):
+                spellings.setdefault(column, {}).setdefault(cell.casefold(), set()).add(cell)
+    return [
+        f"Note that '{column}' has both '{min(same)}' and '{max(same)}', which the analysis "
+        "tells apart"
+        for column, levels in spellings.items()
+        for same in levels.values()
+        if len(same) > 1 and len(levels) <= _MAX_LEVELS
+    ][:3]
 
 
 def _rounded_durations(planner: Planner, refresh_hz: float) -> list[str]:

@@ -312,6 +312,16 @@ def test_shuffling_keeps_to_max_run_whenever_any_order_does(counts, most, seed):
         assert max(len(list(run)) for _, run in groupby(r.columns["c"] for r in order)) <= most
 
 
+def test_letter_case_hides_no_run_and_gets_a_note(tmp_path):
+    rows = "word,status\na,old\nb,Old\nc,OLD\nd,new\n"
+    study = own_study(tmp_path, WORD, rows, task="shuffle = true\nmax_run = {status = 2}")
+
+    assert "'status' has both 'OLD' and 'old'" in check_lists(study)
+    edit(tmp_path / "study.toml", "status = 2", "status = 1")
+    with pytest.raises(InputError, match="no order"):
+        check_lists(Study(tmp_path))
+
+
 def test_blocks_repeats_practice_and_checks_keep_their_places():
     kinds = ["main"] * 8 + ["practice", "attention"]
     rows = [Row("", kind, {"Block": n // 4}) for n, kind in enumerate(kinds)]

@@ -101,7 +101,7 @@ def test_a_column_with_one_of_our_names_is_kept_beside_ours(gazelab, tmp_path):
     assert trials.loc[3, ["var_response", "var_operator_exclusion"]].tolist() == ["right", "c"]
     assert trials.loc[3, ["response", "operator_exclusion"]].isna().all()
     assert trials["x"].tolist() == ["two", "two", "1.5", "2"]
-    assert "'correct' is 'var_correct' in trials.csv" in check_lists(study)
+    assert "'correct' is 'var_correct'" in check_lists(study)
 
 
 def test_a_later_visit_counts_on_in_the_same_list(gazelab, tmp_path):
@@ -141,6 +141,16 @@ def test_a_visit_comes_only_after_the_one_before(gazelab, tmp_path, monkeypatch)
     assert "began with the list 'A'" in refusal("sim001", "--visit", 2, "--list", "B")
     assert "no list 'C'" in refusal("P2", "--list", "C")
     assert find_session(study, "sim001").header.plan.visit == 1
+
+
+def test_run_refuses_a_changed_image_before_any_window(gazelab, tmp_path):
+    own_study(tmp_path, '{do="show", image="red.png", seconds=1}')
+    shutil.copy(tmp_path / "blue.png", tmp_path / "red.png")
+
+    outcome = gazelab("run", tmp_path, "--participant", "P1", "--tracker", "mock")
+
+    assert outcome.status == 2
+    assert "line 2: red.png, its areas or the background have" in " ".join(outcome.err.split())
 
 
 def test_a_stored_session_with_two_visits_opens(tmp_path):

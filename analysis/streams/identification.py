@@ -23,7 +23,7 @@ from stimuli_tools.common.errors import GazelabWarning, InputError
 from stimuli_tools.common.seeds import generator
 from stimuli_tools.common.settings import suggest
 
-ATTACKERS = ("statistics", "informed", "network")
+ATTACKERS = ("statistics", "informed", "losses", "network")
 
 
 def identify(
@@ -49,8 +49,8 @@ def identify(
         with a warning.
     attacker
         ``"statistics"`` is quick and needs no torch. ``"informed"`` is the same attacker, who
-        also counters the mechanisms `gaze` and `body`. ``"network"`` is Eye Know You Too, and
-        counters them if they are given.
+        also counters the mechanisms `gaze` and `body`. ``"losses"`` sees only when tracking
+        was lost. ``"network"`` is Eye Know You Too. Those two use the mechanisms if they are given.
     train
         What the attacker learns from; by default, the gallery.
     seed
@@ -151,7 +151,7 @@ def _known(attacker: str, gaze: str | None, body: str | None, steps: int) -> dic
         raise InputError(f"There is no attacker '{attacker}'. {suggest(attacker, ATTACKERS)}")
     if steps < 10:
         raise InputError(f"steps is {steps}. The network needs 10 or more.")
-    known = parse_mechanisms(gaze, body)
+    known = parse_mechanisms(gaze, body, None)
     if attacker == "informed" and not known:
         raise InputError("Tell the informed attacker the mechanism, with gaze= or body=.")
     return {} if attacker == "statistics" else known
@@ -176,4 +176,4 @@ def _scores(
 ) -> np.ndarray:
     if attacker == "network":
         return by_network(attack, known, steps, seed)
-    return by_statistics(attack, known)
+    return by_statistics(attack, known, losses_only=attacker == "losses")

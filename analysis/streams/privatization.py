@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from analysis.streams.mechanisms.base import Mechanism, noise_source
-from analysis.streams.mechanisms.catalogue import parse_mechanisms
+from analysis.streams.mechanisms.catalogue import WeightFiles, parse_mechanisms
 from analysis.streams.tracks import COLUMNS, Kind, kinds_in, recordings_in, values_of
 from stimuli_tools.common.errors import InputError
 
@@ -19,13 +19,14 @@ def privatize(
     body: str | None = None,
     mask: Path | str | None = None,
     seed: int | None = None,
+    dmm: Path | str | None = None,
 ) -> pd.DataFrame:
     """Privatise each recording of a table by itself.
 
     Parameters
     ----------
     table
-        As for `identify`. Lost samples stay lost.
+        As for `identify`. Lost samples stay lost, unless a mechanism has the stage ``bridge``.
     gaze, body
         Mechanisms, such as ``"smoothing:window_s=0.2+spatial:step_deg=1"``. Each stream of the
         table needs one; ``"none"`` passes it on as it is.
@@ -33,6 +34,8 @@ def privatize(
         The trained motion mask, if `body` uses one.
     seed
         Makes the noise repeatable, and removable by whoever knows the seed.
+    dmm
+        The folder of Deep Motion Masking's released weights, if `body` uses ``dmm``.
 
     Returns
     -------
@@ -49,7 +52,8 @@ def privatize(
     >>> privatize(table, gaze="spatial:step_deg=2")["gaze_x_deg"].tolist()
     [4.0, 4.0]
     """
-    return privatize_table(table, parse_mechanisms(gaze, body, mask), seed, "table")
+    mechanisms = parse_mechanisms(gaze, body, WeightFiles.at(mask, dmm))
+    return privatize_table(table, mechanisms, seed, "table")
 
 
 def privatize_table(

@@ -1,7 +1,6 @@
 """One call a frame: the privatiser for live applications."""
 
 import math
-import os
 import warnings
 from pathlib import Path
 from typing import NamedTuple
@@ -11,13 +10,11 @@ from numpy.typing import ArrayLike
 
 from analysis.streams import USES
 from analysis.streams.mechanisms.base import Mechanism, noise_source
-from analysis.streams.mechanisms.catalogue import parse_mechanisms
-from analysis.streams.slider import DEFAULTS, MASK_FILE, Slider, load_sliders
+from analysis.streams.mechanisms.catalogue import PathLike, WeightFiles, parse_mechanisms
+from analysis.streams.slider import DEFAULTS, DMM_FOLDER, MASK_FILE, Slider, load_sliders
 from analysis.streams.tracks import PARTS, SHAPES, Kind
 from stimuli_tools.common.errors import GazelabWarning, InputError
 from stimuli_tools.common.settings import suggest
-
-PathLike = str | os.PathLike[str]
 
 
 class Frame(NamedTuple):
@@ -37,15 +34,18 @@ class Privatizer:
     use
         ``"casual"`` keeps positions accurate, and ``"competitive"`` keeps the delay short.
     level
-        From 0 (least privacy, most usable) to 100 (most privacy within the use's limits).
+        From 0 (least privacy, most usable) to 100. By default, no frame then lies over 2° or
+        21 cm from the raw one. With an `audit`, 100 met the use's limits on the audited data.
     audit
         The folder of a ``streams audit``, whose best pairing then sets the slider's ends.
     gaze, body
         A mechanism to use in place of the slider's, such as ``"kaleido:epsilon=3"``.
     mask
-        A trained motion mask. The default body mechanism then starts with it.
+        A trained motion mask. The default body mechanism then starts with it, and adds its error.
     seed
         Makes the noise repeatable, and removable by whoever knows the seed.
+    dmm
+        The folder of Deep Motion Masking's released weights, if `body` uses ``dmm``.
 
     Examples
     --------
@@ -64,9 +64,12 @@ class Privatizer:
         body: str | None = None,
         mask: PathLike | None = None,
         seed: int | None = None,
+        dmm: PathLike | None = None,
     ) -> None:
         self.use, self.level = use, level
-        self._mechanisms = choose_mechanisms(use, level, audit, gaze, body, mask)
+        self._mechanisms = choose_mechanisms(
+            use, level, audit, gaze, body, WeightFiles.at(mask, dmm)
+        )
         self._steps = {
             kind: mechanism.start(kind, noise_source(seed, kind))
             for kind, mechanism in self._mechanisms.items()
@@ -135,7 +138,7 @@ def choose_mechanisms(
     audit: PathLike | None,
     gaze: str | None,
     body: str | None,
-    mask: PathLike | None,
+    weights: WeightFiles,
 ) -> dict[Kind, Mechanism]:
     """The mechanisms of a `Privatizer` with these arguments."""
     if use not in USES:
@@ -143,13 +146,14 @@ def choose_mechanisms(
     if not 0 <= level <= 100:
         raise InputError(f"The level is {level}. Choose one from 0 to 100.")
     texts = {kind: span.at(level) for kind, span in DEFAULTS[use].ranges.items()}
-    if mask is not None:
+    if weights.mask is not None:
         texts["body"] = f"mask+{texts['body']}"
     if audit is not None:
         texts |= {kind: span.at(level) for kind, span in _audited(Path(audit), use).ranges.items()}
-        mask = mask or Path(audit) / MASK_FILE
-    file = None if mask is None else Path(mask)
-    return parse_mechanisms(gaze or texts["gaze"], body or texts["body"], file)
+        weights = WeightFiles(
+            weights.mask or Path(audit) / MASK_FILE, weights.dmm or Path(audit) / DMM_FOLDER
+        )
+    return parse_mechanisms(gaze or texts["gaze"], body or texts["body"], weights)
 
 
 def _audited(audit: Path, use: str) -> Slider:

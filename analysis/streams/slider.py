@@ -8,7 +8,7 @@ from analysis.streams.tracks import Kind
 from stimuli_tools.common.stored import load_json
 
 FORMAT_VERSION = 1
-SLIDER_FILE, MASK_FILE = "slider.json", "mask.npz"
+SLIDER_FILE, MASK_FILE, DMM_FOLDER = "slider.json", "mask.npz", "dmm"
 
 
 class Range(BaseModel, frozen=True):
@@ -46,20 +46,20 @@ def load_sliders(audit: Path) -> Sliders:
     return load_json(audit / SLIDER_FILE, Sliders, FORMAT_VERSION)
 
 
+def _slider(gaze: tuple[str, float, float], body: tuple[str, float, float]) -> Slider:
+    eyes, limbs = (Range(template=t, weakest=low, strongest=high) for t, low, high in (gaze, body))
+    return Slider(ranges={"gaze": eyes, "body": limbs})
+
+
 # The paper's choices, with smoothing rounded afterwards, since alone it can be undone exactly.
-_GAZE = "smoothing:window_s={}+spatial:step_deg=1"
-_BODY = {
-    "casual": Range(template="smoothing:window_s={}+spatial:step_m=0.05", weakest=0.1, strongest=2),
-    "competitive": Range(template="spatial:step_m={}", weakest=0.01, strongest=0.05),
-}
+# The lag and half a cell's diagonal add up to less than the casual limits, whatever the motion.
 DEFAULTS = {
-    "casual": Slider(
-        ranges={"gaze": Range(template=_GAZE, weakest=0.03, strongest=0.3), "body": _BODY["casual"]}
+    "casual": _slider(
+        gaze=("smoothing:window_s={},lag_deg=1.25+spatial:step_deg=1", 0.03, 0.3),
+        body=("smoothing:window_s={},lag_m=0.16+spatial:step_m=0.05", 0.1, 2),
     ),
-    "competitive": Slider(
-        ranges={
-            "gaze": Range(template=_GAZE, weakest=0.03, strongest=0.15),
-            "body": _BODY["competitive"],
-        }
+    "competitive": _slider(
+        gaze=("smoothing:window_s={},lag_deg=0.5+spatial:step_deg=1", 0.03, 0.15),
+        body=("spatial:step_m={}", 0.01, 0.05),
     ),
 }

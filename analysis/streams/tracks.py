@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -44,12 +45,14 @@ class Track:
     def key(self) -> tuple[str, str]:
         return self.subject, self.recording
 
-    @property
+    @cached_property
     def rate_hz(self) -> float:
         return rate_of(self.t_s)
 
     def holding(self, values: np.ndarray) -> "Track":
-        return replace(self, values=values)
+        changed = replace(self, values=values)
+        vars(changed)["rate_hz"] = self.rate_hz  # The times are the same, and an audit asks often.
+        return changed
 
 
 def kind_of(values: np.ndarray) -> Kind:

@@ -20,8 +20,11 @@ def gaze_vectors(gaze_deg: np.ndarray) -> np.ndarray:
 
 
 def angular_errors_deg(raw: np.ndarray, private: np.ndarray) -> np.ndarray:
-    chord = np.linalg.norm(gaze_vectors(raw) - gaze_vectors(private), axis=-1)
-    return np.degrees(2 * np.arcsin(np.minimum(chord / 2, 1)))
+    """By the haversine formula, in single precision, whose sines are several times as fast."""
+    first, second = (np.radians(gaze, dtype=np.float32) for gaze in (raw, private))
+    across, up = np.moveaxis(np.sin((first - second) / 2) ** 2, -1, 0)
+    haversine = up + across * np.cos(first[..., 1]) * np.cos(second[..., 1])
+    return np.degrees(2 * np.arcsin(np.sqrt(haversine.clip(0, 1))), dtype=float)
 
 
 def grid_cells(gaze: np.ndarray) -> np.ndarray:

@@ -42,6 +42,10 @@ Centimetres = Annotated[
     bool, typer.Option("--centimetres", help="The table's positions are in centimetres.")
 ]
 MaskFile = Annotated[Path | None, typer.Option(metavar="FILE", help="A trained motion mask.")]
+DmmFolder = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="The folder of Deep Motion Masking's released weights."),
+]
 AuditFolder = Annotated[
     Path | None, typer.Option(metavar="DIR", help="An audit, which sets the slider's ends.")
 ]
@@ -66,7 +70,11 @@ def audit(
         bool, typer.Option("--network", help="Also attack the best pairings with the network.")
     ] = False,
     mask: MaskFile = None,
+    dmm: DmmFolder = None,
     seed: Seed = 0,
+    seeds: Annotated[
+        int, typer.Option(min=1, max=100, help="How often to deal the folds and draw the noise.")
+    ] = 5,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
 ) -> None:
@@ -74,14 +82,20 @@ def audit(
     from analysis.sections.streams.folder import check_before_work, write_audit
     from analysis.streams import USES
     from analysis.streams.audit.run import AuditOptions
+    from analysis.streams.mechanisms.catalogue import WeightFiles
     from analysis.streams.sources.files import read_all
 
     pool, uses = workers(jobs, scheduler), [use] if use else USES
-    options = AuditOptions(uses=uses, enrol=enrol, network=network, seed=seed, workers=pool)
-    check_before_work(folder, mask, options)
+    options = AuditOptions(
+        uses=uses, enrol=enrol, network=network, seed=seed, seeds=seeds, workers=pool
+    )
+    weights = WeightFiles(mask, dmm)
+    check_before_work(folder, weights, options)
     reading = _read_options(column, rig, centimetres)
     recordings = read_all(files, reading, pool)
-    findings = write_audit(recordings, folder, options, sources=files, mask=mask, chimeric=chimera)
+    findings = write_audit(
+        recordings, folder, options, sources=files, weights=weights, chimeric=chimera
+    )
     for note in findings.notes:
         out.print(f"Note: {note}")
     for sentence in findings.summary:
@@ -105,7 +119,7 @@ def privatize(
         typer.Option(
             metavar="MECHANISM",
             help="none, gaussian:sigma_deg=1, spatial:step_deg=2, temporal:period_s=0.1, "
-            "smoothing:window_s=0.2 or kaleido:epsilon=3. Join several with +.",
+            "smoothing:window_s=0.2, kaleido:epsilon=3 or bridge. Join several with +.",
         ),
     ] = None,
     body: Annotated[
@@ -113,7 +127,7 @@ def privatize(
         typer.Option(
             metavar="MECHANISM",
             help="none, gaussian:sigma_m=0.05, spatial:step_m=0.1, temporal:period_s=0.1, "
-            "smoothing:window_s=0.5, ldp:epsilon=4 or mask. Join several with +.",
+            "smoothing:window_s=0.5, ldp:epsilon=4, bridge, mask or dmm. Join several with +.",
         ),
     ] = None,
     use: Annotated[Use | None, typer.Option(help="Take the mechanisms from the slider.")] = None,
@@ -122,6 +136,7 @@ def privatize(
     ] = None,
     audit: AuditFolder = None,
     mask: MaskFile = None,
+    dmm: DmmFolder = None,
     column: Columns = None,
     rig: RigFile = None,
     centimetres: Centimetres = False,
@@ -135,14 +150,14 @@ def privatize(
     jobs: Jobs = None,
 ) -> None:
     """Write a privatised copy of files or of a dataset."""
-    from analysis.streams.mechanisms.catalogue import parse_mechanisms
+    from analysis.streams.mechanisms.catalogue import WeightFiles, parse_mechanisms
     from analysis.streams.sdk import choose_mechanisms
     from analysis.streams.sources.files import privatize_all
 
     if use or audit or level is not None:
         chosen = use or "casual", 100 if level is None else level
-        mechanisms = choose_mechanisms(*chosen, audit, gaze, body, mask)
-    elif not (mechanisms := parse_mechanisms(gaze, body, mask)):
+        mechanisms = choose_mechanisms(*chosen, audit, gaze, body, WeightFiles(mask, dmm))
+    elif not (mechanisms := parse_mechanisms(gaze, body, WeightFiles(mask, dmm))):
         raise InputError("Choose the mechanisms with --gaze and --body, or with --use or --audit.")
     reading = _read_options(column, rig, centimetres)
     refuse_target(target)
@@ -150,6 +165,7 @@ def privatize(
         out.print(f"{note} The option for that is --keep NAME." if "may keep" in note else note)
     for kind, mechanism in mechanisms.items():
         out.print(f"Mechanism for {kind}: {mechanism}")
+        out.print(f"Its guarantee: {mechanism.guarantee() or 'none.'}")
         if mechanism.is_invertible:
             warn(f"Whoever knows the {kind} mechanism, {mechanism}, gets the raw stream back.")
     if seed is not None:

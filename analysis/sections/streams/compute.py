@@ -6,11 +6,11 @@ import pandas as pd
 
 from analysis.sections.findings import Findings
 from analysis.streams.audit.families import SCORE
-from analysis.streams.audit.pairing import Pairing, protects, strongest
+from analysis.streams.audit.pairing import Pairing, Result, bar_of, protects, strongest
 from analysis.streams.audit.run import Advice, Audit
 from analysis.streams.audit.sweep import Point
 from analysis.streams.slider import SLIDER_FILE, Range, Slider, Sliders
-from analysis.streams.splits import MIN_PEOPLE
+from analysis.streams.splits import FOLDS, MIN_PEOPLE
 
 
 def findings_of(audit: Audit) -> Findings:
@@ -38,9 +38,9 @@ def findings_of(audit: Audit) -> Findings:
     sliders = {}
     for use, advice in audit.advice.items():
         caution = _caution(advice, audit.raw)
-        findings.summary.append(f"For {use} use, {_verdict(advice, caution)}")
+        findings.summary.append(f"For {use} use, {_verdict(advice, caution, audit.raw)}")
         if advice.best:
-            ranges = {kind: _range(point, audit) for kind, point in advice.best.points.items()}
+            ranges = {kind: _range(point) for kind, point in advice.best.points.items()}
             sliders[use] = Slider(ranges=ranges, caution=caution and f"for {use} use, {caution}")
     findings.files[SLIDER_FILE] = Sliders(uses=sliders).model_dump_json(indent=1).encode()
     return findings
@@ -55,6 +55,7 @@ def _sweep_table(audit: Audit) -> pd.DataFrame:
     for point, results in audit.results.items():
         row = _names(point) | point.utility
         if results:
+            row["seeds"] = len(point.scores["statistics"]) // FOLDS
             worst = strongest(results)
             row |= {f"rank1_{r.attacker.replace(' ', '_')}": r.found.rank1 for r in results[::2]}
             row |= {"strongest_attacker": worst.attacker} | asdict(worst.found)
@@ -88,9 +89,17 @@ def _pairing_rows(use: str, audit: Audit, raw: Pairing) -> list[dict]:
         row |= {"rank1_network": network[0]} if network else {}
         row["in_paper"] = all(point.family.in_paper for point in pairing.points.values())
         row["within_limits"] = pairing.is_within(advice.limits)
-        row["protects"] = protects(pairing.worst.found, raw.worst.found)
+        row["protects"] = protects([*pairing.results, *_checks(advice)], raw.worst.found)
+        if pairing is advice.best and advice.held_out:
+            found = advice.held_out.found
+            row |= {"held_out_rank1": found.rank1, "held_out_ci_high": found.ci_high}
         rows.append(row | {"best": pairing is advice.best})
     return rows
+
+
+def _checks(advice: Advice) -> list[Result]:
+    """What must lie below the bar before any pairing is said to protect."""
+    return [advice.held_out, *advice.best.results] if advice.best and advice.held_out else []
 
 
 def _caution(advice: Advice, raw: Pairing) -> str | None:
@@ -99,31 +108,29 @@ def _caution(advice: Advice, raw: Pairing) -> str | None:
             "nothing is recommended: even the raw recordings are not clearly identified, so "
             "protection cannot be shown. More people or longer recordings may tell."
         )
-    if advice.best is None or not protects(advice.best.worst.found, raw.worst.found):
+    if advice.best is None or not protects(_checks(advice), raw.worst.found):
         return "no pairing within the limits protects."
     return None
 
 
-def _verdict(advice: Advice, caution: str | None) -> str:
-    if advice.best is None:
+def _verdict(advice: Advice, caution: str | None, raw: Pairing) -> str:
+    if advice.best is None or advice.held_out is None:
         return str(caution)
     names = " with ".join(f"{kind} {point.mechanism}" for kind, point in advice.best.points.items())
-    worst = advice.best.worst
-    outcome = f"the strongest attacker ({worst.attacker}) reaches {worst.found}."
+    worst, fair = advice.best.worst, advice.held_out.found
+    outcome = (
+        f"the strongest attacker ({worst.attacker}) reaches {worst.found}. A pairing chosen on "
+        f"other people leaves {fair.rank1:.1%} (at most {fair.ci_high:.1%}). To protect, both "
+        f"upper limits must stay below {bar_of(raw.worst.found):.1%}."
+    )
     if caution:
         return f"{caution} The least exposed is {names}, where {outcome}"
     return f"the recommendation is {names}. There {outcome}"
 
 
-def _range(top: Point, audit: Audit) -> Range:
-    """From the weakest setting that protects its own stream, if one does, up to the chosen one."""
-    points = audit.sweeps[top.family]
-    points = points[: points.index(top) + 1]
-    untouched = next(own[0] for f, own in audit.sweeps.items() if f.kind == top.family.kind)
-    raw = strongest(audit.results[untouched]).found
-    helpful = (p for p in points if protects(strongest(audit.results[p]).found, raw))
-    weakest = next(helpful, points[0])
-    return Range(template=top.family.template, weakest=weakest.value, strongest=top.value)
+def _range(top: Point) -> Range:
+    """Only the top is audited: lower levels are weaker, and promise nothing."""
+    return Range(template=top.family.template, weakest=top.family.weakest, strongest=top.value)
 
 
 def _notes(audit: Audit) -> list[str]:

@@ -16,16 +16,20 @@ _AXES = {
 }
 _TITLES = {"gaze": "Gaze", "body": "Head and hands"}
 _COLOUR_ORDER = ["gaussian", "spatial", "temporal", "smoothing", "ldp", "kaleido", "mask"]
+_STYLES = {"dmm": "^:", "bridge": "x-."}
 _METHOD = (
     "People are dealt into four folds, and each fold is attacked after learning from the other "
     "three. A person's earlier recordings are the gallery and the later ones are probes, both "
     "privatised. Rank-1 is the share of probes whose most similar person, by cosine, is the right "
     "one. Each figure here is that of the strongest attacker: one with a raw gallery, one with a "
-    "privatised gallery, or one who also knows the mechanism and counters it; each with single "
-    "probes and with a pseudonym's probes pooled. Taking the strongest errs towards caution. A "
-    "pairing protects if it removes at least half of the raw streams' lead over chance, and its "
-    "whole interval lies below the raw rate. That is no proof of anonymity: a better attacker may "
-    "exist, and recordings from one visit are easier to link than those from two."
+    "privatised gallery, one who sees only when tracking was lost, or one who sees all that, knows "
+    "the mechanism and counters it; each with single probes and with a pseudonym's probes pooled. "
+    "A pairing's figures are means over several seeds, each of which deals the folds and draws the "
+    "noise anew, and it must keep to the limits with every seed. The lowest of many rates "
+    "flatters, so each fold is also scored with the pairing that was best in the other three. A "
+    "pairing protects if the upper limits of both rates leave at most half of the raw streams' "
+    "lead over chance. That is no proof of anonymity: a better attacker may exist, and recordings "
+    "from one visit are easier to link than those from two."
 )
 
 
@@ -67,9 +71,10 @@ def _panel(panel: Axes, sweep: pd.DataFrame, metric: str, limit: float) -> None:
         if family == "none":
             panel.plot(x, y, "o", color=INK, markerfacecolor="none", markersize=9, clip_on=False)
             continue
-        last = str(family).rpartition("+")[2]
+        stages = str(family).split("+")
+        last = next(stage for stage in reversed(stages) if stage != "bridge")
         colour = COLOURS[_COLOUR_ORDER.index(last)] if last in _COLOUR_ORDER else GREY
-        style = "s--" if "+" in str(family) else "o-"
+        style = _STYLES.get(stages[0], "s--") if len(stages) > 1 else _STYLES.get(last, "o-")
         panel.plot(x, y, style, color=colour, markersize=3, label=family)
     panel.axhline(scale * limit, color=INK, linestyle="--", linewidth=1)
     if has_rates:
@@ -93,7 +98,7 @@ def _pairings(use: str, pairings: pd.DataFrame) -> list[Block]:
         )
         paper, further = (_grid(pairings[pairings["in_paper"] == flag]) for flag in (True, False))
         blocks.append(Table(f"pairing_table_{use}", paper, caption))
-        caption = "The same for the gaze mechanisms that the paper does not have."
+        caption = "The same for the pairings that the paper does not have."
         blocks.append(Table(f"further_pairings_{use}", further, caption, folded=True))
     best = pairings[pairings["within_limits"]].sort_values(
         ["best", "rank1"], ascending=[False, True]
@@ -110,7 +115,7 @@ def _grid(pairings: pd.DataFrame) -> pd.DataFrame:
         rates = " / ".join(f"{100 * r:.0f}" for r in (row.gaze_rank1, row.body_rank1, row.rank1))
         mark = " ★" if row.best else "" if row.within_limits else " ✗"
         cells.setdefault(f"gaze: {row.gaze_family}", {})[row.body_family] = rates + mark
-    return pd.DataFrame(cells).rename_axis("head and hands").reset_index()
+    return pd.DataFrame(cells).fillna("").rename_axis("head and hands").reset_index()
 
 
 def _settings(sweep: pd.DataFrame) -> list[Block]:
@@ -122,7 +127,7 @@ def _settings(sweep: pd.DataFrame) -> list[Block]:
         )
     for stream, rows in sweep.groupby("stream", sort=False):
         columns = [n for n in rows if n == "mechanism" or n in _AXES or str(n).startswith("rank1_")]
-        columns += [name for name in ("rank1", "ci_low", "ci_high") if name in rows]
+        columns += [name for name in ("rank1", "ci_low", "ci_high", "seeds") if name in rows]
         shown = rows[columns].dropna(axis="columns", how="all")
         blocks += [Heading(_TITLES[str(stream)]), Table("sweep", shown, caption)]
     return blocks

@@ -11,8 +11,10 @@ from analysis.sections.findings import Findings
 from analysis.sections.streams.compute import findings_of
 from analysis.sections.streams.draw import draw
 from analysis.streams.audit.run import AuditOptions, run_audit
+from analysis.streams.mechanisms import dmm
+from analysis.streams.mechanisms.catalogue import WeightFiles
 from analysis.streams.mechanisms.mask import TRAINING_STEPS, load_mask, save_mask
-from analysis.streams.slider import MASK_FILE, SLIDER_FILE
+from analysis.streams.slider import DMM_FOLDER, MASK_FILE, SLIDER_FILE
 from analysis.streams.sources.files import MAX_NUMBERS
 from analysis.streams.sources.options import Recordings
 from analysis.streams.splits import chimera
@@ -24,14 +26,16 @@ from stimuli_tools.common.versions import versions
 _RESULT_FILES = (SLIDER_FILE, "limits.csv")
 
 
-def check_before_work(out: Path, mask: Path | None, options: AuditOptions) -> None:
+def check_before_work(out: Path, weights: WeightFiles, options: AuditOptions) -> None:
     """Refuse now what would otherwise fail, or do harm, minutes later."""
     if (out / "report.html").exists() and not any((out / n).exists() for n in _RESULT_FILES):
         raise InputError(f"{out} holds a report of something else. Choose another --out.")
     if options.network:
         require("torch", "--network")
-    if mask:
-        load_mask(mask)
+    if weights.mask:
+        load_mask(weights.mask)
+    if weights.dmm:
+        dmm.load_networks(weights.dmm)
 
 
 def write_audit(
@@ -40,7 +44,7 @@ def write_audit(
     options: AuditOptions,
     *,
     sources: Sequence[Path],
-    mask: Path | None = None,
+    weights: WeightFiles,
     chimeric: bool = False,
 ) -> Findings:
     """Audit the recordings, and write the report, its tables, the slider's ends and the mask."""
@@ -55,9 +59,13 @@ def write_audit(
         tracks = chimera(streams.get("gaze", []), streams.get("body", []), rng)
         notes.append("The identities are chimeric: one person's gaze with another's body.")
     with replacing_results(out) as draft:
-        notes += _provide_mask(tracks, mask, draft / MASK_FILE, options.seed)
+        notes += _provide_mask(tracks, weights.mask, draft / MASK_FILE, options.seed)
         used = draft / MASK_FILE if (draft / MASK_FILE).exists() else None
-        findings = findings_of(run_audit(tracks, used, options))
+        if weights.dmm:  # The slider may need them, wherever the audit's folder goes.
+            (draft / DMM_FOLDER).mkdir()
+            for name in dmm.FILES:
+                shutil.copyfile(weights.dmm / name, draft / DMM_FOLDER / name)
+        findings = findings_of(run_audit(tracks, weights._replace(mask=used), options))
         findings.notes[:0] = notes
         for name, table in findings.tables.items():
             save_table(table, name, draft, simulated=recordings.simulated)
@@ -69,6 +77,7 @@ def write_audit(
             "recordings": len({track.key for track in tracks}),
             "gallery recordings": options.enrol or "the first half",
             "seed": options.seed,
+            "seeds": options.seeds,
             "versions": versions("numpy", "torch"),
         }
         with report_style():

@@ -2,13 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
+from analysis.streams.attackers.losses import loss_features
 from analysis.streams.attackers.matching import Features, Lineup, fit_whitening, similarities
 from analysis.streams.attackers.signals import common_rate_hz
 from analysis.streams.attackers.statistics import window_features
 from analysis.streams.mechanisms.base import Mechanism
+from analysis.streams.mechanisms.bridge import Bridge
 from analysis.streams.tracks import Kind, Track, by_kind
 from stimuli_tools.common.errors import InputError, require
 from stimuli_tools.common.seeds import generator
@@ -37,38 +40,55 @@ def features_of(tracks: Sequence[Track], rate_hz: float) -> Features:
     return {key: rows for key, rows in features.items() if len(rows)}
 
 
-def side_by_side(first: Features, second: Features) -> Features:
-    """Join two views of the same windows. A second view that lost a window counts as unknown."""
-    unknown = {key: np.full_like(rows, np.nan) for key, rows in first.items()}
-    fitting = {key: rows for key, rows in second.items() if len(rows) == len(first.get(key, ()))}
-    return {key: np.hstack([rows, fitting.get(key, unknown[key])]) for key, rows in first.items()}
+def losses_of(tracks: Sequence[Track], mechanism: Mechanism | None) -> Features:
+    """The pattern of lost samples. Whoever knows that it was bridged looks for stillness."""
+    frozen = mechanism is not None and any(isinstance(s, Bridge) for s in mechanism.chain)
+    features = {track.key: loss_features(track, frozen) for track in tracks}
+    return {key: rows for key, rows in features.items() if len(rows)}
 
 
-def by_statistics(attack: Attack, known: Mapping[Kind, Mechanism]) -> np.ndarray:
+def all_views(plain: Features, undone: Features, losses: Features) -> Features:
+    """Join what is known of each window. If countering lost a window, that view is unknown."""
+    joined = {}
+    for key, rows in plain.items():
+        second = undone[key] if len(undone.get(key, ())) == len(rows) else rows * np.nan
+        stretches = np.arange(len(rows)) * len(losses[key]) // len(rows)
+        joined[key] = np.hstack([rows, second, losses[key][stretches]])
+    return joined
+
+
+def by_statistics(
+    attack: Attack, known: Mapping[Kind, Mechanism], losses_only: bool = False
+) -> np.ndarray:
     """Compare statistics, and add up the streams' similarities.
 
-    A stream whose mechanism is `known` is seen twice: as it came, and countered.
+    A stream whose mechanism is `known` is seen as it came, countered, and by its losses.
     """
     total = np.zeros((2, len(attack.lineup.probes), len(attack.lineup.people)))
     for kind, tracks in by_kind(attack.train).items():
-        rate_hz, mechanism = common_rate_hz(tracks), known.get(kind)
-        train = _views(tracks, kind, rate_hz, mechanism)
-        if train:
-            same = attack.gallery is attack.train
-            gallery = train if same else _views(attack.gallery, kind, rate_hz, mechanism)
-            probes = _views(attack.probes, kind, rate_hz, mechanism)
+        view = partial(_views, kind, common_rate_hz(tracks), known.get(kind), losses_only)
+        if train := view(tracks):
+            gallery = train if attack.gallery is attack.train else view(attack.gallery)
+            probes = view(attack.probes)
             total += similarities(attack.lineup, gallery, probes, fit_whitening(train))
     return total
 
 
 def _views(
-    tracks: Sequence[Track], kind: Kind, rate_hz: float, mechanism: Mechanism | None
+    kind: Kind,
+    rate_hz: float,
+    mechanism: Mechanism | None,
+    losses_only: bool,
+    tracks: Sequence[Track],
 ) -> Features:
     tracks = [track for track in tracks if track.kind == kind]
+    if losses_only:
+        return losses_of(tracks, mechanism)
     plain = features_of(tracks, rate_hz)
     if mechanism is None:
         return plain
-    return side_by_side(plain, features_of([countered(t, mechanism) for t in tracks], rate_hz))
+    undone = features_of([countered(track, mechanism) for track in tracks], rate_hz)
+    return all_views(plain, undone, losses_of(tracks, mechanism))
 
 
 def by_network(

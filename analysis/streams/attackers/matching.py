@@ -1,10 +1,11 @@
 """From the features of windows to a name: whitening, cosine similarity and Rank-1."""
 
-from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
 Key = tuple[str, str]
@@ -48,39 +49,56 @@ class Lineup:
     gallery: tuple[Key, ...]
     probes: tuple[Key, ...]
 
+    @cached_property
+    def truth(self) -> np.ndarray:
+        """Whose each probe is, as a place in `people`."""
+        return np.array([self.people.index(subject) for subject, _ in self.probes], int)
+
+    def hits(self, score: np.ndarray) -> np.ndarray:
+        """Each probe's success, given probes x people scores. A tie among k counts 1/k."""
+        best = score >= score.max(axis=1, keepdims=True) - 1e-12
+        return best[np.arange(len(best)), self.truth] / best.sum(axis=1)
+
 
 def fit_whitening(train: Features, shrinkage: float | None = None) -> Callable:
     """Learn to shrink the directions in which one person's windows differ from each other.
 
     This is discriminant analysis without the final projection, which would fit the training
-    people only. The function returned gives one vector for a recording's windows.
+    people only. The function returned gives one vector for each recording's windows.
     """
     if not train:
-        return lambda rows: np.zeros(1)
+        return lambda recordings: np.zeros((len(recordings), 1))
     windows = np.concatenate(list(train.values())).astype(float)
-    subjects = np.repeat([subject for subject, _ in train], [len(rows) for rows in train.values()])
-    known = np.ma.masked_invalid(windows)
-    centre, spread = known.mean(axis=0).filled(0), known.std(axis=0).filled(0)
+    subjects = np.unique([subject for subject, _ in train], return_inverse=True)[1]
+    subjects = np.repeat(subjects, [len(rows) for rows in train.values()])
+    known = np.isfinite(windows)
+    counts = np.maximum(known.sum(axis=0), 1)
+    centre = np.where(known, windows, 0).sum(axis=0) / counts
+    spread = np.sqrt(np.square(np.where(known, windows - centre, 0)).sum(axis=0) / counts)
     spread[spread < 1e-6] = np.inf
 
     def standard(rows: np.ndarray) -> np.ndarray:
         return np.clip(np.where(np.isfinite(rows), rows - centre, 0) / spread, -4, 4)
 
-    residuals = standard(windows)
-    for subject in np.unique(subjects):
-        residuals[subjects == subject] -= residuals[subjects == subject].mean(axis=0)
-    within = residuals.std(axis=0) + 0.05
-    variances, directions = np.linalg.eigh(np.cov((residuals / within).T, bias=True))
+    scaled = standard(windows)
+    means = _sums(scaled, subjects, subjects.max() + 1) / np.bincount(subjects)[:, None]
+    residuals = scaled - means[subjects]
+    covariance = residuals.T @ residuals / len(residuals)
+    within = np.sqrt(covariance.diagonal()) + 0.05
+    variances, directions = np.linalg.eigh(covariance / np.outer(within, within))
     if shrinkage is None:
         shrinkage = 0.002 + 0.2 * windows.shape[1] / len(windows)
     matrix = directions / np.sqrt(variances + shrinkage) / within[:, None]
 
-    def whiten(rows: np.ndarray) -> np.ndarray:
-        return standard(rows).mean(axis=0) @ matrix
+    def whiten(rows: np.ndarray, recordings: Collection[np.ndarray]) -> np.ndarray:
+        sizes = np.array([len(own) for own in recordings])
+        return np.add.reduceat(rows, sizes.cumsum() - sizes) / sizes[:, None] @ matrix
 
     # A cosine ignores length, and would confuse the tall with the very tall. This axis keeps some.
-    lift = _LIFT * np.sqrt(np.mean([np.square(whiten(rows)).sum() for rows in train.values()]))
-    return lambda rows: np.append(whiten(rows), lift)
+    lift = _LIFT * np.sqrt(np.square(whiten(scaled, train.values())).sum(axis=1).mean())
+    return lambda recordings: np.column_stack(
+        [whiten(standard(np.concatenate(recordings)), recordings), np.full(len(recordings), lift)]
+    )
 
 
 def similarities(
@@ -90,54 +108,52 @@ def similarities(
 
     A pooled probe is the mean of all probes under the same pseudonym.
     """
-    enrolled = {key: embed(gallery[key]) for key in lineup.gallery if key in gallery}
-    seen = {key: embed(probes[key]) for key in lineup.probes if key in probes}
+    enrolled = [key for key in lineup.gallery if key in gallery]
+    seen = [place for place, key in enumerate(lineup.probes) if key in probes]
+    count = len(lineup.people)
     if not (enrolled and seen):
-        return np.zeros((2, len(lineup.probes), len(lineup.people)))
-    nothing = 0 * next(iter(seen.values()))
-    people, pools = _sums(enrolled), _sums(seen)
-    templates = _unit([people.get(person, nothing) for person in lineup.people])
-    alone = _unit([seen.get(key, nothing) for key in lineup.probes])
-    pooled = _unit([pools.get(subject, nothing) for subject, _ in lineup.probes])
-    return np.stack([alone, pooled]) @ templates.T
+        return np.zeros((2, len(lineup.probes), count))
+    owners = [lineup.people.index(subject) for subject, _ in enrolled]
+    templates = _sums(embed([gallery[key] for key in enrolled]), owners, count)
+    alone = np.zeros((len(lineup.probes), templates.shape[1]))
+    alone[seen] = embed([probes[lineup.probes[place]] for place in seen])
+    pooled = _sums(alone, lineup.truth, count)[lineup.truth]
+    return np.stack([_unit(alone), _unit(pooled)]) @ _unit(templates).T
 
 
 def rank1(lineups: Sequence[Lineup], scores: Sequence[np.ndarray]) -> Identification:
     """Sum up the probes x people scores of one or more lineups."""
-    hits: Counter = Counter()
-    probes: Counter = Counter()
-    sizes = []
-    for lineup, score in zip(lineups, scores, strict=True):
-        best = score >= score.max(axis=1, keepdims=True) - 1e-12
-        for (subject, _), named in zip(lineup.probes, best, strict=True):
-            hits[subject] += named[lineup.people.index(subject)] / named.sum()
-            probes[subject] += 1
-        sizes += [len(lineup.people)] * len(lineup.probes)
-    right, tried = np.array([(hits[subject], probes[subject]) for subject in probes]).T
+    return summed_up(lineups, [own.hits(s) for own, s in zip(lineups, scores, strict=True)])
+
+
+def summed_up(lineups: Sequence[Lineup], hits: Sequence[np.ndarray]) -> Identification:
+    """A probe that stands in several lineups gets its mean, and counts once in the interval."""
+    numbers: dict[str, int] = {}
+    people = [[numbers.setdefault(who, len(numbers)) for who in own.people] for own in lineups]
+    owners = np.concatenate([np.take(p, own.truth) for p, own in zip(people, lineups, strict=True)])
+    right, tried = np.bincount(owners, np.concatenate(hits)), np.bincount(owners)
+    probes = len(set().union(*(lineup.probes for lineup in lineups)))
     share = float(right.sum() / tried.sum())
-    low, high = _wilson(share, _effective_count(right, tried))
-    chance = float(np.mean(1 / np.array(sizes)))
-    return Identification(share, float(np.mean(sizes)), chance, low, high, len(sizes))
+    low, high = _wilson(share, _effective_count(right[tried > 0], tried[tried > 0], probes))
+    sizes = np.repeat([len(own.people) for own in lineups], [len(own.probes) for own in lineups])
+    return Identification(share, float(sizes.mean()), float(np.mean(1 / sizes)), low, high, probes)
 
 
-def _sums(vectors: Mapping[Key, np.ndarray]) -> dict[str, np.ndarray]:
-    sums: dict[str, np.ndarray] = {}
-    for (subject, _), vector in vectors.items():
-        sums[subject] = sums.get(subject, 0) + vector
-    return sums
+def _sums(vectors: np.ndarray, groups: ArrayLike, count: int) -> np.ndarray:
+    return (np.arange(count)[:, None] == groups) @ vectors
 
 
-def _unit(vectors: list[np.ndarray]) -> np.ndarray:
-    return np.array(vectors) / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
 
 
-def _effective_count(right: np.ndarray, tried: np.ndarray) -> float:
+def _effective_count(right: np.ndarray, tried: np.ndarray, probes: int) -> float:
     """How many independent probes would vary as much as these, which cluster by person."""
     people, share = len(tried), right.sum() / tried.sum()
     if people < 2 or not 0 < share < 1:
         return people
     variance = ((right - share * tried) ** 2).sum() / tried.sum() ** 2 * people / (people - 1)
-    return float(np.clip(share * (1 - share) / max(variance, 1e-12), people, tried.sum()))
+    return float(np.clip(share * (1 - share) / max(variance, 1e-12), people, probes))
 
 
 def _wilson(share: float, count: float) -> tuple[float, float]:

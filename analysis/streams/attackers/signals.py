@@ -16,6 +16,11 @@ def common_rate_hz(tracks: Sequence[Track]) -> float:
     return float(np.median(rates)) if rates else 1.0
 
 
+def places_on_grid(t_s: np.ndarray, rate_hz: float) -> np.ndarray:
+    steps = np.minimum(np.diff(t_s), max(LONGEST_GAP_S, 1 / rate_hz)) * rate_hz
+    return np.concatenate([[0], np.cumsum(np.maximum(np.floor(steps + 0.4), 1))]).astype(int)
+
+
 def evenly_spaced(track: Track, rate_hz: float) -> np.ndarray:
     """Put frames on a grid, with NaN in the gaps.
 
@@ -25,8 +30,7 @@ def evenly_spaced(track: Track, rate_hz: float) -> np.ndarray:
     values, own_hz = tidied(track.values), track.rate_hz
     if not np.isfinite(own_hz):
         return values[:1]
-    steps = np.minimum(np.diff(track.t_s), max(LONGEST_GAP_S, 1 / own_hz)) * own_hz
-    places = np.concatenate([[0], np.cumsum(np.maximum(np.floor(steps + 0.4), 1))]).astype(int)
+    places = places_on_grid(track.t_s, own_hz)
     grid = np.full((places[-1] + 1, *values.shape[1:]), np.nan)
     grid[places] = values
     if abs(own_hz / rate_hz - 1) < 0.1:

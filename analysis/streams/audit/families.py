@@ -1,5 +1,6 @@
 """What an audit sweeps, and the limits of each use."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +25,13 @@ class Family(NamedTuple):
         count = 1 if self.weakest == self.strongest else POINTS
         return np.geomspace(self.weakest, self.strongest, count).tolist()
 
+    @property
+    def first_stage(self) -> str:
+        return re.split("[:+]", self.template)[0]
+
+    def after(self, stage: str) -> "Family":
+        return self._replace(name=f"{stage}+{self.name}", template=f"{stage}+{self.template}")
+
 
 _PLAIN_BODY = [
     Family("body", "gaussian", "gaussian:sigma_m={}", 0.01, 0.2),
@@ -39,11 +47,17 @@ FAMILIES = [
     Family("gaze", "smoothing", "smoothing:window_s={}", 0.03, 1),
     Family("gaze", "smoothing+spatial", "smoothing:window_s={}+spatial:step_deg=1", 0.03, 1, False),
     Family("gaze", "kaleido", "kaleido:epsilon={}", 100, 3, False),
+    Family("gaze", "kaleido+bridge", "kaleido:epsilon={}+bridge", 100, 3, False),
+    Family("gaze", "bridge+spatial", "bridge+spatial:step_deg={}", 0.5, 12, False),
     Family("body", "none", "none", 1, 1),
     *_PLAIN_BODY,
     Family("body", "ldp", "ldp:epsilon={}", 30, 0.1),
     Family("body", "mask", "mask:strength={}", 0.25, 2),
-    *(f._replace(name=f"mask+{f.name}", template=f"mask+{f.template}") for f in _PLAIN_BODY),
+    *(family.after("mask") for family in _PLAIN_BODY),
+    Family("body", "bridge+spatial", "bridge+spatial:step_m={}", 0.03, 0.6, False),
+    Family("body", "dmm", "dmm", 1, 1),
+    Family("body", "dmm, own scale", "dmm:scale=own", 1, 1, False),
+    *(family.after("dmm") for family in _PLAIN_BODY),
 ]
 
 

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from analysis.streams.attackers.matching import Identification, Key, Lineup, rank1
+from analysis.streams.attackers.matching import Identification, Key, Lineup, summed_up
 from analysis.streams.audit.families import Limit
 from analysis.streams.audit.sweep import Bench, Point, Scores
+from analysis.streams.splits import FOLDS
 from analysis.streams.tracks import Kind
 
 
@@ -17,12 +18,17 @@ class Result(NamedTuple):
 
     attacker: str
     found: Identification
+    hits: Sequence[np.ndarray] = ()
+    """For each lineup, the success on each probe."""
 
 
 def results_of(attacker: str, lineups: Sequence[Lineup], scores: Scores) -> list[Result]:
     """Judge the probes one by one, and pooled by pseudonym."""
-    names = attacker, f"{attacker}, pooled"
-    return [Result(name, rank1(lineups, [s[i] for s in scores])) for i, name in enumerate(names)]
+    results = []
+    for way, name in enumerate((attacker, f"{attacker}, pooled")):
+        hits = [lineup.hits(score[way]) for lineup, score in zip(lineups, scores, strict=True)]
+        results.append(Result(name, summed_up(lineups, hits), hits))
+    return results
 
 
 def strongest(results: Iterable[Result]) -> Result:
@@ -51,22 +57,19 @@ def stream_results(point: Point, bench: Bench) -> list[Result]:
     """Every attacker's result on one setting of one stream."""
     results = []
     for attacker, scores in point.scores.items():
-        lineups, kept = narrowed(bench.lineups, scores, bench.raw)
+        lineups, kept = narrowed(bench.lineups[: len(scores)], scores, bench.raw)
         results += results_of(attacker, lineups, kept) if lineups else []
     return results
 
 
-def protects(private: Identification, raw: Identification) -> bool:
-    """Half of the raw lead over chance is gone, and the interval lies below the raw rate."""
-    return private.rank1 <= (raw.rank1 + raw.chance) / 2 and private.ci_high < raw.rank1
+def bar_of(raw: Identification) -> float:
+    """The rate at which half of the raw lead over chance is gone."""
+    return (raw.rank1 + raw.chance) / 2
 
 
-def operating_point(points: Sequence[Point], limit: Limit) -> Point:
-    """The strongest setting within the limit, or else the weakest.
-
-    Rank-1 takes no part in the choice: the lowest of several noisy rates would flatter.
-    """
-    return next((p for p in reversed(points) if limit.load(p.utility) <= 1), points[0])
+def protects(private: Iterable[Result], raw: Identification) -> bool:
+    """Whether every attacker's whole interval lies below the bar."""
+    return all(result.found.ci_high <= bar_of(raw) for result in private)
 
 
 @dataclass(eq=False)
@@ -83,7 +86,7 @@ class Pairing:
         return strongest(self.results)
 
     def is_within(self, limits: dict[Kind, Limit]) -> bool:
-        return all(limits[kind].load(point.utility) <= 1 for kind, point in self.points.items())
+        return all(point.load(limits[kind]) <= 1 for kind, point in self.points.items())
 
 
 def pair(
@@ -91,10 +94,24 @@ def pair(
 ) -> Pairing:
     """Attack with the sum of each stream's best similarities, and with each stream by itself."""
     if len(points) == 1:
-        return Pairing(points, [best[point] for point in points.values()])
-    attackers = {k: best[p].attacker.removesuffix(", pooled") for k, p in points.items()}
-    views = {f"{name} on {k}": points[k].scores[name] for k, name in attackers.items()}
-    both = [np.add(*fold) for fold in zip(*views.values(), strict=True)]
-    views[" with ".join(views)] = both
+        views = next(iter(points.values())).scores
+    else:
+        attackers = {k: best[p].attacker.removesuffix(", pooled") for k, p in points.items()}
+        views = {f"{name} on {k}": points[k].scores[name] for k, name in attackers.items()}
+        both = [np.add(*fold) for fold in zip(*views.values(), strict=True)]
+        views[" with ".join(views)] = both
     results = [r for name, scores in views.items() for r in results_of(name, lineups, scores)]
     return Pairing(points, results)
+
+
+def held_out(pairings: Sequence[Pairing], lineups: Sequence[Lineup]) -> Result:
+    """Score each fold with the pairing that was least exposed in the other three.
+
+    The least of many noisy rates is too low. No fold's people have a say in what they get.
+    """
+    right = np.array([[[h.sum() for h in r.hits] for r in p.results] for p in pairings])
+    right = right.reshape(*right.shape[:2], -1, FOLDS)
+    elsewhere = (right.sum(axis=3, keepdims=True) - right).max(axis=1)
+    chosen = elsewhere.argmin(axis=0).ravel()
+    hits = [pairings[number].worst.hits[place] for place, number in enumerate(chosen)]
+    return Result("the strongest, on people who had no say in the choice", summed_up(lineups, hits))

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 
@@ -15,15 +14,16 @@ from analysis.streams.audit.families import FAMILIES, Family, Limit, limit_of
 from analysis.streams.audit.pairing import (
     Pairing,
     Result,
-    operating_point,
+    held_out,
     pair,
     results_of,
     stream_results,
     strongest,
 )
-from analysis.streams.audit.sweep import Bench, Point
+from analysis.streams.audit.sweep import Bench, Point, operating_point
 from analysis.streams.identification import is_usable
-from analysis.streams.splits import MIN_PEOPLE, folds_of, halved
+from analysis.streams.mechanisms.catalogue import WeightFiles
+from analysis.streams.splits import FOLDS, MIN_PEOPLE, folds_of, halved
 from analysis.streams.tracks import Kind, Track, by_kind
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.seeds import generator
@@ -42,6 +42,8 @@ class AuditOptions:
     network: bool = False
     network_steps: int = NETWORK_STEPS
     seed: int = 0
+    seeds: int = 5
+    """How often the folds are dealt and the noise is drawn."""
     workers: Workers = field(default_factory=Workers)
 
 
@@ -53,6 +55,8 @@ class Advice:
     pairings: list[Pairing]
     best: Pairing | None
     """The one with the lowest Rank-1 among those within the limits that change the streams."""
+    held_out: Result | None
+    """What choosing so leaves exposed among other people than those it was chosen on."""
 
 
 @dataclass
@@ -67,14 +71,12 @@ class Audit:
     advice: dict[str, Advice] = field(default_factory=dict)
 
 
-def run_audit(tracks: Sequence[Track], mask: Path | None, options: AuditOptions) -> Audit:
+def run_audit(tracks: Sequence[Track], weights: WeightFiles, options: AuditOptions) -> Audit:
     """Sweep every family on its stream, and pair the settings that each use allows."""
-    benches = _benches(tracks, mask, options)
-    families = [f for f in FAMILIES if f.kind in benches and (mask or "mask" not in f.template)]
-    pieces = [(benches[family.kind], family) for family in families]
-    swept = options.workers.map(lambda piece: piece[0].sweep(piece[1]), pieces, "Sweeping")
-    sweeps = dict(zip(families, swept, strict=True))
-    results = {p: stream_results(p, benches[p.family.kind]) for points in swept for p in points}
+    benches = _benches(tracks, weights, options)
+    families = [f for f in FAMILIES if f.kind in benches and getattr(weights, f.first_stage, True)]
+    sweeps = _sweeps(benches, families, options.workers)
+    results = {p: stream_results(p, benches[f.kind]) for f in families for p in sweeps[f]}
     audit = Audit(benches, sweeps, results)
     best = {point: strongest(found) for point, found in results.items() if found}
     if len(best) < len(results):
@@ -92,15 +94,30 @@ def run_audit(tracks: Sequence[Track], mask: Path | None, options: AuditOptions)
         # Each stream's first family is "none", so the first pairing is the raw one.
         audit.raw = pairings[0] = audit.raw or pairings[0]
         usable = [pairing for pairing in pairings[1:] if pairing.is_within(limits)]
+        fair = held_out(usable, lineups) if usable else None
         if options.network:
             _try_network(audit.raw, benches, options)
             usable = _confirmed(usable, benches, options)
-        audit.advice[use] = Advice(limits, pairings, min(usable, key=_risk, default=None))
+        audit.advice[use] = Advice(limits, pairings, min(usable, key=_risk, default=None), fair)
     return audit
 
 
+def _sweeps(
+    benches: dict[Kind, Bench], families: list[Family], workers: Workers
+) -> dict[Family, list[Point]]:
+    """The families that start with one network go to one worker, which runs it once a seed."""
+    pieces: dict[object, list[Family]] = {}
+    for family in families:
+        is_shared = family.first_stage in WeightFiles._fields
+        pieces.setdefault(family.first_stage if is_shared else family, []).append(family)
+    work = [(benches[own[0].kind], own) for own in pieces.values()]
+    swept = workers.map(lambda piece: piece[0].sweep(piece[1]), work, "Sweeping")
+    points = {own[0].family: own for piece in swept for own in piece}
+    return {family: points[family] for family in families}
+
+
 def _benches(
-    tracks: Sequence[Track], mask: Path | None, options: AuditOptions
+    tracks: Sequence[Track], weights: WeightFiles, options: AuditOptions
 ) -> dict[Kind, Bench]:
     tracks = [track for track in tracks if is_usable(track)]
     if not tracks:
@@ -123,15 +140,17 @@ def _benches(
             lineups,
             {use: limit_of(use, kind, has_score) for use in options.uses},
             halve,
-            mask,
+            weights,
             options.seed,
+            options.seeds,
         )
         for kind, own in by_kind(tracks).items()
     }
 
 
 def _lineups(tracks: Sequence[Track], options: AuditOptions) -> list[Lineup]:
-    return folds_of((t.key for t in tracks), options.enrol, generator(options.seed, "folds"))
+    keys, rng = [track.key for track in tracks], generator(options.seed, "folds")
+    return [fold for _ in range(options.seeds) for fold in folds_of(keys, options.enrol, rng)]
 
 
 def _risk(pairing: Pairing) -> tuple[float, float]:
@@ -154,9 +173,9 @@ def _try_network(pairing: Pairing, benches: dict[Kind, Bench], options: AuditOpt
         return
     known, tracks = {}, list[Track]()
     for kind, point in pairing.points.items():
-        known[kind], private = benches[kind].privatised(point.mechanism)
+        known[kind], private, _ = benches[kind].privatised(point.mechanism)
         tracks += benches[kind].as_attacked(private)
-    lineups = next(iter(benches.values())).lineups
+    lineups = next(iter(benches.values())).lineups[:FOLDS]
     attack = partial(by_network, known=known, steps=options.network_steps, seed=options.seed)
     names = ", ".join(point.family.name for point in pairing.points.values())
     folds = [unseen(lineup, tracks) for lineup in lineups]

@@ -22,17 +22,30 @@ class Mechanism(Settings):
 
     name: ClassVar[str]
     kinds: ClassVar[tuple[Kind, ...]] = ("gaze", "body")
+    is_about_input: ClassVar[bool] = False
+    """Its guarantee compares two inputs, and so says nothing of what an earlier stage got."""
 
     @property
     def is_invertible(self) -> bool:
         """Whether `counter` gives the raw stream back."""
         return False
 
+    @property
+    def chain(self) -> tuple["Mechanism", ...]:
+        return (self,)
+
+    def guarantee(self) -> str | None:
+        """What holds for the output whatever the input, in sentences for the user."""
+        return None
+
     def check(self, kind: Kind) -> None:
         """Raise ValueError unless the parameters suit this stream."""
 
+    def check_files(self) -> None:
+        """Raise InputError unless the weights that it needs can be read."""
+
     def step(self, kind: Kind, rng: np.random.Generator) -> Step:
-        """Begin a recording. The step gets tidy frames, and must leave lost parts lost."""
+        """Begin a recording. The step gets tidy frames, and changes those that are tracked."""
         raise NotImplementedError
 
     def counter(self, t_s: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -86,6 +99,20 @@ class Composite(Mechanism):
     @property
     def is_invertible(self) -> bool:
         return all(stage.is_invertible for stage in self.stages)
+
+    @property
+    def chain(self) -> tuple[Mechanism, ...]:
+        return self.stages
+
+    def guarantee(self) -> str | None:
+        stages = [stage for stage in self.stages if not isinstance(stage, Unchanged)]
+        sentences = [
+            f"After another stage, {stage.name} guarantees nothing of the raw stream: put it first."
+            if place and stage.is_about_input
+            else stage.guarantee()
+            for place, stage in enumerate(stages)
+        ]
+        return " ".join(filter(None, sentences)) or None
 
     def step(self, kind: Kind, rng: np.random.Generator) -> Step:
         # Stages that shared a generator would draw in another order when frames come one by one.

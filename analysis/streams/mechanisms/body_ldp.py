@@ -12,6 +12,9 @@ from analysis.streams.tracks import Kind
 HEIGHT_M = (1.496, 1.826)
 WINGSPAN_M = (1.556, 1.899)
 ROOM_M = (0.1, 1.0)
+LOWEST_HEAD_M = 0.3
+"""A head that is measured lower is not measured from the floor."""
+FURTHEST_REACH_M, FURTHEST_WALL_M = 1.0, 5.0
 
 
 def bounded_laplace(
@@ -25,15 +28,25 @@ def bounded_laplace(
     return value - math.copysign(scale, mass) * math.log1p(-abs(mass))
 
 
+def noisy_factor(bounds: tuple[float, float], epsilon: float, rng: np.random.Generator) -> float:
+    """A factor that hides which of two sizes within the bounds it multiplies, unmeasured.
+
+    Its logarithm is Laplace noise on the size's logarithm.
+    """
+    logarithm = rng.laplace(0, math.log(bounds[1] / bounds[0]) / epsilon)
+    return math.exp(min(max(logarithm, -100), 100))
+
+
 class BodyLdp(Mechanism):
     """Rescales the poses to a noisy height and wingspan, and optionally a noisy room size.
 
-    The noisy sizes are ε-locally differentially private. The motion itself is not, and a size
-    outside its bounds shows through. Nothing is released while the sizes are being measured.
+    The height is measured at the start, and nothing is released meanwhile. Wingspan and room
+    cannot be measured until the person has stretched and walked, so they get a `noisy_factor`.
     """
 
     name = "ldp"
     kinds = ("body",)
+    is_about_input = True
     epsilon: float = Field(4.0, ge=0.001, le=1000)
     """Three quarters go to the height and one to the wingspan, as in the paper's 3 and 1."""
     room_epsilon: float | None = Field(None, ge=0.001, le=1000)
@@ -41,10 +54,23 @@ class BodyLdp(Mechanism):
     calibration_s: float = Field(1.0, ge=0, le=600)
     height_m: float | None = Field(None, gt=0, le=3)
     wingspan_m: float | None = Field(None, gt=0, le=3)
-    """Height and wingspan replace the measured ones where the application knows them."""
+    """Height and wingspan that the application knows. A known wingspan needs far less noise."""
+
+    def guarantee(self) -> str:
+        given = ", if the given sizes are true" if self.height_m or self.wingspan_m else ""
+        arms = "" if self.wingspan_m else " from {} to {} m".format(*WINGSPAN_M)
+        room = (
+            f" ε = {self.room_epsilon or 0:g} for each extent of the room, within a factor of 10."
+        )
+        return (
+            f"ε = {self.epsilon * 3 / 4:g} for any height from {LOWEST_HEAD_M} m and ε = "
+            f"{self.epsilon / 4:g} for any wingspan{arms}, between bodies that make the same "
+            f"motion to scale{given}.{room if self.room_epsilon else ''} Each recording spends "
+            "this anew, and the motion itself is not protected."
+        )
 
     def step(self, kind: Kind, rng: np.random.Generator) -> Step:
-        _rescale(np.empty((0, 3, 7)), np.ones(3), np.ones(3))  # Loads it before the live frames.
+        _rescale(np.empty((0, 3, 7)), np.ones(3), np.ones(3), np.inf)  # Loads it early.
         return _Rescaler(self, rng)
 
     def counter(self, t_s: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -62,7 +88,8 @@ class _Rescaler:
         if self._ratios is None:
             poses = poses[self._calibrate(t_s, poses) :]
         if self._ratios is not None:
-            _rescale(poses, *self._ratios)
+            wall_m = FURTHEST_WALL_M if self._settings.room_epsilon else np.inf
+            _rescale(poses, *self._ratios, wall_m)
 
     def _calibrate(self, t_s: np.ndarray, poses: np.ndarray) -> int:
         """Measure and withhold the first frames. Return how many of these were such."""
@@ -71,36 +98,40 @@ class _Rescaler:
             self._ready_s = t_s[tracked.argmax()] + self._settings.calibration_s
         ready = tracked & (t_s >= (math.inf if self._ready_s is None else self._ready_s))
         withheld = int(ready.argmax()) if ready.any() else len(poses)
-        self._calibration.append(poses[: withheld + 1, :, :3][tracked[: withheld + 1]])
+        self._calibration.append(poses[: withheld + 1, 0, 1][tracked[: withheld + 1]])
         poses[:withheld] = np.nan
         if ready.any():
             self._ratios = self._draw(np.concatenate(self._calibration))
         return withheld
 
-    def _draw(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        settings = self._settings
-        spans_m = np.linalg.norm(positions[:, 1] - positions[:, 2], axis=1)
-        height_m = settings.height_m or float(np.median(positions[:, 0, 1]))
-        wingspan_m = settings.wingspan_m or float(np.nan_to_num(spans_m).max())
-        tall = self._ratio(height_m, HEIGHT_M, settings.epsilon * 3 / 4)
-        wide = self._ratio(wingspan_m, WINGSPAN_M, settings.epsilon / 4)
-        across, along = (
-            self._ratio(extent_m, ROOM_M, settings.room_epsilon) if settings.room_epsilon else 1.0
-            for extent_m in np.abs(positions[:, 0, [0, 2]]).max(axis=0)
-        )
+    def _draw(self, heights_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        settings, rng = self._settings, self._rng
+        height_m = settings.height_m or max(float(np.median(heights_m)), LOWEST_HEAD_M)
+        # Dividing by a size that was first brought within the bounds would let the rest through.
+        tall = bounded_laplace(height_m, HEIGHT_M, settings.epsilon * 3 / 4, rng) / height_m
+        if known_m := settings.wingspan_m:
+            wide = bounded_laplace(known_m, WINGSPAN_M, settings.epsilon / 4, rng) / known_m
+        else:
+            wide = noisy_factor(WINGSPAN_M, settings.epsilon / 4, rng)
+        room = settings.room_epsilon
+        across, along = (noisy_factor(ROOM_M, room, rng) if room else 1.0 for _ in range(2))
         return np.array([across, tall, along]), np.array([wide, tall, wide])
-
-    def _ratio(self, size_m: float, bounds: tuple[float, float], epsilon: float) -> float:
-        return bounded_laplace(size_m, bounds, epsilon, self._rng) / float(np.clip(size_m, *bounds))
 
 
 @numba.njit(cache=True)
-def _rescale(poses: np.ndarray, of_head: np.ndarray, of_reach: np.ndarray) -> None:
+def _rescale(poses: np.ndarray, of_head: np.ndarray, of_reach: np.ndarray, wall_m: float) -> None:
+    """The limits on reach and room see only noisy values, so they cost no privacy."""
     for frame in poses:
-        for axis in range(3):
-            head_m = frame[0, axis]
-            for part in range(3):
-                reach_m = frame[part, axis] - head_m
-                frame[part, axis] = head_m * of_head[axis] + reach_m * of_reach[axis]
         if np.isnan(frame[0, 0]):
             frame[:] = np.nan  # The hands are placed from the head, so they are lost with it.
+            continue
+        for hand in frame[1:]:
+            for axis in range(3):
+                hand[axis] = (hand[axis] - frame[0, axis]) * of_reach[axis]
+            excess = np.hypot(hand[0], hand[2]) / FURTHEST_REACH_M
+            if excess > 1:
+                hand[0], hand[2] = hand[0] / excess, hand[2] / excess
+        for axis in range(3):
+            frame[0, axis] = min(max(frame[0, axis] * of_head[axis], -wall_m), wall_m)
+            frame[1, axis] += frame[0, axis]
+            frame[2, axis] += frame[0, axis]

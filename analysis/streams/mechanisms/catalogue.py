@@ -1,10 +1,14 @@
 """The table of mechanisms, and how users write one: ``mask+smoothing:window_s=0.2``."""
 
+import os
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 from analysis.streams.mechanisms.base import Composite, Mechanism, Unchanged
 from analysis.streams.mechanisms.body_ldp import BodyLdp
+from analysis.streams.mechanisms.bridge import Bridge
+from analysis.streams.mechanisms.dmm import DeepMotionMasking
 from analysis.streams.mechanisms.kaleido import Kaleido
 from analysis.streams.mechanisms.mask import Mask
 from analysis.streams.mechanisms.space import Gaussian, Spatial
@@ -13,34 +17,53 @@ from analysis.streams.tracks import Kind
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.settings import suggest, validate
 
+PathLike = str | os.PathLike[str]
 MECHANISMS: dict[str, type[Mechanism]] = {
     mechanism.name: mechanism
-    for mechanism in (Unchanged, Gaussian, Spatial, Temporal, Smoothing, Kaleido, BodyLdp, Mask)
+    for mechanism in (
+        *(Unchanged, Gaussian, Spatial, Temporal, Smoothing, Bridge),
+        *(Kaleido, BodyLdp, Mask, DeepMotionMasking),
+    )
 }
 
 
-def parse_mechanism(text: str, kind: Kind, mask: Path | None = None) -> Mechanism:
-    """Build a mechanism for one stream. `mask` is the file that ``mask`` stands for."""
-    stages = [_parse_stage(stage, kind, mask) for stage in re.split(r"\+(?!\d)", text)]
+class WeightFiles(NamedTuple):
+    """Where the trained mechanisms are, by their names."""
+
+    mask: Path | None = None
+    dmm: Path | None = None
+
+    @classmethod
+    def at(cls, mask: PathLike | None, dmm: PathLike | None) -> "WeightFiles":
+        return cls(*(None if place is None else Path(place) for place in (mask, dmm)))
+
+
+_NO_WEIGHTS = WeightFiles()
+
+
+def parse_mechanism(text: str, kind: Kind, weights: WeightFiles | None = _NO_WEIGHTS) -> Mechanism:
+    """Build a mechanism for one stream. Without `weights`, it can only be countered."""
+    stages = [_parse_stage(stage, kind, weights) for stage in re.split(r"\+(?!\d)", text)]
     return stages[0] if len(stages) == 1 else Composite(stages=tuple(stages))
 
 
 def parse_mechanisms(
-    gaze: str | None, body: str | None, mask: Path | str | None = None
+    gaze: str | None, body: str | None, weights: WeightFiles | None
 ) -> dict[Kind, Mechanism]:
     """Build the mechanism of each stream that has one."""
     texts: dict[Kind, str | None] = {"gaze": gaze, "body": body}
-    file = None if mask is None else Path(mask)
-    return {k: parse_mechanism(text, k, file) for k, text in texts.items() if text is not None}
+    return {k: parse_mechanism(text, k, weights) for k, text in texts.items() if text is not None}
 
 
-def _parse_stage(text: str, kind: Kind, mask: Path | None) -> Mechanism:
+def _parse_stage(text: str, kind: Kind, weights: WeightFiles | None) -> Mechanism:
     name, _, listed = (part.strip() for part in text.casefold().partition(":"))
     place = f"The {kind} mechanism '{text.strip()}'"
     offered = {key: model for key, model in MECHANISMS.items() if kind in model.kinds}
     if name not in offered:
         raise InputError(f"{place} does not exist. {suggest(name, offered)}")
-    parameters: dict[str, object] = {"file": mask} if offered[name] is Mask else {}
+    parameters: dict[str, object] = {}
+    if name in WeightFiles._fields:
+        parameters["file"] = getattr(weights, name, None)
     for item in listed.split(",") if listed else ():
         key, equals, value = (part.strip() for part in item.partition("="))
         if not equals or key in parameters:
@@ -53,6 +76,8 @@ def _parse_stage(text: str, kind: Kind, mask: Path | None) -> Mechanism:
     mechanism = validate(offered[name], parameters, place)
     try:
         mechanism.check(kind)
+        if weights is not None:
+            mechanism.check_files()
     except ValueError as error:
         option = getattr(error, "option", None)
         raise InputError(f"{place}: {str(error).rstrip('.')}.", option=option) from None

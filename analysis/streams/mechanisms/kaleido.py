@@ -1,7 +1,6 @@
 """Gaze noise with a formal guarantee, in the manner of Kalεido (Li et al., 2021)."""
 
 import math
-from collections import deque
 
 import numba
 import numpy as np
@@ -21,60 +20,64 @@ class Kaleido(Mechanism):
 
     name = "kaleido"
     kinds = ("gaze",)
+    is_about_input = True
     epsilon: float = Field(ge=0.01, le=1000)
     window_s: float = Field(0.5, ge=0.01, le=60)
     radius_deg: float = Field(1.0, gt=0, le=90)
     skip_s: float = Field(0.05, ge=0.001, le=10)
     """Gaze is looked at no more often than this."""
 
+    def guarantee(self) -> str:
+        return (
+            f"ε = {self.epsilon:g} for a shift of gaze by up to {self.radius_deg:g}° within "
+            f"{self.window_s:g} s of one recording. Each further {self.window_s:g} s spends as "
+            "much again, so this does not bound who can be re-identified."
+        )
+
     def step(self, kind: Kind, rng: np.random.Generator) -> Step:
-        return _Publisher(self, rng)
+        looks = math.ceil(self.window_s / self.skip_s)
+        state, spent = np.array([np.nan, np.nan, -np.inf, 0]), np.full((looks, 2), -np.inf)
+        settings = self.epsilon, self.window_s, self.radius_deg, self.skip_s
+        return lambda t_s, values: _publish(t_s, values, *settings, state, spent, rng)
 
     def counter(self, t_s: np.ndarray, values: np.ndarray) -> np.ndarray:
         return low_pass(t_s, values, 2 * self.skip_s)
 
 
-class _Publisher:
-    """Half of a window's budget pays for tests of whether gaze moved, and half for positions."""
-
-    def __init__(self, settings: Kaleido, rng: np.random.Generator) -> None:
-        self._settings, self._rng = settings, rng
-        self._test_epsilon = settings.epsilon / 2 / math.ceil(settings.window_s / settings.skip_s)
-        self._spent: deque[tuple[float, float]] = deque()
-        self._published = math.nan, math.nan
-        self._next_look_s = -math.inf
-
-    def __call__(self, t_s: np.ndarray, values: np.ndarray) -> None:
-        at = 0
-        while (at := _repeat(t_s, values, at, self._next_look_s, *self._published)) < len(t_s):
-            self._look(float(t_s[at]), *values[at, 0].tolist())
-
-    def _look(self, now_s: float, x_deg: float, y_deg: float) -> None:
-        settings, rng = self._settings, self._rng
-        self._next_look_s = math.nextafter(now_s + settings.skip_s * (1 + 1e-9), math.inf)
-        if not math.isnan(self._published[0]):
-            noise_deg = rng.laplace(0, settings.radius_deg / self._test_epsilon)
-            if math.dist(self._published, (x_deg, y_deg)) <= settings.radius_deg + noise_deg:
-                return
-        while self._spent and self._spent[0][0] <= now_s - settings.window_s:
-            self._spent.popleft()
-        epsilon = (settings.epsilon / 2 - sum(cost for _, cost in self._spent)) / 2
-        if epsilon > 1e-9:
-            self._spent.append((now_s, epsilon))
-            distance_deg = rng.gamma(2, settings.radius_deg / epsilon)
-            angle = rng.uniform(0, 2 * math.pi)
-            noisy = x_deg + distance_deg * math.cos(angle), y_deg + distance_deg * math.sin(angle)
-            self._published = max(-180, min(180, noisy[0])), max(-90, min(90, noisy[1]))
-
-
 @numba.njit(cache=True)
-def _repeat(
-    t_s: np.ndarray, values: np.ndarray, start: int, until_s: float, x_deg: float, y_deg: float
-) -> int:
-    """Give the tracked frames before `until_s` this position, and return the next tracked one."""
-    for frame in range(start, len(t_s)):
-        if not np.isnan(values[frame, 0, 0]):
-            if t_s[frame] >= until_s:
-                return frame
-            values[frame, 0, 0], values[frame, 0, 1] = x_deg, y_deg
-    return len(t_s)
+def _publish(
+    t_s: np.ndarray,
+    values: np.ndarray,
+    epsilon: float,
+    window_s: float,
+    radius_deg: float,
+    skip_s: float,
+    state: np.ndarray,
+    spent: np.ndarray,
+    rng: np.random.Generator,
+) -> None:
+    """Half of a window's budget pays for tests of whether gaze moved, and half for positions.
+
+    `state` holds the published position, the time of the next look and the number published.
+    `spent` holds the time and cost of the last positions, as many as a window has looks.
+    """
+    x_deg, y_deg, next_look_s, count = state
+    test_scale_deg = radius_deg / (epsilon / 2 / len(spent))
+    for frame, now_s in enumerate(t_s):
+        gaze = values[frame, 0]
+        if np.isnan(gaze[0]):
+            continue
+        if now_s >= next_look_s:
+            next_look_s = np.nextafter(now_s + skip_s * (1 + 1e-9), np.inf)
+            moved_deg = math.hypot(gaze[0] - x_deg, gaze[1] - y_deg)
+            if count == 0 or moved_deg > radius_deg + rng.laplace(0, test_scale_deg):
+                cost = (epsilon / 2 - spent[spent[:, 0] > now_s - window_s, 1].sum()) / 2
+                if cost > 1e-9:
+                    spent[int(count) % len(spent)] = now_s, cost
+                    count += 1
+                    distance_deg = rng.gamma(2, radius_deg / cost)
+                    angle = rng.uniform(0, 2 * math.pi)
+                    x_deg = max(-180, min(180, gaze[0] + distance_deg * math.cos(angle)))
+                    y_deg = max(-90, min(90, gaze[1] + distance_deg * math.sin(angle)))
+        gaze[0], gaze[1] = x_deg, y_deg
+    state[0], state[1], state[2], state[3] = x_deg, y_deg, next_look_s, count

@@ -43,7 +43,7 @@ class Mask(Mechanism):
     strength: float = Field(1.0, ge=0, le=4)
     file: Path | None = Field(None, exclude=True)
 
-    def check(self, kind: Kind) -> None:
+    def check_files(self) -> None:
         self._weights()
 
     def step(self, kind: Kind, rng: np.random.Generator) -> Step:

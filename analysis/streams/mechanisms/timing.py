@@ -66,26 +66,34 @@ class Smoothing(Mechanism):
 
     name = "smoothing"
     window_s: float = Field(ge=1e-4, le=10)
+    lag_deg: float | None = Field(None, gt=0, le=90)
+    lag_m: float | None = Field(None, gt=0, le=10)
+    """The furthest that gaze, or a position, may trail the present frame."""
+
+    def check(self, kind: Kind) -> None:
+        if (self.lag_m if kind == "gaze" else self.lag_deg) is not None:
+            raise ValueError("gaze takes lag_deg, and head and hands take lag_m")
 
     @property
     def is_invertible(self) -> bool:
         return True
 
     def step(self, kind: Kind, rng: np.random.Generator) -> Step:
-        return _Window(kind, self.window_s, undo=False)
+        return _Window(kind, self, undo=False)
 
     def counter(self, t_s: np.ndarray, values: np.ndarray) -> np.ndarray:
         values = tidied(values)
-        _Window(kind_of(values), self.window_s, undo=True)(np.array(t_s, float), values)
+        _Window(kind_of(values), self, undo=True)(np.array(t_s, float), values)
         return values
 
 
 class _Window:
     """Running sums over the window, so that a frame costs the same however long that is."""
 
-    def __init__(self, kind: Kind, window_s: float, undo: bool) -> None:
+    def __init__(self, kind: Kind, settings: Smoothing, undo: bool) -> None:
         parts, channels = SHAPES[kind]
-        self._window_s, self._undo = window_s, undo
+        self._window_s, self._undo = settings.window_s, undo
+        self._lag = settings.lag_deg or settings.lag_m or np.inf
         self._times_s, self._frames = np.empty(0), np.empty((0, parts, channels))
         self._span = np.zeros(2, np.int64)
         """Where the window starts and ends in those two arrays."""
@@ -103,7 +111,7 @@ class _Window:
             self._frames = np.concatenate([self._frames[start:end], spare])
             self._span -= start
         state = self._times_s, self._frames, self._span, self._sums, self._first
-        _smooth(t_s, values, self._window_s, self._undo, *state)
+        _smooth(t_s, values, self._window_s, self._lag, self._undo, *state)
 
 
 @numba.njit(cache=True)
@@ -111,6 +119,7 @@ def _smooth(
     t_s: np.ndarray,
     values: np.ndarray,
     window_s: float,
+    lag: float,
     undo: bool,
     times_s: np.ndarray,
     frames: np.ndarray,
@@ -119,7 +128,7 @@ def _smooth(
     first: np.ndarray,
 ) -> None:
     parts, channels = values.shape[1:]
-    past = np.empty(channels + 1)
+    past, given = np.empty(channels + 1), np.empty(channels)
     for frame in range(len(t_s)):
         now_s, end = t_s[frame], span[1]
         for part in range(parts if end > span[0] else 0):
@@ -134,15 +143,28 @@ def _smooth(
             _weigh_past(past, sums[part], first[part], row, now_s, window_s)
             scale = _scale(past, row, window_s) if undo else 0.0
             for channel in range(channels):
+                given[channel] = row[channel]
                 if undo:
                     total = scale if channel >= 3 else past[channels] + window_s
                     row[channel] = (row[channel] * total - past[channel]) / window_s
-                kept[channel] = row[channel]
-                if not undo:
+                else:
                     row[channel] = (past[channel] + window_s * row[channel]) / (past[-1] + window_s)
+            _pull(row, given, lag)
+            for channel in range(channels):
+                kept[channel] = row[channel] if undo else given[channel]
             _count(sums[part], kept, 1.0, window_s)
             _normalise(row)
         times_s[end], span[1] = now_s, end + 1
+
+
+@numba.njit(cache=True)
+def _pull(row: np.ndarray, anchor: np.ndarray, lag: float) -> None:
+    """Bring a position within `lag` of the anchor. Raw, smoothed and past lie on one line."""
+    axes, squares = min(3, len(row)), 0.0
+    for axis in range(axes):
+        squares += (row[axis] - anchor[axis]) ** 2
+    for axis in range(axes if squares > lag**2 else 0):
+        row[axis] = anchor[axis] + (row[axis] - anchor[axis]) * lag / np.sqrt(squares)
 
 
 @numba.njit(cache=True)

@@ -41,6 +41,8 @@ def main() -> None:
         "smoothed, statistics": lambda: identify(smooth[early], smooth[~early]),
         "smoothed, informed": lambda: identify(smooth[early], smooth[~early], **informed),
         "raw, statistics, 4 folds": lambda: cross_validate(table),
+        "raw, losses, 4 folds": lambda: cross_validate(table, attacker="losses"),
+        "raw, losses, pooled": lambda: cross_validate(table, attacker="losses", pool=True),
     }
     if arguments.network:
         cases["raw, network, 4 folds"] = lambda: cross_validate(table, attacker="network")

@@ -19,6 +19,7 @@ CASES = {
     "temporal": ("temporal:period_s=0.1", "temporal:period_s=0.1"),
     "smoothing": (SMOOTHING, SMOOTHING),
     "kaleido, ldp": ("kaleido:epsilon=3", "ldp"),
+    "kaleido+bridge, bridge": ("kaleido:epsilon=3+bridge", "bridge"),
     "smoothing+spatial": (f"{SMOOTHING}+spatial:step_deg=1", f"{SMOOTHING}+spatial:step_m=0.05"),
     "smoothing, mask": (SMOOTHING, "mask"),
     "smoothing, mask+smoothing": (SMOOTHING, f"mask+{SMOOTHING}"),

@@ -9,6 +9,7 @@ __all__ = [
     "Privatizer",
     "cross_validate",
     "identify",
+    "k_same",
     "privatize",
 ]
 
@@ -21,5 +22,6 @@ __getattr__, __dir__, _ = lazy_loader.attach(
         "identification": ["cross_validate", "identify"],
         "privatization": ["privatize"],
         "sdk": ["Frame", "Privatizer"],
+        "synthesis": ["k_same"],
     },
 )

@@ -11,7 +11,9 @@ from study.cli.console import conclude, err, out, warn
 from study.cli.options import Jobs, Scheduler, Seed, StudyPath, workers
 
 if TYPE_CHECKING:
+    from analysis.streams.mechanisms.base import Mechanism
     from analysis.streams.sources.options import ReadOptions
+    from analysis.streams.tracks import Kind
 
 command = typer.Typer(
     help="Privatise gaze and body streams, and measure who can still be re-identified.",
@@ -130,6 +132,12 @@ def privatize(
             "smoothing:window_s=0.5, ldp:epsilon=4, bridge, mask or dmm. Join several with +.",
         ),
     ] = None,
+    k: Annotated[
+        int | None,
+        typer.Option(
+            "--k", min=2, help="Give groups of at least K people the same synthetic recordings."
+        ),
+    ] = None,
     use: Annotated[Use | None, typer.Option(help="Take the mechanisms from the slider.")] = None,
     level: Annotated[
         float | None, typer.Option(min=0, max=100, help="The slider's level.", show_default="100")
@@ -153,24 +161,42 @@ def privatize(
     from analysis.streams.mechanisms.catalogue import WeightFiles, parse_mechanisms
     from analysis.streams.sdk import choose_mechanisms
     from analysis.streams.sources.files import privatize_all
+    from analysis.streams.sources.synthetic import write_k_same
 
+    reading = _read_options(column, rig, centimetres)
+    refuse_target(target)
+    if k is not None:
+        if any(o is not None for o in (gaze, body, use, level, audit, mask, dmm, keep or None)):
+            raise InputError(
+                "--k replaces all that is personal, so it takes no mechanism, slider or --keep."
+            )
+        for sentence in write_k_same(files, target, k, reading, seed):
+            out.print(sentence)
+        conclude(f"Wrote {target}. Its recordings are synthetic.")
+        return
     if use or audit or level is not None:
         chosen = use or "casual", 100 if level is None else level
         mechanisms = choose_mechanisms(*chosen, audit, gaze, body, WeightFiles(mask, dmm))
     elif not (mechanisms := parse_mechanisms(gaze, body, WeightFiles(mask, dmm))):
-        raise InputError("Choose the mechanisms with --gaze and --body, or with --use or --audit.")
-    reading = _read_options(column, rig, centimetres)
-    refuse_target(target)
+        raise InputError(
+            "Choose the mechanisms with --gaze and --body, or give --use, --audit or --k."
+        )
     for note in privatize_all(files, target, mechanisms, reading, keep or (), seed, workers(jobs)):
         out.print(f"{note} The option for that is --keep NAME." if "may keep" in note else note)
+    _describe(mechanisms)
+    if seed is not None:
+        warn("Whoever knows or guesses the seed can remove the noise. Leave it out to share data.")
+    conclude(f"Wrote {target}.")
+
+
+def _describe(mechanisms: "dict[Kind, Mechanism]") -> None:
     for kind, mechanism in mechanisms.items():
         out.print(f"Mechanism for {kind}: {mechanism}")
         out.print(f"Its guarantee: {mechanism.guarantee() or 'none.'}")
         if mechanism.is_invertible:
             warn(f"Whoever knows the {kind} mechanism, {mechanism}, gets the raw stream back.")
-    if seed is not None:
-        warn("Whoever knows or guesses the seed can remove the noise. Leave it out to share data.")
-    conclude(f"Wrote {target}.")
+        elif all(stage.name != "bridge" for stage in mechanism.chain):
+            out.print("Lost samples stay lost, and tell people apart. The stage bridge fills them.")
 
 
 @command.command()

@@ -89,10 +89,7 @@ def privatize_all(
     if len({str(target).casefold() for target in targets}) < len(targets):
         raise InputError("Two of the files have the same name. Privatise them one by one.")
     for target in targets:
-        if target.is_file():
-            raise InputError(
-                f"{target} exists, and is never overwritten. Choose another place.", option="out"
-            )
+        refuse_existing(target)
     for file, target in zip(files, targets, strict=True):
         if file.is_dir():
             require_mechanisms(["gaze"], mechanisms, str(file))
@@ -103,6 +100,13 @@ def privatize_all(
         else:
             notes += tables.write_private(file, target, mechanisms, options, keep, seed)
     return list(dict.fromkeys(notes))
+
+
+def refuse_existing(target: Path) -> None:
+    if target.is_file():
+        raise InputError(
+            f"{target} exists, and is never overwritten. Choose another place.", option="out"
+        )
 
 
 def _name_of_copy(path: Path) -> str:

@@ -23,7 +23,7 @@ from stimuli_tools.common.versions import versions
 from stimuli_tools.common.workers import Workers
 from stimuli_tools.geometry import Screen
 
-_STIMULUS_TABLES = ("images", "image_attributes", "aois", "placements")
+STIMULUS_TABLES = ("images", "image_attributes", "aois", "placements")
 _NOT_FROM_GAZE = {
     "participants": ["participant", "source", "block", "expert", "complete", "excluded"],
     "trials": [
@@ -44,10 +44,9 @@ def write_private(
 ) -> list[str]:
     """Write the privatised dataset, and return what the user should know."""
     screen = screen_of(dataset)
-    if out.exists() and (out.is_file() or any(out.iterdir())):
-        raise InputError(f"{out} exists, and may hold what comes from raw gaze. Name a new folder.")
+    refuse_used_folder(out)
     tables, dropped = _tables_without_gaze(dataset, keep)
-    settings = _event_settings(dataset)
+    settings = event_settings(dataset)
     with tempfile.TemporaryDirectory() as scratch:
         files = {who: Path(scratch, f"{n}.parquet") for n, who in enumerate(dataset.sample_files)}
         work = partial(_privatize_participant, mechanism, screen, settings, seed)
@@ -67,15 +66,20 @@ def write_private(
     return [
         "Left out: pupil size, the second eye, calibrations, the tracker's clock, and the columns "
         f"{', '.join(dropped)}. You may keep a column of yours that does not come from gaze.",
-        "Participants' IDs, ratings, clicks and the times of lost gaze are kept as they are.",
+        "Participants' IDs, ratings, clicks and times are kept as they are.",
     ]
+
+
+def refuse_used_folder(out: Path) -> None:
+    if out.exists() and (out.is_file() or any(out.iterdir())):
+        raise InputError(f"{out} exists, and may hold what comes from raw gaze. Name a new folder.")
 
 
 def _tables_without_gaze(
     dataset: Dataset, keep: Sequence[str]
 ) -> tuple[dict[str, pd.DataFrame], list[str]]:
     """Keep only what is known not to come from gaze: of a user's column, nothing is known."""
-    allowed = {name: list(TABLES[name]) for name in _STIMULUS_TABLES} | _NOT_FROM_GAZE
+    allowed = {name: list(TABLES[name]) for name in STIMULUS_TABLES} | _NOT_FROM_GAZE
     users = [c for name in allowed for c in dataset.tables[name] if c not in TABLES[name]]
     for column in keep:
         if column not in users:
@@ -89,7 +93,7 @@ def _tables_without_gaze(
     return tables, list(dict.fromkeys(dropped))
 
 
-def _event_settings(dataset: Dataset) -> EventSettings:
+def event_settings(dataset: Dataset) -> EventSettings:
     settings = validate(EventSettings, dataset.info.provenance.get("events", {}), dataset.folder)
     return EventSettings() if settings.detector == "tracker" else settings
 

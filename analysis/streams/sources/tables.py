@@ -43,7 +43,9 @@ _POSITIONS = [name for names in POSITION_COLUMNS.values() for name in names]
 
 
 @dataclass(frozen=True)
-class _File:
+class TableFile:
+    """One of the user's tables."""
+
     theirs: pd.DataFrame
     """As it was saved."""
     names: dict[str, str]
@@ -54,7 +56,7 @@ class _File:
 
 def read_tracks(path: Path, options: ReadOptions, max_numbers: int) -> Recordings:
     """Read a table, or the first part of each recording if it holds over `max_numbers`."""
-    table, source = _read(path, options).ours, str(path)
+    table, source = read_file(path, options).ours, str(path)
     width = sum(len(COLUMNS[kind]) for kind in kinds_in(table.columns, source))
     share = max_numbers / (len(table) * width)
     if share < 1:
@@ -76,31 +78,48 @@ def write_private(
     seed: int | None,
 ) -> list[str]:
     """Write the table privatised, in its own names and units. Return what the user should know."""
-    if out.suffix.lower() not in (".csv", ".parquet"):
-        raise InputError(f"{out}: a table is written as .csv or .parquet. Choose such a name.")
-    file = _read(path, options)
+    check_target(out)
+    file = read_file(path, options)
     private = privatize_table(file.ours, mechanisms, seed, str(path))
-    if options.centimetres:
-        private = private.assign(**{n: private[n] * 100 for n in _POSITIONS if n in private})
-    if options.screen and GAZE_COLUMNS[0] in private:
-        pixels = to_px(options.screen, private[GAZE_COLUMNS].to_numpy())
-        private = private.assign(**dict(zip(PIXEL_COLUMNS, pixels, strict=True)))
-    plain = {"subject", "recording", "t_ms", "t_s", "gaze_valid"}
+    if "gaze_valid" in file.names and GAZE_COLUMNS[0] in private:
+        # The raw column would show bridged gaps, and a tracker's confidence is itself personal.
+        given = file.theirs[file.names["gaze_valid"]]
+        is_flag = pd.api.types.is_bool_dtype(given)
+        private["gaze_valid"] = private[GAZE_COLUMNS[0]].notna().astype(bool if is_flag else int)
+    private, plain = in_their_units(private, options), {"subject", "recording", "t_ms", "t_s"}
     changed = {t: private[o] for o, t in file.names.items() if o in private and o not in plain}
     kept = {file.names[name] for name in plain & set(file.names)} | set(changed)
     kept |= {_column(name, list(file.theirs), path) for name in keep}
     table = file.theirs[[name for name in file.theirs if name in kept]].assign(**changed)
-    with replacing_file(out) as draft:
-        if out.suffix.lower() == ".csv":
-            write_csv(table, draft)
-        else:
-            table.to_parquet(draft, index=False)
+    write_table(table, out)
     dropped = ", ".join(name for name in file.theirs if name not in kept)
     advice = "They may come from the raw streams; you may keep one that does not."
     return [f"These columns were left out: {dropped}. {advice}"] if dropped else []
 
 
-def _read(path: Path, options: ReadOptions) -> _File:
+def check_target(out: Path) -> None:
+    if out.suffix.lower() not in (".csv", ".parquet"):
+        raise InputError(f"{out}: a table is written as .csv or .parquet. Choose such a name.")
+
+
+def in_their_units(table: pd.DataFrame, options: ReadOptions) -> pd.DataFrame:
+    if options.centimetres:
+        table = table.assign(**{n: table[n] * 100 for n in _POSITIONS if n in table})
+    if options.screen and GAZE_COLUMNS[0] in table:
+        pixels = to_px(options.screen, table[GAZE_COLUMNS].to_numpy())
+        table = table.assign(**dict(zip(PIXEL_COLUMNS, pixels, strict=True)))
+    return table
+
+
+def write_table(table: pd.DataFrame, out: Path) -> None:
+    with replacing_file(out) as draft:
+        if out.suffix.lower() == ".csv":
+            write_csv(table, draft)
+        else:
+            table.to_parquet(draft, index=False)
+
+
+def read_file(path: Path, options: ReadOptions) -> TableFile:
     gazebase = _GAZEBASE_NAME.fullmatch(path.stem)
     wanted = {**(_GAZEBASE_COLUMNS if gazebase else {}), **options.columns}
     if path.suffix.lower() == ".parquet":
@@ -123,7 +142,7 @@ def _read(path: Path, options: ReadOptions) -> _File:
             "Name their columns as subject=... and recording=...",
             option="column",
         )
-    return _File(theirs, names, table)
+    return TableFile(theirs, names, table)
 
 
 def _read_text(path: Path, wanted: Mapping[str, str]) -> tuple[pd.DataFrame, dict[str, str]]:

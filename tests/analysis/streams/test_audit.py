@@ -3,9 +3,13 @@ import pytest
 
 from analysis.sections.streams.compute import findings_of
 from analysis.streams import Privatizer
-from analysis.streams.audit import families, run
+from analysis.streams.attackers.matching import Identification, rank1
+from analysis.streams.audit import families, run, sweep
 from analysis.streams.audit.families import Family
+from analysis.streams.audit.pairing import Pairing, Result, held_out, protects, results_of
 from analysis.streams.audit.run import AuditOptions, run_audit
+from analysis.streams.mechanisms.catalogue import WeightFiles
+from analysis.streams.splits import folds_of
 from analysis.streams.tracks import tracks_in
 from stimuli_tools.common.errors import GazelabWarning
 from tests.analysis.streams.people import made_up_streams
@@ -20,8 +24,10 @@ def audit(monkeypatch, tmp_path):
 
     def run_with(chosen, table=None, **options):
         monkeypatch.setattr(run, "FAMILIES", [families.FAMILIES[0], *chosen])
-        tracks = tracks_in(made_up_streams(16, 2, 30) if table is None else table, "table")
-        findings = findings_of(run_audit(tracks, None, AuditOptions(uses=["casual"], **options)))
+        tracks = tracks_in(made_up_streams(32, 4, 10) if table is None else table, "table")
+        findings = findings_of(
+            run_audit(tracks, WeightFiles(), AuditOptions(uses=["casual"], **options))
+        )
         for name, content in findings.files.items():
             (tmp_path / name).write_bytes(content)
         return findings
@@ -71,3 +77,66 @@ def test_nothing_is_recommended_where_nobody_is_identified_to_begin_with(audit):
     findings = audit([SMOOTHING], made_up_streams(12, 1, 20, effect=0))
     assert "protection cannot be shown" in findings.summary[1]
     assert any("halves" in note for note in findings.notes)
+
+
+def test_one_lucky_seed_makes_no_recommendation(audit, monkeypatch):
+    real = sweep.Bench.privatised
+
+    def lucky_at_first(bench, text, draw=0):
+        mechanism, private, is_random = real(bench, text, draw)
+        return mechanism, bench.tracks if draw else private, is_random
+
+    monkeypatch.setattr(sweep.Bench, "privatised", lucky_at_first)
+    noise = [Family("gaze", "kaleido", "kaleido:epsilon={}", 60, 60)]
+    assert "the recommendation is" in audit(noise, seeds=1).summary[1]
+    assert "no pairing within the limits protects" in audit(noise).summary[1]
+
+
+def test_a_setting_that_breaks_the_limit_with_any_seed_gives_way(audit, monkeypatch):
+    real = sweep.Bench.privatised
+
+    def unlucky_at_last(bench, text, draw=0):
+        mechanism, private, is_random = real(bench, text, draw)
+        shift_deg = 2 * (draw == 4 and text.endswith("=1"))
+        return mechanism, [t.holding(t.values + shift_deg) for t in private], is_random
+
+    monkeypatch.setattr(sweep.Bench, "privatised", unlucky_at_last)
+    table = made_up_streams(8, 2, 5)
+    findings = audit([Family("gaze", "gaussian", "gaussian:sigma_deg={}", 0.1, 1)], table)
+    assert findings.tables["pairings"]["gaze_mechanism"].iloc[1] != "gaussian:sigma_deg=1"
+    assert findings.tables["pairings"]["within_limits"].all()
+
+
+def lineups_of(seeds, rng):
+    keys = [(f"p{person}", str(recording)) for person in range(40) for recording in range(2)]
+    return [fold for _ in range(seeds) for fold in folds_of(keys, None, rng)]
+
+
+def test_the_best_of_many_equal_pairings_looks_better_than_it_is_on_other_people():
+    rng, flattering, fair = np.random.default_rng(0), [], []
+    for _ in range(8):
+        lineups, pairings = lineups_of(1, rng), []
+        for _ in range(50):
+            # Each probe goes to the right person or to the next, by the toss of a coin.
+            scores = [np.eye(10)[(own.truth + rng.integers(2, size=10)) % 10] for own in lineups]
+            pairings.append(Pairing({}, results_of("coin", lineups, [[s, s] for s in scores])))
+        flattering.append(min(pairing.worst.found.rank1 for pairing in pairings))
+        fair.append(held_out(pairings, lineups).found.rank1)
+    assert np.mean(flattering) < 0.36
+    assert np.mean(fair) == pytest.approx(0.5, abs=0.07)
+
+
+def test_more_seeds_on_the_same_people_do_not_narrow_the_interval():
+    def found(seeds):
+        lineups = lineups_of(seeds, np.random.default_rng(0))
+        wrong = [[int(who[1:]) % 2 for who, _ in own.probes] for own in lineups]
+        pairs = zip(lineups, wrong, strict=True)
+        return rank1(lineups, [np.eye(10)[(own.truth + off) % 10] for own, off in pairs])
+
+    assert found(10).interval == pytest.approx(found(1).interval)
+
+
+def test_the_upper_limit_decides():
+    raw = Identification(1.0, 13, 1 / 13, 0.93, 1.0, 400)
+    assert not protects([Result("", Identification(0.46, 13, 1 / 13, 0.33, 0.6, 400))], raw)
+    assert protects([Result("", Identification(0.46, 13, 1 / 13, 0.4, 0.53, 400))], raw)

@@ -3,8 +3,9 @@ import pytest
 from scipy import stats
 from scipy.spatial.transform import Rotation
 
+from analysis.streams.mechanisms import kaleido
 from analysis.streams.mechanisms.body_ldp import bounded_laplace
-from analysis.streams.mechanisms.catalogue import parse_mechanism
+from analysis.streams.mechanisms.catalogue import WeightFiles, parse_mechanism
 from analysis.streams.tracks import kind_of
 from stimuli_tools.common.errors import InputError
 from tests.analysis.streams.people import gaze_of, poses_of, untrained_mask
@@ -14,6 +15,7 @@ CASES = [
     ("gaze", "spatial:step_deg=2"),
     ("gaze", "temporal:period_s=0.1"),
     ("gaze", "smoothing:window_s=0.2"),
+    ("gaze", "smoothing:window_s=0.2,lag_deg=1"),
     ("gaze", "kaleido:epsilon=3"),
     ("gaze", "gaussian:sigma_deg=1+kaleido:epsilon=3+gaussian:sigma_deg=2"),
     ("body", "gaussian:sigma_m=0.05"),
@@ -28,7 +30,7 @@ CASES = [
 
 @pytest.fixture(scope="module")
 def mask(tmp_path_factory):
-    return untrained_mask(tmp_path_factory.mktemp("mask") / "mask.npz")
+    return WeightFiles(untrained_mask(tmp_path_factory.mktemp("mask") / "mask.npz"))
 
 
 def rough_stream(kind, frames=1200):
@@ -51,7 +53,7 @@ def as_gaze(x_deg):
     return np.column_stack([x_deg, x_deg])[:, None].astype(float)
 
 
-@pytest.mark.parametrize(("kind", "text"), CASES)
+@pytest.mark.parametrize(("kind", "text"), [*CASES, ("gaze", "bridge"), ("body", "bridge")])
 def test_frame_by_frame_equals_the_whole_array(kind, text, mask):
     t_s, values = rough_stream(kind)
     whole = run(text, t_s, values, mask)
@@ -100,10 +102,12 @@ def test_smoothing_weighs_by_age_at_an_uneven_rate():
     assert private[3, 0, 0] == pytest.approx((0.8 * 2 + 1 * 4) / 1.8)
 
 
-@pytest.mark.parametrize("kind", ["gaze", "body"])
-def test_smoothing_is_undone_through_losses_and_uneven_times(kind):
+@pytest.mark.parametrize(
+    ("kind", "lag"), [("gaze", ""), ("body", ""), ("gaze", ",lag_deg=1"), ("body", ",lag_m=0.02")]
+)
+def test_smoothing_is_undone_through_losses_and_uneven_times(kind, lag):
     t_s, values = rough_stream(kind)
-    smoothing = parse_mechanism("smoothing:window_s=0.3", kind)
+    smoothing = parse_mechanism(f"smoothing:window_s=0.3{lag}", kind)
     private = run(str(smoothing), t_s, values)
     np.testing.assert_allclose(smoothing.counter(t_s, private), values, atol=1e-6)
 
@@ -111,6 +115,16 @@ def test_smoothing_is_undone_through_losses_and_uneven_times(kind):
 def test_temporal_holds_every_kth_frame_and_does_not_delay_it():
     private = run("temporal:period_s=0.012", np.arange(300) * 0.004, as_gaze(np.arange(300)))
     assert private[:, 0, 0].tolist() == [3 * (t // 3) for t in range(300)]
+
+
+def test_bridge_holds_gaze_and_carries_a_lost_hand_along_with_the_head():
+    gaze = run("bridge", np.arange(4), as_gaze([np.nan, 3, np.nan, 5]))
+    assert gaze[:, 0, 0].tolist() == [0, 3, 3, 5]
+    poses = np.tile(poses_of(1, 0, np.random.default_rng(0)), (2, 1, 1))
+    poses[1, :, 0] += 2
+    lost = poses.copy()
+    lost[1, 1] = np.nan
+    np.testing.assert_allclose(run("bridge", np.arange(2), lost), poses)
 
 
 def test_spatial_rounds_to_the_nearest_point():
@@ -165,7 +179,8 @@ class SpyingGenerator:
         return self.rng.gamma(shape, scale)
 
 
-def test_kaleido_never_spends_more_than_epsilon_in_a_window():
+def test_kaleido_never_spends_more_than_epsilon_in_a_window(monkeypatch):
+    monkeypatch.setattr(kaleido, "_publish", kaleido._publish.py_func)
     t_s, spy = np.arange(3000) / 200, SpyingGenerator()
     gaze = np.random.default_rng(0).uniform(-30, 30, (3000, 1, 2))
     step = parse_mechanism("kaleido:epsilon=3,window_s=0.5,radius_deg=2", "gaze").step("gaze", spy)
@@ -195,6 +210,8 @@ def test_kaleido_starts_with_planar_laplace_noise():
         ("gaze", "ldp", "does not exist"),
         ("body", "spatial:step_deg=3", "take step_m"),
         ("body", "mask", "train-mask"),
+        ("body", "dmm", "anonymizer.keras"),
+        ("body", "smoothing:window_s=1,lag_deg=1", "take lag_m"),
     ],
 )
 def test_a_bad_mechanism_is_refused_with_its_cause(kind, text, cause):
@@ -206,4 +223,4 @@ def test_a_bad_mechanism_is_refused_with_its_cause(kind, text, cause):
 def test_a_damaged_mask_is_refused(content, tmp_path):
     (tmp_path / "mask.npz").write_bytes(content)
     with pytest.raises(InputError, match="no motion mask"):
-        parse_mechanism("mask", "body", tmp_path / "mask.npz")
+        parse_mechanism("mask", "body", WeightFiles(tmp_path / "mask.npz"))

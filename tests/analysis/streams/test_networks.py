@@ -5,7 +5,7 @@ import pytest
 
 from analysis.streams import identify
 from analysis.streams.mechanisms import mask
-from analysis.streams.mechanisms.catalogue import parse_mechanism
+from analysis.streams.mechanisms.catalogue import WeightFiles, parse_mechanism
 from analysis.streams.tracks import tracks_in
 from tests.analysis.streams.people import made_up_streams, poses_of
 
@@ -39,7 +39,7 @@ def test_the_mask_that_runs_is_the_one_that_was_trained(tmp_path):
     mask.save_mask(anonymiser.weights(), tmp_path / "mask.npz")
     poses = poses_of(30, 0, np.random.default_rng(0))
     t_s = np.arange(30) * (mask.TAP_S + 1e-9)
-    mechanism = parse_mechanism("mask", "body", tmp_path / "mask.npz")
+    mechanism = parse_mechanism("mask", "body", WeightFiles(tmp_path / "mask.npz"))
     masked = mechanism.apply(t_s, poses, np.random.default_rng(5))
 
     clip = torch.from_numpy(mask.features_of(mask.geometry(poses)))[None]
@@ -55,7 +55,7 @@ def test_training_teaches_the_mask_to_use_its_noise(tmp_path, monkeypatch):
     def spread_m(steps):
         file = tmp_path / f"{steps}.npz"
         mask.save_mask(training.train_mask(tracks, steps, seed=0), file)
-        mechanism, track = parse_mechanism("mask", "body", file), tracks[0]
+        mechanism, track = parse_mechanism("mask", "body", WeightFiles(file)), tracks[0]
         runs = [
             mechanism.apply(track.t_s, track.values, np.random.default_rng(s)) for s in range(8)
         ]

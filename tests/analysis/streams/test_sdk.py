@@ -31,6 +31,15 @@ def test_a_higher_level_moves_gaze_and_head_further(use):
     assert (np.diff([np.abs(frame.head - poses[:, 0]).mean() for frame in frames]) > 0).all()
 
 
+@pytest.mark.parametrize("use", USES)
+def test_the_top_level_keeps_to_the_casual_limits_however_wild_the_motion(use):
+    t_s, gaze, poses = recording()
+    gaze, head = 4 * gaze, poses[:, 0] * [30, 1, 30, 1, 1, 1, 1]
+    frame = Privatizer(use, 100)(t_s, gaze, head)
+    assert np.linalg.norm(frame.gaze - gaze, axis=1).max() <= 2
+    assert np.linalg.norm((frame.head - head)[:, :3], axis=1).max() <= 0.21
+
+
 def test_only_what_was_given_comes_back_and_the_input_is_untouched():
     gaze = np.array([3.2, -1.4])
     frame = Privatizer()(0.0, gaze=gaze)

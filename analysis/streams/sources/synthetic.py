@@ -1,0 +1,132 @@
+"""The user's tables or dataset, as synthetic recordings that groups share."""
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from analysis.dataset.sample_events import events_of_samples
+from analysis.dataset.schema import EVENT_TABLES, TABLES
+from analysis.dataset.store import load_dataset, save_dataset
+from analysis.dataset.tables import Dataset
+from analysis.dataset.tidy import write_samples
+from analysis.streams.sources import tables
+from analysis.streams.sources.datasets import screen_of, trials_in
+from analysis.streams.sources.files import expand, refuse_existing
+from analysis.streams.sources.options import ReadOptions
+from analysis.streams.sources.pixels import to_px
+from analysis.streams.sources.private_dataset import (
+    STIMULUS_TABLES,
+    event_settings,
+    refuse_used_folder,
+)
+from analysis.streams.synthesis import Shared, k_same_table, synthesise
+from analysis.streams.tracks import Track
+from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.versions import versions
+from stimuli_tools.geometry import Screen
+
+_SHOWN = ["task", "kind", "stimulus", "aoi_set"]
+"""Trials that agree in these are one recording. Their numbers would give a person's order."""
+
+
+def write_k_same(
+    paths: Sequence[Path], out: Path, k: int, options: ReadOptions, seed: int | None
+) -> list[str]:
+    """Write one table or dataset, and return what the user should know."""
+    files = expand(paths)
+    if len(files) == 1 and files[0].is_dir():
+        return _write_dataset(load_dataset(files[0]), out, k, seed)
+    if odd := [file for file in files if file.is_dir() or file.suffix.lower() == ".bsor"]:
+        raise InputError(f"{odd[0]}: groups are made from tables, or from one dataset by itself.")
+    # One table, since which files there are would tell who has which recording.
+    target = out if out.suffix else out / "synthetic.csv"
+    refuse_existing(target)
+    tables.check_target(target)
+    read = [tables.read_file(file, options) for file in files]
+    private, made = k_same_table(pd.concat(file.ours for file in read), k, seed, str(paths[0]))
+    private = tables.in_their_units(private, options).assign(
+        t_s=private["t_ms"] / 1000, gaze_valid=1
+    )
+    names = {"subject": "subject", "recording": "recording"}
+    for file in read:
+        names |= file.names
+    kept = [ours for ours in names if ours in private]
+    tables.write_table(private[kept].rename(columns=names), target)
+    return made.statement()
+
+
+def _write_dataset(dataset: Dataset, out: Path, k: int, seed: int | None) -> list[str]:
+    screen, settings = screen_of(dataset), event_settings(dataset)
+    refuse_used_folder(out)
+    excluded = dataset.participants.loc[dataset.participants["excluded"].fillna(False)]
+    people = sorted(set(dataset.sample_files) - set(excluded["participant"]))
+    shown, tracks = _viewings(dataset, people, screen)
+    made = synthesise(tracks, people, k, seed, str(dataset.folder))
+    trials = shown.loc[list(made.recordings[0])]
+    trials = trials.assign(
+        trial=trials.groupby("task").cumcount() + 1,
+        rate_hz=[round(1 / shared.t_s[1]) for shared in made.recordings[0].values()],
+    )
+    frames = np.array([len(shared.t_s) for shared in made.recordings[0].values()])
+    trials["stimulus_duration_ms"] = 1000 * frames / trials["rate_hz"]
+    parts: dict[str, list[pd.DataFrame]] = {name: [] for name in ("trials", *EVENT_TABLES.values())}
+    with tempfile.TemporaryDirectory() as scratch:
+        files = {who: Path(scratch, f"{number}.parquet") for number, who in enumerate(people)}
+        for group, recordings in zip(made.groups, made.recordings, strict=True):
+            samples = _samples(recordings, trials, screen)
+            own = events_of_samples(samples, screen, settings) | {"trials": trials}
+            for who in group:
+                write_samples(samples.assign(participant=who), files[who])
+                for name, table in own.items():
+                    parts[name].append(table.assign(participant=who))
+        kept = {name: pd.concat(own) for name, own in parts.items()}
+        kept |= {name: dataset.tables[name][list(TABLES[name])] for name in STIMULUS_TABLES}
+        kept["placements"] = kept["placements"].query("stimulus in @trials.stimulus")
+        kept["participants"] = pd.DataFrame({"participant": people})
+        provenance = {"command": "gazelab streams privatize", "k": k, "versions": versions()}
+        changes = {
+            "simulated": True,
+            "provenance": provenance | {"events": settings.model_dump()},
+            "notes": tuple(made.statement()[::2]),
+        }
+        info = dataset.info.model_copy(update=changes)
+        save_dataset(Dataset.from_tables(info, kept, files, dataset.folder), out)
+    return [
+        *made.statement(),
+        "Of a dataset, only the IDs, the stimuli and gaze during them pass: no ratings, answers or "
+        "order of trials, and no excluded participant. The copy is marked as simulated.",
+    ]
+
+
+def _viewings(
+    dataset: Dataset, people: Sequence[str], screen: Screen
+) -> tuple[pd.DataFrame, list[Track]]:
+    """What each recording showed, by its name, and everybody's gaze during the stimulus."""
+    trials = dataset.trials.dropna(subset="stimulus").sort_values("trial")
+    again = trials.groupby(["participant", *_SHOWN], dropna=False).cumcount().rename("again")
+    numbers = trials.groupby([*(trials[name] for name in _SHOWN), again], dropna=False).ngroup()
+    trials = trials.assign(name=numbers.astype(str))
+    names = trials.set_index(["participant", "task", "trial"])["name"].to_dict()
+    tracks = []
+    for who in people:
+        samples = dataset.samples(who).query("phase == 'stimulus'")
+        t_s = samples["time_ms"].to_numpy(float) / 1000
+        tracks += [
+            Track(who, names[who, *trial.key], t_s[trial.rows], trial.gaze_deg)
+            for trial in trials_in(samples, screen)
+            if (who, *trial.key) in names
+        ]
+    return trials.drop_duplicates("name").set_index("name")[_SHOWN], tracks
+
+
+def _samples(recordings: dict[str, Shared], trials: pd.DataFrame, screen: Screen) -> pd.DataFrame:
+    parts = []
+    for name, shared in recordings.items():
+        x_px, y_px = np.array(to_px(screen, shared.streams["gaze"]), np.float32)
+        key = {"participant": "", **trials.loc[name, ["task", "trial"]], "phase": "stimulus"}
+        times = dict.fromkeys(("time_ms", "tracker_ms"), 1000 * shared.t_s)
+        parts.append(pd.DataFrame(key | times | {"left_x_px": x_px, "left_y_px": y_px}))
+    return pd.concat(parts, ignore_index=True)

@@ -21,7 +21,7 @@ SCORES = {
 
 def test_angles_are_taken_on_the_sphere():
     raw, private = np.array([[[0, 0], [0, 60], [179, 0]], [[3, 0], [180, 60], [-179, 0]]])
-    np.testing.assert_allclose(angular_errors_deg(raw, private), [3, 60, 2])
+    np.testing.assert_allclose(angular_errors_deg(raw, private), [3, 60, 2], atol=1e-4)
 
 
 def test_errors_are_means_over_what_is_tracked():

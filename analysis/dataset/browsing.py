@@ -6,14 +6,15 @@ from functools import cache, lru_cache
 from pathlib import Path
 from threading import Lock
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from pyarrow import csv
 
-from analysis.dataset.schema import TABLES, TRIAL_KEY
-from analysis.dataset.tables import Dataset, conform
+from analysis.dataset.schema import DTYPE_OF_TYPE, TABLES, TRIAL_KEY
+from analysis.dataset.tables import Dataset
 from stimuli_tools.common.csv_text import guard, unguard
 from stimuli_tools.common.errors import InputError
 
@@ -41,15 +42,19 @@ class Events:
             return {name: self._table(name) for name in LARGE_TABLES}
 
     def fill(self, dataset: Dataset) -> Dataset:
-        """A selection from `load_outline`, with the events and messages of its trials."""
+        """A dataset from `load_outline`, with the events and messages of its trials."""
+        keys = pa.table(
+            {
+                name: pa.array(map(guard, dataset.trials[name]), pa.string())
+                for name in TRIAL_KEY[:2]
+            }
+            | {"trial": pa.array(dataset.trials["trial"], pa.int32())}
+        )
         tables = {}
         for name, table in self.load().items():
-            for column in ("participant", "trial"):  # This narrows it down, and pandas is exact.
-                wanted = dataset.trials[column].unique().tolist()
-                cells = list(map(guard, wanted)) if column == "participant" else wanted
-                table = table.filter(pc.is_in(table[column], pa.array(cells)))
-            parts = [_of_trials(batch, dataset.trials) for batch in _batches(table)]
-            tables[name] = conform(name, pd.concat(parts))
+            for column in TRIAL_KEY:  # This narrows it down, and the join is exact.
+                table = table.filter(pc.is_in(table[column], keys[column]))
+            tables[name] = _as_in_dataset(name, _of_trials(table, keys))
         return replace(dataset, **tables)
 
     def _read(self, name: str) -> pa.Table:
@@ -96,15 +101,23 @@ def _row_groups(path: Path, _changed_ns: int) -> dict[tuple[str, int], list[int]
     return groups
 
 
-def _batches(table: pa.Table, rows: int = 100_000) -> list[pa.Table]:
-    return [table.slice(start, rows) for start in range(0, table.num_rows or 1, rows)]
+def _of_trials(table: pa.Table, keys: pa.Table) -> pa.Table:
+    table = table.cast(
+        pa.schema(f.with_type(pa.string()) if f.type == _TEXT else f for f in table.schema)
+    )
+    if len(keys) == 1:
+        return table
+    # A join keeps no order, and that of events without times is all that is known of them.
+    numbered = table.append_column("row", pa.array(np.arange(len(table))))
+    return numbered.join(keys, TRIAL_KEY, join_type="left semi", use_threads=False).sort_by("row")
 
 
-def _of_trials(table: pa.Table, trials: pd.DataFrame) -> pd.DataFrame:
-    texts = [field.name for field in table.schema if field.type == _TEXT]
-    plain = pa.schema(f.with_type(pa.string()) if f.name in texts else f for f in table.schema)
-    rows = table.cast(plain).to_pandas()
-    for name in texts:
-        if guarded := [text for text in rows[name].dropna().unique() if unguard(text) != text]:
-            rows[name] = rows[name].replace(guarded, list(map(unguard, guarded)))
-    return rows.merge(trials[TRIAL_KEY], on=TRIAL_KEY)
+def _as_in_dataset(name: str, table: pa.Table) -> pd.DataFrame:
+    """With the columns and types that `conform` gives, which is too slow for a single trial."""
+    columns = {}
+    for column, spec in TABLES[name].items():
+        cells = table[column].to_pylist() if column in table.column_names else [None] * len(table)
+        if spec.type == "string":
+            cells = [text and unguard(text) for text in cells]
+        columns[column] = pd.array(cells, DTYPE_OF_TYPE[spec.type])
+    return pd.DataFrame(columns)

@@ -19,7 +19,7 @@ COMMANDS = {
     "Set up": ["demo", "init", "stimuli", "power", "preview", "check"],
     "Record": ["run", "simulate", "status", "merge"],
     "Put right": ["exclude", "note", "amend", "withdraw"],
-    "Analyse": ["export", "import_", "analyze", "predict"],
+    "Analyse": ["export", "import_", "view", "analyze", "predict"],
     "Protect": ["release", "validation", "streams"],
 }
 

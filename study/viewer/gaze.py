@@ -1,0 +1,120 @@
+"""One trial to replay, and the heat maps of one stimulus."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel, Field
+
+from analysis.dataset.browsing import LARGE_TABLES, trial_samples
+from analysis.dataset.schema import TRIAL_KEY
+from analysis.dataset.tables import Dataset
+from analysis.features.maps import gaze_map
+from stimuli_tools.common.errors import InputError
+from stimuli_tools.geometry import Rect
+from study.viewer.overview import columns_of
+from study.viewer.source import Snapshot, Source
+
+MAX_GROUPS = 24
+_MAP_CELLS = 160
+"""Along the longer side."""
+
+
+class Key(BaseModel):
+    """One trial."""
+
+    participant: str
+    task: str
+    trial: int = Field(ge=0, lt=2**31)
+
+
+class Group(BaseModel):
+    """Some trials that are shown together."""
+
+    label: str = ""
+    trials: list[Key] = Field(min_length=1)
+
+
+class Groups(BaseModel):
+    """The trials of one stimulus, or with None of any."""
+
+    stimulus: str | None = None
+    groups: list[Group] = Field(min_length=1, max_length=MAX_GROUPS)
+
+
+def selection(now: Snapshot, keys: list[Key]) -> Dataset:
+    data = now.select(pd.DataFrame(key.model_dump() for key in keys))
+    if data.trials.empty:
+        raise InputError("The dataset has no such trial. It may have been made again since.")
+    return data
+
+
+def trial(source: Source, key: Key) -> dict[str, Any]:
+    """All that was recorded. Each column of the samples is little-endian float32."""
+    now = source.now()
+    data = selection(now, [key])
+    samples = trial_samples(data, key.participant, key.task, key.trial)
+    samples = pd.DataFrame({"phase": [], "time_ms": []}) if samples is None else samples
+    numbers = samples.filter(regex="^(time_ms$|left_|right_)").dropna(axis="columns", how="all")
+    starts = np.diff(pd.factorize(samples["phase"])[0], prepend=-2) != 0
+    return {
+        "scene": _scene(now, data),
+        "eye": source.measured(data).eye[0],
+        "samples": {name: column.to_numpy("<f4").tobytes() for name, column in numbers.items()},
+        "phases": columns_of(samples.loc[starts, ["phase", "time_ms"]]),
+        **{name: columns_of(data.tables[name][kept]) for name, kept in LARGE_TABLES.items()},
+    }
+
+
+def heat_maps(source: Source, asked: Groups) -> dict[str, Any]:
+    """Each group's share of its fixation time in each cell of the view, as float32."""
+    now = source.now()
+    data = selection(now, [key for group in asked.groups for key in group.trials])
+    fixations = source.measured(data).fixations
+    scene = _scene(now, data)
+    view = scene["view"] = _around(scene["placements"]) or scene["view"]
+    size = [max(1, round(_MAP_CELLS * side / max(view[2:]))) for side in view[2:]]
+    maps = []
+    for group in asked.groups:
+        own = fixations.merge(pd.DataFrame(key.model_dump() for key in group.trials), on=TRIAL_KEY)
+        x, y = (own["x_px"] - view.x_px) / view.width_px, (own["y_px"] - view.y_px) / view.height_px
+        count = (x.between(0, 1) & y.between(0, 1)).sum()
+        share = gaze_map(x, y, own["duration_ms"].fillna(1), (size[0], size[1]), blur=0.025)
+        maps.append({"fixations": count, "share": (share * bool(count)).astype("<f4").tobytes()})
+    return {"scene": scene, "size": size, "maps": maps}
+
+
+def _scene(now: Snapshot, data: Dataset) -> dict[str, Any]:
+    """What all trials of `data` had on the screen, in its pixels."""
+    stimulus, aoi_set = (_shared(data.trials[name]) for name in ("stimulus", "aoi_set"))
+    backdrops = now.backdrops
+    placements = [
+        {
+            "image": row.image,
+            "rect": Rect(row.x_px, row.y_px, row.width_px, row.height_px),
+            "has_file": row.image in now.image_files,
+        }
+        for row in backdrops.placed(stimulus).itertuples()
+    ]
+    screen = data.info.screen
+    size_px = (screen.width_px, screen.height_px) if screen else data.info.resolution_px
+    looks = data.fixations[["x_px", "y_px"]].dropna().to_numpy()
+    guess = _around(placements) or _around([{"rect": (*xy - 50, 100, 100)} for xy in looks])
+    return {
+        "view": Rect(0, 0, *size_px) if size_px else guess or Rect(0, 0, 1024, 768),
+        "screen_is_known": bool(size_px),
+        "placements": placements,
+        "areas": backdrops.areas(stimulus, aoi_set),
+    }
+
+
+def _shared(values: pd.Series) -> str | None:
+    return values.iloc[0] if values.notna().all() and values.nunique() == 1 else None
+
+
+def _around(placements: list[dict[str, Any]]) -> Rect | None:
+    if not placements:
+        return None
+    boxes = np.array([placement["rect"] for placement in placements])
+    corner = boxes[:, :2].min(axis=0)
+    return Rect(*corner, *np.maximum((boxes[:, :2] + boxes[:, 2:]).max(axis=0) - corner, 1))

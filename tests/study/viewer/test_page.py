@@ -1,0 +1,235 @@
+"""Each job of the viewer, as a user does it in Chromium."""
+
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+import analysis
+import study as gazelab_study
+from analysis.dataset.drawn_areas import read_drawings
+from analysis.dataset.store import save_dataset
+from study.export import export_study
+from study.simulation import simulate_cohort
+from tests.lab_folders import contents
+
+ON_PAGE = """(board, [x, y]) => {
+  const point = new DOMPoint(x, y).matrixTransform(board.getScreenCTM());
+  return [point.x, point.y];
+}"""
+PIXELS = """(canvas, colour) => {
+  const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+  const found = [];
+  for (let n = 0; n < data.length; n += 4) {
+    if (colour.every((value, channel) => data[n + channel] === value)) {
+      found.push([n / 4 % canvas.width, Math.floor(n / 4 / canvas.width)]);
+    }
+  }
+  return [canvas.width, canvas.height, found];
+}"""
+BLUE = [0, 0x72, 0xB2]
+
+
+def drag(page, start_px, end_px):
+    page.mouse.move(*page.locator(".board").evaluate(ON_PAGE, start_px))
+    page.mouse.down()
+    page.mouse.move(*page.locator(".board").evaluate(ON_PAGE, end_px), steps=2)
+    page.mouse.up()
+
+
+def name_it(page, name, category=""):
+    page.keyboard.type(name)
+    page.keyboard.press("Tab")
+    page.keyboard.type(f"{category}\n")
+    saved(page)
+
+
+def saved(page):
+    expect(page.get_by_text("Saved", exact=True)).to_be_visible()
+
+
+def test_gaze_is_replayed_where_it_was_and_keys_step_through_trials(view, recorded):
+    data = analysis.load_dataset(recorded.root)
+    fixations = data.fixations.query(
+        "participant == 'sim001' and task == 'search' and trial == 2 and phase == 'stimulus' "
+        "and eye == 'right'",
+        engine="python",
+    )
+    longest = fixations.loc[fixations["duration_ms"].idxmax()]
+    time_ms = round(longest["start_ms"] + longest["duration_ms"] / 2)
+    where = f"replay?participant=sim001&task=search&trial=2&eye=right&t={time_ms}"
+    page = view(recorded.root, where)
+    page.keyboard.press("z")
+    width, height, blue = page.locator(".stage canvas").evaluate(PIXELS, BLUE)
+    zoom = height / 768
+    seen_px = (np.median(blue, axis=0) - [(width - 1024 * zoom) / 2, 0]) / zoom
+    assert seen_px == pytest.approx(longest[["x_px", "y_px"]].to_numpy(float), abs=12)
+
+    page.keyboard.press("Space")
+    expect(page.locator(".clock")).not_to_have_text(f"{time_ms} ms")
+    page.keyboard.press("ArrowDown")
+    expect(page.locator("h2")).to_have_text("sim001, search trial 3")
+    page.get_by_label("Filter by").select_option("kind")
+    page.get_by_label("Value").fill("attention")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("of 4 trials")).to_be_visible()
+    page.keyboard.press("s")
+    with page.expect_download() as download:
+        page.get_by_role("button", name="SVG").click()
+    assert "(simulated data)" in download.value.path().read_text(encoding="utf-8")
+
+
+def test_the_worst_trial_comes_first_and_once_excluded_leaves_the_next_report(view, recorded):
+    trials = analysis.load_dataset(recorded.root).trials
+    worst = trials[trials["kind"] == "main"].index[-1]
+    trials.loc[worst, "data_loss"] = 0.39  # Just within the limit, and worse than any accuracy.
+    trials.to_csv(recorded.data / "trials.csv", index=False)
+    with pytest.warns(UserWarning, match="edited"):
+        save_dataset(analysis.load_dataset(recorded.root), recorded.data)
+    page = view(recorded.root)
+    first = page.locator("table").nth(1).locator("tbody tr").first
+    expect(first).to_contain_text("39.0%")
+    first.click()
+    expect(page.locator(".clock")).to_be_visible()
+    page.keyboard.press("x")
+    page.keyboard.type("sneezed\n")
+    expect(page.get_by_text("Excluded: sneezed")).to_be_visible()
+    outcome = gazelab_study.analyze(recorded.root, only="quality")
+    assert "keeps 7 of 8 main trials" in outcome.summary[0]
+    assert "sneezed" in outcome.report.read_text(encoding="utf-8")
+    assert export_study(recorded).dataset.trials["operator_exclusion"][worst] == "sneezed"
+
+
+def test_a_drawn_area_gets_the_dwell_of_the_fixations_in_it(view, recorded):
+    data, sessions = analysis.load_dataset(recorded.root), contents(recorded.sessions)
+    trial = data.trials.query("task == 'free_viewing' and kind == 'main'").iloc[0]
+    placed = data.placements.set_index("stimulus").loc[trial["stimulus"]]
+    width, height = data.images.set_index("image").loc[placed["image"], ["width_px", "height_px"]]
+    page = view(recorded.root, f"areas?image={placed['image']}")
+    trial["eye"] = analysis.trial_table(data)["eye"][trial.name]
+    own = data.fixations.query(
+        "participant == @trial.participant and task == @trial.task and trial == @trial.trial "
+        "and phase == 'stimulus' and eye == @trial.eye",
+        engine="python",
+    )
+    x = (own["x_px"] - placed["x_px"]) * width / placed["width_px"]
+    y = (own["y_px"] - placed["y_px"]) * height / placed["height_px"]
+    edge = int(np.sort(x)[:2].mean())
+    page.keyboard.press("r")
+    drag(page, [-5, -5], [edge, int(height) + 5])
+    name_it(page, "left part", "half")
+    drawn = read_drawings(recorded.root)[placed["image"]].areas[-1]
+    assert (drawn.name, drawn.width_px) == ("left part", pytest.approx(edge, abs=1))
+    inside = x.between(0, drawn.width_px) & y.between(0, height)
+    assert 0 < inside.sum() < len(own)
+
+    page.keyboard.press("1")
+    page.get_by_role("button", name="Export").click()
+    expect(page.locator("#toast")).to_have_text("Exported.")
+    areas = analysis.area_table(analysis.load_dataset(recorded.root))
+    row = areas[
+        (areas["aoi"] == "left part") & (areas["participant"] == trial["participant"])
+    ].iloc[0]
+    assert (row["category"], row["dwell_ms"]) == ("half", own["duration_ms"][inside].sum())
+    assert contents(recorded.sessions) == sessions
+
+
+def test_areas_are_drawn_moved_and_undone_before_any_session(view, study):
+    page = view(study.root, "areas")
+    image = page.locator("h2").inner_text()
+
+    def drawn():
+        saved(page)
+        return {area.name: area for area in read_drawings(study.root)[image].areas}
+
+    page.keyboard.press("p")
+    for corner in ([20, 20], [80, 20], [50, 70], [20, 20]):
+        drag(page, corner, corner)
+    name_it(page, "roof")
+    drag(page, [50, 35], [60, 55])
+    corners = np.ravel(drawn()["roof"].points_px)
+    assert corners == pytest.approx([30, 40, 90, 40, 60, 90], abs=2)
+    page.keyboard.press("Delete")
+    assert "roof" not in drawn()
+    page.keyboard.press("Control+z")
+    page.keyboard.press("Control+z")
+    assert drawn()["roof"].y_px == pytest.approx(20, abs=1)
+
+    page.keyboard.type("e\ndot\n")
+    page.get_by_label("width").fill("12")  # 4.7 mm at 700 mm are 0.38°.
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("Smaller than the tracker's accuracy of 0.50°")).to_be_visible()
+    expect(page.locator(".list button[aria-current]")).to_contain_text("0.4° ×")
+    assert drawn()["dot"].shape == "ellipse"
+    simulate_cohort(study, 1)  # No session is refused for it.
+
+
+def test_two_tabs_cannot_overwrite_each_other_unnoticed(view, example):
+    first, second = view(example, "areas"), view(example, "areas")
+    first.keyboard.type("r\nfirst\n")
+    saved(first)
+    second.keyboard.type("r\nsecond\n")
+    expect(second.get_by_role("alert")).to_contain_text("changed elsewhere")
+    assert read_drawings(example)["scene01"].areas[-1].name == "first"
+    second.get_by_role("button", name="Keep mine").click()
+    saved(second)
+    assert read_drawings(example)["scene01"].areas[-1].name == "second"
+
+
+def test_users_text_stays_text_and_what_is_missing_is_said(view, tmp_path):
+    name, data = "=<img src=x>&#,é", analysis.example_dataset()
+    tables = {key: table.replace(["p01", "disc"], name) for key, table in data.tables.items()}
+    save_dataset(replace(data, **tables), tmp_path / "d")
+    page = view(tmp_path / "d")
+    expect(page.get_by_text("no validations and no samples")).to_be_visible()
+    page.get_by_role("link", name=name).first.click()
+    expect(page.locator(".split h2")).to_have_text(f"{name}, viewing trial 1")
+    expect(page.locator(".legend")).to_contain_text("scene01 is missing. There are no samples")
+    page.keyboard.press("x")
+    page.get_by_role("button", name="drift").click()
+    expect(page.get_by_text("Excluded: drift")).to_be_visible()
+    page.get_by_role("link", name="scene01").click()
+    page.get_by_label("Split by").select_option("condition")
+    expect(page.locator("figcaption")).to_contain_text("condition plain 7 trials")
+    page.get_by_label("Split by").select_option("participant")
+    expect(page.locator("figure")).to_have_count(7)
+    page.keyboard.press("Escape")
+    page.keyboard.press("4")
+    expect(page.locator(".board")).to_contain_text(name)
+    expect(page.locator("img")).to_have_count(0)
+
+
+def start_session(study, participant):
+    command = [sys.executable, "-m", "tests.viewer_lab", study.root, participant]
+    return subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0)
+
+
+def test_a_running_session_appears_and_a_killed_one_shows_as_interrupted(view, study):
+    page = view(study.root, "session")
+    expect(page.get_by_text("No session yet")).to_be_visible()
+    state, caption = page.locator(".live .badge"), page.locator(".now figcaption")
+    with start_session(study, "P01") as session:
+        try:
+            session.stdin.write(b"\n" * 3)
+            expect(caption).to_contain_text("trial 3, stimulus")
+            expect(state).to_have_text("running")
+            expect(page.locator(".tile").first).to_contain_text("2 of 8")
+            for _ in range(30):  # Gaze shows only while new samples come.
+                session.stdin.write(b"\n")
+                page.wait_for_timeout(400)
+                if blue := page.locator(".now canvas").evaluate(PIXELS, BLUE)[2]:
+                    break
+            assert blue
+        finally:
+            session.kill()
+    expect(state).to_have_text("interrupted")
+
+    with start_session(study, "P02") as session:
+        expect(page.locator("h2")).to_have_text("P02")
+    assert session.returncode == 0
+    expect(state).to_have_text("complete")
+    expect(page.get_by_text("Quality sheet")).to_be_visible()
+    expect(page.locator(".tile").first).to_contain_text("8 of 8")

@@ -1,0 +1,75 @@
+"""A browser for the viewer, and a mock session without a window for it to watch."""
+
+import shutil
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+from protocols.clock import VirtualClock
+from protocols.display.base import WindowlessDisplay
+from protocols.recorder import Recorder
+from protocols.session import Session
+from protocols.tracker.base import Bench
+from protocols.tracker.software import SoftwareTracker
+from stimuli_tools.catalogue import load_catalogue
+from study.enrolment import enrol
+from study.folder import Study
+from study.locks import holding
+from study.mock_lab import seat_observer
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+LAPTOP = {"width": 1366, "height": 680}
+_OFFLINE = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--no-proxy-server",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
+
+
+@contextmanager
+def chromium():
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=_OFFLINE)
+        yield browser
+        browser.close()
+
+
+class PacedDisplay(WindowlessDisplay):
+    """Lets time jump, except in a stimulus, after each frame of which it calls `pace(number)`."""
+
+    def __init__(self, pace):
+        super().__init__(VirtualClock())
+        self.pace, self.stimuli, self.is_up = pace, 0, False
+
+    def wait(self, until_ms):
+        if not self.is_up:
+            return super().wait(until_ms)
+        self.clock.sleep(1000 / 60)
+        return self.pace(self.stimuli)
+
+
+def run_paced(study, participant, pace):
+    """As ``gazelab run --tracker mock --autopilot`` does, with the link's log."""
+    display = PacedDisplay(pace)
+
+    class Telling(Recorder):
+        def message(self, text):
+            if text.startswith("PHASE"):
+                display.is_up = text == "PHASE stimulus"
+                display.stimuli += display.is_up
+            return super().message(text)
+
+    with holding(study, participant):
+        (session,) = enrol(study, load_catalogue(study.stimuli), {participant: participant}, "mock")
+        stage, gaze = seat_observer(study, session, display, autopilot=True)
+        bench = Bench(study.rig.tracker, study.rig.screen, display.clock, session.folder, gaze)
+        recorder = Telling(SoftwareTracker(bench), session)
+        Session(study.settings, study.stimuli, session, stage, recorder).run({})
+
+
+if __name__ == "__main__":
+    # From the third stimulus on, each frame waits for a line. Once the input ends, none does.
+    run_paced(Study(Path(sys.argv[1])), sys.argv[2], lambda n: n >= 3 and sys.stdin.readline())

@@ -108,7 +108,10 @@ def _trial_events(run: Run, trial_type: str | None, note: Note) -> UserTable | N
     if not files:
         return None
     events = read_table(files[-1], expect=["onset", "duration"], note=note)
-    events = events.rows((events.numbers("duration") > 0) & events.numbers("onset").notna())
+    is_trial = (events.numbers("duration") > 0) & events.numbers("onset").notna()
+    if len(is_trial) and not is_trial.any() and not trial_type:
+        note(f"{events.path}: no row has a duration, so none is a trial. If they are, fill it in.")
+    events = events.rows(is_trial)
     types = events.text.get("trial_type", pd.Series(index=events.text.index, dtype="str"))
     if trial_type:
         chosen = types.str.casefold() == trial_type.casefold()
@@ -133,16 +136,28 @@ def _event_times(run: Run, events: UserTable, physio: Physio) -> tuple[pd.Series
     """Each event's onset on the tracker's clock, and its duration, in ms."""
     fields = run.sidecar(run.path, "events")
     onsets, time_ms = events.numbers("onset"), physio.samples.index
-    readings = [physio.zero_ms + 1000 * onsets, 1000 * onsets, physio.ms_per_unit * onsets]
+    readings = {
+        "StartTime": physio.zero_ms + 1000 * onsets,
+        "the tracker's clock, in s": 1000 * onsets,
+        "the tracker's clock": physio.ms_per_unit * onsets,
+    }
+    start_time = (time_ms[0] - physio.zero_ms) / 1000
+    if np.isclose(time_ms[0], [1000 * start_time, physio.ms_per_unit * start_time]).any():
+        # Some converters give the first timestamp as StartTime.
+        readings["a clock that starts at the first sample"] = time_ms[0] + 1000 * onsets
+    counts = {n: ms.between(time_ms[0] - 1000, time_ms[-1]).sum() for n, ms in readings.items()}
+    best = "StartTime"
     if on_device := fields.get("OnsetSource", MISSING) != MISSING:
-        readings = [*readings[1:], readings[0]]
-    counts = [start_ms.between(time_ms[0] - 1000, time_ms[-1]).sum() for start_ms in readings]
-    best = int(np.argmax(counts)) if on_device or not counts[0] else 0
-    if best and not on_device:
-        events.note(f"{events.path}: its onsets fit only the tracker's clock, and were taken so.")
-    described = fields.get("duration")
-    in_ms = isinstance(described, dict) and described.get("Units") == "ms"
-    return readings[best].round(4), events.numbers("duration") * (1 if in_ms else 1000)
+        counts[best] = counts.pop(best)  # The last choice among equals.
+    if on_device or not counts[best]:
+        best = max(counts, key=counts.__getitem__)
+    if best != "StartTime" and not on_device:
+        events.note(f"{events.path}: its onsets fit only {best}, and were taken so.")
+    described, durations = fields.get("duration"), events.numbers("duration")
+    ms_per_unit = 1.0 if isinstance(described, dict) and described.get("Units") == "ms" else 1000.0
+    if best == "the tracker's clock" and 1000 * durations.median() > time_ms[-1] - time_ms[0]:
+        ms_per_unit = physio.ms_per_unit
+    return readings[best].round(4), durations * ms_per_unit
 
 
 def _spans(

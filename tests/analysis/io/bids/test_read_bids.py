@@ -67,6 +67,8 @@ def bids(tmp_path):
         {"events": on_device(7.9, 8.8), "of_events": {"OnsetSource": "timestamp"}},
         {"events": on_device(7900, 8800), "of_events": {"OnsetSource": "timestamp"}},
         {"events": on_device(7.9, 8.8)},
+        {"events": on_device(7900, 8800).replace("0.9", "900")},
+        {"events": on_device(0.9, 1.8), "StartTime": 7000},
     ],
 )
 def test_any_units_and_origin_give_the_same_gaze(bids, tmp_path, how):
@@ -97,6 +99,11 @@ def test_a_screen_that_cannot_be_used_is_explained(bids, tmp_path):
     info = run_import(tmp_path / "data", bids(screen={"ScreenDistance": "n/a"})).info
     assert info.screen is None
     assert "no usable ScreenDistance" in info.notes[0]
+
+
+def test_events_without_durations_are_pointed_out(bids, tmp_path):
+    data = run_import(tmp_path / "data", bids(EVENTS.replace("\t0.9", "\tn/a")))
+    assert "no row has a duration" in data.info.notes[0]
 
 
 def test_events_within_others_need_a_choice(bids, tmp_path):

@@ -18,10 +18,12 @@ from stimuli_tools.common.notes import Note, some
 Timeline = list[tuple[float, str]]
 Matcher = Callable[[str], object]
 
+VARIABLE = r"(?:(?:!V\s+)?TRIAL_VAR|(?i:var))\s+"
+"""How Data Viewer's and OpenSesame's messages with a trial's variable begin."""
 _is_trial_start = re.compile(rf"{messages.TRIAL_START}(?![A-Za-z_])").match
 _is_trial_end = re.compile(rf"{messages.TRIAL_END}\b").match
 _is_aborted = re.compile(rf"{messages.TRIAL_END}\s+-").match
-_is_variable = re.compile(r"(?:!V\s+TRIAL_VAR|var)\s+(\S+)").match
+_is_variable = re.compile(VARIABLE + r"(\S+)").match
 _is_drift_check = re.compile(r"DRIFTCORRECT|drift[ _]?(check|correct)", re.IGNORECASE).match
 _LEAD_MS = 100
 """Scripts send what belongs to a stimulus up to this long before its start message."""
@@ -90,7 +92,12 @@ def _without_false_starts(recording: Recording, cuts: list[Cut], note: Note) -> 
         if cut.trial_id != following.trial_id:
             return False
         checks = [any(map(_is_drift_check, texts(each))) for each in (cut, following)]
-        return (following.finished and not cut.finished) or checks == [True, False]
+        has_variables = [any(map(_is_variable, texts(each))) for each in (cut, following)]
+        return (
+            (following.finished and not cut.finished)
+            or checks == [True, False]
+            or has_variables == [False, True]
+        )
 
     kept: list[Cut] = []
     dropped = []

@@ -2,12 +2,13 @@
 
 import re
 from bisect import bisect_left, bisect_right
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from math import nan
 
-from analysis.dataset.cuts import Cut, Timeline, cut_recording
+from analysis.dataset.cuts import VARIABLE, Cut, Timeline, cut_recording
 from analysis.io.recording import Recording
 from analysis.io.segments import Segment
 from stimuli_tools.common import messages
@@ -17,7 +18,9 @@ from stimuli_tools.common.notes import Note, warn
 _is_sync = re.compile(r"SYNCTIME(\s|$)").match
 _is_phase = re.compile(rf"{messages.PHASE} (\S+)").fullmatch
 _is_calibration = re.compile(r"!CAL|VALIDATE\s").match
-_OPENSESAME_VARIABLE = re.compile(r"^var\s")
+_VARIABLE = re.compile(f"^{VARIABLE}")
+_variable_names = re.compile(r"(?:!V\s+)?TRIAL_VAR_LABELS\s+(.*)").match
+_variable_values = re.compile(r"(?:!V\s+)?TRIAL_VAR_DATA\s+(.*)").match
 
 BEFORE = "before"
 """The phase that precedes a start message of the user's."""
@@ -75,6 +78,7 @@ def find_trials(
     timeline, segments = recording.timeline, _trial_segments(recording)
     encoded = recording.is_gazelab
     phased = encoded or any(text == f"{messages.PHASE} stimulus" for _, text in timeline)
+    names = next((m[1].split() for _, text in timeline if (m := _variable_names(text))), [])
     spans, unrecorded = [], []
     for cut in cut_recording(recording, segments, start_message, end_message, note):
         if not (held_by := _segments_of(cut, segments)):
@@ -88,7 +92,8 @@ def find_trials(
             phases, start_ms = with_lead(first_ms, start_ms, end_ms), first_ms
         else:
             phases = (_logged_phases if phased else _synced_phases)(lines, start_ms, end_ms)
-        variables = _variables([*cut.shared_variables, *(text for _, text in lines)], encoded)
+        texts = [*cut.shared_variables, *(text for _, text in lines)]
+        variables = _variables(texts, names, encoded)
         numbers = tuple(segment.number for segment in held_by)
         own = cut.logged or cut.lines
         logged = [line for line in timeline[own.start : own.stop] if not _is_calibration(line[1])]
@@ -102,6 +107,8 @@ def find_trials(
             f"{recording.name}: nothing was recorded during {len(unrecorded)} of its trials (the "
             f"first is '{unrecorded[0]}'), so they are left out."
         )
+    if len(spans) == 1 and not start_message:
+        _note_uncut(recording.name, spans[0], note)
     return spans
 
 
@@ -111,9 +118,23 @@ def with_lead(first_ms: float, onset_ms: float, end_ms: float) -> dict[str, tupl
     return before | {"stimulus": (onset_ms, end_ms)}
 
 
-def _variables(texts: list[str], encoded: bool) -> dict[str, str]:
-    texts = [_OPENSESAME_VARIABLE.sub(f"{messages.TRIAL_VARIABLE} ", text) for text in texts]
-    return messages.read_trial_variables(texts, encoded=encoded)
+def _variables(texts: list[str], names: list[str], encoded: bool) -> dict[str, str]:
+    """Older scripts give the `names` once, and each trial's values in one message."""
+    rows = [match[1].split() for text in texts if (match := _variable_values(text))]
+    listed = dict(zip(names, rows[-1], strict=True)) if rows and len(rows[-1]) == len(names) else {}
+    texts = [_VARIABLE.sub(f"{messages.TRIAL_VARIABLE} ", text) for text in texts]
+    return listed | messages.read_trial_variables(texts, encoded=encoded)
+
+
+def _note_uncut(source: str, only: TrialSpan, note: Note) -> None:
+    """A recording that was never stopped is one trial, which keeps each variable's last value."""
+    settings = {_VARIABLE.sub("", text) for _, text in only.messages if _VARIABLE.match(text)}
+    for name, count in Counter(text.split()[0] for text in settings).most_common(1):
+        if count > 1:
+            note(
+                f"{source} is one trial, in which '{name}' takes {count} values, and the last was "
+                "kept. If it holds several trials, name their first message with --start-message."
+            )
 
 
 def _check_clock(recording: Recording) -> None:

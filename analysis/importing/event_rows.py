@@ -6,10 +6,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from analysis.dataset.schema import TRIAL_KEY
 from analysis.importing.columns import DATA_VIEWER, ColumnMap
 from analysis.importing.gaze_columns import read_point, read_pupil, read_times
 from analysis.importing.options import ImportOptions
-from analysis.importing.plausibility import checked_durations, read_amplitudes
+from analysis.importing.plausibility import check_starts, checked_durations, read_amplitudes
 from analysis.importing.row_kinds import event_kinds, number_events, row_times
 from analysis.importing.row_trials import in_trials, read_eyes
 from stimuli_tools.common.errors import InputError
@@ -20,6 +21,7 @@ NEEDS = (
     "duration_ms. For measures by area alone, aoi can take the place of the position."
 )
 _LIKE_A_TIME = {"duration_ms": r"dur|dauer|len", "time_ms": r"time|zeit|stamp|^t(_|$)"}
+_REPEATED_SHARE = 0.75
 _NO_FIXATION_STEP_PX = 10
 """Gaze usually moves less than this between samples, and more between fixations."""
 
@@ -58,6 +60,8 @@ def read_events(
     if events["duration_ms"].isna().all():
         _check_is_countable(table, events, columns)
     numbered = number_events(table, events, options)
+    if numbered is None and (column := columns.find(table, "start_ms")):
+        check_starts(table, column, events, options)
     if numbered is None and (time_ms := row_times(table, options)) is not None:
         events["start_ms"] = events["start_ms"].fillna(time_ms)
     events = events if numbered is None else numbered
@@ -67,7 +71,7 @@ def read_events(
             events["number"].isin(events["number"].drop(table.text.index)).eq(False)
         )
         return table, events.loc[table.text.index]
-    return _without_copies(table, events.loc[table.text.index])
+    return _without_copies(table, events.loc[table.text.index], columns)
 
 
 def _position(table: UserTable, prefix: str, options: ImportOptions) -> tuple[pd.Series, pd.Series]:
@@ -139,14 +143,26 @@ def _check_is_countable(table: UserTable, events: pd.DataFrame, columns: ColumnM
     )
 
 
-def _without_copies(table: UserTable, events: pd.DataFrame) -> tuple[UserTable, pd.DataFrame]:
+def _without_copies(
+    table: UserTable, events: pd.DataFrame, columns: ColumnMap
+) -> tuple[UserTable, pd.DataFrame]:
     """Leave out rows that were pasted twice: no two events of an eye start at the same time."""
     copies = events.duplicated(keep=False) & events["start_ms"].notna()
     copies = table.text[copies].duplicated().reindex(events.index, fill_value=False).astype(bool)
+    if events["start_ms"].isna().all():
+        copies = _repeats_per_sample(table, events, columns)
     if copies.any():
         table.note(
-            f"{table.path}: rows that repeat an earlier row exactly were left out "
+            f"{table.path}: rows that repeat an earlier event exactly were left out "
             f"({copies.sum()}, the first in line {copies.idxmax()})."
         )
         return table.rows(~copies), events[~copies]
     return table, events
+
+
+def _repeats_per_sample(table: UserTable, events: pd.DataFrame, columns: ColumnMap) -> pd.Series:
+    """Without times, rows are an event's samples if most share place and duration with the last."""
+    keys = filter(None, (columns.find(table, ours) for ours in (*TRIAL_KEY, "stimulus")))
+    same = pd.concat([events[["x_px", "y_px", "duration_ms"]], table.text[list(keys)]], axis=1)
+    repeats = (same == same.shift()).all(axis=1)
+    return repeats & (repeats.sum() > _REPEATED_SHARE * events["x_px"].count())

@@ -10,7 +10,10 @@ from analysis.io.sample_table import MISSING_FROM, is_lost_mark
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.user_table import UserTable
 
-_VALID_WORDS = {"valid": True, "invalid": False, "true": True, "false": False}
+MAX_ODD_SHARE = 0.02
+"""Of samples with a damaged time or gaze, this many are left out; more are refused."""
+_VALID_WORDS = dict.fromkeys(["valid", "true", "yes"], True)
+_VALID_WORDS |= dict.fromkeys(["invalid", "false", "no"], False)
 _WORST_USABLE_CODE, _WORST_CODE = 1, 4
 """Tobii's codes run from 0 (certainly this eye) over 2 (either eye) to 4 (not found)."""
 
@@ -61,8 +64,12 @@ def read_pupil(table: UserTable, prefix: str, options: ImportOptions) -> pd.Seri
     return None
 
 
-def read_validity(table: UserTable, column: str) -> pd.Series:
-    """Whether each row is valid: by words, by 1 against 0, or by Tobii's codes from 0 to 4."""
+def read_validity(table: UserTable, column: str, is_still: pd.Series | None = None) -> pd.Series:
+    """Whether each row is valid: by words, by 1 against 0, or by Tobii's codes from 0 to 4.
+
+    `is_still` marks the rows whose position is missing or that of the row before, as lost gaze's
+    is. It tells which of 0 and 1 means lost.
+    """
     words = table.text[column].str.lower()
     if words.dropna().isin(_VALID_WORDS).all():
         return words.map(_VALID_WORDS).eq(True)
@@ -70,6 +77,15 @@ def read_validity(table: UserTable, column: str) -> pd.Series:
     if (odd := codes.notna() & ~codes.isin(range(_WORST_CODE + 1))).any():
         cause = "says no validity. Write valid or invalid, 1 or 0, or Tobii's codes from 0 to 4."
         raise table.fault(column, odd, cause)
+    if is_still is not None and set(codes.dropna()) == {0, 1}:
+        still = is_still.groupby(codes).mean()
+        if still.min() < 0.5 < still.max():
+            return codes == still.idxmin()
+        if codes.mean() < 0.5 and "validity" in column.lower():
+            table.note(
+                f"{table.path}: 0 and 1 in '{column}' were taken as Tobii's codes, by which both "
+                "are valid. If one means lost gaze, write valid and invalid instead."
+            )
     is_coded = codes.max() > 1 or ("validity" in column.lower() and codes.mean() < 0.5)
     return codes <= _WORST_USABLE_CODE if is_coded else codes == 1
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
 from analysis.dataset.schema import TABLES, TRIAL_KEY
@@ -12,6 +13,7 @@ from analysis.importing.columns import (
     ColumnMap,
     is_data_viewer,
 )
+from analysis.importing.joins import comparable
 from analysis.importing.options import ImportOptions
 from analysis.importing.row_trials import SOURCE_KEY, number_trials, task_column
 from analysis.importing.variables import read_variables, with_columns
@@ -108,7 +110,10 @@ def _named(table: UserTable, others: list[str]) -> dict[str, str]:
 
 def _differs(table: UserTable, name: str, place: pd.Series) -> pd.Series:
     """The cells that differ from the commonest value in their trial."""
-    codes = pd.Series(pd.factorize(table.text[name])[0], place.index).where(lambda code: code >= 0)
+    spelled, spellings = pd.factorize(table.text[name])
+    if len(spellings) <= _MOST_EXAMINED:  # 5 and 5.0 are one rating.
+        spelled = np.append(pd.factorize(comparable(pd.Series(spellings)))[0], -1)[spelled]
+    codes = pd.Series(spelled, place.index).where(spelled >= 0)
     differs = codes.notna() & (codes != codes.groupby(place).transform("first"))
     if not 0 < place[differs].nunique() <= _MOST_EXAMINED:
         return differs

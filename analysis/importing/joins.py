@@ -1,7 +1,10 @@
 """--trials and --participants: the user's sheets, joined to what the recordings gave."""
 
+import re
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from analysis.dataset.schema import TABLES
@@ -21,6 +24,8 @@ from stimuli_tools.common.table_rows import name_key
 from stimuli_tools.common.user_table import UserTable, read_table
 
 _NEEDS = "The sheet needs a column that says whose row it is."
+_COUNTS_FROM_ZERO = re.compile(r"\.this(Trial|Rep)?N$|^this(Trial|Rep)?N$|^count_|^live_row")
+"""The counters of PsychoPy and OpenSesame."""
 
 
 def read_sheet(path: Path, options: ImportOptions, note: Note) -> UserTable:
@@ -31,6 +36,8 @@ def read_sheet(path: Path, options: ImportOptions, note: Note) -> UserTable:
     )
     if sheet.text.empty:
         raise InputError(f"{path}: it has no rows below its header. Save it again with its data.")
+    if rating := options.columns.find(sheet, "rating"):  # PsychoPy writes None for no answer.
+        sheet = replace(sheet, text=sheet.text.replace({rating: "None"}, np.nan))
     return sheet
 
 
@@ -139,14 +146,16 @@ def _trial_names(
     remedy = f"To match the recording's TRIALID instead, add --column trial_id={column}."
     if "var_trial" in trials:
         remedy += " To match its variable 'trial', add --column trial=trial."
-    # PsychoPy and OpenSesame count from 0.
-    if from_zero := (zero := names == "0").any():
-        if pd.to_numeric(names, errors="coerce").max() >= places.max():
-            cause = f"counts from 0, and yet up to more than the recordings' {places.max()} trials."
-            raise sheet.fault(column, zero, f"{cause} {remedy}")
-        places = places - 1
-    places = places.astype("str")
+    from_zero = bool((names == "0").any() or _COUNTS_FROM_ZERO.search(column))
+    numbers = pd.to_numeric(names, errors="coerce") + from_zero
+    _check_no_doubles(trials, sheet, numbers.max())
     is_numbered = ids.str.fullmatch(r"\d+").all()
+    if is_numbered and numbers.count() > min(len(trials), places.max()):
+        places = _with_unrecorded(trials, sheet, ids.astype(float), numbers)
+    if from_zero and (beyond := numbers > places.max()).any():
+        cause = f"counts from 0, and yet up to more than the recordings' {places.max()} trials."
+        raise sheet.fault(column, beyond, f"{cause} {remedy}")
+    places = (places - from_zero).astype("str")
     is_shuffled = is_numbered and (ids.astype(float) - places.astype(float)).nunique() > 1
     if "var_trial" in trials or ((from_zero or is_shuffled) and (ids != places).any()):
         sheet.note(
@@ -154,6 +163,33 @@ def _trial_names(
             f"{int(not from_zero)}. {remedy}"
         )
     return places.where(counted, ids)
+
+
+def _check_no_doubles(trials: pd.DataFrame, sheet: UserTable, n_rows: float) -> None:
+    """A sheet with a row for each TRIALID cannot be joined by place where these stand twice."""
+    key = trials[["participant", "task", "trial_id"]]
+    again = (key == key.shift()).all(axis=1) & trials["trial_is_counted"]
+    n_ids = (~again).groupby([key["participant"], key["task"]]).transform("sum")
+    if (doubled := again & (n_ids == n_rows) & (n_ids > 1)).any():
+        who, _, trial_id = key[doubled].iloc[0]
+        raise InputError(
+            f"{sheet.path} has {n_rows:g} trials, and {who} has more, as TRIALID {trial_id} stands "
+            "twice in a row. Name a message that only the real trials have, with --start-message."
+        )
+
+
+def _with_unrecorded(
+    trials: pd.DataFrame, sheet: UserTable, ids: pd.Series, numbers: pd.Series
+) -> pd.Series:
+    """The trials' places, counting those that rising TRIALIDs skip, if the sheet has these too."""
+    steps = ids.groupby([trials["participant"], trials["task"]]).diff()
+    places = ids - ids.min() + 1
+    has_more = numbers.count() > len(trials) or not numbers.dropna().duplicated().any()
+    if (steps <= 0).any() or places.max() != numbers.max() or not has_more:
+        return trials["trial"]
+    if (places != trials["trial"]).any():
+        sheet.note(f"{sheet.path}: the TRIALIDs skip some numbers, whose rows were passed over.")
+    return places.astype(int)
 
 
 def _check_same_start(sheet: UserTable, column: str, theirs: pd.Series, ours: pd.Series) -> None:

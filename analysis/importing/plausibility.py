@@ -76,6 +76,26 @@ def checked_durations(
     return duration_ms.mask(negative)
 
 
+def check_starts(
+    table: UserTable, column: str, events: pd.DataFrame, options: ImportOptions
+) -> None:
+    """Refuse starts that are a thousand times closer or further apart than the events last."""
+    steps_ms, usual_ms = events["start_ms"].diff(), events["duration_ms"].median()
+    steps = steps_ms[steps_ms > 0] / usual_ms
+    if len(steps) < 5 or not usual_ms > 0 or options.units.duration:
+        return
+    if steps.quantile(0.75) < 0.005 or steps.quantile(0.25) > 700:
+        given = steps.median() * usual_ms / options.units.ms_per_unit("start_ms")
+        advice = _unit_advice("time", given, usual_ms / 5).removesuffix(".")
+        raise table.fault(
+            column,
+            steps_ms > 0,
+            f"is in another unit than the durations: events of {usual_ms:g} ms would start "
+            f"{steps.median() * usual_ms:g} ms apart. {advice} "
+            f"--unit duration={options.units.time or 'ms'}.",
+        )
+
+
 def check_sample_steps(
     table: UserTable, clock: str, step_ms: float, repeated: float, options: ImportOptions
 ) -> None:

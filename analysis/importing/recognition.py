@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from analysis.importing.columns import DATA_VIEWER, ID_NAMES, ColumnMap
+from analysis.importing.columns import DATA_VIEWER, ID_NAMES, ColumnMap, is_data_viewer
 from analysis.importing.formats import FORMATS, TOBII_PRO_LAB, Format
 from analysis.importing.options import ImportOptions
 from analysis.importing.recordings import check_resolution
@@ -19,10 +19,10 @@ from stimuli_tools.common.user_table import UserTable, read_table
 _UNIT = re.compile(r"\s*[\[(]([^\[(]*)[\])]$")
 _LIKE_AN_ID = re.compile(r"(?i)partic|subj|proband|person|observer|viewer|user|^(vp|pp|p?id|sub)")
 _OTHER_REPORTS = {
-    "an interest area report": ("IA_ID", "IA_LABEL", "IA_DWELL_TIME"),
-    "a message report": ("CURRENT_MSG_TEXT", "CURRENT_MSG_TIME"),
-    "a trial report": ("FIXATION_COUNT", "SACCADE_COUNT", "AVERAGE_FIXATION_DURATION"),
-    "a time course report": ("BIN_INDEX", "BIN_START_TIME"),
+    "a time course report": r"BIN_(INDEX|START_TIME)$",
+    "an interest area report": r"IA_",
+    "a message report": r"CURRENT_MSG_",
+    "a trial report": r"(FIXATION_COUNT|SACCADE_COUNT|AVERAGE_FIXATION_DURATION)$",
 }
 _GAZE = [f"{eye}{axis}_px" for eye in ("", "left_", "right_") for axis in "xy"]
 _LONGEST_STEP_MS = 150
@@ -58,8 +58,9 @@ def open_gaze_table(
 def _refuse_other_reports(table: UserTable, columns: ColumnMap) -> None:
     if any(columns.find(table, ours) for ours in ("x_px", "time_ms", "aoi", "duration_ms")):
         return
+    flags = re.IGNORECASE if is_data_viewer(table) else re.NOFLAG
     for kind, telling in _OTHER_REPORTS.items():
-        if any(name in table.columns for name in telling):
+        if any(re.match(telling, name, flags) for name in table.columns):
             raise InputError(
                 f"{table.path}: this is {kind} of Data Viewer's, which holds no single fixations "
                 "or samples. Export a fixation report or a sample report instead, with the "

@@ -10,7 +10,7 @@ from analysis.dataset.spans import TrialSpan
 from analysis.dataset.tidy import tidy_recording, write_samples
 from analysis.importing.columns import ColumnMap
 from analysis.importing.event_rows import exported_fixations
-from analysis.importing.gaze_columns import read_times
+from analysis.importing.gaze_columns import MAX_ODD_SHARE, read_times
 from analysis.importing.gaze_table import read_clocks, split_trials
 from analysis.importing.options import ImportOptions
 from analysis.importing.part import Part, PartInfo
@@ -24,9 +24,6 @@ from analysis.importing.variables import stack
 from analysis.io.recording import EYES, Recording
 from analysis.io.segments import Segment, rows_of_segments
 from stimuli_tools.common.user_table import UserTable
-
-MAX_ODD_SHARE = 0.02
-"""Of samples without a time of their own, this many are left out; more are refused."""
 
 
 def holds_samples(table: UserTable, columns: ColumnMap) -> bool:

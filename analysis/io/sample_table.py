@@ -59,7 +59,11 @@ class SampleTable:
 
     def _remove_marks(self, x: np.ndarray, y: np.ndarray, without_pupil: np.ndarray) -> None:
         """``edf2asc -miss`` writes a number of the user's for lost gaze."""
-        marked = without_pupil[is_lost_mark(x[without_pupil], y[without_pupil])]
+        own_x, own_y = x[without_pupil], y[without_pupil]
+        # Where the pupil is seen at other times, gaze without one is not on the diagonal by chance.
+        is_any = len(without_pupil) < len(x)
+        is_mark = is_lost_mark(own_x, own_y) | (is_any | np.isin(own_x, list(self.marks)))
+        marked = without_pupil[is_mark & (own_x == own_y)]
         if len(marked):
             self.marks.update(np.unique(x[marked]).tolist())
             x[marked] = y[marked] = np.nan

@@ -12,6 +12,7 @@ from analysis.features.settings import ExclusionSettings, FeatureSettings
 from analysis.models.settings import PredictionSettings
 from analysis.privacy.settings import PrivacySettings
 from analysis.stats.settings import StatisticsSettings
+from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.files import STUDY_FILE
 from stimuli_tools.common.settings import Settings, load_toml
 
@@ -49,6 +50,10 @@ def read_settings(study_file: Path, kind: type[S]) -> S:
 
 def settings_for(data: Dataset, given: SettingsOrFile, kind: type[S]) -> S:
     """The `given` settings or study.toml, or else those of the study that holds the dataset."""
+    if not isinstance(data, Dataset):
+        raise InputError(
+            f"Give a Dataset, not a {type(data).__name__}. load_dataset opens a folder."
+        )
     if isinstance(given, AnalysisSettings):
         return kind(**dict(given))
     folder = data.folder.absolute()

@@ -30,6 +30,8 @@ class Model(NamedTuple):
     """A module of an optional extra."""
     definition: str = ""
     """Its parameters, for the cache."""
+    needs_order: bool = False
+    """A regressor says nothing of classes that have no order."""
 
 
 MODELS: Registry[Model] = Registry("model")
@@ -45,8 +47,10 @@ def register_model(
     name
         What prediction.csv and the setting ``skip`` call it.
     estimator
-        Any scikit-learn classifier, pipeline or search, as you configured it. Each fold fits a
-        clone on imputed and standardised columns. A ``random_state`` that is None gets the seed.
+        Any scikit-learn classifier, regressor, pipeline or search, as you configured it. Each fold
+        fits a clone on imputed and standardised columns. A ``random_state`` that is None gets the
+        seed. A regressor learns the classes' ranks and is rounded to the nearest, so it runs only
+        where there are two classes, or they are numbers.
     title
         Its name in the report.
     configure
@@ -60,16 +64,18 @@ def register_model(
     >>> register_model("bayes", GaussianNB(), title="Naive Bayes")
     """
     estimator = estimator() if isinstance(estimator, type) else estimator
-    can_fit = all(hasattr(estimator, method) for method in ("fit", "predict", "get_params"))
-    if not can_fit or (isinstance(estimator, BaseEstimator) and is_regressor(estimator)):
+    if not all(hasattr(estimator, method) for method in ("fit", "predict", "get_params")):
         raise InputError(
-            f"The model '{name}' is {estimator!r}, but the prediction section names classes. "
-            "Give a scikit-learn classifier, such as LogisticRegression()."
+            f"The model '{name}' is {estimator!r}, which cannot be fitted and then predict. "
+            "Give a scikit-learn estimator, such as LogisticRegression()."
         )
     estimator = clone(estimator)
-    fit = partial(_fit_and_predict, estimator, configure)
+    regresses = isinstance(estimator, BaseEstimator) and is_regressor(estimator)
+    fit: FitAndPredict = partial(_fit_and_predict, estimator, configure)
+    fit = partial(_nearest_classes, fit) if regresses else fit
     title = title or name.replace("_", " ").capitalize()
-    MODELS.register(name, Model(fit, title, definition=repr((estimator, estimator.get_params()))))
+    definition = repr((estimator, estimator.get_params()))
+    MODELS.register(name, Model(fit, title, definition=definition, needs_order=regresses))
 
 
 def _fit_and_predict(
@@ -85,6 +91,13 @@ def _fit_and_predict(
     chosen = {key: seed for key in unset if key.rpartition("__")[2] == "random_state"}
     chosen |= configure(settings, len(truth)) if configure else {}
     return clone(estimator).set_params(**chosen).fit(train.table, truth).predict(test.table)
+
+
+def _nearest_classes(
+    regress: FitAndPredict, train: Prepared, truth: np.ndarray, *others: Any
+) -> np.ndarray:
+    classes = np.unique(truth)
+    return classes[np.abs(regress(train, truth, *others).reshape(-1, 1) - classes).argmin(axis=1)]
 
 
 def _transformer(*arguments: Any) -> np.ndarray:

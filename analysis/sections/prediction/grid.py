@@ -52,6 +52,7 @@ def plan_cells(viewing: Viewing, targets: list[Target]) -> list[Cell]:
     cells = []
     left_out: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
     for target in targets:
+        suited = _suited_models(viewing, target, models)
         context = demographics(viewing) if target.adds_context_to else None
         folds_of: dict[tuple[str, bytes], list[Fold]] = {}  # Most inputs have the same trials.
         for variant, split in _combinations(viewing, target, variants):
@@ -64,12 +65,24 @@ def plan_cells(viewing: Viewing, targets: list[Target]) -> list[Cell]:
                     name = target.name if variant == "gaze" else f"{target.name} from {variant}"
                     left_out[split, str(reason)].append(name)
             slow = target.about_people or (split == "person_specific" and not viewing.context.full)
-            chosen = tuple(name for name in models if not (slow and name == "transformer"))
+            chosen = tuple(name for name in suited if not (slow and name == "transformer"))
             if chosen and folds_of[trials]:
                 cells.append(Cell(target, split, variant, inputs, folds_of[trials], chosen))
     for (split, why), names in left_out.items():
         viewing.notes.append(f"The split {split} is left out for {', '.join(names)}: {why}.")
     return cells
+
+
+def _suited_models(viewing: Viewing, target: Target, models: list[str]) -> list[str]:
+    are_numbers = pd.to_numeric(pd.Series(target.classes), errors="coerce").is_monotonic_increasing
+    if len(target.classes) == 2 or (are_numbers and not target.about_people):
+        return models
+    regressors = [name for name in models if MODELS[name].needs_order]
+    viewing.notes += [
+        f"The regressor {name} is left out for {target.name}, whose classes have no order."
+        for name in regressors
+    ]
+    return [name for name in models if name not in regressors]
 
 
 def _combinations(

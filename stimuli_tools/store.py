@@ -24,7 +24,7 @@ from stimuli_tools.layout import cells
 from stimuli_tools.listed import Maker
 from stimuli_tools.luminance import mean_luminance
 from stimuli_tools.saliency import saliency_file, save_saliency
-from stimuli_tools.sampling.plan import Plan
+from stimuli_tools.sampling.plan import ChosenItems
 from stimuli_tools.sampling.pool import Candidate
 
 Render = Callable[[Candidate, Rect], tuple[Image.Image, tuple[Area, ...]]]
@@ -33,7 +33,7 @@ Render = Callable[[Candidate, Rect], tuple[Image.Image, tuple[Area, ...]]]
 
 def store_stimuli(
     folder: Path,
-    plan: Plan,
+    plan: ChosenItems,
     render: Render | None,
     design: Design,
     area: Rect,

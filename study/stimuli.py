@@ -7,7 +7,7 @@ from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.notes import warn
 from stimuli_tools.common.workers import Workers
 from stimuli_tools.prepare import prepare_from, prepare_synthetic
-from stimuli_tools.sampling.plan import Plan
+from stimuli_tools.sampling.plan import ChosenItems
 from stimuli_tools.store import store_stimuli
 from study.enrolment import has_real_sessions
 from study.folder import Study
@@ -52,7 +52,7 @@ def prepare_stimuli(
         catalogue = prepare_synthetic(*common, from_lists=listed)
     else:
         catalogue = store_stimuli(
-            study.stimuli, Plan([]), None, design, area, seed, workers, listed=listed
+            study.stimuli, ChosenItems([]), None, design, area, seed, workers, listed=listed
         )
     if listed:  # Only now can it be told whether each screen holds its images.
         list(sample_plans(load_planner(study, catalogue)))

@@ -47,8 +47,8 @@ class PlannedItem:
 
 
 @dataclass(frozen=True)
-class Plan:
-    """All items of a study."""
+class ChosenItems:
+    """All items of a study, with the images drawn for them."""
 
     items: list[PlannedItem]
 
@@ -61,7 +61,7 @@ class Plan:
         return [image for item in self.items for image in item.images]
 
 
-def make_plan(pool: Pool, design: Design, needs: Mapping[str, TaskNeeds]) -> Plan:
+def make_plan(pool: Pool, design: Design, needs: Mapping[str, TaskNeeds]) -> ChosenItems:
     """Fill the design as far as the pool allows.
 
     Every collage gets the same mix of private and safe images where that is possible, so that
@@ -73,7 +73,7 @@ def make_plan(pool: Pool, design: Design, needs: Mapping[str, TaskNeeds]) -> Pla
         planner.fill_targets(items)
         for item in items:
             planner.fill_distractors(item, safe_per_collage)
-        plan = Plan(items)
+        plan = ChosenItems(items)
         if plan.is_complete:
             break
     return plan

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.design import Design, TaskNeeds
-from stimuli_tools.sampling.plan import Plan, make_plan
+from stimuli_tools.sampling.plan import ChosenItems, make_plan
 from stimuli_tools.sampling.pool import Pool, Want
 from stimuli_tools.vocabulary import listed
 
@@ -18,7 +18,7 @@ USEFUL_TRIALS = 10
 MOST_ATTRIBUTES_OFFERED = 5
 
 
-def complete_plan(pool: Pool, design: Design, needs: Needs) -> Plan:
+def complete_plan(pool: Pool, design: Design, needs: Needs) -> ChosenItems:
     """Fill the design, or raise one error that lists every shortage and the remedies."""
     plan = make_plan(pool, design, needs)
     if plan.is_complete:
@@ -35,7 +35,7 @@ def complete_plan(pool: Pool, design: Design, needs: Needs) -> Plan:
     raise InputError("\n".join(lines))
 
 
-def _shortages(plan: Plan, design: Design) -> Iterator[str]:
+def _shortages(plan: ChosenItems, design: Design) -> Iterator[str]:
     needed: Counter[str] = Counter()
     filled: Counter[str] = Counter()
     for item in plan.items:

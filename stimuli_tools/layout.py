@@ -36,9 +36,6 @@ class Stimulus(BaseModel, frozen=True):
     def target_image(self) -> str | None:
         return next((each.image for each in self.placements if each.is_target), None)
 
-    def placement_at(self, x_px: float, y_px: float) -> Placement | None:
-        return next((each for each in self.placements if each.rect.contains(x_px, y_px)), None)
-
 
 def arrange(item: Item, catalogue: Catalogue, area: Rect, target_position: int = 0) -> Stimulus:
     """Fit an item's images inside `area`, each as large as its cell and its aspect ratio allow.

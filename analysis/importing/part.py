@@ -39,10 +39,6 @@ class Part:
     tables: dict[str, pd.DataFrame]
     folder: Path = field(default_factory=Path)
 
-    @property
-    def is_table(self) -> bool:
-        return self.info.kind not in ("recording", "session")
-
     def samples_file(self, participant: str) -> Path:
         return self.folder / f"{self.info.samples_of.index(participant)}.samples"
 

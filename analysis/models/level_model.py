@@ -22,6 +22,7 @@ from analysis.features.table import FEATURES, trial_features
 from analysis.models.calibrated import CalibratedLevels, feature_matrix, fit_levels
 from analysis.models.one_trial import one_trial_dataset
 from stimuli_tools.common.errors import GazelabWarning, InputError
+from stimuli_tools.common.notes import some
 from stimuli_tools.common.settings import validate
 from stimuli_tools.common.stored import check_version
 from stimuli_tools.common.versions import versions
@@ -151,16 +152,16 @@ class LevelModel:
         if absent.mean() > 2 / 3:
             raise InputError(
                 f"The data give only {np.count_nonzero(~absent)} of the model's {len(names)} "
-                f"features, and lack {_some(names[absent])}. Bring samples or saccades as well as "
+                f"features, and lack {some(names[absent], 4)}. Bring samples or saccades as well as "
                 "fixations, and the screen's geometry."
             )
         # Without a blink there is no blink duration, which says nothing against the data.
         if len(lacking := names[absent & (names != "blink_duration_mean_ms")]):
-            doubts.append(f"they lack {_some(lacking)}, taken as typical")
+            doubts.append(f"they lack {some(lacking, 4)}, taken as typical")
         z = self._levels.standardised(values)
         usual = 3 + 7 / np.sqrt(len(z))  # One trial may lie far out by itself; a study may not.
         if len(far := names[np.abs(np.median(z, axis=0)) > usual]):
-            doubts.append(f"they are far out in {_some(far)}")
+            doubts.append(f"they are far out in {some(far, 4)}")
         trained_ms = self.info.stimulus_duration_ms
         if trained_ms and (durations_ms > 0).any():
             shown_ms = durations_ms[durations_ms > 0].median()
@@ -179,10 +180,6 @@ class LevelModel:
                 GazelabWarning,
                 stacklevel=3,
             )
-
-
-def _some(names: np.ndarray) -> str:
-    return ", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")
 
 
 def train_level_model(

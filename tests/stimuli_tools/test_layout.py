@@ -50,9 +50,10 @@ def test_the_target_lies_at_its_position():
     stimuli = [arrange(COLLAGE, catalogue, Rect(50, 50, 400, 300), n) for n in range(4)]
     centres = [(150, 125), (350, 125), (150, 275), (350, 275)]
     for stimulus, centre in zip(stimuli, centres, strict=True):
-        assert stimulus.placement_at(*centre).image == stimulus.target_image == "red"
-        assert {stimulus.placement_at(*point).image for point in centres} == set(COLOURS)
-        assert stimulus.placement_at(250, 200) is None
+        assert stimulus.target.rect.contains(*centre)
+        assert stimulus.target_image == "red"
+        assert {placement.image for placement in stimulus.placements} == set(COLOURS)
+        assert not any(placement.rect.contains(250, 200) for placement in stimulus.placements)
     assert len({stimulus.id for stimulus in stimuli}) == 4
 
 

@@ -61,7 +61,8 @@ def read_events(
         _check_is_countable(table, events, columns)
     numbered = number_events(table, events, options)
     if numbered is None and (column := columns.find(table, "start_ms")):
-        check_starts(table, column, events, options)
+        steps_ms = events["start_ms"].diff().where(_goes_on_with_trial(table, columns))
+        check_starts(table, column, steps_ms, events["duration_ms"].median(), options)
     if numbered is None and (time_ms := row_times(table, options)) is not None:
         events["start_ms"] = events["start_ms"].fillna(time_ms)
     events = events if numbered is None else numbered
@@ -162,7 +163,12 @@ def _without_copies(
 
 def _repeats_per_sample(table: UserTable, events: pd.DataFrame, columns: ColumnMap) -> pd.Series:
     """Without times, rows are an event's samples if most share place and duration with the last."""
-    keys = filter(None, (columns.find(table, ours) for ours in (*TRIAL_KEY, "stimulus")))
-    same = pd.concat([events[["x_px", "y_px", "duration_ms"]], table.text[list(keys)]], axis=1)
-    repeats = (same == same.shift()).all(axis=1)
+    same = events[["x_px", "y_px", "duration_ms"]]
+    repeats = (same == same.shift()).all(axis=1) & _goes_on_with_trial(table, columns)
     return repeats & (repeats.sum() > _REPEATED_SHARE * events["x_px"].count())
+
+
+def _goes_on_with_trial(table: UserTable, columns: ColumnMap) -> pd.Series:
+    keys = filter(None, (columns.find(table, ours) for ours in (*TRIAL_KEY, "stimulus")))
+    cells = table.text[list(keys)].fillna("")
+    return (cells == cells.shift()).all(axis=1)

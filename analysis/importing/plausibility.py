@@ -77,10 +77,9 @@ def checked_durations(
 
 
 def check_starts(
-    table: UserTable, column: str, events: pd.DataFrame, options: ImportOptions
+    table: UserTable, column: str, steps_ms: pd.Series, usual_ms: float, options: ImportOptions
 ) -> None:
-    """Refuse starts that are a thousand times closer or further apart than the events last."""
-    steps_ms, usual_ms = events["start_ms"].diff(), events["duration_ms"].median()
+    """Refuse steps between a trial's events that are a thousand times off their `usual_ms`."""
     steps = steps_ms[steps_ms > 0] / usual_ms
     if len(steps) < 5 or not usual_ms > 0 or options.units.duration:
         return

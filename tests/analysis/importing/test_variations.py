@@ -136,3 +136,8 @@ def test_a_gap_shifts_no_rating(read, ids, sheet, ratings):
     text = asc_text(dict.fromkeys(ids, closing()))
     data = read(text, "p1.asc", sheet, column={"trial": sheet.split(",")[0]})
     assert list(data.trials["rating"].fillna(0)) == ratings
+
+
+def test_starts_far_apart_are_no_fault_where_each_is_another_trial(read):
+    table = fixations(trials=range(1, 7)).iloc[::3].assign(duration_ms=30)
+    assert len(read(table.assign(start_ms=table.index * 10_000)).fixations) == 12

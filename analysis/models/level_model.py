@@ -152,8 +152,8 @@ class LevelModel:
         if absent.mean() > 2 / 3:
             raise InputError(
                 f"The data give only {np.count_nonzero(~absent)} of the model's {len(names)} "
-                f"features, and lack {some(names[absent], 4)}. Bring samples or saccades as well as "
-                "fixations, and the screen's geometry."
+                f"features, and lack {some(names[absent], 4)}. Bring samples or saccades as well "
+                "as fixations, and the screen's geometry."
             )
         # Without a blink there is no blink duration, which says nothing against the data.
         if len(lacking := names[absent & (names != "blink_duration_mean_ms")]):

@@ -42,7 +42,11 @@ def draw(findings: Findings, context: Context) -> list[Block]:
         means = "Means of the participants. The last three measures are shares of the words"
         blocks += [
             Heading("Reading"),
-            Plot("reading_words", _words(words), "Means over all trials, by the word's place."),
+            Plot(
+                "reading_words",
+                _words(words),
+                "Means by the word's place, as far as a quarter of the texts go.",
+            ),
             Table("reading_summary", tables["reading_summary"], means),
         ]
     return blocks
@@ -67,7 +71,9 @@ def _shares(people: pd.DataFrame) -> Figure:
 
 
 def _words(words: pd.DataFrame) -> Figure:
-    each = words[words["word_number"] <= MAX_WORDS].groupby("word_number")
+    counts = words["word_number"].value_counts()
+    usual = counts.index[(counts >= counts.max() / 4) & (counts.index <= MAX_WORDS)]
+    each = words[words["word_number"].isin(usual)].groupby("word_number")
     figure, grid = new_figure(8, 2.6, 1, 2, sharex=True)
     durations = {"gaze_duration_ms": "Gaze duration", "go_past_ms": "Go-past time"}
     shares = {"skipped": "Skipped", "regression_out": "Left by a regression"}

@@ -53,7 +53,7 @@ def run(context: Context) -> Findings:
         sentences = [
             _sentence(model, formula, term, settings.alpha) for term in formula.fixed if term
         ]
-        among = [f"This is where {_conditions(asked)}."] * bool(asked.where)
+        among = [f"Only cases where {_conditions(asked)} count."] * bool(asked.where)
         text, figure = " ".join(sentences + among), f"statistics_model_{number}"
         findings.summary.append(Finding(text, figure=figure, caveat=" ".join(cautions)))
         about = {"formula": asked.formula, "where": _conditions(asked), "fitted": model.formula}

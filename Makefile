@@ -6,7 +6,7 @@ COMPILE := $(BIN)/python -m compileall -qq -j 0 .venv/lib analysis protocols sti
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
 TEST_PACKAGES := gcc libc6-dev xvfb xauth xdotool libgl1 libglu1-mesa libgl1-mesa-dri fontconfig fonts-dejavu-core \
-	fonts-noto-core fonts-noto-cjk
+	fonts-noto-core fonts-noto-cjk chromium
 WINE_PACKAGES := wine wine64 binutils-mingw-w64-x86-64
 
 .PHONY: demo test lint test-linux test-windows
@@ -21,6 +21,8 @@ lint: .venv/dev-installed .venv/tools/bin/actionlint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	DENO_NO_UPDATE_CHECK=1 $(BIN)/deno lint study/viewer/page
+	DENO_NO_UPDATE_CHECK=1 $(BIN)/deno fmt --check --line-width 100 study/viewer/page
 	.venv/tools/bin/actionlint
 
 test-linux: .venv/dev-installed

@@ -15,10 +15,10 @@ from analysis.privacy import averages
 from analysis.privacy.averages import AVERAGE_MECHANISMS
 from analysis.privacy.budgets import public_threshold
 from analysis.privacy.guarantee import REPLACE, Guarantee, Protected
-from analysis.privacy.inputs import look_up, positive, public_bounds
+from analysis.privacy.inputs import one_of, positive, public_bounds
 from analysis.privacy.ledger import Ledger, account_of
 from analysis.privacy.queries import MECHANISMS, candidate_grid, private_query
-from analysis.privacy.settings import PrivacySettings
+from analysis.privacy.settings import PrivacySettings, Unit
 from analysis.privacy.statistics import QUERIES
 from stimuli_tools.common.errors import InputError
 
@@ -42,9 +42,9 @@ class Request:
     grid: tuple[int, int] | None = None
 
     def __post_init__(self) -> None:
-        look_up(dict.fromkeys([*QUERIES, *AVERAGES]), self.query, "query")
-        known = dict.fromkeys(AVERAGE_MECHANISMS if self.query in AVERAGES else MECHANISMS)
-        look_up(known, self.mechanism, f"mechanism for a {self.query} called")
+        one_of([*QUERIES, *AVERAGES], self.query, "query")
+        known = AVERAGE_MECHANISMS if self.query in AVERAGES else MECHANISMS
+        one_of(known, self.mechanism, f"mechanism for a {self.query} called")
         if self.threshold is not None and self.mechanism not in _USE_A_THRESHOLD:
             raise InputError(
                 "--threshold is for the mechanisms threshold and sample. Leave it out."
@@ -69,6 +69,9 @@ class Request:
             public_bounds(self.bounds)
         else:
             candidate_grid(self.bounds, self.step)
+
+    def unit(self, settings: PrivacySettings) -> Unit:
+        return "participant" if self.query in AVERAGES else settings.unit
 
     def __str__(self) -> str:
         on = f" on {self.stimulus}" if self.stimulus else ""
@@ -137,21 +140,18 @@ def release(
     dry_run: bool = False,
 ) -> Release:
     """Compute the statistic, and charge the ledger. If that fails, nothing is returned."""
-    budgets, is_average = rows.budgets, request.query in AVERAGES
+    budgets, unit = rows.budgets, request.unit(settings)
     # Two spellings of one ID are one person. The order of the rows stays out of the ledger.
     owners, accounts = pd.factorize(rows.participants.map(account_of), sort=True)
-    unit = "participant" if is_average else settings.unit
     protected = Protected.of(len(owners), budgets.of_rows, owners, unit)
     public = protected.unit_budgets if budgets.possible is None else budgets.possible
     threshold = _threshold(request, public, budgets.predictor_epsilon, settings)
     # A charge that followed private budgets would put them into the ledger and into refusals.
-    charged = protected
+    most = protected.unit_budgets
     if budgets.possible is not None:
-        charged = replace(protected, budgets=np.full(len(owners), public.max()))
-    if is_average:
-        charged = Protected(charged.unit_budgets, np.arange(len(accounts)), unit)
-    of_units = averages.spending(request.mechanism, charged.unit_budgets, threshold)
-    spent = (of_units + budgets.predictor_epsilon)[charged.units] / charged.records_per_unit
+        most = np.full(len(most), public.max())
+    charged = Protected(most, owners if unit == "trial" else np.arange(len(accounts)), unit)
+    spent = averages.spending(request.mechanism, most, threshold) + budgets.predictor_epsilon
     charges = dict(zip(accounts, np.bincount(charged.owners, spent).tolist(), strict=True))
     # The totals that are stated rest on the numbers of rows, so those are not hidden.
     guarantee = charged.pure_guarantee(spent, REPLACE)
@@ -233,9 +233,9 @@ def _threshold(
 
 def _cautions(request: Request, public_budgets: np.ndarray) -> list[str]:
     cautions = [
-        "Which rows there are, and whose, counts as public. What a row holds is protected, and so "
-        "is whether it holds anything. What a participant's rows share, such as an age, is "
-        "protected only at their total."
+        "Which rows there are, and whose, counts as public, as does that the input was not "
+        "refused. What a row holds is protected, and so is whether it holds anything. What a "
+        "participant's rows share, such as an age, is protected only at their total."
     ]
     if request.mechanism in _USE_A_THRESHOLD:
         effect = "so a count comes out too low" if request.query == "count" else "which can bias it"

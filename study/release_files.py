@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from analysis.dataset.store import dataset_identity
-from analysis.privacy.ledger import LEDGER_FILE, RECEIPT_FILE, Ledger, Receipt
-from stimuli_tools.common.csv_text import write_csv
+from analysis.privacy.ledger import LEDGER_FILE, RECEIPT_FILE, Ledger, Receipt, account_of
+from stimuli_tools.common.csv_text import read_csv, write_csv
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.files import refuse_target, replacing_file, save_image
-from study.folder import IDENTITY_FILE, find_study, find_workspace
+from study.folder import IDENTITY_FILE, Workspace, find_study, find_workspace
 from study.release import Fixations, Release, Rows
 
 _PICTURE_WIDTH_PX = 960
@@ -21,8 +21,7 @@ _PICTURE_WIDTH_PX = 960
 
 def find_ledger(data: Path, named: Path | None, settings_file: Path | None = None) -> Ledger:
     """The one ledger of the people in `data`, wherever a copy, a link or a new name has put it."""
-    owner = _dataset_around(data) if data.is_file() else data
-    if owner is None:
+    if (owner := owner_of(data)) is None:
         if named is None:
             raise InputError(
                 f"{data}: a table has no ledger of its own. Name a folder with --ledger, and use "
@@ -30,13 +29,10 @@ def find_ledger(data: Path, named: Path | None, settings_file: Path | None = Non
             )
         return Ledger(named)
     place, study = find_workspace(owner, settings_file), find_study(owner)
-    identity = dataset_identity(place.data)
     near = [study.root] if study else [owner.resolve().parent]
     if study and (study.root / IDENTITY_FILE).exists():
         near.append(study.root.resolve().parent)
-    others = [*_with_receipts(near), *([named] if named else [])]
-    own = [place.data, place.ledger]
-    folders = [*own, *(folder for folder in others if _is_about(folder, identity))]
+    folders = _with_receipts_about(place, near, named)
     in_use = list(dict.fromkeys(found for folder in folders if (found := _ledger_of(folder))))
     if len(in_use) > 1:
         raise InputError(
@@ -44,36 +40,75 @@ def find_ledger(data: Path, named: Path | None, settings_file: Path | None = Non
             "these people. Add the lines that only the second has to the first, and delete the "
             "second's folder."
         )
+    if not (in_use or study or named or Receipt.read(place.data)):
+        _refuse_beside_orphan(place)
     home = in_use[0] if in_use else place.ledger if study or not named else named
     if named and named.resolve() != home.resolve():
         raise InputError(
             f"{data}: all releases about these people go into {home / LEDGER_FILE}. "
             "Leave out --ledger."
         )
-    return Ledger(home, dataset=place.data, identity=identity, witnesses=folders)
+    return Ledger(home, dataset=place.data, witnesses=folders)
 
 
-def _dataset_around(table: Path) -> Path | None:
-    """The dataset or study that a table belongs to, as one of its own or of its results."""
-    for folder in (table.absolute().parent, table.resolve().parent):
+def owner_of(data: Path) -> Path | None:
+    """The dataset or study that `data` is, or whose own table or result it is."""
+    if not data.is_file():
+        return data
+    for folder in (data.absolute().parent, data.resolve().parent):
         owner = folder.parent if folder.name == "results" else folder
         if dataset_identity(owner) or (owner != folder and find_study(owner)):
             return owner
     return None
 
 
-def _with_receipts(parents: list[Path]) -> Iterator[Path]:
+def _with_receipts_about(place: Workspace, near: list[Path], named: Path | None) -> list[Path]:
+    """The dataset's own folders, and those in which it or a copy of it has left a receipt."""
     # A copy from before the first release carries no receipt, but usually lies near the original.
+    own, identity = [place.data, place.ledger], dataset_identity(place.data)
+    ledger_begun = {}
+    for folder in [*own, *_with_receipts(near), *([named] if named else [])]:
+        with suppress(InputError, OSError):
+            if receipt := Receipt.read(folder):
+                ledger_begun[folder] = receipt.first
+    ours = {
+        first
+        for folder, first in ledger_begun.items()
+        if folder in own or (identity and _identity_at(folder) == identity)
+    }
+    return [*own, *(folder for folder, first in ledger_begun.items() if first in ours)]
+
+
+def _with_receipts(parents: list[Path]) -> Iterator[Path]:
     for parent in parents:
         for pattern in (f"*/{RECEIPT_FILE}", f"*/ledger/{RECEIPT_FILE}"):
             with suppress(OSError):
                 yield from sorted(path.parent for path in parent.glob(pattern))
 
 
-def _is_about(folder: Path, identity: str | None) -> bool:
-    with suppress(InputError, OSError):
-        return (receipt := Receipt.read(folder)) is not None and identity in receipt.identities
-    return False
+def _identity_at(folder: Path) -> str | None:
+    """The identity of the dataset in this folder, or of the study whose ledger it is."""
+    return dataset_identity(folder.with_name("data") if folder.name == "ledger" else folder)
+
+
+def _refuse_beside_orphan(place: Workspace) -> None:
+    """A dataset that was renamed before it had a receipt leaves a ledger under its old name."""
+    parent = place.ledger.parent
+    for file in sorted(parent.glob(f"*-ledger/{LEDGER_FILE}")):
+        name = file.parent.name.removesuffix("-ledger")
+        if any(name in (path.name, path.stem) for path in parent.iterdir()):
+            continue
+        try:
+            people = read_csv(place.data / "participants.csv", {"participant": "str"})
+            charged = {*Ledger(file.parent).balances()["participant"]}
+        except (InputError, OSError, ValueError):
+            continue
+        if charged <= {*people["participant"].map(account_of)}:
+            raise InputError(
+                f"{file} has charged these participants' IDs, and '{name}' is no longer beside "
+                f"it. If they are the same people, add --ledger {file.parent}. If not, add "
+                f"--ledger {place.ledger}. Once is enough."
+            )
 
 
 def _ledger_of(folder: Path) -> Path | None:

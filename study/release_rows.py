@@ -8,15 +8,26 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from analysis.dataset.schema import EVENT_TABLES
+from analysis.dataset.store import dataset_identity
+from analysis.features.table import FEATURES
 from analysis.privacy.budgets import SOURCE_IN_WORDS, mapping_table
 from analysis.privacy.guarantee import rounded_up
-from analysis.privacy.settings import BudgetSource, PrivacySettings
+from analysis.privacy.settings import BudgetSource, PrivacySettings, Unit
 from stimuli_tools.common.errors import GazelabWarning, InputError
 from stimuli_tools.common.settings import suggest
 from stimuli_tools.common.user_table import UserTable, read_table
 from study.release import Budgets, Request, Rows
 
 _DECIMAL = re.compile(r"(-?\d+)[.,](\d+)")
+# Features that know of more than one trial's gaze, but of nobody else, and the unit that they need.
+_RESTS_ON: dict[str, Unit] = {
+    "target_dwell_share": "trial",
+    "target_first_fixation_ms": "trial",
+    "private_dwell_share": "trial",
+    "private_first_fixation_ms": "trial",
+    "pupil_change_adjusted_percent": "participant",
+}
 
 
 class TableColumns(NamedTuple):
@@ -43,6 +54,8 @@ def rows_of_table(
         )
     if request.query == "heatmap":
         raise InputError(f"{path}: a heat map needs a dataset. Make one with `gazelab import`.")
+    if path.stem in EVENT_TABLES.values() and request.query != "mean":
+        _refuse_events(path)
     named = [name for name in (request.column, columns.rating, columns.epsilon) if name]
     table = read_table(path, expect=named, text_columns=[columns.participant])
     if (owner := table.find(columns.participant)) is None:
@@ -60,9 +73,34 @@ def rows_of_table(
         budgets = _stated_epsilons(table, table.require(columns.epsilon))
     else:
         budgets = common_budgets(epsilon, len(table.text))
+    refuse_pooled(table.require(request.column), request.unit(settings))
     if np.isnan(values := _values_of_table(table, request)).all():
         raise InputError(f"{path}: the column '{request.column}' has no values. Choose another.")
-    return Rows(values, table.text[owner], budgets)
+    return Rows(values, table.text[owner], budgets, ("Each row of the table counts as a trial.",))
+
+
+def _refuse_events(path: Path) -> None:
+    if dataset_identity(path.parent):
+        raise InputError(
+            f"{path}: the number of its rows is itself a measure of gaze, which the ledger and "
+            f"the noise would show. Use --query mean, or release from {path.parent}."
+        )
+
+
+def refuse_pooled(column: str, unit: Unit) -> None:
+    """Refuse a feature by which the gaze of one unit moves the rows of others."""
+    if column not in FEATURES or FEATURES[column].gaze_only:
+        return
+    if column not in _RESTS_ON:
+        raise InputError(
+            f"--column: '{column}' may draw on other people. Then one person's gaze moves many "
+            "rows, and no guarantee would hold. Choose a measure of one trial."
+        )
+    if unit not in (_RESTS_ON[column], "participant"):
+        raise InputError(
+            f"--column: '{column}' draws on all of a participant's trials, so one trial's gaze "
+            "moves many rows. Add --unit participant."
+        )
 
 
 def mapped_budgets(levels: np.ndarray, settings: PrivacySettings, n_levels: int) -> Budgets:

@@ -1,11 +1,13 @@
 """The rows of a release from a dataset: its trials, their features and their fixations."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 
 from analysis.dataset.schema import TRIAL_KEY
+from analysis.dataset.store import load_dataset
 from analysis.features.exclusion import is_main
-from analysis.features.table import FEATURES
 from analysis.privacy.budgets import mapping_table
 from analysis.privacy.guarantee import rounded_up
 from analysis.privacy.level_predictor import BIN_EDGES, SHARE_OF_LARGEST, private_levels
@@ -13,21 +15,34 @@ from analysis.privacy.noise import noise_from
 from analysis.privacy.settings import PrivacySettings
 from analysis.sections.context import Context
 from analysis.sections.privacy.levels import Levels
+from analysis.settings import AnalysisSettings
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.settings import suggest
 from stimuli_tools.common.table_rows import name_key
+from study.cohort import warn_if_behind
+from study.folder import find_study
 from study.release import Budgets, Fixations, Request, Rows
-from study.release_rows import budget_caveats, common_budgets, mapped_budgets, matches
+from study.release_rows import (
+    budget_caveats,
+    common_budgets,
+    mapped_budgets,
+    matches,
+    refuse_pooled,
+)
 
 SIMULATED_NOTE = "SIMULATED DATA: this result is not about real people."
-# These know of the images, but of nobody else.
-_OF_ONE_PERSON = (
-    "pupil_change_adjusted_percent",
-    "target_dwell_share",
-    "target_first_fixation_ms",
-    "private_dwell_share",
-    "private_first_fixation_ms",
-)
+_RECORDED_NOTE = "Which kinds of eye event were recorded at all, and for whom, counts as public."
+
+
+def measured(data: Path, settings: AnalysisSettings, request: Request) -> Context:
+    """The dataset, screened by those rules by which no unit moves the rows of another."""
+    if study := find_study(data):
+        warn_if_behind(study)
+    if request.unit(settings.privacy) == "trial":
+        # One trial's lost gaze could tip the mean, and take all of a participant's trials with it.
+        limits = settings.exclusion.model_copy(update={"max_participant_data_loss": 1.0})
+        settings = settings.model_copy(update={"exclusion": limits})
+    return Context(load_dataset(data), settings)
 
 
 def rows_of_trials(
@@ -38,7 +53,7 @@ def rows_of_trials(
     Leaving it out would put the exclusions, which rest on gaze and answers, into the charges.
     """
     trials, info = context.all_trials, context.dataset.info
-    trials = trials[is_main(trials)]
+    trials, unit = trials[is_main(trials)], request.unit(context.settings.privacy)
     for column, name in (("task", task), ("stimulus", request.stimulus)):
         if name is not None:
             known = list(trials[column].dropna().unique())
@@ -51,7 +66,7 @@ def rows_of_trials(
     else:
         filled = [str(name) for name in trials if trials[name].notna().any()]
         column = _named(request.column, filled, "--column", "column")
-        _refuse_pooled(column)
+        refuse_pooled(column, unit)
         values = np.where(trials["excluded"], np.nan, _values_of_trials(trials[column], request))
     if epsilon is not None:
         budgets = common_budgets(epsilon, len(trials))
@@ -66,17 +81,10 @@ def rows_of_trials(
             budgets = _predicted(trials, settings, info.scale.levels)
     tasks = ", ".join(sorted(trials["task"].unique()))
     notes = [f"The rows are the main trials of: {tasks}. An excluded one holds nothing."]
-    return Rows(
-        values, trials["participant"], budgets, (*notes, *[SIMULATED_NOTE] * info.simulated)
-    )
-
-
-def _refuse_pooled(column: str) -> None:
-    if column in FEATURES and not (FEATURES[column].gaze_only or column in _OF_ONE_PERSON):
-        raise InputError(
-            f"--column: '{column}' may draw on other people. Then one person's gaze moves many "
-            "rows, and no guarantee would hold. Choose a measure of one trial."
-        )
+    if unit == "trial":
+        notes.append("Lost gaze excludes single trials here, and no participant as a whole.")
+    notes += [_RECORDED_NOTE, *[SIMULATED_NOTE] * info.simulated]
+    return Rows(values, trials["participant"], budgets, tuple(notes))
 
 
 def _fixations(context: Context, trials: pd.DataFrame, of_stimulus: bool) -> Fixations:

@@ -18,7 +18,7 @@ from scipy.optimize import brentq
 from scipy.special import gammaln
 
 from analysis.privacy.guarantee import ADD_REMOVE, REPLACE
-from analysis.privacy.inputs import look_up, positive
+from analysis.privacy.inputs import one_of, positive
 from stimuli_tools.common.errors import InputError, require
 
 # Opacus's own orders end at 63, and never certify ε = 0.1 at δ = 1e-5.
@@ -65,7 +65,7 @@ def spent_epsilon(
     0.0971
     """
     positive([noise_multiplier, steps, delta], "noise multiplier, steps and δ", ndim=1)
-    look_up(dict.fromkeys([ADD_REMOVE, REPLACE]), neighbours, "neighbour relation")
+    one_of([ADD_REMOVE, REPLACE], neighbours, "neighbour relation")
     if not 0 <= sample_rate <= 1 or delta >= 1:
         raise InputError(f"The sample rate ({sample_rate}) and δ ({delta}) are probabilities.")
     if sample_rate == 0:

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from analysis.features.maps import gaze_map
 from analysis.privacy.guarantee import REPLACE, Guarantee, Protected
-from analysis.privacy.inputs import finite, look_up, public_bounds
+from analysis.privacy.inputs import finite, one_of, public_bounds
 from analysis.privacy.noise import Noise, noise_from
 from analysis.privacy.queries import MECHANISMS, Answer, record_threshold
 from analysis.privacy.sampling import keep_probabilities
@@ -67,11 +67,11 @@ def private_mean(
     (6.0, 'participant')
     """
     low, high = public_bounds(bounds)
-    values = finite(values, "values", allow_missing=True)
+    values = finite(values, "values", allow_missing=True).clip(low, high)
     owners = np.arange(len(values)) if participants is None else participants
     protected = Protected.of(len(values), budgets, owners, "participant")
     middle, half = (low + high) / 2, (high - low) / 2
-    means = pd.Series((values.clip(low, high) - middle) / half).groupby(protected.owners).mean()
+    means = pd.Series(((values - middle) / half).clip(-1, 1)).groupby(protected.owners).mean()
     # (z, 1) with z from -1 to 1, or (0, 0) for someone without a value.
     vectors = np.column_stack([means.fillna(0), means.notna()]).astype(float)
     (total, weight), guarantee = _private_sum(vectors, protected, mechanism, threshold, rng)
@@ -124,15 +124,27 @@ def private_heatmap(
         )
     columns, rows = checked_size(size)
     protected = Protected.of(len(x), budgets, participants, "participant")
-    # Half a cell of blur tells where in its cell a fixation lies. Each map sums to 1.
     maps = [
-        gaze_map(x[own], y[own], weights[own], (columns, rows), 0.5 / columns)
+        _own_map(x[own], y[own], weights[own], (columns, rows))
         for own in pd.Series(x).groupby(protected.owners).indices.values()
     ]
     vectors = np.reshape(maps, (-1, rows * columns))
     noisy, guarantee = _private_sum(vectors, protected, mechanism, threshold, rng)
     kept = noisy.clip(min=0) if (noisy > 0).any() else np.ones(len(noisy))
     return Heatmap((kept / kept.sum()).reshape(rows, columns), guarantee)
+
+
+def _own_map(
+    x: np.ndarray, y: np.ndarray, weights: np.ndarray, size: tuple[int, int]
+) -> np.ndarray:
+    """One participant's map, which sums to 1, or to 0 if they never looked at it."""
+    usable = (x >= 0) & (x <= 1) & (y >= 0) & (y <= 1) & (weights > 0)
+    if not usable.any():
+        return np.zeros(size[::-1])
+    # A sum of weights that overflowed would turn the whole result to NaN, and so show.
+    weights = weights[usable] / weights[usable].max()
+    # Half a cell of blur tells where in its cell a fixation lies.
+    return gaze_map(x[usable], y[usable], weights, size, 0.5 / size[0])
 
 
 def suitable_size(total_epsilon: float, aspect: float) -> tuple[int, int]:
@@ -168,14 +180,12 @@ def _private_sum(
     threshold: float | None,
     rng: np.random.Generator | Noise | None,
 ) -> tuple[np.ndarray, Guarantee]:
-    look_up(dict.fromkeys(AVERAGE_MECHANISMS), mechanism, "mechanism for an average")
+    one_of(AVERAGE_MECHANISMS, mechanism, "mechanism for an average")
     budgets, noise = protected.unit_budgets, noise_from(rng)
     if not len(budgets):
         raise InputError("There are no records to average.")
     people = Protected(budgets, np.arange(len(budgets)), "participant")
     t = record_threshold(people, threshold, smallest=mechanism == "minimum")
-    if mechanism == "minimum" and (budgets < t).any():
-        raise InputError("Minimum uses every record, so no budget may be below the threshold.")
     spent = spending(mechanism, budgets, t)
     weights = t * noise.keep(keep_probabilities(budgets, t)) if mechanism == "sample" else spent
     return noisy_sum(vectors, weights, noise), people.pure_guarantee(spent, REPLACE)

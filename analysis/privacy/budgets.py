@@ -15,7 +15,8 @@ SOURCE_IN_WORDS: dict[BudgetSource, str] = {
     "ratings": "stated ratings",
 }
 SENSITIVITY_CAVEAT = (
-    "These guarantees compare datasets with the same trials and budgets, which count as public. "
+    "These guarantees compare datasets with the same included trials, budgets and list of "
+    "targets, which count as public. "
     "The budgets come from {source}, so they tell how sensitive each item is, and the noise of "
     "DP-SGD and PATE shows them. That is not protected here."
 )

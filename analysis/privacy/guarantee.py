@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from analysis.privacy.inputs import look_up, one_budget_each
+from analysis.privacy.inputs import one_budget_each, one_of
 from analysis.privacy.mappings import in_plain_words
 from analysis.privacy.settings import Unit
 from stimuli_tools.common.errors import InputError
@@ -17,6 +17,10 @@ from stimuli_tools.common.errors import InputError
 REPLACE = "replace"
 ADD_REMOVE = "add/remove"
 EITHER = f"{REPLACE} or {ADD_REMOVE}"
+_SAME_RECORDS = (
+    " This compares datasets with as many records and the same budgets, so it does not hide that "
+    "someone took part."
+)
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,7 @@ class Guarantee:
             f"ε = {rounded_up(self.largest_epsilon)}. One participant's trials add up to at most "
             f"ε = {rounded_up(self.participant_epsilon)} with "
             f"δ = {rounded_up(self.participant_delta, 2)} ({meaning})."
+            f"{_SAME_RECORDS if self.neighbours == REPLACE else ''}"
         )
 
 
@@ -57,8 +62,13 @@ def rounded_up(value: float, digits: int = 4) -> str:
 
 
 def weakest(guarantees: Sequence[Guarantee]) -> dict[str, Any]:
-    """The terms that hold for all of these runs, as columns."""
-    return pd.DataFrame(map(vars, guarantees)).max().to_dict()
+    """The terms that hold for all of these runs of an evaluation, as columns.
+
+    Its folds, thresholds and dealt budgets follow from which trials there are, so it cannot
+    promise add/remove, even where the mechanism could.
+    """
+    terms = (vars(each) | {"neighbours": REPLACE} for each in guarantees)
+    return pd.DataFrame(terms).max().to_dict()
 
 
 @dataclass(frozen=True)
@@ -75,7 +85,7 @@ class Protected:
         cls, n_records: int, budgets: ArrayLike, participants: ArrayLike | None, unit: Unit
     ) -> "Protected":
         """Check a caller's input. Without `participants`, each record is a person of its own."""
-        look_up(dict.fromkeys(get_args(Unit)), unit, "privacy unit")
+        one_of(get_args(Unit), unit, "privacy unit")
         if participants is None and unit == "participant":
             raise InputError("To protect whole participants, say whose each record is.")
         owners = np.arange(n_records)

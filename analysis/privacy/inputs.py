@@ -1,6 +1,6 @@
 """Checks of what callers hand in. A silent NaN would void a guarantee, so none gets past."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import TypeVar
 
 import numpy as np
@@ -12,10 +12,14 @@ from stimuli_tools.common.settings import suggest
 T = TypeVar("T")
 
 
+def one_of(known: Collection[str], name: str, kind: str) -> str:
+    if name not in known:
+        raise InputError(f"There is no {kind} '{name}'. {suggest(str(name), known)}")
+    return name
+
+
 def look_up(table: Mapping[str, T], name: str, kind: str) -> T:
-    if name not in table:
-        raise InputError(f"There is no {kind} '{name}'. {suggest(str(name), table)}")
-    return table[name]
+    return table[one_of(table, name, kind)]
 
 
 def finite(

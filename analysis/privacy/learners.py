@@ -19,6 +19,9 @@ from analysis.privacy.training_set import Fit, TrainingSet
 from stimuli_tools.common.errors import InputError, require
 from stimuli_tools.common.settings import validate
 
+# Beyond this a gradient's norm overflows, and weights of NaN would give its record away.
+_LARGEST_FEATURE = 1e100
+
 
 class Learner(NamedTuple):
     """A private way to train, and the same pipeline without noise."""
@@ -139,6 +142,7 @@ def train_private(
         raise InputError(f"PATE needs public inputs, each with {features.shape[1]} features.")
     protected = Protected.of(len(features), budgets, participants, unit)
     checked = validate(LearningSettings, settings, "train_private")
+    features = features.clip(-_LARGEST_FEATURE, _LARGEST_FEATURE)
     train = TrainingSet(features, labels.astype(int), n_classes, protected.units, public, checked)
     fit = chosen.fit(train, protected, None, np.random.default_rng(rng))
     return certified(fit, protected, checked.delta)

@@ -48,13 +48,14 @@ class Entry(BaseModel):
 
 
 class Receipt(BaseModel, frozen=True):
-    """How far a ledger had come at its latest release."""
+    """How far a ledger had come at its latest release. The time of the first tells ledgers apart.
+
+    It leaves out the dataset's identity, which may be a hash of everyone's gaze and answers.
+    """
 
     format_version: int = FORMAT_VERSION
     ledger: str
     """Where its folder was."""
-    identities: tuple[str, ...]
-    """The datasets whose releases it holds."""
     releases: int
     first: datetime
     last: datetime
@@ -74,22 +75,18 @@ def account_of(participant: str) -> str:
 class Ledger:
     """The ledger in one folder, which is made by the first release.
 
-    The folder of the `dataset` with this `identity` gets a receipt too. The ledger must hold every
-    release that a receipt in one of the `witnesses` tells of.
+    The folder of the `dataset` gets a receipt too. The ledger must hold every release
+    that a receipt in one of the `witnesses` tells of.
     """
 
     def __init__(
-        self,
-        folder: Path,
-        dataset: Path | None = None,
-        identity: str | None = None,
-        witnesses: Sequence[Path] = (),
+        self, folder: Path, dataset: Path | None = None, witnesses: Sequence[Path] = ()
     ) -> None:
         if folder.is_file():
             raise InputError(f"{folder} is a file, and a ledger is a folder. Name a folder.")
         self.folder = folder
         self.file = folder / LEDGER_FILE
-        self._dataset, self._identity, self._witnesses = dataset, identity, (folder, *witnesses)
+        self._dataset, self._witnesses = dataset, (folder, *witnesses)
 
     def entries(self) -> list[Entry]:
         if not self.folder.exists():
@@ -191,11 +188,8 @@ class Ledger:
             )
 
     def _leave_receipts(self, entries: list[Entry]) -> None:
-        earlier = Receipt.read(self.folder)
-        identities = {*(earlier.identities if earlier else ()), self._identity}
         receipt = Receipt(
             ledger=str(self.folder.resolve()),
-            identities=tuple(sorted(filter(None, identities))),
             releases=len(entries),
             first=entries[0].time,
             last=entries[-1].time,

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from analysis.privacy import exponential
 from analysis.privacy.guarantee import EITHER, REPLACE, Guarantee, Protected
-from analysis.privacy.inputs import finite, look_up, positive, public_bounds
+from analysis.privacy.inputs import finite, look_up, one_of, positive, public_bounds
 from analysis.privacy.noise import Noise, noise_from
 from analysis.privacy.sampling import keep_probabilities
 from analysis.privacy.settings import Unit
@@ -55,12 +55,6 @@ def _on_kept(given: QueryInput, kept: np.ndarray, noise: Noise) -> float:
     )
 
 
-def _minimum(given: QueryInput, noise: Noise) -> float:
-    if (given.budgets < given.threshold).any():
-        raise InputError("Minimum uses every record, so no budget may be below the threshold.")
-    return _threshold(given, noise)
-
-
 def _threshold(given: QueryInput, noise: Noise) -> float:
     return _on_kept(given, given.budgets >= given.threshold, noise)
 
@@ -82,7 +76,7 @@ def _exponential(given: QueryInput, noise: Noise) -> float:
 
 
 MECHANISMS = {
-    "minimum": Mechanism(_minimum, np.minimum),
+    "minimum": Mechanism(_threshold, np.minimum),
     "threshold": Mechanism(_threshold, lambda budgets, t: np.where(budgets >= t, t, 0.0)),
     "sample": Mechanism(_sample, np.minimum),
     "exponential": Mechanism(_exponential, lambda budgets, _: budgets, REPLACE),
@@ -136,7 +130,7 @@ def private_query(
     >>> answer.value, answer.guarantee.largest_epsilon
     (4.0, 200.0)
     """
-    look_up(QUERIES, query, "query")
+    one_of(QUERIES, query, "query")
     chosen = look_up(MECHANISMS, mechanism, "mechanism")
     values = finite(values, "values", allow_missing=allow_missing)
     protected = Protected.of(len(values), budgets, participants, unit)
@@ -159,14 +153,20 @@ def private_query(
 def record_threshold(
     protected: Protected, threshold: float | None, smallest: bool = False
 ) -> float:
-    """The budget at which single records are used, given the one for whole units."""
+    """The budget at which single records are used, given the one for whole units.
+
+    With `smallest`, every record is to be used.
+    """
+    budgets = protected.unit_budgets
     if threshold is None:
-        budgets = protected.unit_budgets
         if not len(budgets):
             raise InputError("There are no records to take a threshold from.")
         # Rounding can lift the mean of equal budgets above all of them.
         threshold = budgets.min() if smallest else min(budgets.mean(), budgets.max())
-    return float(positive(threshold, "threshold")) / protected.records_per_unit
+    threshold = float(positive(threshold, "threshold"))
+    if smallest and (budgets < threshold).any():
+        raise InputError("Minimum uses every record, so no budget may be below the threshold.")
+    return threshold / protected.records_per_unit
 
 
 def candidate_grid(bounds: tuple[float, float] | None, step: float) -> np.ndarray:

@@ -126,6 +126,8 @@ def command(
         _refuse("budgets that are given directly", budgets=budgets, levels=levels, **of_mapping)
     if epsilon is not None:
         positive(epsilon, "value of --epsilon")
+    of_owner = find_workspace(release_files.owner_of(data) or data, settings_file).settings
+    cap = of_owner.privacy.cap if cap is None else cap  # A study's cap holds for its tables too.
     settings = _with(settings, budgets_from=budgets or "ratings", unit=unit, cap=cap, **of_mapping)
     if query in AVERAGES and unit and settings.privacy.unit != "participant":
         raise InputError(f"A {query} always protects whole participants. Leave out --unit.")
@@ -139,7 +141,7 @@ def command(
         )
         rows = rows_of_table(data, request, columns, settings.privacy, epsilon)
     else:
-        from study.release_trials import rows_of_trials
+        from study.release_trials import measured, rows_of_trials
 
         _refuse(
             "a dataset",
@@ -148,7 +150,7 @@ def command(
             epsilon_column=epsilon_column,
             levels=levels,
         )
-        rows = rows_of_trials(_context(data, settings), request, task, epsilon)
+        rows = rows_of_trials(measured(data, settings, request), request, task, epsilon)
     if out is not None:
         release_files.check_out(out, is_map=query == "heatmap")
     result = release(request, rows, settings.privacy, book, dry_run=dry_run)
@@ -189,13 +191,6 @@ def _refuse(case: str, **given: object) -> None:
             raise InputError(f"--{name.replace('_', '-')} does not apply to {case}. Leave it out.")
 
 
-def _context(data: Path, settings: "AnalysisSettings") -> Any:
-    from analysis.dataset.store import load_dataset
-    from analysis.sections.context import Context
-
-    return Context(load_dataset(data), settings)
-
-
 def _show(result: "Release") -> None:
     from analysis.privacy.guarantee import rounded_up
 
@@ -224,7 +219,8 @@ def _show_ledger(ledger: "Ledger") -> None:
         return
     for entry in entries:
         console.out.print(f"{entry.time:%Y-%m-%d %H:%M} UTC  {entry.mechanism}  {entry.statistic}")
-    console.out.print(ledger.balances().to_string(index=False, float_format="{:.4g}".format))
+    formats: dict[Any, Any] = {"spent": rounded_up, "left": "{:.4g}".format}
+    console.out.print(ledger.balances().to_string(index=False, formatters=formats))
     console.conclude(
         f"The cap is {entries[-1].cap:g} a participant. No single trial has spent more than "
         f"{rounded_up(sum(entry.trial_epsilon for entry in entries))}."

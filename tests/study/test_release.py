@@ -9,6 +9,7 @@ import pytest
 from analysis.dataset.schema import TRIAL_KEY
 from analysis.dataset.store import load_dataset, save_dataset
 from analysis.privacy import noise
+from study import amend
 from study.cli import console
 from tests.made_up import made_up_dataset
 
@@ -138,6 +139,37 @@ def test_a_heat_map_gives_each_participant_the_same_weight(gazelab, study):
 def test_a_measure_that_mixes_people_is_refused(gazelab, study):
     options = "--query", "mean", "--column", "scanpath_similarity", "--bounds", 0, 1
     assert "other people" in gazelab("release", study, *options).err
+
+
+def test_a_table_is_held_to_the_same_measures(release, table):
+    text = "participant,scanpath_similarity,pupil_change_adjusted_percent\na,0.5,2\n"
+    table.write_text(text, encoding="utf-8")
+
+    def median(column, *options):
+        return release(*MEDIAN, *EXACT, "--column", column, *options)
+
+    assert "other people" in median("scanpath_similarity", "--unit", "participant").err
+    assert "Add --unit participant" in median("pupil_change_adjusted_percent").err
+    assert value(median("pupil_change_adjusted_percent", "--unit", "participant")) == 2
+
+
+def test_numbers_of_fixations_stay_out_of_the_ledger(gazelab, study):
+    given = "release", study / "data/fixations.csv", "--column", "duration_ms", "--bounds", 0, 900
+    assert "itself a measure of gaze" in gazelab(*given, "--query", "median", "--epsilon", 1).err
+    assert gazelab(*given, "--query", "mean", "--epsilon", 1).status == 0
+    [entry] = entries(study)
+    assert (set(entry["charges"].values()), entry["cap"]) == ({1}, 100)  # The study's own cap.
+
+
+def test_what_was_spent_is_never_rounded_down(release):
+    release(*COUNT, "--epsilon", 1.00001, "--cap", 5)
+    assert re.search(r"3 +1 +1.001 ", release("--show-ledger").out)
+
+
+def test_a_correction_since_the_last_export_is_warned_of(gazelab, recorded):
+    amend(recorded, "sim001", "age", 99)
+    options = "--query", "heatmap", "--epsilon", 1, "--cap", 1, "--dry-run"
+    assert "out of date" in gazelab("release", recorded.root, *options).err
 
 
 def test_a_dry_run_spends_nothing(release, table):

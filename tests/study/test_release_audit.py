@@ -16,8 +16,9 @@ import pandas as pd
 import pytest
 from scipy.special import logsumexp
 
-from analysis.dataset.store import save_dataset
+from analysis.dataset.store import load_dataset, save_dataset
 from analysis.privacy import averages, exponential, level_predictor, noise
+from analysis.sections.context import Context
 from study import release_trials
 from tests.made_up import made_up_dataset
 
@@ -28,6 +29,7 @@ QUERIES = {
     "mean": ("--query", "mean", "--column", "x", "--bounds", 0, 2),
 }
 SLACK = 1 + 1e-9
+NEW = {"identity": None}
 
 
 class Observer:
@@ -71,6 +73,8 @@ def observe(gazelab, tmp_path, monkeypatch):
         assert outcome.status == 0, outcome.err
         entry = json.loads((ledger / "ledger.jsonl").read_text(encoding="utf-8")) | {"time": None}
         saved = pd.read_csv(out).drop(columns="value").to_csv()
+        receipt = json.loads((ledger / "ledger-receipt.json").read_text(encoding="utf-8"))
+        entry["receipt"] = receipt | {"first": None, "last": None}
         shutil.rmtree(ledger)
         for path in [*tmp_path.glob("out.*"), *tmp_path.rglob("ledger-receipt.json")]:
             path.unlink()
@@ -127,7 +131,9 @@ def test_a_row_loses_at_most_its_own_budget_and_its_rating_the_largest(
     private = [("a", 1, 0), *others]
     for value in (2, None):
         assert table_loss(private, [("a", 1, value), *others], *options)[0] <= 0.1 * SLACK
-    loss, said = table_loss(private, [("a", 7, 2 * (query != "min")), *others], *options)
+    # Threshold drops the private row, and then only a low value can move the minimum.
+    value = 0 if (query, mechanism) == ("min", "threshold") else 2
+    loss, said = table_loss(private, [("a", 7, value), *others], *options)
     assert 0 < loss <= stated(said)[0] * SLACK
 
 
@@ -164,6 +170,15 @@ def test_the_ledger_does_not_tell_who_has_a_diagnosis(observe, tmp_path):
     assert len(said) == 1
 
 
+def test_a_participant_is_charged_alike_however_many_rows_they_have(observe, tmp_path):
+    said = set()
+    for owners in ("aaab", "aabb"):
+        pd.DataFrame({"participant": list(owners), "x": 2}).to_csv(tmp_path / "t.csv")
+        options = *QUERIES["count"], "--epsilon", 1, "--unit", "participant"
+        said.add(observe(Observer(), tmp_path / "t.csv", *options))
+    assert len(said) == 1
+
+
 @pytest.fixture(scope="module")
 def dataset(tmp_path_factory):
     """Gaze says nothing here, and the median rating hangs on one trial."""
@@ -180,7 +195,8 @@ def dataset_loss(observe, tmp_path):
     def loss(first, second, *options):
         observers, said = [], set()
         for data in (first, second):
-            save_dataset(data, tmp_path / "data")
+            shutil.rmtree(tmp_path / "data", ignore_errors=True)  # Each makes its own identity.
+            save_dataset(replace(data, info=data.info.model_copy(update=NEW)), tmp_path / "data")
             observers.append(Observer(earlier=observers[0] if observers else None))
             said.add(observe(observers[-1], tmp_path / "data", *options))
         assert len(said) == 1
@@ -271,3 +287,17 @@ def test_the_ledger_does_not_tell_whose_gaze_was_lost(dataset, dataset_loss):
     excluded = replace(dataset, trials=dataset.trials.assign(data_loss=lost))
     loss, said = dataset_loss(dataset, excluded, *GAZE[:4], "--epsilon", 1)
     assert 0 < loss <= stated(said)[1]
+
+
+def test_one_trials_lost_gaze_does_not_take_the_others_with_it(dataset, dataset_loss, monkeypatch):
+    def losing(share):
+        """A participant's mean loss lies at the limit of 30%, and their first trial tips it."""
+        lost = dataset.trials["data_loss"].mask(dataset.trials["participant"] == "001", 0.3)
+        return replace(dataset, trials=dataset.trials.assign(data_loss=[share, *lost[1:]]))
+
+    options = "--query", "count", "--column", "task", "--equals", "free_viewing", "--epsilon", 1
+    loss, said = dataset_loss(losing(0.0), losing(0.9), *options)
+    assert 0 < loss <= stated(said)[0] == 1
+    # The audit notices the report's rules, which exclude whole participants.
+    monkeypatch.setattr(release_trials, "measured", lambda at, *_: Context(load_dataset(at)))
+    assert dataset_loss(losing(0.0), losing(0.9), *options)[0] > 4

@@ -8,7 +8,7 @@ import pytest
 from analysis.dataset.store import load_dataset
 from analysis.privacy.ledger import Ledger
 from analysis.sections.context import Context
-from study.cli import release
+from study import release_trials
 from study.folder import Study
 from tests.made_up import made_up_dataset
 
@@ -26,7 +26,7 @@ def _measured_once(made):
     """All copies hold the same trials, and measuring them takes most of a release's time."""
     context = Context(load_dataset(made))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(release, "_context", lambda *_: context)
+        patch.setattr(release_trials, "measured", lambda *_: context)
         yield
 
 
@@ -142,6 +142,25 @@ def test_a_dataset_keeps_to_the_ledger_that_it_began_with(dataset, tmp_path, spe
     moved = (tmp_path / "ours").rename(tmp_path / "moved")
     assert "lacks releases" in refusal(dataset)
     assert "has spent 4" in refusal(dataset, "--ledger", moved)
+
+
+@pytest.mark.parametrize(("ledger", "is_refused"), [("dataset-ledger", True), ("new", False)])
+def test_a_dataset_renamed_before_it_had_a_receipt_is_asked_for_its_ledger(
+    gazelab, dataset, spend, refusal, ledger, is_refused
+):
+    spend(dataset)
+    for receipt in list(dataset.parent.rglob("ledger-receipt.json")):
+        receipt.unlink()
+    renamed = dataset.rename(dataset.with_name("renamed"))
+    assert "If they are the same people" in refusal(renamed)
+    outcome = gazelab("release", renamed, *COUNT, "--ledger", dataset.with_name(ledger))
+    assert ("has spent 4" in outcome.err, outcome.status) == (is_refused, 2 * is_refused)
+
+
+def test_a_renamed_dataset_finds_its_ledger_after_both_have_moved(dataset, spend, refusal):
+    spend(dataset)
+    dataset.rename(dataset.with_name("renamed"))
+    assert "has spent 4" in refusal(dataset.parent.rename(dataset.parents[1] / "there") / "renamed")
 
 
 def test_a_stored_ledger_opens_with_its_receipt(tmp_path):

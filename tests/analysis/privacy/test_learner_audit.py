@@ -42,6 +42,27 @@ def test_the_weights_show_one_more_record_so_that_is_not_promised():
     (without, _), (with_it, guarantee) = spreads([0.1] * 60), spreads([0.1] * 60 + [0.76])
     assert advantage(without, with_it) > allowed(0.76)
     assert guarantee.neighbours == "replace"
+    assert "as many records and the same budgets" in str(guarantee)
+
+
+@pytest.mark.parametrize("name", ["dp_sgd_scale", "dp_sgd_sample"])
+def test_among_sixty_strict_records_a_laxer_one_keeps_to_its_budget(name):
+    """The case above as it is promised: the record is there in both, and is blank in one."""
+    features, budgets, scores = np.zeros((61, 30)), [0.1] * 60 + [0.76], []
+    for value in (0, 50):
+        features[-1] = value
+        found = [
+            each.model.weights[:-1] for each in models(name, features, [0] * 61, budgets, value)
+        ]
+        scores.append([(weights.std(), weights[:, 0].sum()) for weights in found])
+    assert max(map(advantage, *np.transpose(scores, (0, 2, 1)))) <= allowed(0.76)
+
+
+@pytest.mark.parametrize("name", ["dp_sgd_scale", "pate_weighting"])
+def test_a_huge_feature_does_not_show_as_weights_of_nan(name):
+    features, labels = [[1e200], *np.ones((10, 1))], np.zeros(11)
+    options = {"n_classes": 2, "public": PUBLIC, "rng": np.random.default_rng(0)}
+    assert np.isfinite(train_private(name, features, labels, 5.0, **options).model.weights).all()
 
 
 def replacement_advantage(name, epsilon):

@@ -8,7 +8,12 @@ from hypothesis import strategies as st
 from scipy import stats
 from scipy.special import softmax
 
-from analysis.privacy import exponential_probabilities, keep_probabilities, private_query
+from analysis.privacy import (
+    exponential_probabilities,
+    keep_probabilities,
+    private_heatmap,
+    private_query,
+)
 from analysis.privacy.noise import SecureNoise, SeededNoise
 from analysis.privacy.queries import MECHANISMS, candidate_grid
 from stimuli_tools.common.errors import InputError
@@ -155,3 +160,11 @@ class TestBothSourcesDrawWhatTheAuditAssumes:
     def test_laplace(self, noise):
         drawn = noise.add_laplace(np.full(800, 5.0), 3.0)
         assert stats.kstest(drawn, stats.laplace(5, 3).cdf).pvalue > 1e-6
+
+
+@pytest.mark.parametrize("weight", [1e308, 5e-324, 200])
+def test_a_heat_map_takes_any_weights_and_nothing_from_one_who_looked_away(weight):
+    x, weights, rng = [0.1, 0.1, np.nan], [weight, weight, 1], np.random.default_rng(0)
+    options = {"participants": list("aab"), "size": (20, 1), "weights": weights, "rng": rng}
+    density = private_heatmap(x, [0.5] * 3, 1e9, **options).density
+    assert density[0, :5].sum() == pytest.approx(1)

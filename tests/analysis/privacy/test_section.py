@@ -84,6 +84,7 @@ def test_table_4_has_eight_benchmarks_under_eight_kinds_of_budget(findings):
     assert ((table["ci_low"] <= table["mean"]) & (table["mean"] <= table["ci_high"])).all()
     private = table[table["budgets"] != "plain"]
     assert private[["unit", "neighbours", "delta", "participant_epsilon"]].notna().all(axis=None)
+    assert set(private["neighbours"]) == {"replace"}  # Thresholds and folds follow from the trials.
     spent = findings.tables["privacy_spent"]
     assert spent["benchmark"].nunique() == 5
     assert (spent["spent"] <= spent["budget"]).all()

@@ -195,7 +195,7 @@ def _describe(mechanisms: "dict[Kind, Mechanism]") -> None:
         out.print(f"Its guarantee: {mechanism.guarantee() or 'none.'}")
         if mechanism.is_invertible:
             warn(f"Whoever knows the {kind} mechanism, {mechanism}, gets the raw stream back.")
-        elif all(stage.name != "bridge" for stage in mechanism.chain):
+        elif not mechanism.has("bridge"):
             out.print("Lost samples stay lost, and tell people apart. The stage bridge fills them.")
 
 

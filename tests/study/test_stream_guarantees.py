@@ -5,9 +5,12 @@ import pandas as pd
 import pytest
 from scipy.stats import beta
 
+from analysis import load_dataset
 from analysis.streams import cross_validate, identify, synthesis
 from analysis.streams.mechanisms import body_ldp, bridge, kaleido
+from analysis.streams.sources import replays
 from tests.analysis.streams.people import made_up_streams
+from tests.made_up import made_up_dataset
 
 RUNS = 600
 
@@ -133,7 +136,7 @@ def test_bridge_leaves_no_mark_and_hides_blinks_before_a_stage_that_holds(privat
     def attack(mechanism):
         private, said = privatize(blinking(), "--gaze", mechanism)
         marked = private.isna().any(axis=None) or (private["gaze_valid"] != 1).any()
-        assert ("No sample is marked as lost" in said) == ("bridge" in mechanism)
+        assert ("Every lost sample is filled" in said) == ("bridge" in mechanism)
         return marked, cross_validate(private, attacker="losses", gaze=mechanism).rank1 > 0.7
 
     assert attack("temporal:period_s=1") == (True, True)
@@ -176,3 +179,23 @@ def test_with_k_nobody_is_told_from_the_others_of_their_group(privatize, monkeyp
 
     monkeypatch.setattr(synthesis, "groups_of", lambda who, *_: [tuple(who)[:2], tuple(who)[2:]])
     assert best_possible(privatize(telling(), "--k=4")[0]) > 1 / 4
+
+
+def test_a_replay_keeps_nothing_that_follows_from_the_true_height(gazelab, shared_data, tmp_path):
+    source, target = shared_data / "bsor" / "p1_bang.bsor", tmp_path / "private.bsor"
+    gazelab("streams", "privatize", source, "--body=ldp:epsilon=100", "--out", target)
+    info = replays.read_replay(target).info
+    assert (info["score"], info["height_m"]) == (0, 0)
+
+
+def test_a_bridged_dataset_does_not_tell_which_eye_was_lost(gazelab, tmp_path):
+    made = made_up_dataset(tmp_path, participants=2, trials=4, rate_hz=250)
+    samples = made.samples("001")
+    for axis in ("x_px", "y_px"):
+        samples[f"right_{axis}"] = samples[f"left_{axis}"].where(samples["trial"] == 1)
+        samples[f"left_{axis}"] = samples[f"left_{axis}"].where(samples["trial"] > 2)
+    samples.to_parquet(made.sample_files["001"])
+    gazelab(
+        "streams", "privatize", made.folder, "--gaze=bridge", "--jobs=1", "--out", tmp_path / "p"
+    )
+    assert load_dataset(tmp_path / "p").samples("001").filter(like="_px").notna().all(axis=None)

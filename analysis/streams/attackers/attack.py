@@ -11,7 +11,6 @@ from analysis.streams.attackers.matching import Features, Lineup, fit_whitening,
 from analysis.streams.attackers.signals import common_rate_hz
 from analysis.streams.attackers.statistics import window_features
 from analysis.streams.mechanisms.base import Mechanism
-from analysis.streams.mechanisms.bridge import Bridge
 from analysis.streams.tracks import Kind, Track, by_kind
 from stimuli_tools.common.errors import InputError, require
 from stimuli_tools.common.seeds import generator
@@ -42,7 +41,7 @@ def features_of(tracks: Sequence[Track], rate_hz: float) -> Features:
 
 def losses_of(tracks: Sequence[Track], mechanism: Mechanism | None) -> Features:
     """The pattern of lost samples. Whoever knows that it was bridged looks for stillness."""
-    frozen = mechanism is not None and any(isinstance(s, Bridge) for s in mechanism.chain)
+    frozen = mechanism is not None and mechanism.has("bridge")
     features = {track.key: loss_features(track, frozen) for track in tracks}
     return {key: rows for key, rows in features.items() if len(rows)}
 

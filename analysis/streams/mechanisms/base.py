@@ -34,6 +34,9 @@ class Mechanism(Settings):
     def chain(self) -> tuple["Mechanism", ...]:
         return (self,)
 
+    def has(self, name: str) -> bool:
+        return any(stage.name == name for stage in self.chain)
+
     def guarantee(self) -> str | None:
         """What holds for the output whatever the input, in sentences for the user."""
         return None

@@ -20,7 +20,7 @@ class Bridge(Mechanism):
 
     def guarantee(self) -> str:
         return (
-            "No sample is marked as lost. Rows that are missing stay missing, and a filled "
+            "Every lost sample is filled. Rows that are missing stay missing, and a filled "
             "stretch shows by its stillness unless another stage also holds or rounds values."
         )
 

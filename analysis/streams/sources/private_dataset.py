@@ -118,8 +118,10 @@ def _privatize_participant(
         last_ms = clock_ms[trial.rows[-1]]
         step(clock_ms[trial.rows] / 1000, trial.gaze_deg)
         x_px, y_px = np.array(to_px(screen, trial.gaze_deg), np.float32)
+        # The better tracked eye would tell of the losses that were just hidden.
+        eye = "left" if mechanism.has("bridge") else trial.eye
         for axis, values in (("x", x_px), ("y", y_px)):
-            name = f"{trial.eye}_{axis}_px"
+            name = f"{eye}_{axis}_px"
             if name not in pixels:
                 pixels[name] = np.full(len(samples), np.nan, np.float32)
             pixels[name][trial.rows] = values

@@ -66,7 +66,10 @@ def write_private(
     frames = np.zeros(len(poses), bsor.FRAME)
     frames["time_s"], frames["poses"] = replay.frames["time_s"], np.nan_to_num(poses)
     info = replay.info | dict.fromkeys(_PERSONAL, b"") | {"timestamp": b"0", "height_m": 0.0}
-    info["score"] = track.score_of(poses) if track.score_of else 0
+    # The notes are placed by the true height, which a score would carry past its ε.
+    scorer = None if mechanisms["body"].has("ldp") else track.score_of
+    info["score"] = scorer(poses) if scorer else 0
     with replacing_file(out) as draft:
         draft.write_bytes(bsor.motion_only(info, frames))
-    return ["Replays keep no player, devices, date, heights or cuts, and get their new score."]
+    score = "their new score" if scorer else "no score"
+    return [f"Replays keep no player, devices, date, heights or cuts, and get {score}."]

@@ -19,8 +19,8 @@ from analysis.streams.utility import measure
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds vr_cafe/, bsor/ and dmm/")
-    parser.add_argument("--seconds", type=float, default=20, help="of each café recording")
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seconds", type=float, default=10, help="of each café recording")
+    parser.add_argument("--seeds", type=int, default=2)
     arguments = parser.parse_args()
     weights, seeds = WeightFiles(dmm=arguments.data / "dmm"), arguments.seeds
     early = [("t_ms", "<", 1000 + 1000 * arguments.seconds)]

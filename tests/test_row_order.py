@@ -108,6 +108,7 @@ CASES = {
             "t_ms",
         ),
     ),
+    "k_same": ("streams", lambda t: streams.k_same(t, 4, seed=1)),
     "identify": (
         "streams",
         lambda t: rate(streams.identify(t[t["recording"] == 1], t[t["recording"] == 2])),

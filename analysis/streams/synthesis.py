@@ -110,7 +110,7 @@ def k_same_table(
     # Plain values, since a categorical column would carry the names that were left out.
     subjects, names = ({str(v): v for v in table[c].unique()} for c in ("subject", "recording"))
     made = synthesise(tracks, subjects, k, seed, source)
-    parts = {}
+    parts: dict[str, pd.DataFrame] = {}
     for group, recordings in zip(made.groups, made.recordings, strict=True):
         own = pd.concat(_rows(shared, kinds, names[name]) for name, shared in recordings.items())
         parts |= dict.fromkeys(group, own[[column for column in own if column in table]])

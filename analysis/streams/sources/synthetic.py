@@ -84,7 +84,8 @@ def _write_dataset(dataset: Dataset, out: Path, k: int, seed: int | None) -> lis
                     parts[name].append(table.assign(participant=who))
         kept = {name: pd.concat(own) for name, own in parts.items()}
         kept |= {name: dataset.tables[name][list(TABLES[name])] for name in STIMULUS_TABLES}
-        kept["placements"] = kept["placements"].query("stimulus in @trials.stimulus")
+        placements = dataset.placements[list(TABLES["placements"])]
+        kept["placements"] = placements[placements["stimulus"].isin(trials["stimulus"])]
         kept["participants"] = pd.DataFrame({"participant": people})
         provenance = {"command": "gazelab streams privatize", "k": k, "versions": versions()}
         changes = {

@@ -6,6 +6,7 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from importlib import import_module
 
 import typer
@@ -47,7 +48,8 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         with _exiting_when_terminated(), warnings.catch_warnings():
             warnings.simplefilter("default", GazelabWarning)
-            warnings.showwarning = lambda message, *_, **__: warn(str(message))
+            once = cache(warn)
+            warnings.showwarning = lambda message, *_, **__: once(str(message))
             build_app()(arguments, prog_name="gazelab")
     except GazelabError as error:
         hint = f" The option for that is --{error.option}." if error.option else ""

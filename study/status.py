@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from protocols.calibration import fallbacks
 from protocols.gaze_checks import mean_errors_deg
 from protocols.operator_desk import attention_results
-from protocols.records import Validated
+from protocols.records import RecordingOpened, Validated
 from study.folder import Study
 from study.inventory import SessionJournal, take_inventory, take_validation_inventory
 from study.locks import is_running
@@ -80,11 +80,12 @@ def standing(study: Study, session: SessionJournal, ended_return: bool | None = 
         fmean(errors_deg) if errors_deg else None,
         fmean(known_losses) if known_losses else None,
         None if ended_return is None else "complete" if ended_return else unfinished,
-        _flags(session),
+        _flags(session, is_open=unfinished == "running"),
     )
 
 
-def _flags(session: SessionJournal) -> list[str]:
+def _flags(session: SessionJournal, *, is_open: bool) -> list[str]:
+    recording_now = {each.name for each in session.all(RecordingOpened)[-1:] if is_open}
     trials = session.finished.values()
     limit = session.header.conditions["study.toml"]["quality"]["max_trial_loss"]
     counts = {
@@ -96,7 +97,7 @@ def _flags(session: SessionJournal) -> list[str]:
             float(t.values.get("data_loss") or 0) > limit for t in trials
         ),
         "trial(s) shown again": sum(trial.times_shown > 1 for trial in trials),
-        "tracker file(s) not transferred": len(session.unsaved_recordings),
+        "tracker file(s) not transferred": len({*session.unsaved_recordings} - recording_now),
         "trial(s) excluded": len(session.excluded_trials),
         "answer(s) amended": sum(c.action == "amend" for c in session.corrections),
     }

@@ -30,7 +30,7 @@ PIXELS = """(canvas, colour) => {
   }
   return [canvas.width, canvas.height, found];
 }"""
-BLUE = [0, 0x72, 0xB2]
+BLUE, ORANGE = [0, 0x72, 0xB2], [0xD5, 0x5E, 0]
 
 
 def drag(page, start_px, end_px):
@@ -220,12 +220,14 @@ def test_a_running_session_appears_and_a_killed_one_shows_as_interrupted(view, s
             for _ in range(30):  # Gaze shows only while new samples come.
                 session.stdin.write(b"\n")
                 page.wait_for_timeout(400)
-                if blue := page.locator(".now canvas").evaluate(PIXELS, BLUE)[2]:
+                if right_eye := page.locator(".now canvas").evaluate(PIXELS, ORANGE)[2]:
                     break
-            assert blue
+            assert right_eye
+            expect(page.get_by_text("not transferred")).to_have_count(0)
         finally:
             session.kill()
     expect(state).to_have_text("interrupted")
+    expect(page.get_by_text("1 tracker file(s) not transferred")).to_be_visible()
 
     with start_session(study, "P02") as session:
         expect(page.locator("h2")).to_have_text("P02")

@@ -21,7 +21,7 @@ class Bridge(Mechanism):
     def guarantee(self) -> str:
         return (
             "Every lost sample is filled. Rows that are missing stay missing, and a filled "
-            "stretch shows by its stillness unless another stage also holds or rounds values."
+            "stretch can still show by its stillness, so audit what this hides."
         )
 
     def step(self, kind: Kind, rng: np.random.Generator) -> Step:

@@ -113,7 +113,7 @@ def _viewings(
     names = trials.set_index(["participant", "task", "trial"])["name"].to_dict()
     tracks = []
     for who in people:
-        samples = dataset.samples(who).query("phase == 'stimulus'")
+        samples = pd.read_parquet(dataset.sample_files[who]).query("phase == 'stimulus'")
         t_s = samples["time_ms"].to_numpy(float) / 1000
         tracks += [
             Track(who, names[who, *trial.key], t_s[trial.rows], trial.gaze_deg)

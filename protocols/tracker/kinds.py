@@ -27,7 +27,7 @@ class TrackerKind:
     """The optional libraries that it records with."""
     read_with: tuple[str, ...] = ()
     """Those that only reading its files needs."""
-    suffixes: tuple[str, ...] = (".asc",)
+    suffixes: tuple[str, ...] = (".asc", ".edf")
     """What a recording's file may be called in the session's folder, the preferred first."""
     host_suffix: str | None = None
     """What the copy is called that stays on the tracker's own computer, if one does."""
@@ -54,7 +54,6 @@ TRACKERS = {
         "person",
         needs=("pylink",),
         read_with=("eyelinkio",),
-        suffixes=(".asc", ".edf"),
         host_suffix=".EDF",
     ),
     "dummy": TrackerKind("protocols.tracker.eyelink_dummy", "observer", needs=("pylink",)),

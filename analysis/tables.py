@@ -145,7 +145,8 @@ def transition_table(
     pandas.DataFrame
         The trial key, ``from``, ``to`` and ``count``; then the trial's columns. A move is two
         successive fixations in different areas. A fixation outside all areas is "(elsewhere)", and
-        of overlapping areas the smallest has it.
+        of overlapping areas the smallest has it. Single areas come with ``from_image`` and
+        ``to_image``, since two images may each have an area of one name.
 
     Examples
     --------

@@ -77,7 +77,9 @@ CASES = {
     "area_table": ("data", lambda d: by(analysis.area_table(d, chance=True), *KEY, "image", "aoi")),
     "transition_table": (
         "data",
-        lambda d: by(analysis.transition_table(d, chance=True), *KEY, "from", "to"),
+        lambda d: by(
+            analysis.transition_table(d, chance=True), *KEY, "from", "to", "from_image", "to_image"
+        ),
     ),
     "time_course": ("data", looks),
     "cluster_test": ("course", lambda t: stats.cluster_test(t, "looks", "is_private")),

@@ -84,6 +84,8 @@ class AreaGaze:
         table = table.astype({"count": int}).reset_index()
         table = table[table["row"].isin(rows)]
         for end in ("from", "to"):
+            if self.per == "aoi":  # Two images on one screen may each have a "face".
+                table[f"{end}_image"] = table[end].map(events.dataset.aois["image"])
             table[end] = table[end].map({**dict(enumerate(self._names)), OUTSIDE: ELSEWHERE})
         keys = events.dataset.trials[TRIAL_KEY].iloc[table.pop("row")]
         return pd.concat([keys, table.set_axis(keys.index)], axis=1)

@@ -20,7 +20,7 @@ from frame_work import Link
 from protocols.display.pages import Pages
 from protocols.display.settings import Appearance, Monitor
 from protocols.display.window import Window
-from protocols.planned import PlannedTrial
+from protocols.planning.planned import PlannedTrial
 from protocols.recorder import Recorder
 from protocols.stage import Stage
 from protocols.steps.scenes import StepScene

@@ -24,9 +24,9 @@ from analysis.dataset.store import save_dataset
 from stimuli_tools.design import Design
 from stimuli_tools.geometry import GAZE3P_SCREEN
 from study.export import export_study
+from study.running.simulation import simulate_cohort
 from study.settings import Rig, StudySettings
-from study.simulation import simulate_cohort
-from study.stimuli import prepare_stimuli
+from study.setup.stimuli import prepare_stimuli
 from study.templates import create_study
 
 # The tests use the same browser and the same session.

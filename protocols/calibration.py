@@ -6,12 +6,12 @@ from collections.abc import Sequence
 
 from protocols.display.operator_pages import operator_choice, with_validation
 from protocols.gaze_checks import fault_of, mean_errors_deg, validate
-from protocols.journal import Journal
 from protocols.operator_desk import confirm_exclusion
 from protocols.quality import Quality
 from protocols.recorder import Recorder
-from protocols.records import Decision, PointQuality, SessionHeader, Validated
 from protocols.stage import Stage
+from protocols.storage.journal import Journal
+from protocols.storage.records import Decision, PointQuality, SessionHeader, Validated
 from protocols.tracker.targets import TARGET_COUNTS, CalibrationType
 from stimuli_tools.common.seeds import generator
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from protocols.quality import Quality
 from protocols.recorder import Recorder
-from protocols.records import PointQuality
 from protocols.stage import Stage
+from protocols.storage.records import PointQuality
 from protocols.tracker.base import X_COLUMN
 from protocols.tracker.targets import targets_px
 from stimuli_tools.common import gaze_quality, messages

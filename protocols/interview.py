@@ -8,12 +8,12 @@ from protocols.consent import ask_consent, consent_form
 from protocols.display.operator_pages import operator_choice
 from protocols.display.pages import BACK
 from protocols.display.scene import Scene
-from protocols.journal import Journal
 from protocols.operator_desk import Operator, confirm_exclusion
 from protocols.questionnaire import VISION, Question, WentBack, ask, closing_scene
-from protocols.records import Answered, SessionHeader
 from protocols.settings import ProtocolSettings
 from protocols.stage import Choice, Stage, turn_pages
+from protocols.storage.journal import Journal
+from protocols.storage.records import Answered, SessionHeader
 from protocols.texts import fill_in
 
 

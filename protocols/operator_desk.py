@@ -5,9 +5,9 @@ from typing import NamedTuple, TypeVar
 
 from protocols.display.operator_pages import operator_choice
 from protocols.gaze_checks import mean_errors_deg
-from protocols.journal import Journal
-from protocols.records import SessionHeader, Validated
 from protocols.stage import Pause, Stage, Stop
+from protocols.storage.journal import Journal
+from protocols.storage.records import SessionHeader, Validated
 
 T = TypeVar("T")
 _RECENT_TRIALS = 10

@@ -9,8 +9,8 @@ from pydantic import Field, model_validator
 from protocols import typed
 from protocols.display.pages import BACK, DECLINE, Pages
 from protocols.display.scene import Scene
-from protocols.records import Value
 from protocols.stage import Stage
+from protocols.storage.records import Value
 from protocols.texts import Texts, fill_in
 from stimuli_tools.common.settings import Settings
 

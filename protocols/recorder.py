@@ -7,8 +7,13 @@ from contextlib import contextmanager, suppress
 
 import numpy as np
 
-from protocols.journal import Journal
-from protocols.records import RecordingOpened, RecordingSaved, SessionHeader, recording_prefix
+from protocols.storage.journal import Journal
+from protocols.storage.records import (
+    RecordingOpened,
+    RecordingSaved,
+    SessionHeader,
+    recording_prefix,
+)
 from protocols.tracker.base import NO_SAMPLES, Tracker, TrackerError
 from protocols.tracker.link_log import RECORDING_STARTED, LinkLog
 from stimuli_tools.common import messages

@@ -9,15 +9,15 @@ from pathlib import Path
 from protocols.calibration import Calibration, Excluded
 from protocols.gaze_checks import Drifted
 from protocols.interview import Interview
-from protocols.journal import Journal
 from protocols.operator_desk import Operator, session_status
-from protocols.planned import PlannedTrial
+from protocols.planning.planned import PlannedTrial
 from protocols.recorder import Recorder
-from protocols.records import Ended, SessionHeader
 from protocols.settings import ProtocolSettings
 from protocols.stage import Pause, Stage, Stop
 from protocols.steps.rehearsal import naming_users_faults
 from protocols.steps.scenes import Scenery, surface_of
+from protocols.storage.journal import Journal
+from protocols.storage.records import Ended, SessionHeader
 from protocols.tasks.base import Task
 from protocols.tasks.listed import ListTask
 from protocols.tracker.base import TrackerError

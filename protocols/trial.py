@@ -9,10 +9,8 @@ from itertools import pairwise
 from protocols import viewer_messages
 from protocols.display.scene import Scene
 from protocols.gaze_checks import await_fixation, share_lost
-from protocols.journal import Journal
-from protocols.planned import PlannedTrial, stimulus_columns
+from protocols.planning.planned import PlannedTrial, stimulus_columns
 from protocols.recorder import Recorder
-from protocols.records import Finished, NotShown, SessionHeader, Shown
 from protocols.settings import ProtocolSettings
 from protocols.stage import Stage
 from protocols.steps.answers import Answer, Value, answer_columns, storable
@@ -32,6 +30,8 @@ from protocols.steps.specs import (
     Type,
     default_name,
 )
+from protocols.storage.journal import Journal
+from protocols.storage.records import Finished, NotShown, SessionHeader, Shown
 from protocols.tasks.base import TaskFunction
 from protocols.tracker.base import TrackerError
 from protocols.typed import Entry

@@ -13,10 +13,10 @@ from pydantic import Field
 from protocols.consent import ask_consent, consent_form
 from protocols.display.pages import beneath, fitted
 from protocols.display.scene import Box, Button, Photo, Scene, Shape
-from protocols.journal import Journal
 from protocols.operator_desk import Operator, Status
-from protocols.records import Answered, Ended, Finished, Header, Shown, Value
 from protocols.stage import Choice, Stage, Stop, turn_pages
+from protocols.storage.journal import Journal
+from protocols.storage.records import Answered, Ended, Finished, Header, Shown, Value
 from protocols.texts import Texts, fill_in
 from stimuli_tools.common.seeds import generator
 from stimuli_tools.common.settings import Settings

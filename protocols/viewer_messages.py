@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from PIL import ImageColor
 
-from protocols.records import Value
+from protocols.storage.records import Value
 from stimuli_tools.areas import on_screen
 from stimuli_tools.catalogue import Area, Picture
 from stimuli_tools.common import messages

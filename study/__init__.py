@@ -17,10 +17,10 @@ __getattr__, __dir__, _ = lazy_loader.attach(
     __name__,
     submod_attrs={
         "analyses": ["analyze"],
-        "corrections": ["amend", "exclude", "note"],
+        "upkeep.corrections": ["amend", "exclude", "note"],
         "extensions": ["load_extensions"],
-        "merging": ["merge"],
+        "upkeep.merging": ["merge"],
         "panel": ["privacy_panel"],
-        "previewing": ["preview"],
+        "setup.previewing": ["preview"],
     },
 )

@@ -6,10 +6,10 @@ from typing import Any
 
 import analysis
 from analysis.sections.runner import Outcome
-from study.cohort import warn_if_behind
 from study.extensions import is_study_itself, load_extensions
 from study.folder import find_study, find_workspace
-from study.pending import with_pending
+from study.sessions.cohort import warn_if_behind
+from study.sessions.pending import with_pending
 from study.validation import validation_sections
 
 PathLike = str | os.PathLike[str]

@@ -12,11 +12,11 @@ from stimuli_tools.common.workers import Workers
 from stimuli_tools.prepare import prepare_synthetic
 from stimuli_tools.validation_items import ITEMS_FILE
 from study import validation
-from study.enrolment import read_sessions
 from study.export import export_study
 from study.folder import STUDY_FILE, Study
+from study.running.enrolment import read_sessions
+from study.running.simulation import simulate_cohort
 from study.settings import StudySettings
-from study.simulation import simulate_cohort
 from study.templates import create_study
 
 SETTINGS = StudySettings(

@@ -16,23 +16,23 @@ from analysis.dataset.tables import Dataset, DatasetInfo, conform
 from analysis.dataset.tidy import write_samples
 from analysis.events.settings import EventSettings
 from protocols.calibration import describe_calibrations
-from protocols.journal import Journal
-from protocols.records import SessionHeader, Started
+from protocols.storage.journal import Journal
+from protocols.storage.records import SessionHeader, Started
 from stimuli_tools.catalogue import CATALOGUE_FILE, load_catalogue
 from stimuli_tools.common import cache
 from stimuli_tools.common.errors import GazelabWarning, is_installed
 from stimuli_tools.common.files import file_sha256
 from stimuli_tools.common.versions import versions
 from stimuli_tools.common.workers import Workers
-from study.cohort import Cohort, choose_cohort
-from study.enrolment import SessionJournal, is_real
-from study.findings import changed_recordings
 from study.folder import Study
 from study.locks import holding_data
-from study.pending import correction_notes
-from study.session_files import our_files
-from study.session_gaze import session_gaze
-from study.session_tables import calibration_rows, participant_row, stimulus_tables, trial_table
+from study.running.enrolment import SessionJournal, is_real
+from study.sessions.cohort import Cohort, choose_cohort
+from study.sessions.files import our_files
+from study.sessions.findings import changed_recordings
+from study.sessions.gaze import session_gaze
+from study.sessions.pending import correction_notes
+from study.sessions.tables import calibration_rows, participant_row, stimulus_tables, trial_table
 
 _FROM_GAZE = ("trials", "messages", *EVENT_TABLES.values())
 _REMARKS_FILE = "remarks.json"

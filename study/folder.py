@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from analysis.dataset.store import dataset_identity
 from analysis.settings import AnalysisSettings
-from protocols.records import recording_prefix
+from protocols.storage.records import recording_prefix
 from stimuli_tools.common.cache import Cache
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.files import STUDY_FILE as STUDY_FILE

@@ -9,7 +9,7 @@ from protocols.display.pages import Pages
 from protocols.privacy_panel import Point, Preview, PrivacyChoice, ask_privacy
 from protocols.stage import Pause, Stage
 from study.folder import Study
-from study.lab import open_window
+from study.running.lab import open_window
 
 
 def privacy_panel(

@@ -12,21 +12,21 @@ from analysis.sections.runner import Section
 from protocols.clock import RealClock, VirtualClock
 from protocols.display.base import Display, WindowlessDisplay
 from protocols.display.pages import Pages
-from protocols.journal import Journal
-from protocols.records import Header
 from protocols.stage import Stage
+from protocols.storage.journal import Journal
+from protocols.storage.records import Header
 from protocols.validation_study import ValidationSession, minutes_needed
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.files import file_sha256, safe_name
 from stimuli_tools.common.seeds import generator
 from stimuli_tools.common.workers import Workers
 from stimuli_tools.validation_items import ITEMS_FILE, ValidationSet
-from study.enrolment import find_session
 from study.folder import Study
-from study.inventory import take_validation_inventory
-from study.lab import open_window
 from study.locks import holding
-from study.mock_lab import seat_observer
+from study.running.enrolment import find_session
+from study.running.lab import open_window
+from study.running.mock_lab import seat_observer
+from study.sessions.inventory import take_validation_inventory
 
 LONG_SESSION_MIN = 60
 

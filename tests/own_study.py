@@ -14,11 +14,11 @@ from protocols.tracker.base import Bench
 from protocols.tracker.software import SoftwareTracker
 from protocols.trial import Apparatus, Trial
 from stimuli_tools.catalogue import load_catalogue
-from study.enrolment import enrol
 from study.folder import Study
-from study.planning import study_surface
+from study.running.enrolment import enrol
 from study.settings import Rig
-from study.stimuli import prepare_stimuli
+from study.setup.planning import study_surface
+from study.setup.stimuli import prepare_stimuli
 from study.templates import as_toml
 from tests.small_study import SCREEN
 

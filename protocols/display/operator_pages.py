@@ -7,7 +7,7 @@ import numpy as np
 
 from protocols.display.pages import Pages, beneath
 from protocols.display.scene import Box, Button, Disc, Line, Scene, Shape
-from protocols.records import PointQuality
+from protocols.storage.records import PointQuality
 
 EYE_COLOURS = {"left": "#0060a8", "right": "#b8440a"}
 _MAP_ZOOM = 0.7

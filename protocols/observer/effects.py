@@ -8,9 +8,9 @@ from collections.abc import Sequence
 
 from pydantic import Field
 
-from protocols.lists import Lists
 from protocols.observer.mind import Mind, standard_normal
-from protocols.planned import PlannedTrial
+from protocols.planning.lists import Lists
+from protocols.planning.planned import PlannedTrial
 from protocols.steps.answers import Answer, Value, answer_columns
 from protocols.steps.rehearsal import claims_stimulus
 from protocols.steps.specs import Ask, Rate, Show

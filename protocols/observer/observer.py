@@ -11,7 +11,7 @@ from protocols.observer.effects import Effect, Tendencies
 from protocols.observer.eye import Eye, Look
 from protocols.observer.mind import Judgement, Mind
 from protocols.observer.performer import Performer
-from protocols.planned import PlannedTrial, SessionPlan
+from protocols.planning.planned import PlannedTrial, SessionPlan
 from protocols.presses import DOUBLE_PRESS_MS
 from protocols.questionnaire import Question
 from protocols.steps.scenes import StepScene

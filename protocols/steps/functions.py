@@ -8,7 +8,7 @@ from protocols.steps.specs import STEPS, Step
 from stimuli_tools.common.settings import validate
 
 if TYPE_CHECKING:
-    from protocols.planned import PlannedTrial
+    from protocols.planning.planned import PlannedTrial
     from protocols.settings import ProtocolSettings
     from protocols.steps.frame import Frame
 

@@ -5,7 +5,7 @@ import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 
-from protocols.planned import PlannedTrial
+from protocols.planning.planned import PlannedTrial
 from protocols.settings import ProtocolSettings
 from protocols.steps.answers import Answer, Value, answer_columns, storable
 from protocols.steps.functions import Draw, RunningTrial

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from protocols.display.pages import Pages, beneath, fitted
 from protocols.display.scene import Photo, Scene, Shape, Text
-from protocols.planned import PlannedTrial
+from protocols.planning.planned import PlannedTrial
 from protocols.steps.rehearsal import claims_stimulus
 from protocols.steps.specs import Blank, Choose, Feedback, Fixate, Rate, Show, Step, Type
 from protocols.texts import Texts

@@ -21,7 +21,7 @@ def command(
     by: By = None,
 ) -> None:
     """Correct a mistyped answer or ID. The first one stays in the raw files."""
-    from study.corrections import amend
+    from study.upkeep.corrections import amend
 
     correction = amend(study, participant, question, value, reason=reason, by=by)
     console.conclude(f"{participant}: {correction.describe()}", "export", study)

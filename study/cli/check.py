@@ -9,7 +9,7 @@ from protocols.tracker.kinds import DEFAULT_TRACKER
 from study.cli import console, options
 
 if TYPE_CHECKING:
-    from study.preflight import Check
+    from study.setup.preflight import Check
 
 
 def command(
@@ -26,7 +26,7 @@ def command(
 ) -> None:
     """Check settings, images, disk, screen and tracker before a participant arrives."""
     from study.folder import Study
-    from study.preflight import preflight
+    from study.setup.preflight import preflight
 
     folder = Study(study)
     failed = _print(preflight(folder, tracker))

@@ -20,9 +20,9 @@ def command(
     by: By = None,
 ) -> None:
     """Leave a participant or one trial out of the analysis. No raw file changes."""
-    from study.corrections import exclude, is_lone_dataset
-    from study.enrolment import session_of
     from study.folder import Study
+    from study.running.enrolment import session_of
+    from study.upkeep.corrections import exclude, is_lone_dataset
 
     correction = exclude(study, participant, reason, task=task, trial=trial, undo=undo, by=by)
     said = f"{participant}: {correction.describe()}"

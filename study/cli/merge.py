@@ -17,7 +17,7 @@ def command(
     ],
 ) -> None:
     """Bring in the sessions of another PC, or keep a backup up to date."""
-    from study.merging import merge
+    from study.upkeep.merging import merge
 
     outcome = merge(study, other)
     for note in outcome.notes:

@@ -15,7 +15,7 @@ def command(
     by: By = None,
 ) -> None:
     """Add a note to a participant's session. The report lists it."""
-    from study.corrections import note
+    from study.upkeep.corrections import note
 
     correction = note(study, participant, text, by=by)
     console.conclude(f"{participant}: {correction.describe()}", "export", study)

@@ -40,7 +40,7 @@ def command(
     from analysis.sections.power import draw as power
     from stimuli_tools.common.versions import versions
     from study.folder import Study
-    from study.power import power_table
+    from study.setup.power import power_table
 
     folder, workers = Study(study), options.workers(jobs, scheduler)
     effects = effect or (OWN_EFFECTS if folder.settings.simulation.effects else EFFECTS)

@@ -12,6 +12,6 @@ def command(
     trials: Annotated[int, typer.Option(help="How many trials of each kind to draw.")] = 1,
 ) -> None:
     """Draw every screen and a trial of each kind into a page, with no window and no tracker."""
-    from study.previewing import preview
+    from study.setup.previewing import preview
 
     console.conclude(f"Wrote {preview(study, trials=trials)}.", "check", study)

@@ -11,7 +11,7 @@ from study.cli import console, options
 if TYPE_CHECKING:
     from analysis.privacy.ledger import Ledger
     from analysis.settings import AnalysisSettings
-    from study.release import Release
+    from study.release.statistic import Release
 
 _WHAT, _BUDGETS, _TABLE, _LEDGER = "What to publish", "Budgets", "A table of your own", "Ledger"
 _FROM_SETTINGS = "from the settings"
@@ -99,15 +99,15 @@ def command(
 ) -> None:
     """Publish a statistic or a heat map with secure noise, and charge it to the ledger."""
     from analysis.privacy.inputs import positive
-    from study import release_files
     from study.folder import find_workspace
-    from study.release import AVERAGES, Request, release
-    from study.release_rows import TableColumns, rows_of_table
+    from study.release import files
+    from study.release.rows import TableColumns, rows_of_table
+    from study.release.statistic import AVERAGES, Request, release
 
     if not data.exists():
         raise InputError(f"{data}: no such file or folder. Check the path.")
     settings = find_workspace(data, settings_file).settings
-    book = release_files.find_ledger(data, ledger, settings_file)
+    book = files.find_ledger(data, ledger, settings_file)
     if show_ledger:
         _show_ledger(book)
         return
@@ -126,7 +126,7 @@ def command(
         _refuse("budgets that are given directly", budgets=budgets, levels=levels, **of_mapping)
     if epsilon is not None:
         positive(epsilon, "value of --epsilon")
-    of_owner = find_workspace(release_files.owner_of(data) or data, settings_file).settings
+    of_owner = find_workspace(files.owner_of(data) or data, settings_file).settings
     cap = of_owner.privacy.cap if cap is None else cap  # A study's cap holds for its tables too.
     settings = _with(settings, budgets_from=budgets or "ratings", unit=unit, cap=cap, **of_mapping)
     if query in AVERAGES and unit and settings.privacy.unit != "participant":
@@ -141,7 +141,7 @@ def command(
         )
         rows = rows_of_table(data, request, columns, settings.privacy, epsilon)
     else:
-        from study.release_trials import measured, rows_of_trials
+        from study.release.trials import measured, rows_of_trials
 
         _refuse(
             "a dataset",
@@ -152,7 +152,7 @@ def command(
         )
         rows = rows_of_trials(measured(data, settings, request), request, task, epsilon)
     if out is not None:
-        release_files.check_out(out, is_map=query == "heatmap")
+        files.check_out(out, is_map=query == "heatmap")
     result = release(request, rows, settings.privacy, book, dry_run=dry_run)
     if dry_run:
         _show(result)
@@ -160,10 +160,10 @@ def command(
         return
     # The result is paid for now. It is saved first, and printed even if that fails.
     try:
-        saved = release_files.save_result(result, rows, out or release_files.usual_out(book))
+        saved = files.save_result(result, rows, out or files.usual_out(book))
     except (OSError, InputError):
         if request.query == "heatmap":
-            console.out.print(release_files.result_table(result, rows).to_csv(index=False))
+            console.out.print(files.result_table(result, rows).to_csv(index=False))
         raise
     finally:
         _show(result)

@@ -32,9 +32,9 @@ def command(
     group: Annotated[str | None, typer.Option(help="One of the groups in study.toml.")] = None,
 ) -> None:
     """Run a participant's session in a window. Escape pauses it."""
-    from study.enrolment import clean_id
     from study.folder import Study
-    from study.lab import run_session
+    from study.running.enrolment import clean_id
+    from study.running.lab import run_session
 
     participant = clean_id(participant)
     session = run_session(

@@ -23,7 +23,7 @@ def command(
 ) -> None:
     """Run simulated participants through the protocol, with no window."""
     from study.folder import Study
-    from study.simulation import simulate_cohort
+    from study.running.simulation import simulate_cohort
 
     folder, workers = Study(study), options.workers(jobs, scheduler)
     names = simulate_cohort(

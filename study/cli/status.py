@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 from study.cli import console, options
 
 if TYPE_CHECKING:
-    from study.status import Standing
+    from study.sessions.status import Standing
 
 
 def command(study: options.StudyPath) -> None:
     """Show each session's state, date and quality, and how full the blocks and lists are."""
     from study.folder import Study
-    from study.status import study_status
+    from study.sessions.status import study_status
 
     folder = Study(study)
     blocks = range(1, len(folder.settings.design.blocks) + 1)

@@ -35,7 +35,7 @@ def command(
     from stimuli_tools.contact_sheet import SHEET_FILE
     from stimuli_tools.review import doubts, target_luminance
     from study.folder import Study
-    from study.stimuli import prepare_stimuli
+    from study.setup.stimuli import prepare_stimuli
 
     study = Study(path)
     catalogue = prepare_stimuli(

@@ -28,8 +28,8 @@ def prepare(
 ) -> None:
     """Make each item's prediction and pictures, and check that there is something to judge."""
     from study import validation
-    from study.enrolment import clean_id
     from study.folder import Study
+    from study.running.enrolment import clean_id
 
     folder, names = Study(study), [clean_id(name) for name in participant or ()]
     prepared = validation.prepare(folder, names, seed, options.workers(jobs, scheduler))
@@ -52,8 +52,8 @@ def run(
 ) -> None:
     """Run a returning participant's session in a window. It needs no tracker."""
     from study import validation
-    from study.enrolment import clean_id
     from study.folder import Study
+    from study.running.enrolment import clean_id
 
     name = clean_id(participant)
     journal = validation.run(

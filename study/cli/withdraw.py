@@ -20,9 +20,9 @@ def command(
 ) -> None:
     """Delete a participant from sessions, data, caches and results, for good."""
     from analysis.dataset.store import PACKAGE_FILE
-    from study.enrolment import clean_id
     from study.folder import Study
-    from study.withdrawal import files_on_host, folders_of, withdraw
+    from study.running.enrolment import clean_id
+    from study.upkeep.withdrawal import files_on_host, folders_of, withdraw
 
     folder, participant = Study(study), clean_id(participant)
     places = folders_of(folder, participant)
@@ -65,7 +65,7 @@ def _tell_what_remains(study: "Study", remaining: list[Path]) -> None:
 def _export_again(study: "Study", jobs: int | None) -> bool:
     """The withdrawal is done, whatever keeps the others from being exported."""
     from study.export import export_study
-    from study.inventory import take_inventory
+    from study.sessions.inventory import take_inventory
 
     if not take_inventory(study).sessions:
         return False

@@ -30,9 +30,9 @@ from stimuli_tools.common.versions import versions
 from study.folder import Study
 from study.hardware import findings
 from study.hardware.probe import FILE_NAME, Sent, record_probe
-from study.lab import open_window
-from study.preflight import Check
+from study.running.lab import open_window
 from study.settings import Rig
+from study.setup.preflight import Check
 
 REPORT_FILE = "report.json"
 

@@ -11,19 +11,19 @@ from pathlib import Path
 from threading import RLock
 from typing import Any
 
-from protocols.corrections import CORRECTIONS_FOLDER
 from protocols.gaze_checks import mean_errors_deg
-from protocols.journal import HEADER_FILE, Journal
 from protocols.operator_desk import attention_results
-from protocols.planned import PlannedTrial
-from protocols.records import RecordingOpened, SessionHeader, Validated
+from protocols.planning.planned import PlannedTrial
+from protocols.storage.corrections import CORRECTIONS_FOLDER
+from protocols.storage.journal import HEADER_FILE, Journal
+from protocols.storage.records import RecordingOpened, SessionHeader, Validated
 from protocols.tracker.base import X_COLUMN
 from protocols.tracker.link_log import read_link_tail
 from stimuli_tools.common import messages
 from stimuli_tools.common.errors import InputError
 from study.folder import Study
-from study.inventory import SessionJournal
-from study.status import standing
+from study.sessions.inventory import SessionJournal
+from study.sessions.status import standing
 
 TRAIL_MS = 600
 _TRAIL_POINTS = 150

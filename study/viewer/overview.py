@@ -66,7 +66,7 @@ def columns_of(table: pd.DataFrame) -> dict[str, list[Any]]:
 
 
 def exclude(source: Source, asked: Exclusion) -> str:
-    from study.corrections import exclude
+    from study.upkeep.corrections import exclude
 
     return exclude(source.study or source.home, **asked.model_dump()).describe()
 

@@ -18,16 +18,16 @@ from analysis.dataset.store import load_outline
 from analysis.dataset.tables import Dataset, DatasetInfo
 from analysis.plot.backdrop import Backdrops
 from analysis.settings import MeasuringSettings
-from protocols.corrections import CORRECTIONS_FOLDER
 from protocols.display.settings import Appearance
 from protocols.quality import Quality
+from protocols.storage.corrections import CORRECTIONS_FOLDER
 from stimuli_tools.catalogue import CATALOGUE_FILE, load_catalogue
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.settings import load_toml
 from stimuli_tools.layout import arrange
 from study.folder import STUDY_FILE, Study, find_study
-from study.pending import with_pending
-from study.session_tables import picture_tables
+from study.sessions.pending import with_pending
+from study.sessions.tables import picture_tables
 
 if TYPE_CHECKING:
     from analysis.features.trial_events import TrialEvents

@@ -10,19 +10,19 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
-from protocols import journal
 from protocols.clock import VirtualClock
 from protocols.display.base import WindowlessDisplay
 from protocols.recorder import Recorder
 from protocols.session import Session
+from protocols.storage import journal
 from protocols.tracker.base import Bench, TrackerError
 from protocols.tracker.link_log import LinkLog
 from protocols.tracker.software import SoftwareTracker
 from stimuli_tools.catalogue import load_catalogue
 from stimuli_tools.common.errors import GazelabWarning
-from study.enrolment import enrol, find_session
 from study.export import export_study
-from study.mock_lab import seat_observer
+from study.running.enrolment import enrol, find_session
+from study.running.mock_lab import seat_observer
 from tests.small_study import TRIALS
 
 INTERRUPTIONS = 200

@@ -14,10 +14,10 @@ from protocols.display.pages import Pages
 from protocols.display.scene import Key, Scene, Text
 from protocols.interview import Interview
 from protocols.operator_desk import Operator, Status
-from protocols.records import PointQuality
 from protocols.screens import check_texts, closing_screens, occasional_screens, opening_screens
 from protocols.settings import ProtocolSettings
 from protocols.stage import Stage
+from protocols.storage.records import PointQuality
 from protocols.texts import Texts
 from protocols.typed import MAX_TYPED_CHARS, Entry
 from stimuli_tools.common.errors import GazelabWarning, InputError

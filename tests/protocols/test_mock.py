@@ -9,7 +9,7 @@ from scipy.stats import spearmanr
 from analysis import read_recording
 from protocols.observer.mind import Mind
 from stimuli_tools.catalogue import Picture
-from study.simulation import simulate_cohort
+from study.running.simulation import simulate_cohort
 from tests.small_study import SCREEN, edit
 
 

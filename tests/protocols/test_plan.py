@@ -4,8 +4,8 @@ from collections import Counter
 
 import pytest
 
-from protocols.places import Place
-from protocols.plan import Planner
+from protocols.planning.places import Place
+from protocols.planning.planner import Planner
 from protocols.settings import ProtocolSettings
 from stimuli_tools.catalogue import Catalogue, Item, Picture
 from stimuli_tools.common.errors import InputError

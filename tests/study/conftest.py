@@ -4,7 +4,7 @@ import pytest
 
 from study.export import export_study
 from study.folder import Study
-from study.simulation import simulate_cohort
+from study.running.simulation import simulate_cohort
 from tests.lab_folders import copy_of
 
 

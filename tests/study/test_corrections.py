@@ -10,13 +10,13 @@ import pytest
 import analysis
 import study as gazelab_study
 from protocols.questionnaire import Questionnaire
-from protocols.records import Answered
+from protocols.storage.records import Answered
 from stimuli_tools.catalogue import load_catalogue
 from stimuli_tools.common.errors import GazelabWarning
-from study.cohort import warn_if_behind
-from study.enrolment import enrol, find_session
-from study.inventory import check_sessions
-from study.resumption import session_to_resume
+from study.running.enrolment import enrol, find_session
+from study.running.resumption import session_to_resume
+from study.sessions.cohort import warn_if_behind
+from study.sessions.inventory import check_sessions
 from tests.lab_folders import contents, put, stop_after, trial_counts
 from tests.small_study import TRIALS, edit
 

@@ -8,14 +8,14 @@ import pandas as pd
 import pytest
 
 from analysis import load_dataset
-from protocols.journal import Journal
 from protocols.observer import effects, performer
-from protocols.records import SessionHeader
 from protocols.session import Session
+from protocols.storage.journal import Journal
+from protocols.storage.records import SessionHeader
 from stimuli_tools.catalogue import load_catalogue
-from study.enrolment import find_session
-from study.list_checks import check_lists
-from study.simulation import simulate_cohort
+from study.running.enrolment import find_session
+from study.running.simulation import simulate_cohort
+from study.setup.list_checks import check_lists
 from tests.own_study import own_study, write_study
 from tests.small_study import edit
 
@@ -125,7 +125,7 @@ def test_a_visit_comes_only_after_the_one_before(gazelab, tmp_path, monkeypatch)
     study = two_visits(tmp_path)
     gazelab("stimuli", tmp_path, "--jobs", 1)
     with monkeypatch.context() as patch:
-        patch.setattr("study.simulation.is_complete", lambda session: bool(session.ended))
+        patch.setattr("study.running.simulation.is_complete", lambda session: bool(session.ended))
         simulate_cohort(study, 1)
 
     def refusal(*arguments):

@@ -14,7 +14,7 @@ from stimuli_tools.areas import polygon
 from stimuli_tools.catalogue import Area
 from stimuli_tools.common.errors import GazelabWarning, InputError
 from study.export import export_study
-from study.pending import with_pending
+from study.sessions.pending import with_pending
 
 BOX = Area(name="box", x_px=10, y_px=20, width_px=30, height_px=40, is_private=None)
 

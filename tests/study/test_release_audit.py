@@ -19,7 +19,7 @@ from scipy.special import logsumexp
 from analysis.dataset.store import load_dataset, save_dataset
 from analysis.privacy import averages, exponential, level_predictor, noise
 from analysis.sections.context import Context
-from study import release_trials
+from study.release import trials as release_trials
 from tests.made_up import made_up_dataset
 
 QUERIES = {

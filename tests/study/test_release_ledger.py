@@ -8,8 +8,8 @@ import pytest
 from analysis.dataset.store import load_dataset
 from analysis.privacy.ledger import Ledger
 from analysis.sections.context import Context
-from study import release_trials
 from study.folder import Study
+from study.release import trials as release_trials
 from tests.made_up import made_up_dataset
 
 # Each release costs everyone 4, so the second passes the cap.

@@ -61,7 +61,7 @@ def test_a_newcomer_with_30_photos_is_told_settings_that_work(gazelab, study, tm
 
 
 def test_images_that_participants_saw_are_not_replaced(gazelab, study, monkeypatch):
-    monkeypatch.setattr("study.stimuli.has_real_sessions", lambda study: True)
+    monkeypatch.setattr("study.setup.stimuli.has_real_sessions", lambda study: True)
     outcome = gazelab("stimuli", study, "--synthetic")
     assert outcome.status == 2
     assert "participants have seen" in outcome.err

@@ -8,10 +8,10 @@ import pytest
 from analysis import load_dataset
 from protocols.observer import effects
 from study import templates
-from study.enrolment import find_session
 from study.examples.materials import MATERIALS
-from study.list_checks import check_lists
-from study.stimuli import prepare_stimuli
+from study.running.enrolment import find_session
+from study.setup.list_checks import check_lists
+from study.setup.stimuli import prepare_stimuli
 from tests.own_study import QUICK, RIG
 from tests.real_window import WindowRun
 from tests.small_study import edit

@@ -8,15 +8,15 @@ import pytest
 
 from protocols import validation_study
 from protocols.display.scene import Box, Text
-from protocols.records import Shown
 from protocols.stage import Stage
+from protocols.storage.records import Shown
 from stimuli_tools.common.workers import Workers
 from stimuli_tools.validation_items import ValidationSet
 from study import validation
 from study.export import export_study
 from study.folder import Study
-from study.inventory import take_validation_inventory
-from study.simulation import simulate_cohort
+from study.running.simulation import simulate_cohort
+from study.sessions.inventory import take_validation_inventory
 from tests.real_window import WindowRun
 from tests.small_study import SETTINGS, TASK, edit, small_study
 

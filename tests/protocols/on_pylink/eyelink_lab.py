@@ -8,14 +8,14 @@ from protocols.display.base import WindowlessDisplay
 from protocols.display.scene import Key
 from protocols.observer.eye import Eye
 from protocols.observer.traits import draw_traits
-from protocols.records import Validated
+from protocols.storage.records import Validated
 from protocols.tracker.base import Bench
 from protocols.tracker.mock import MockGaze
 from protocols.tracker.settings import TrackerSettings
 from stimuli_tools.catalogue import load_catalogue
-from study.enrolment import enrol, find_session
 from study.folder import Study
-from study.mock_lab import seat_observer
+from study.running.enrolment import enrol, find_session
+from study.running.mock_lab import seat_observer
 from tests.small_study import SCREEN, edit
 
 REACTION_MS = 500
@@ -61,8 +61,10 @@ class EyeLinkLab:
         edit(study.root / "rig.toml", '# address = "100.1.1.1"', f'address = "{ADDRESS}"')
         self.root, self._gazelab = study.root, gazelab
         self.host = host
-        monkeypatch.setattr("study.lab.RealClock", lambda _speed: self.host.clock)
-        monkeypatch.setattr("study.lab.open_window", lambda *_, **__: nullcontext(self.display))
+        monkeypatch.setattr("study.running.lab.RealClock", lambda _speed: self.host.clock)
+        monkeypatch.setattr(
+            "study.running.lab.open_window", lambda *_, **__: nullcontext(self.display)
+        )
 
     def run(self, meddle=lambda scene: None, participant="P1"):
         """Enrol first, since the observer needs the plan, and then resume."""

@@ -13,7 +13,7 @@ import study as gazelab_study
 from analysis.dataset.drawn_areas import read_drawings
 from analysis.dataset.store import save_dataset
 from study.export import export_study
-from study.simulation import simulate_cohort
+from study.running.simulation import simulate_cohort
 from tests.lab_folders import contents
 
 ON_PAGE = """(board, [x, y]) => {

@@ -1,0 +1,230 @@
+"""Reading a study's lists: a row for each trial, with its steps filled in."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import cast, get_args
+
+import pandas as pd
+
+from protocols.planning.planned import PlannedTrial
+from protocols.settings import ProtocolSettings
+from protocols.steps.answers import OWN_COLUMNS, Answer, Value, answer_columns
+from protocols.steps.rehearsal import claims_stimulus, rehearse_planned
+from protocols.steps.script import columns_named, fill, number_columns, with_roles, word_columns
+from protocols.steps.specs import Ask, Show, Step
+from protocols.tasks.base import MAX_VISITS
+from protocols.tasks.listed import ListTask
+from stimuli_tools.catalogue import Kind
+from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.names import free_names
+from stimuli_tools.common.user_table import UserTable, read_table
+from stimuli_tools.content import file_name
+from stimuli_tools.faults import Faults
+from stimuli_tools.listed import Originals
+
+MAX_ROWS = 20_000
+MAX_TRIALS = 5_000
+"""For one participant in one task."""
+_SPECIAL = ("kind", "list", "visit")
+
+
+@dataclass(frozen=True, eq=False)
+class Row:
+    """One row of a list."""
+
+    origin: str
+    kind: Kind
+    columns: dict[str, Value]
+    steps: tuple[Step, ...] = ()
+    other_steps: tuple[Step, ...] = ()
+    """What a task in Python does after wrong answers."""
+    filled: frozenset[str] = frozenset()
+    """The columns that its steps fill."""
+    renamed: dict[str, str] = field(default_factory=dict)
+    """What trials.csv calls those of its own columns that have a name of gazelab's."""
+
+    @property
+    def list_name(self) -> str | None:
+        return cast(str | None, self.columns.get("list"))
+
+    def is_for(self, list_name: str | None, visit: int) -> bool:
+        return self.list_name in (None, list_name) and self.columns.get("visit") in (None, visit)
+
+
+Lists = Mapping[str, Sequence[Row]]
+"""The rows of each task that has no sampled images."""
+
+
+def read_lists(settings: ProtocolSettings, root: Path) -> Lists:
+    """Read and check every list. Paths count from `root`."""
+    spellings: dict[str, str] = {}
+    lists = {
+        name: _read_task(name, task, settings, root, spellings)
+        for name, task in settings.active_tasks.items()
+        if isinstance(task, ListTask)
+    }
+    for name, rows in lists.items():
+        own = list_names({name: rows})
+        if own and (lacking := [each for each in list_names(lists) if each not in own]):
+            raise InputError(
+                f"{cast(ListTask, settings.active_tasks[name]).list}: no row has '{lacking[0]}' in "
+                "the column 'list', as another task has. Give every task the same lists."
+            )
+    renamed = _new_names([row for rows in lists.values() for row in rows], settings)
+    return {
+        name: [
+            replace(row, renamed={old: new for old, new in renamed.items() if old in row.columns})
+            for row in rows
+        ]
+        for name, rows in lists.items()
+    }
+
+
+def list_names(lists: Lists) -> list[str]:
+    """The values of the column `list`, in the order in which they first appear."""
+    names = (row.list_name for rows in lists.values() for row in rows)
+    return list(dict.fromkeys(filter(None, names)))
+
+
+def _new_names(rows: Sequence[Row], settings: ProtocolSettings) -> dict[str, str]:
+    """All tasks share one table, so a name that any of them fills is taken in every list."""
+    ours = OWN_COLUMNS.union(["rating_rt_ms"], *(row.filled for row in rows))
+    if any(isinstance(t, ListTask) and t.repeats > 1 for t in settings.active_tasks.values()):
+        ours.add("repetition")
+    if settings.sampled_tasks or any(isinstance(r.columns.get("rating"), str | bool) for r in rows):
+        ours.add("rating")  # The dataset holds numbers on one scale there.
+    return free_names(dict.fromkeys(name for row in rows for name in row.columns), ours)
+
+
+def _read_task(
+    name: str, task: ListTask, settings: ProtocolSettings, root: Path, spellings: dict[str, str]
+) -> list[Row]:
+    function, script, faults = settings.tasks.function(name), with_roles(task.steps), Faults()
+    cells = _read_cells(task, root, spellings) if task.list else [(f"tasks.{name}", {}, {}, {})]
+    sizes = Counter(columns.get("list") for _, columns, _, _ in cells)
+    if (sizes.pop(None, 0) + max(sizes.values(), default=0)) * task.repeats > MAX_TRIALS:
+        raise InputError(
+            f"study.toml: {name} has over {MAX_TRIALS:,} trials a participant. Use fewer rows or "
+            "repeats."
+        )
+    rows = []
+    for origin, columns, texts, values in cells:
+        row = Row(origin, cast(Kind, columns.get("kind") or "main"), columns)
+        with faults.at(origin):
+            if script:
+                steps = tuple(fill(script, row.kind, texts, values))
+                row = replace(row, steps=steps, filled=_check_steps(steps))
+            else:
+                planned = PlannedTrial(task=name, trial=1, kind=row.kind, row=columns)
+                good, bad = (
+                    rehearse_planned(function, planned, settings, well=well)
+                    for well in (True, False)
+                )
+                row = replace(
+                    row,
+                    steps=tuple(good.steps),
+                    other_steps=tuple(bad.steps),
+                    filled=frozenset(good.values | bad.values),
+                )
+            _check_row(row, is_about_privacy=bool(settings.sampled_tasks))
+            rows.append(row)
+    faults.raise_any()
+    return rows
+
+
+def _read_cells(
+    task: ListTask, root: Path, spellings: dict[str, str]
+) -> list[tuple[str, dict[str, Value], dict[str, str], dict[str, Value]]]:
+    """For each row: its origin, its columns, and the text and value of those that steps name."""
+    named = list(dict.fromkeys(columns_named(task.steps)))
+    try:
+        path = root / Originals(root).find(file_name(task.list))
+    except InputError as error:
+        raise InputError(f"study.toml: list = '{task.list}', but {error}") from None
+    words = word_columns(task.steps)
+    table = read_table(path, expect=[*named, *_SPECIAL], text_columns=words, blank=[""])
+    if not 0 < len(table.text) <= MAX_ROWS:
+        raise InputError(f"{path}: it has {len(table.text):,} rows. Give it 1 to {MAX_ROWS:,}.")
+    for column in filter(None, [*task.max_run, task.shuffle_within]):
+        table.require(column)
+    used = {name: table.require(name) for name in named}
+    for column in number_columns(task.steps):
+        table.numbers(column)  # A cell that could be misread stops here.
+    typed = table.typed(["list", "kind"]).astype(object)
+    columns = _with_special_columns(table, typed, spellings)
+    texts = table.text.fillna("").to_dict("index")
+    values, rows = (each.where(each.notna(), None).to_dict("index") for each in (typed, columns))
+    return [
+        (
+            f"{task.list}, line {line}",
+            rows[line],
+            {name: texts[line][column] for name, column in used.items()},
+            {name: values[line][column] for name, column in used.items()},
+        )
+        for line in table.text.index
+    ]
+
+
+def _with_special_columns(
+    table: UserTable, typed: pd.DataFrame, spellings: dict[str, str]
+) -> pd.DataFrame:
+    found = {name: column for name in _SPECIAL if (column := table.find(name))}
+    columns = typed.rename(columns={column: name for name, column in found.items()})
+    if "kind" in found:
+        columns["kind"] = table.text[found["kind"]].str.lower().fillna("main")
+        if (odd := ~columns["kind"].isin(get_args(Kind))).any():
+            raise table.fault(
+                found["kind"],
+                odd,
+                "is not practice, main or attention. If the column is your own, rename it.",
+            )
+    if "list" in found:
+        names = table.text[found["list"]].dropna().str.replace(r"^(\d+)[.,]0+$", r"\1", regex=True)
+        columns["list"] = names.map(lambda name: spellings.setdefault(name.casefold(), name))
+    if "visit" in found:
+        visits = table.numbers("visit")
+        if (odd := visits.notna() & ~visits.isin(range(1, MAX_VISITS + 1))).any():
+            raise table.fault(found["visit"], odd, "is no visit. Write 1, 2 and so on.")
+    if "is_private" in columns:
+        columns["is_private"] = table.flags("is_private")
+    return columns.astype(object)
+
+
+def _check_steps(steps: Sequence[Step]) -> frozenset[str]:
+    """Return the columns that they fill."""
+    written: set[str] = set()
+    for step in steps:
+        if isinstance(step, Show) and step.is_empty and not (step.caption or step.dot):
+            raise InputError(
+                "a step has nothing to show, as its cell is empty. Fill it, or let the step be "
+                'skipped with when = "{column}".'
+            )
+        is_stimulus = claims_stimulus(step)
+        correct = step.is_right() if isinstance(step, Show | Ask) else None
+        columns = answer_columns(step, Answer(correct=correct), is_stimulus=is_stimulus).keys()
+        if twice := written & columns:
+            raise InputError(f"two steps fill the column '{min(twice)}'. Name them differently.")
+        written |= columns
+    return frozenset(written)
+
+
+def _check_row(row: Row, *, is_about_privacy: bool) -> None:
+    stimuli = [step for step in row.steps if claims_stimulus(step)]
+    if not stimuli or any(cast(Show, step).stimulus for step in stimuli[1:]):
+        raise InputError(
+            f"{len(stimuli)} of its steps are the stimulus. Give one `show` stimulus = true, and "
+            "those before it stimulus = false."
+        )
+    if row.kind == "attention" and "correct" not in row.filled:
+        raise InputError(
+            "an attention check needs a right answer. Give a step `correct`, and answer = true."
+        )
+    ours = OWN_COLUMNS - {"correct", "timed_out", "drift_deg"}
+    if taken := row.filled & {*ours, *_SPECIAL, "repetition", "is_private"}:
+        raise InputError(f"gazelab fills the column '{min(taken)}' itself. Choose another name.")
+    if any(step.name == "rating" and step.do in ("choose", "type") for step in row.steps) or (
+        is_about_privacy and "rating" in row.filled
+    ):
+        raise InputError("the column 'rating' is kept for the study's scale. Rename that step.")

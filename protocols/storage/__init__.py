@@ -1,0 +1,1 @@
+"""What a session leaves in its folder: the journal, its records and the corrections."""

@@ -1,0 +1,1 @@
+"""``gazelab release``: publishing one statistic under differential privacy."""

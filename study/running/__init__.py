@@ -1,0 +1,1 @@
+"""Enrolling a participant and running their session, in the lab or simulated."""

@@ -1,0 +1,164 @@
+"""A session in the real window."""
+
+import secrets
+import shutil
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from dataclasses import replace
+
+from protocols.clock import RealClock
+from protocols.display.pages import Pages
+from protocols.display.window import Window
+from protocols.recorder import Recorder
+from protocols.session import Session
+from protocols.stage import Stage
+from protocols.storage.records import SessionHeader, Source
+from protocols.tracker.base import Bench, GazeSource
+from protocols.tracker.kinds import DEFAULT_TRACKER, tracker_kind
+from protocols.tracker.mouse import MouseGaze
+from stimuli_tools.catalogue import load_catalogue
+from stimuli_tools.common.errors import GazelabError, InputError
+from stimuli_tools.common.files import safe_name
+from study.folder import Study
+from study.locks import holding
+from study.running.enrolment import SessionJournal, begin_visit, enrol
+from study.running.mock_lab import seat_observer
+from study.running.resumption import session_to_resume
+from study.setup.list_checks import check_before_session
+from study.setup.planning import load_planner, next_place
+
+MIN_FREE_MB = 500
+"""A session of the paper's design at 2000 Hz takes about 150 MB."""
+
+
+def run_session(
+    study: Study,
+    participant: str,
+    source: Source | None,
+    *,
+    resume: bool,
+    autopilot: bool = False,
+    speed: float = 1.0,
+    visit: int | None = None,
+    list_name: str | None = None,
+    group: str | None = None,
+    tell: Callable[[str], None] = lambda _: None,
+) -> SessionJournal:
+    """Run or resume a session, and return its journal, whether it ended or was stopped."""
+    catalogue = load_catalogue(study.stimuli)
+    with holding(study, participant), ExitStack() as devices:
+        session = session_to_resume(study, participant, source, resume=resume, visit=visit)
+        source = session.header.source if session else source or DEFAULT_TRACKER
+        kind = tracker_kind(source)
+        if (autopilot or speed != 1) and kind.follows != "observer":
+            raise InputError(
+                "--autopilot and --speed need a simulated observer. Add --tracker mock or dummy."
+            )
+        _get_ready(study, session, visit, list_name, group)
+        check_disk(study)
+        kind.require_libraries()
+        clock, rig = RealClock(speed), study.rig
+        folder = session.folder if session else study.sessions / safe_name(participant)
+        bench = Bench(rig.tracker, rig.screen, clock, folder, autopilot=autopilot)
+        # The devices come first, so that a fault in them leaves no empty session behind.
+        tracker = devices.enter_context(closing(kind.connect(bench))) if kind.is_real else None
+        by_pointer = kind.follows == "pointer"
+        window = devices.enter_context(open_window(study, clock, always_pointer=by_pointer))
+        if session is None:
+            tokens = {participant: secrets.token_hex(8)}
+            (session,) = enrol(study, catalogue, tokens, source, list_name=list_name, group=group)
+        stage = Stage(window, Pages(rig.screen, study.settings.appearance))
+        if tracker is None:
+            gaze: GazeSource = MouseGaze(window)
+            if not by_pointer:
+                stage, gaze = seat_observer(study, session, window, autopilot=autopilot)
+            tracker = devices.enter_context(closing(kind.connect(replace(bench, pilot_gaze=gaze))))
+        tell(f"{_describe_place(session.header)}Escape pauses at once, and F2 after the trial.")
+        recorder = Recorder(tracker, session)
+        protocol = Session(
+            study.settings,
+            study.stimuli,
+            session,
+            stage,
+            recorder,
+            enforce_quality=not by_pointer,
+            tell=tell,
+        )
+        try:
+            protocol.run(rig.equipment() if kind.is_real else {})
+        except (GazelabError, OSError) as error:
+            raise GazelabError(
+                f"The session broke off: {str(error).rstrip('.')}. Its "
+                f"{len(session.finished)} finished trials are saved. Mend that, and run the same "
+                "command with --resume."
+            ) from error
+        return session
+
+
+def _get_ready(
+    study: Study,
+    session: SessionJournal | None,
+    visit: int | None,
+    list_name: str | None,
+    group: str | None,
+) -> None:
+    """Find every fault before a window opens. A resumed session has its plan, and reads no list."""
+    if session is None:
+        planner = load_planner(study)
+        next_place(planner, [], list_name, group)
+        check_before_session(study, planner)
+        return
+    plan = session.header.plan
+    for what, typed, given in (("list", list_name, plan.list_name), ("group", group, plan.group)):
+        if typed is not None and typed.strip().casefold() != (given or "").casefold():
+            raise InputError(
+                f"'{session.header.participant}' began with the {what} '{given}', and keeps it. "
+                f"Leave out --{what}."
+            )
+    if visit == plan.visit + 1:
+        begin_visit(study, session)
+
+
+def _describe_place(header: SessionHeader) -> str:
+    plan = header.plan
+    parts = {
+        "Visit": plan.visit > 1 and plan.visit,
+        "Block": plan.is_about_privacy and header.block,
+        "List": plan.list_name,
+        "Group": plan.group,
+    }
+    return "".join(f"{what} {value}. " for what, value in parts.items() if value)
+
+
+def open_window(study: Study, clock: RealClock, *, always_pointer: bool = False) -> Window:
+    """Open the participant's window, if the real screen is the one in rig.toml."""
+    screen = study.rig.screen
+    with ExitStack() as on_failure:
+        window = on_failure.enter_context(
+            Window(
+                screen,
+                study.rig.monitor,
+                study.settings.appearance,
+                clock,
+                always_pointer=always_pointer,
+            )
+        )
+        if window.size_px != (screen.width_px, screen.height_px):
+            raise InputError(
+                f"rig.toml says {screen.width_px}x{screen.height_px} px, but the window got "
+                "{}x{} px. Correct [screen] or monitor.index, or set the system's display scaling "
+                "to 100%.".format(*window.size_px)
+            )
+        on_failure.pop_all()
+    return window
+
+
+def check_disk(study: Study) -> float:
+    """Return the free megabytes, if they are enough for a session."""
+    free_mb = shutil.disk_usage(study.root).free / 1e6
+    if free_mb < MIN_FREE_MB:
+        raise InputError(
+            f"{study.root}: only {free_mb:.0f} MB are free, and a session asks for {MIN_FREE_MB}. "
+            "Free some space; the study's cache folder can go."
+        )
+    return free_mb

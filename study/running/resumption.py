@@ -1,0 +1,95 @@
+"""Whether a session may go on."""
+
+from contextlib import suppress
+from typing import Any
+
+from pydantic import ValidationError
+
+from protocols.settings import ProtocolSettings
+from protocols.storage.records import Source
+from protocols.tracker.settings import TrackerSettings
+from stimuli_tools.common.errors import InputError
+from study.folder import Study
+from study.running.enrolment import check_images, conditions, find_session
+from study.sessions.findings import look_inside, unknown_recordings
+from study.sessions.inventory import SessionJournal
+
+
+def session_to_resume(
+    study: Study, participant: str, source: Source | None, *, resume: bool, visit: int | None = None
+) -> SessionJournal | None:
+    """The session that ``--resume`` goes on with, or None for a new participant.
+
+    If `visit` is the next one, it is the session whose last visit has ended.
+    """
+    session = find_session(study, participant)
+    if session is None:
+        if (visit or 1) > 1:
+            raise InputError(
+                f"{study.sessions}: '{participant}' has had no first visit. `gazelab status` "
+                "lists the IDs; leave out --visit for someone new."
+            )
+        if resume:
+            raise InputError(
+                f"{study.sessions}: there is no session of '{participant}' to resume. "
+                "`gazelab status` lists the IDs; leave out --resume to begin one."
+            )
+        return None
+    known = f"'{session.header.participant}'"
+    if session.header.participant != participant:
+        raise InputError(
+            f"'{participant}' differs from the existing ID {known} only in letter case. "
+            f"Type {known} if it is the same person, and choose another ID if not."
+        )
+    only_fetches = session.ended and resume and session.unsaved_recordings
+    if session.exclusion_reason and not only_fetches:
+        raise InputError(
+            f"{known} is excluded ({session.exclusion_reason}), and the session is never "
+            "overwritten. If that was a mistake, take it back with `gazelab exclude --undo`, and "
+            "resume. Otherwise choose another ID."
+        )
+    latest = session.header.plan.visit
+    returns = visit == latest + 1 and session.ended is not None and not session.exclusion_reason
+    if visit not in (None, latest) and not returns:
+        remedy = (
+            f"The next is --visit {latest + 1}." if session.ended else "Finish it with --resume."
+        )
+        raise InputError(f"{known} is at visit {latest}, and cannot do visit {visit}. {remedy}")
+    if session.ended and not (only_fetches or returns):
+        raise InputError(
+            f"The session of {known} has ended, and is never overwritten. Choose another ID, or "
+            f"add --visit {latest + 1} if the same person has returned."
+        )
+    if not (resume or returns):
+        raise InputError(
+            f"{known} has an unfinished session, which is never overwritten. "
+            "Add --resume to go on with it, or choose another ID."
+        )
+    if source not in (None, session.header.source):
+        raise InputError(
+            f"{known} began with --tracker {session.header.source}. Resume with the same."
+        )
+    if returns or not session.ended:
+        check_resumption(study, session)
+    return session
+
+
+def check_resumption(study: Study, session: SessionJournal) -> None:
+    """Refuse if going on would overwrite a recording, or if more than the wording has changed."""
+    if unknown_recordings(session):  # Their names would be given out again.
+        raise InputError("\n".join(f.message for f in look_inside(session) if f.is_problem))
+    earlier = _as_today(session.header.conditions)
+    session.refuse_changes(conditions(study, session.header.plan), earlier)
+    check_images(study, session.header.plan.pictures.values())  # Those of later visits too.
+
+
+def _as_today(stored: dict[str, Any]) -> dict[str, Any]:
+    """Stored conditions as this release would store the same settings."""
+    today, rig = dict(stored), stored["rig.toml"]
+    with suppress(ValidationError):
+        settings = ProtocolSettings.model_validate(stored["study.toml"])
+        today["study.toml"] = settings.model_dump(mode="json")
+    with suppress(ValidationError):
+        tracker = TrackerSettings.model_validate(rig["tracker"])
+        today["rig.toml"] = rig | {"tracker": tracker.model_dump(mode="json", exclude={"address"})}
+    return today

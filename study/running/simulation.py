@@ -1,0 +1,89 @@
+"""A simulated cohort: the lab's protocol on a virtual clock, with no window."""
+
+from functools import partial
+from itertools import count, islice
+from pathlib import Path
+
+from protocols.clock import VirtualClock
+from protocols.display.base import WindowlessDisplay
+from protocols.observer.effects import check_effects
+from protocols.recorder import Recorder
+from protocols.session import Session
+from protocols.storage.journal import Journal
+from protocols.storage.records import SessionHeader
+from protocols.tracker.base import Bench
+from protocols.tracker.settings import TrackerSettings
+from protocols.tracker.software import SoftwareTracker
+from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.settings import validate
+from stimuli_tools.common.workers import Workers
+from study.folder import Study
+from study.locks import holding
+from study.running.enrolment import (
+    begin_visit,
+    enrol,
+    has_real_sessions,
+    is_complete,
+    read_sessions,
+)
+from study.running.mock_lab import seat_observer
+from study.running.resumption import check_resumption
+from study.sessions.inventory import take_inventory
+from study.setup.planning import load_planner
+
+
+def simulate_cohort(
+    study: Study,
+    participants: int,
+    *,
+    seed: int = 0,
+    effect: float = 1.0,
+    rate_hz: int | None = None,
+    workers: Workers = Workers(),
+) -> list[str]:
+    """Add simulated sessions and return their IDs, first finishing any that were interrupted."""
+    if has_real_sessions(study):
+        raise InputError(
+            f"{study.root} has a real or unreadable session, and simulated ones never mix with it. "
+            "Simulate in a new folder made with `gazelab init`."
+        )
+    study = Study(study.root.resolve())
+    if rate_hz is not None:
+        values = study.rig.tracker.model_dump() | {"rate_hz": rate_hz}
+        study.rig = study.rig.model_copy(
+            update={"tracker": validate(TrackerSettings, values, "--rate")}
+        )
+    planner = load_planner(study)
+    check_effects(study.settings.simulation.effects, planner.lists, study.settings.session.groups)
+    existing = read_sessions(study)
+    sessions = [
+        s for s in existing if s.header.observer and not (is_complete(s) or s.exclusion_reason)
+    ][:participants]
+    for session in sessions:
+        check_resumption(study, session)
+    # An ID makes the token, so one that was amended is not given out again.
+    places = take_inventory(study).places
+    taken = {str(name).casefold() for p in places for name in (p.participant, *p.former_ids)}
+    free = (name for number in count(1) if (name := f"sim{number:03}") not in taken)
+    tokens = {name: f"{name} {seed}" for name in islice(free, participants - len(sessions))}
+    observer = {"seed": seed, "effect": effect}
+    sessions += enrol(study, planner.catalogue, tokens, "mock", observer)
+    folders = [session.folder for session in sessions]
+    return workers.map(partial(_simulate, study), folders, "Simulating sessions")
+
+
+def _simulate(study: Study, folder: Path) -> str:
+    """Run every visit that the study names."""
+    session = Journal(folder, SessionHeader)
+    with holding(study, session.header.participant):
+        while not (is_complete(session) or session.exclusion_reason):
+            if session.ended:
+                begin_visit(study, session)
+            clock = VirtualClock()
+            stage, gaze = seat_observer(study, session, WindowlessDisplay(clock), autopilot=True)
+            bench = Bench(study.rig.tracker, study.rig.screen, clock, folder, gaze)
+            recorder = Recorder(SoftwareTracker(bench), session, link_log=False)
+            Session(study.settings, study.stimuli, session, stage, recorder).run({})
+            if not session.ended:
+                raise KeyboardInterrupt  # The session took the Ctrl-C as a request to stop.
+    return session.header.participant

@@ -1,0 +1,1 @@
+"""Reading what lies under ``sessions/``: the inventory, the status and the tidy rows."""

@@ -1,0 +1,234 @@
+"""One account of everything under ``sessions/``, which every command that reads them uses."""
+
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Generic, NamedTuple, TypeVar
+
+from protocols.storage.corrections import CORRECTIONS_FOLDER, Correction, read_corrections
+from protocols.storage.journal import HEADER_FILE, Journal
+from protocols.storage.records import Header, SessionHeader
+from stimuli_tools.common.drafts import settle
+from stimuli_tools.common.errors import GazelabWarning, InputError
+from stimuli_tools.common.files import file_sha256, patiently, safe_name
+from stimuli_tools.common.stored import read_json
+from study.folder import Study
+from study.sessions.files import (
+    adds_nothing,
+    is_litter,
+    is_ours,
+    is_session_folder,
+    original_of,
+)
+from study.sessions.findings import RESTORE, Finding, look_inside
+
+H = TypeVar("H", bound=Header)
+SessionJournal = Journal[SessionHeader]
+_COPY_SUFFIX = re.compile(" .*")
+"""Our folders' names have no blank, and those of copies do: P1 - Copy, P1 (2), P1 copy."""
+
+
+class Place(NamedTuple):
+    """A folder that holds a session or its remains, with what can still be told of it."""
+
+    folder: Path
+    participant: str | None
+    token: str | None
+    source: str | None
+    former_ids: tuple[str, ...] = ()
+    """Those that it had before they were amended."""
+
+    def is_of(self, participant: str) -> bool:
+        if self.participant is None:
+            name = _COPY_SUFFIX.sub("", self.folder.name)
+            return name.casefold() == safe_name(participant).casefold()
+        return self.participant.casefold() == participant.casefold()
+
+
+@dataclass
+class Inventory(Generic[H]):
+    """Each participant's one session, and a finding for everything else."""
+
+    root: Path
+    sessions: list[Journal[H]] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    places: list[Place] = field(default_factory=list)
+    """Every folder with session files: those of `sessions`, copies, and damaged ones."""
+
+    @property
+    def problems(self) -> list[str]:
+        return [finding.message for finding in self.findings if finding.is_problem]
+
+    @property
+    def remarks(self) -> list[str]:
+        return [finding.message for finding in self.findings if not finding.is_problem]
+
+    def find(self, participant: str) -> Journal[H] | None:
+        """IDs that differ only in letter case are one ID, as file names are on Windows.
+
+        Raises if the ID belongs to a session that cannot be used.
+        """
+        for session in self.sessions:
+            if session.header.participant.casefold() == participant.casefold():
+                return session
+        for place in (place for place in self.places if place.is_of(participant)):
+            raise InputError("\n".join(self.problems_in(place.folder)))
+        return None
+
+    def problems_in(self, folder: Path) -> list[str]:
+        return [f.message for f in self.findings if f.is_problem and f.path.is_relative_to(folder)]
+
+    def warn(self) -> None:
+        for finding in self.findings:
+            warnings.warn(finding.message, GazelabWarning, stacklevel=2)
+
+    def note(self, path: Path, text: str, *, is_problem: bool) -> None:
+        self.findings.append(Finding.at(path, text, is_problem=is_problem))
+
+
+def take_inventory(study: Study) -> Inventory[SessionHeader]:
+    """Account for everything under ``sessions/``."""
+    inventory = _take(study.sessions, SessionHeader)
+    for session in [s for s in inventory.sessions if study.tombstone(s.header.token).exists()]:
+        inventory.sessions.remove(session)
+        text = "this participant has withdrawn, and is left out. Run `gazelab withdraw` again."
+        inventory.note(session.folder, text, is_problem=True)
+    return inventory
+
+
+def take_validation_inventory(study: Study) -> Inventory[Header]:
+    """Account for everything under ``validation-sessions/``."""
+    return _take(study.validation_sessions, Header)
+
+
+def check_sessions(study: Study) -> str:
+    """Say how many sessions there are, or raise if data may be missing."""
+    inventory = take_inventory(study)
+    if inventory.problems:
+        raise InputError("\n".join(inventory.problems + inventory.remarks))
+    return "\n".join([f"{len(inventory.sessions)} so far", *inventory.remarks])
+
+
+def beginning_of(session: Journal[H]) -> object:
+    """What a session shares with its copies alone, whatever has happened to either since."""
+    return file_sha256(session.folder / HEADER_FILE), session.began
+
+
+def move_home(session: Journal[H]) -> None:
+    """Give a session's folder its amended ID, so that the former one is free for someone else."""
+    folder = session.folder
+    home = folder.with_name(safe_name(session.header.participant))
+    # Where letter case does not count, the new name may be taken by the folder itself.
+    if not home.exists() or home.samefile(folder):
+        with suppress(InputError):  # It is used under its ID anyway, with a warning.
+            session.folder = patiently(lambda: folder.rename(home), folder)
+
+
+def _take(root: Path, header_type: type[H]) -> Inventory[H]:
+    settle(root)
+    inventory: Inventory[H] = Inventory(root)
+    copies: dict[object, list[Journal[H]]] = {}
+    for folder in _walk(root, inventory, seen={root.resolve()}):
+        try:
+            if not (folder / HEADER_FILE).is_file():
+                raise InputError(f"{folder / HEADER_FILE}: it is missing. {RESTORE}")
+            session = Journal(folder, header_type)
+        except (InputError, OSError) as error:
+            inventory.places.append(_remains(folder))
+            inventory.findings.append(Finding(folder, f"{error} The session is left out.", True))
+        else:
+            copies.setdefault(beginning_of(session), []).append(session)
+    by_id: dict[str, list[Journal[H]]] = {}
+    for same in copies.values():
+        # A copy may have been made before the ID was amended.
+        latest = max(same, key=lambda session: len(_former_ids(session.corrections)))
+        for session in same:
+            inventory.places.append(_place_of(latest)._replace(folder=session.folder))
+        by_id.setdefault(latest.header.participant.casefold(), []).append(latest)
+        by_id[latest.header.participant.casefold()] += [s for s in same if s is not latest]
+    for same_id in by_id.values():
+        _choose(same_id, inventory)
+    return inventory
+
+
+def _walk(folder: Path, inventory: Inventory[H], seen: set[Path]) -> Iterator[Path]:
+    """Yield the folders with session files, at any depth, and note the files outside them."""
+    is_session = len(seen) > 1 and is_session_folder(folder)
+    if is_session:
+        yield folder
+    for path in sorted(folder.iterdir()) if folder.is_dir() else ():
+        if is_litter(path.name) or path.resolve() in seen:
+            continue
+        if path.is_dir():
+            if not (is_session and path.name in (CORRECTIONS_FOLDER, "extensions")):
+                yield from _walk(path, inventory, seen | {path.resolve()})
+        elif not path.exists():
+            text = "it is a link that leads nowhere. Connect its disk, or delete the link."
+            inventory.note(path, text, is_problem=True)
+        elif not is_session:
+            is_raw = is_ours(path.name) or original_of(path.name) is not None
+            remedy = "Move it into its session's folder." if is_raw else "Keep it elsewhere."
+            inventory.note(path, f"it belongs to no session. {remedy}", is_problem=is_raw)
+
+
+def _former_ids(corrections: Sequence[Correction]) -> tuple[str, ...]:
+    return tuple(str(c.was) for c in corrections if c.question == "participant")
+
+
+def _place_of(session: Journal[H]) -> Place:
+    header = session.header
+    token, source = (getattr(header, name, None) for name in ("token", "source"))
+    return Place(
+        session.folder, header.participant, token, source, _former_ids(session.corrections)
+    )
+
+
+def _remains(folder: Path) -> Place:
+    """Whose a session is that cannot be read."""
+    with suppress(InputError, OSError, TypeError, KeyError):
+        header = read_json(folder / HEADER_FILE)
+        ids = [str(header["participant"])]
+        with suppress(InputError):
+            ids += [str(c.answer) for c in read_corrections(folder) if c.question == "participant"]
+        return Place(folder, ids[-1], header.get("token"), header.get("source"), (*ids[:-1],))
+    return Place(folder, None, None, None)
+
+
+def _choose(same_id: list[Journal[H]], inventory: Inventory[H]) -> None:
+    """Of the sessions with one ID, take the one in its own folder, and account for the rest."""
+    participant, root = same_id[0].header.participant, inventory.root
+    home = root / safe_name(participant)
+    first, *others = sorted(
+        same_id,
+        key=lambda s: (
+            s.header.participant.casefold() != participant.casefold(),
+            s.folder != home,
+            len(s.folder.parts),
+            -len(s.records),
+            s.folder,
+        ),
+    )
+    if first.folder.parent != root:
+        text = f"the session of '{participant}' lies too deep, and is left out. Move it to {home}."
+        inventory.note(first.folder, text, is_problem=True)
+    else:
+        inventory.sessions.append(first)
+        if first.folder != home:
+            text = f"it holds the session of '{participant}', and is used under that ID."
+            inventory.note(first.folder, text, is_problem=False)
+        inventory.findings += look_inside(first)
+    for other in others:
+        if adds_nothing(other.folder, first.folder):
+            text = f"it is a copy of {first.folder}, and is left out. Keep copies elsewhere."
+            inventory.note(other.folder, text, is_problem=False)
+        else:
+            text = (
+                f"it has the ID '{participant}', like {first.folder}, but other data, and is left "
+                "out. If it is the same person, keep only the fuller of the two here. If not, move "
+                "it into a copy of the study, give it a new ID there with `gazelab amend STUDY ID "
+                "participant NEW`, and bring it back with `gazelab merge`."
+            )
+            inventory.note(other.folder, text, is_problem=True)

@@ -1,0 +1,1 @@
+"""Before anyone comes: stimuli, plans, the preview, power and the checks."""

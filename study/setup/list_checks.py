@@ -1,0 +1,177 @@
+"""What `gazelab check` says of a study's lists, beyond the faults that stop any session."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, cast
+
+from protocols.display.base import Display
+from protocols.display.scene import Drawing, Scene
+from protocols.observer.effects import check_effects
+from protocols.planning.lists import Row, list_names
+from protocols.planning.planned import PlannedTrial
+from protocols.planning.planner import Planner
+from protocols.screens import check_texts
+from protocols.steps.frame import Frame
+from protocols.steps.functions import Draw
+from protocols.steps.gaze import boxes_of, regions_of
+from protocols.steps.rehearsal import naming_users_faults, rehearse_planned
+from protocols.steps.scenes import lay_out
+from protocols.steps.specs import Blank, Show
+from protocols.tasks.listed import ListTask
+from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.notes import warn
+from stimuli_tools.listed import ImageMaker, Maker
+from study.folder import Study
+from study.running.enrolment import has_real_sessions
+from study.setup.planning import listed_pictures, load_planner, sample_plans
+
+_FRAME_TOLERANCE = 0.1
+_ROWS_DRAWN = 10
+_MAX_LEVELS = 6
+"""A column with more values is taken to name items, and no conditions."""
+
+
+def check_lists(study: Study) -> str:
+    """Raise for a fault. Otherwise describe the lists, with whatever deserves a second look."""
+    makers = listed_pictures(study)
+    planner = load_planner(study)
+    check_effects(study.settings.simulation.effects, planner.lists, study.settings.session.groups)
+    trials = [trial for plan in sample_plans(planner) for trial in plan.trials]
+    findings = list(_changed_originals(study, makers, planner))
+    for name, rows in planner.lists.items():
+        task = study.settings.active_tasks[name]
+        if isinstance(task, ListTask) and task.balanced and list_names({name: rows}):
+            findings += _check_balance(task.list, rows, name)
+    findings += _renamed(planner)
+    findings += _two_spellings(planner)
+    findings += _rounded_durations(planner, study.rig.monitor.refresh_hz)
+    findings += _beyond_calibration(planner, trials)
+    counts = ", ".join(f"{name} has {len(rows)} row(s)" for name, rows in planner.lists.items())
+    lists = f", in the lists {', '.join(names)}" if (names := list_names(planner.lists)) else ""
+    return ". ".join([counts + lists, *findings])
+
+
+def check_before_session(study: Study, planner: Planner) -> None:
+    """Refuse what would spoil a new session, for an operator who has not run `check`."""
+    if not planner.lists:
+        return
+    check_texts(study.settings, study.rig.screen)
+    list(sample_plans(planner))
+    try:
+        makers = listed_pictures(study)
+    except InputError:
+        return  # A session shows the prepared images, and can do without the originals.
+    for finding in _changed_originals(study, makers, planner):
+        warn(f"{finding}.")
+
+
+def try_drawings(study: Study, window: Display) -> None:
+    """Let each task in Python draw a few of its rows, with gaze and without."""
+    tasks = study.settings.active_tasks.items()
+    in_python = [name for name, task in tasks if isinstance(task, ListTask) and not task.steps]
+    if not in_python:
+        return
+    try:
+        planner = load_planner(study)
+    except InputError:
+        return  # The checks of the lists and the images say why.
+    for name in in_python:
+        task, rows = study.settings.tasks.function(name), planner.lists[name]
+        for row in rows[:: math.ceil(len(rows) / _ROWS_DRAWN)]:
+            rehearsal = rehearse_planned(task, planner.trial_of(name, row), study.settings)
+            for number, draw in rehearsal.drawings.items():
+                with naming_users_faults(task):
+                    _try_drawing(draw, cast(Show, rehearsal.steps[number]), planner, window)
+
+
+def _try_drawing(draw: Draw, step: Show, planner: Planner, window: Display) -> None:
+    screen, pictures = planner.surface.screen, planner.catalogue.pictures
+    boxes = boxes_of(regions_of(lay_out(step, planner.surface, pictures, 0), pictures))
+    kept: dict[str, Any] = {}
+
+    def draw_twice(canvas: Any) -> None:
+        for gaze_px in (None, screen.centre_px):
+            draw(Frame(canvas, screen, gaze_px, 0.0, boxes, kept))
+
+    window.show(Scene((Drawing(draw_twice),)))
+    window.show(Scene())
+
+
+def _changed_originals(study: Study, makers: Iterable[Maker], planner: Planner) -> Iterator[str]:
+    """Raise while the stimuli can still be prepared again."""
+    for maker in (each for each in makers if isinstance(each, ImageMaker)):
+        picture = planner.catalogue.pictures.get(maker.id)
+        if picture is None or picture.recipe != maker.recipe:
+            fault = f"{maker.file}, its areas or the background have changed since it was prepared"
+            if not has_real_sessions(study):
+                raise InputError(f"{maker.origin}: {fault}. Run `gazelab stimuli` again.")
+            yield f"Note that {fault}. Participants have seen the prepared images, so those stay"
+            return
+
+
+def _check_balance(file: str, rows: Sequence[Row], task: str) -> Iterator[str]:
+    main = [row for row in rows if row.kind == "main" and row.list_name]
+    by_list = {name: [r for r in main if r.list_name == name] for name in list_names({task: rows})}
+    if len({len(own) for own in by_list.values()}) > 1:
+        sizes = ", ".join(f"{len(own)} in {name}" for name, own in by_list.items())
+        odd = max(by_list.values(), key=len)[-1]
+        raise InputError(
+            f"{file}: its lists are unbalanced, with these main trials: {sizes}. The longest "
+            f"ends at {odd.origin}. Even them out, or write balanced = false under "
+            f"[tasks.{task}]."
+        )
+    for column in rows[0].columns:
+        tallies = [Counter(row.columns[column] for row in own) for own in by_list.values()]
+        is_shared = all(tally.keys() == tallies[0].keys() for tally in tallies)
+        if is_shared and len(tallies[0]) <= _MAX_LEVELS and any(t != tallies[0] for t in tallies):
+            yield f"Note that in {file}, the lists differ in how often '{column}' has each value"
+
+
+def _renamed(planner: Planner) -> list[str]:
+    rows = (row for rows in planner.lists.values() for row in rows)
+    pairs = dict.fromkeys(f"'{old}' is '{new}'" for r in rows for old, new in r.renamed.items())
+    return [f"In trials.csv, the lists' {', '.join(pairs)}"] if pairs else []
+
+
+def _two_spellings(planner: Planner) -> list[str]:
+    """The analysis would take Old and old for two conditions."""
+    spellings: dict[str, dict[str, set[str]]] = {}
+    for row in (row for rows in planner.lists.values() for row in rows):
+        for column, cell in row.columns.items():
+            if isinstance(cell, str):
+                spellings.setdefault(column, {}).setdefault(cell.casefold(), set()).add(cell)
+    return [
+        f"Note that '{column}' has both '{min(same)}' and '{max(same)}', which the analysis "
+        "tells apart"
+        for column, levels in spellings.items()
+        for same in levels.values()
+        if len(same) > 1 and len(levels) <= _MAX_LEVELS
+    ][:3]
+
+
+def _rounded_durations(planner: Planner, refresh_hz: float) -> list[str]:
+    steps = (step for rows in planner.lists.values() for row in rows for step in row.steps)
+    wanted_s = {step.seconds for step in steps if isinstance(step, Show | Blank) and step.seconds}
+    shown_s = {seconds: max(1, round(seconds * refresh_hz)) / refresh_hz for seconds in wanted_s}
+    return [
+        f"At {refresh_hz:g} Hz, {1000 * wanted:g} ms become {1000 * shown:.0f} ms, in whole frames"
+        for wanted, shown in sorted(shown_s.items())
+        if abs(shown / wanted - 1) > _FRAME_TOLERANCE
+    ][:3]
+
+
+def _beyond_calibration(planner: Planner, trials: Sequence[PlannedTrial]) -> list[str]:
+    left, top, width, height = planner.surface.area
+    slack_px = planner.surface.screen.px_per_deg
+    outside = [
+        trial.origin
+        for trial in trials
+        for x, y, w, h in (p.rect for p in (trial.stimulus.placements if trial.stimulus else ()))
+        if max(left - x, top - y, x + w - left - width, y + h - top - height) > slack_px
+    ]
+    return [
+        f"Note that the stimulus of {origin} reaches beyond the calibrated area, where gaze is "
+        "less accurate; calibration_area in rig.toml widens it"
+        for origin in outside[:1]
+    ]

@@ -1,0 +1,140 @@
+"""From a study's folder to its participants' plans, and the checks that come before any."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import cast
+
+from protocols.display.legibility import problems
+from protocols.display.pages import Pages
+from protocols.planning.lists import Lists, list_names, read_lists
+from protocols.planning.places import Place, free_place
+from protocols.planning.planned import PlannedTrial, SessionPlan
+from protocols.planning.planner import Planner, check_catalogue, contents_of
+from protocols.steps.gaze import regions_of, trigger_of
+from protocols.steps.rehearsal import steps_of
+from protocols.steps.scenes import Scenery, StepScene, TrialScenes, surface_of
+from protocols.steps.specs import NO_ANSWER, Show
+from protocols.storage.records import SessionHeader
+from protocols.tasks.listed import ListTask
+from stimuli_tools.catalogue import Catalogue, load_catalogue
+from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.settings import suggest
+from stimuli_tools.content import Content, Surface
+from stimuli_tools.faults import Faults
+from stimuli_tools.listed import Maker, picture_makers
+from study.folder import Study
+
+AREAS_FILE = "areas.csv"
+
+
+def study_surface(study: Study) -> Surface:
+    pages = Pages(study.rig.screen, study.settings.appearance)
+    return surface_of(pages, study.rig.tracker.calibration_area)
+
+
+def listed_pictures(study: Study) -> list[Maker]:
+    """What `gazelab stimuli` must make for the lists."""
+    lists = read_lists(study.settings, study.root)
+    if not lists:
+        return []
+    tables = (study.root / AREAS_FILE, (study.root / AREAS_FILE).with_suffix(".xlsx"))
+    areas = next(filter(Path.is_file, tables), None)
+    return picture_makers(study.root, _contents(study, lists), study_surface(study), areas)
+
+
+def load_planner(study: Study, catalogue: Catalogue | None = None) -> Planner:
+    """Read the lists, and refuse any row that could not be shown."""
+    lists = read_lists(study.settings, study.root)
+    catalogue = catalogue or load_catalogue(study.stimuli)
+    check_catalogue(study.settings, catalogue)
+    planner, faults = Planner(study.settings, catalogue, study_surface(study), lists), Faults()
+    for name, rows in lists.items():
+        for row in rows:
+            with faults.at(row.origin):
+                planner.pictures_of(contents_of([row], _list_task(study, name)))
+                planned = planner.trial_of(name, row)
+                for steps in filter(None, (row.steps, row.other_steps)):
+                    scenes = trial_scenes(
+                        study, catalogue, planned.model_copy(update={"steps": steps})
+                    )
+                    _check_scenes(scenes, planner)
+    faults.raise_any()
+    return planner
+
+
+def place_of(header: SessionHeader) -> Place:
+    return Place(header.block, header.seat, header.plan.list_name, header.plan.group)
+
+
+def next_place(
+    planner: Planner, taken: list[Place], list_name: str | None = None, group: str | None = None
+) -> Place:
+    """The operator may name the list, and must name the group if the study has any."""
+    settings, lists = planner.settings, list_names(planner.lists)
+    if settings.session.groups and group is None:
+        raise InputError(
+            f"This study has groups. Add --group with one of: {', '.join(settings.session.groups)}."
+        )
+    if group is not None:
+        group = _one_of(group, settings.session.groups, "group", "[session] groups")
+    if list_name is not None:
+        lists = [_one_of(list_name, lists, "list", "a column 'list'")]
+    return free_place(taken, _count_blocks(planner), lists, group)
+
+
+def sample_plans(planner: Planner) -> Iterator[SessionPlan]:
+    """A plan for each block and list, at each visit that the study names."""
+    for block in range(1, _count_blocks(planner) + 1):
+        for name in cast(list[str | None], list_names(planner.lists)) or [None]:
+            for visit in range(1, planner.last_visit + 1):
+                yield planner.plan("sample", Place(block, 0, name), visit)
+
+
+def trial_scenes(study: Study, catalogue: Catalogue, planned: PlannedTrial) -> list[StepScene]:
+    """Every screen that a trial may show, in order."""
+    settings = study.settings
+    pages = Pages(study.rig.screen, settings.appearance)
+    scenery = Scenery(
+        pages, settings.texts, study_surface(study), catalogue.pictures, study.stimuli
+    )
+    return list(TrialScenes(scenery, planned).all(steps_of(planned, settings)))
+
+
+def _count_blocks(planner: Planner) -> int:
+    return len(planner.settings.design.blocks) if planner.settings.sampled_tasks else 1
+
+
+def _check_scenes(scenes: Iterable[StepScene], planner: Planner) -> None:
+    for scene in scenes:
+        if found := problems(scene):
+            raise InputError(" ".join(found))
+        step = scene.step
+        if not isinstance(step, Show) or not (step.click or step.has_trigger):
+            continue
+        regions = regions_of(scene.stimulus, planner.catalogue.pictures)
+        if not scene.goes_on:
+            trigger_of(step, regions, planner.surface.screen)
+        possible = [*step.keys, "screen", "boundary", *(n for r in regions for n in r.names)]
+        if step.correct and not step.is_right(*possible, *[NO_ANSWER] * bool(step.seconds)):
+            raise InputError(
+                f"the right answer '{step.correct[0]}' is no key, image or area of its screen. "
+                + suggest(step.correct[0], possible)
+            )
+
+
+def _contents(study: Study, lists: Lists) -> Iterator[tuple[str, Content]]:
+    for name, rows in lists.items():
+        yield from contents_of(rows, _list_task(study, name))
+
+
+def _list_task(study: Study, name: str) -> ListTask:
+    return cast(ListTask, study.settings.active_tasks[name])
+
+
+def _one_of(typed: str, known: Iterable[str], what: str, source: str) -> str:
+    names = {name.casefold(): name for name in known}
+    if not names:
+        raise InputError(f"--{what} needs {source}, and this study has none. Leave it out.")
+    if (name := names.get(typed.strip().casefold())) is None:
+        raise InputError(f"There is no {what} '{typed}'. Choose from: {', '.join(names.values())}.")
+    return name

@@ -1,0 +1,126 @@
+"""The checks before a participant arrives."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from typing import NamedTuple
+
+from protocols.clock import RealClock
+from protocols.display.pages import Pages
+from protocols.display.window import list_monitors
+from protocols.planning.planner import check_catalogue
+from protocols.screens import Named, check_texts, plain_screens
+from protocols.storage.records import Source
+from protocols.tracker.base import Bench
+from protocols.tracker.kinds import tracker_kind
+from stimuli_tools.catalogue import load_catalogue
+from stimuli_tools.common.errors import GazelabError, InputError, require
+from study.folder import Study
+from study.running.enrolment import check_images, is_real, refuse_incomparable
+from study.running.lab import check_disk, open_window
+from study.sessions.inventory import check_sessions, take_inventory
+from study.setup.list_checks import check_lists, try_drawings
+from study.setup.planning import load_planner, sample_plans, trial_scenes
+
+REFRESH_TOLERANCE = 0.05
+_ASPECT_TOLERANCE = 0.05
+
+
+class Check(NamedTuple):
+    """What one check found."""
+
+    name: str
+    passed: bool
+    finding: str
+
+
+def preflight(study: Study, source: Source) -> Iterator[Check]:
+    """Run every check; only faulty settings stop the rest."""
+    checks: dict[str, Callable[[], str]] = {
+        "settings": lambda: _settings(study),
+        "lists": lambda: check_lists(study),
+        "texts": lambda: check_texts(study.settings, study.rig.screen, _gaze3p_screens(study)),
+        "images": lambda: _images(study),
+        "sessions": lambda: check_sessions(study),
+        "disk": lambda: f"{check_disk(study) / 1000:.1f} GB free",
+        "screen": lambda: _screen(study, source),
+        "tracker": lambda: _tracker(study, source),
+    }
+    _ = study.settings, study.rig, tracker_kind(source)
+    if study.settings.active_tasks == study.settings.sampled_tasks:
+        del checks["lists"]
+    for name, check in checks.items():
+        try:
+            yield Check(name, True, check())
+        except GazelabError as error:
+            yield Check(name, False, str(error))
+
+
+def _settings(study: Study) -> str:
+    screen, settings = study.rig.screen, study.settings
+    refuse_incomparable(study, list(filter(is_real, take_inventory(study).sessions)))
+    squareness = (screen.width_mm / screen.width_px) / (screen.height_mm / screen.height_px)
+    if abs(squareness - 1) > _ASPECT_TOLERANCE:
+        raise InputError(
+            f"rig.toml: {screen.width_mm:g}x{screen.height_mm:g} mm does not have the shape of "
+            f"{screen.width_px}x{screen.height_px} px. Measure the lit area again."
+        )
+    tasks = [f"{task.trials} {name} trials" for name, task in settings.sampled_tasks.items()]
+    blocks = [f"{len(settings.design.blocks)} block(s)"] if tasks else []
+    return "; ".join([*blocks, *tasks, f"{screen.px_per_deg:.0f} px a degree"])
+
+
+def _gaze3p_screens(study: Study) -> Iterator[Named]:
+    """The rating, each cue and the follow-ups. A list's own screens are checked row by row."""
+    settings, pages = study.settings, Pages(study.rig.screen, study.settings.appearance)
+    if not settings.sampled_tasks:
+        return
+    yield from plain_screens("validation", settings.validation, pages)
+    yield from plain_screens("panel", settings.panel, pages)
+    try:
+        planner = load_planner(study)
+    except InputError:
+        return  # The checks of the lists and the images say why.
+    trials = (trial for plan in sample_plans(planner) for trial in plan.trials)
+    for trial in {(t.task, t.cue): t for t in trials if t.task in settings.sampled_tasks}.values():
+        for scene in trial_scenes(study, planner.catalogue, trial):
+            yield f"the trials of {trial.task}", scene
+
+
+def _images(study: Study) -> str:
+    catalogue = load_catalogue(study.stimuli)
+    check_catalogue(study.settings, catalogue)
+    check_images(study, catalogue.pictures.values())
+    kind = "synthetic images" if catalogue.synthetic else "images"
+    return f"{len(catalogue.pictures)} {kind}, all unchanged"
+
+
+def _screen(study: Study, source: Source) -> str:
+    monitors = "; ".join(f"{n}: {w}x{h}" for n, (w, h) in enumerate(list_monitors()))
+    with open_window(study, RealClock()) as window:
+        measured_hz = window.measure_refresh_hz()
+        try_drawings(study, window)
+    wanted_hz = study.rig.monitor.refresh_hz
+    found = f"monitor {study.rig.monitor.index} (of {monitors}) refreshes at {measured_hz:.1f} Hz"
+    if abs(measured_hz / wanted_hz - 1) <= REFRESH_TOLERANCE:
+        return found
+    if not tracker_kind(source).is_real:
+        return f"{found}, not {wanted_hz:g} Hz, which will do for a pilot"
+    raise InputError(
+        f"{found}, but rig.toml says {wanted_hz:g} Hz. Correct monitor.refresh_hz, or turn on "
+        "vertical sync in the graphics driver."
+    )
+
+
+def _tracker(study: Study, source: Source) -> str:
+    kind, rig = tracker_kind(source), study.rig
+    kind.require_libraries()
+    if not kind.is_real:
+        return f"the {source} needs no hardware"
+    bench = Bench(rig.tracker, rig.screen, RealClock(), study.sessions)
+    with closing(kind.connect(bench)) as tracker:
+        for module in kind.read_with:
+            require(module, "Reading the tracker's files")
+        return (
+            f"{tracker.equipment['software']} at {rig.tracker.address} confirms "
+            f"{rig.tracker.rate_hz} Hz, eyes: {rig.tracker.eyes}"
+        )

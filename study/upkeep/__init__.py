@@ -1,0 +1,1 @@
+"""Putting a study right: corrections, merges and withdrawals."""

@@ -1,0 +1,261 @@
+"""The operator's corrections: exclusions, notes and amended answers. Raw files never change."""
+
+import os
+from pathlib import Path
+
+from analysis.dataset.browsing import LARGE_TABLES
+from analysis.dataset.exclusions import (
+    EXCLUDED_FILE,
+    read_exclusions,
+    subjects_of,
+    write_exclusions,
+)
+from analysis.dataset.store import PACKAGE_FILE, load_outline
+from protocols.questionnaire import Question
+from protocols.storage.corrections import Correction
+from protocols.storage.records import Value
+from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.files import safe_name
+from stimuli_tools.common.settings import suggest, validate
+from stimuli_tools.validation_items import participant_folder
+from study.folder import Study, find_study, lock_in
+from study.locks import holding, holding_data
+from study.running.enrolment import clean_id, session_of
+from study.sessions.inventory import SessionJournal, move_home, take_inventory
+
+MAX_TEXT_CHARS = 2000
+_YES_NO = {"yes": True, "y": True, "true": True, "no": False, "n": False, "false": False}
+
+StudyLike = Study | str | os.PathLike[str]
+
+
+def exclude(
+    study: StudyLike,
+    participant: str,
+    reason: str = "",
+    *,
+    task: str | None = None,
+    trial: int | None = None,
+    undo: bool = False,
+    by: str | None = None,
+) -> Correction:
+    """Leave a participant, or one of their trials, out of every analysis, or take that back.
+
+    The rows stay in the dataset, marked with the reason, from the next export on.
+
+    Parameters
+    ----------
+    study
+        The study's folder. Or an imported dataset's, which keeps the exclusion in excluded.csv.
+    reason
+        Why. It is optional only with `undo`.
+    task, trial
+        The one trial to exclude, as ``trials.csv`` names it.
+    undo
+        Include them again, also after an exclusion during the session, which can then be resumed.
+    by
+        Who decided; by default, the login name.
+
+    Examples
+    --------
+    >>> import study
+    >>> study.exclude("my-study", "sim001", "sneezed", task="search", trial=1).trial
+    ('search', 1)
+    >>> study.exclude("my-study", "sim001", task="search", trial=1, undo=True).action
+    'include'
+    """
+    if (task is None) != (trial is None):
+        raise InputError("One trial is named by its task and its number. Give both.")
+    key = None if task is None or trial is None else (task, trial)
+    if not isinstance(study, Study) and is_lone_dataset(Path(study)):
+        return _exclude_in_dataset(Path(study), participant, _exclusion(key, reason, undo, by))
+    session = session_of(_open(study), participant)
+    if key:
+        _check_finished(session, *key)
+    subject = f"'{session.header.participant}'" + (f", {key[0]} trial {key[1]}," if key else "")
+    earlier = session.excluded_trials.get(key) if key else session.exclusion_reason
+    if undo and not earlier:
+        raise InputError(f"{subject} is not excluded, so there is nothing to undo.")
+    session.correct(_exclusion(key, reason, undo, by))
+    return session.corrections[-1]
+
+
+def note(study: StudyLike, participant: str, text: str, *, by: str | None = None) -> Correction:
+    """Add a note to a session, even while it runs. The report lists it.
+
+    Parameters
+    ----------
+    study
+        The study's folder.
+    by
+        Who wrote it; by default, the login name.
+
+    Examples
+    --------
+    >>> import study
+    >>> study.note("my-study", "sim001", "wore glasses").text
+    'wore glasses'
+    """
+    session = session_of(_open(study), participant)
+    return _store(session, by, action="note", text=_text(text, "A note needs some text."))
+
+
+def amend(
+    study: StudyLike,
+    participant: str,
+    question: str,
+    value: Value,
+    *,
+    reason: str = "",
+    by: str | None = None,
+) -> Correction:
+    """Correct a mistyped answer in the questionnaire, or a mistyped ID.
+
+    Parameters
+    ----------
+    study
+        The study's folder.
+    question
+        The question's id, or ``participant`` for the ID.
+    value
+        The right answer, which must be one that the question allows. None or an empty text
+        stands for "prefer not to say".
+    by
+        Who corrected it; by default, the login name.
+
+    Examples
+    --------
+    >>> import study
+    >>> study.amend("my-study", "sim001", "age", "42").answer
+    42
+    """
+    folder = _open(study)
+    session, text = session_of(folder, participant), _text(reason, "")
+    typed = "" if value is None else str(value).strip()
+    if question == "participant":
+        with (
+            holding(folder, session.header.participant),
+            holding_data(folder),
+            folder.lock("enrolment"),
+        ):
+            was, new = session.header.participant, _free_id(folder, session, typed)
+            folder.cache.forget(was)
+            correction = _store(
+                session, by, action="amend", question=question, was=was, answer=new, text=text
+            )
+            move_home(session)
+            return correction
+    answer = _answer(_question(session, question), typed)
+    given = session.answers[question]
+    return _store(
+        session, by, action="amend", question=question, was=given, answer=answer, text=text
+    )
+
+
+def _open(study: StudyLike) -> Study:
+    return study if isinstance(study, Study) else Study(Path(study))
+
+
+def is_lone_dataset(folder: Path) -> bool:
+    """Whether it holds a dataset that has no study."""
+    return (folder / PACKAGE_FILE).is_file() and find_study(folder) is None
+
+
+def _store(session: SessionJournal, by: str | None, **fields: object) -> Correction:
+    session.correct(_correction(by, **fields))
+    return session.corrections[-1]
+
+
+def _correction(by: str | None, **fields: object) -> Correction:
+    who = {"by": _text(by, "Say who makes the correction.")} if by is not None else {}
+    return validate(Correction, fields | who, "The correction")
+
+
+def _exclusion(key: tuple[str, int] | None, reason: str, undo: bool, by: str | None) -> Correction:
+    text = _text(reason, "" if undo else "An exclusion needs a reason.")
+    return _correction(by, action="include" if undo else "exclude", text=text, trial=key)
+
+
+def _exclude_in_dataset(folder: Path, participant: str, correction: Correction) -> Correction:
+    subject, key = (participant, correction.trial), correction.trial
+    named = f"'{participant}'" + (f", {key[0]} trial {key[1]}," if key else "")
+    with lock_in(folder, "excluded"):
+        rows = read_exclusions(folder)
+        if correction.action == "include":
+            if rows.pop(subject, None) is None:
+                raise InputError(f"{folder / EXCLUDED_FILE}: {named} is not in it to undo.")
+        elif subject in subjects_of(load_outline(folder, LARGE_TABLES)):
+            time = correction.time.isoformat(timespec="seconds")
+            rows[subject] = {"reason": correction.text, "by": correction.by, "time": time}
+        else:
+            raise InputError(f"{folder}: {named} is not in it. Spell them as trials.csv does.")
+        write_exclusions(folder, rows)
+    return correction
+
+
+def _text(typed: str, if_empty: str) -> str:
+    text = " ".join(typed.encode(errors="replace").decode().split())
+    if if_empty and not text:
+        raise InputError(if_empty)
+    if len(text) > MAX_TEXT_CHARS:
+        raise InputError(f"The text has {len(text)} characters. Shorten it to {MAX_TEXT_CHARS}.")
+    return text
+
+
+def _check_finished(session: SessionJournal, task: str, trial: int) -> None:
+    if (task, trial) not in session.finished:
+        numbers = [number for name, number in session.finished if name == task]
+        tasks = dict.fromkeys(name for name, _ in session.finished)
+        remedy = f"Its trials run from 1 to {max(numbers)}." if numbers else suggest(task, tasks)
+        raise InputError(
+            f"{session.folder}: no trial {trial} of '{task}' is finished. {remedy * bool(tasks)}"
+        )
+
+
+def _question(session: SessionJournal, name: str) -> Question:
+    """The question as this participant was asked it."""
+    if name == "consent":
+        raise InputError(
+            "Only the participant gives consent. To ask again, use `gazelab exclude --undo` and "
+            "resume; to take it back, use `gazelab withdraw`."
+        )
+    asked = session.header.conditions["study.toml"]["questionnaire"].values()
+    stored = {each["id"]: each for group in asked if isinstance(group, list) for each in group}
+    stored["vision"] = {"id": "sight", "text": "", "kind": "yes_no"}
+    if name not in stored or name not in session.answers:
+        known = ["participant", *(each for each in session.answers if each in stored)]
+        raise InputError(f"{session.folder}: '{name}' was not answered. {suggest(name, known)}")
+    return validate(Question, stored[name], session.folder)
+
+
+def _answer(question: Question, typed: str) -> Value:
+    if not typed:
+        return None
+    if question.kind in ("choice", "yes_no"):
+        options = {option.casefold(): option for option in question.options}
+        if typed.casefold() not in (answers := options or _YES_NO):
+            remedy = suggest(typed, question.options or ("yes", "no"))
+            raise InputError(f"'{typed}' is not among the answers to that question. {remedy}")
+        return answers[typed.casefold()]
+    if question.kind == "text":
+        return _text(typed, "")
+    if not (len(typed) < 20 and typed.isdecimal()) or int(typed) not in question.numbers:
+        raise InputError(
+            f"'{typed}' is no answer to '{question.id}'. Give a whole number from "
+            f"{question.numbers[0]} to {question.numbers[-1]}."
+        )
+    return int(typed)
+
+
+def _free_id(study: Study, session: SessionJournal, typed: str) -> str:
+    new, old = clean_id(typed), session.header.participant
+    if (other := take_inventory(study).find(new)) and other.folder != session.folder:
+        raise InputError(f"{other.folder} has the ID '{new}' already. Choose another.")
+    for place, what in {
+        study.ledger: "the privacy ledger",
+        participant_folder(study.validation, old): "the validation study",
+        study.validation_sessions / safe_name(old): "the validation study",
+    }.items():
+        if place.exists():
+            raise InputError(f"{place}: {what} counts by ID, so '{old}' cannot be changed now.")
+    return new

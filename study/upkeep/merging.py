@@ -1,0 +1,207 @@
+"""Bringing the sessions of one study folder into another: from a second PC, or into a backup."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from analysis.privacy.ledger import LEDGER_FILE, RECEIPT_FILE
+from protocols.storage.journal import HEADER_FILE, Journal
+from protocols.storage.records import SessionHeader
+from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.files import files_in, safe_name
+from study.folder import Study
+from study.locks import holding_data, is_running
+from study.sessions.files import is_litter, is_start_of, our_files
+from study.sessions.findings import changed_recordings
+from study.sessions.inventory import (
+    H,
+    Inventory,
+    beginning_of,
+    move_home,
+    take_inventory,
+    take_validation_inventory,
+)
+from study.upkeep.setup_files import (
+    Copy,
+    check_same_setup,
+    copy_checked,
+    copy_setup,
+    missing_outputs,
+)
+
+
+@dataclass
+class Merge:
+    """What a merge did, by participant."""
+
+    added: list[str] = field(default_factory=list)
+    updated: list[str] = field(default_factory=list)
+    """They were here, and had gone on or been corrected in the other folder."""
+    skipped: list[str] = field(default_factory=list)
+    """They were here already."""
+    notes: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    """What could not be brought, or is damaged."""
+
+
+def merge(study: Study | str | os.PathLike[str], other: Study | str | os.PathLike[str]) -> Merge:
+    """Copy into `study` the sessions and corrections of `other` that it lacks.
+
+    Every copy is checked against its original. `other` is only read.
+
+    Parameters
+    ----------
+    study
+        The folder that receives them. A new or empty one becomes a backup of `other`.
+    other
+        A folder of the same study, such as the one on a second PC.
+
+    Raises
+    ------
+    InputError
+        If the settings or stimuli differ, or one ID stands for two sessions. Nothing is copied.
+
+    Examples
+    --------
+    >>> import study
+    >>> study.merge("backup", "my-study").added
+    ['007', 'sim001']
+    >>> study.merge("backup", "my-study").added
+    []
+    """
+    root = study.root if isinstance(study, Study) else Path(study)
+    source = _source(root, other)
+    target = copy_setup(source, root)
+    with holding_data(target), target.lock("enrolment"):
+        check_same_setup(target, source)
+        outcome, mine = Merge(), take_inventory(target)
+        plans = {
+            target.sessions: _plan(target, mine, source, take_inventory(source), outcome),
+            target.validation_sessions: _plan_validation(target, source, outcome),
+        }
+        plans[target.ledger] = _ledger(target, source, outcome)
+        for name in (target.withdrawn.name, "releases"):
+            plans[target.root / name] = _missing(source.root / name, target.root / name)
+        for folder, copies in missing_outputs(target, source):
+            copy_checked(folder, copies)
+        for folder, copies in plans.items():
+            copy_checked(folder, copies, replace=True)
+        for before in mine.sessions if outcome.updated else ():
+            now = Journal(before.folder, SessionHeader)
+            if now.header.participant != before.header.participant:
+                move_home(now)
+    for session in mine.sessions:
+        if source.tombstone(session.header.token).exists():
+            outcome.problems.append(
+                f"{session.folder}: this participant has withdrawn in {source.root}. "
+                "Run `gazelab withdraw` here too."
+            )
+    return outcome
+
+
+def _source(root: Path, other: Study | str | os.PathLike[str]) -> Study:
+    try:
+        source = other if isinstance(other, Study) else Study(Path(other))
+    except InputError:
+        raise InputError(
+            f"{other} is not a study, so it has no sessions to bring. To make a backup there, "
+            "name the backup first, and the study second."
+        ) from None
+    if root.resolve().is_relative_to(source.root.resolve()):
+        raise InputError(f"{root} is {source.root}, or lies in it. Name a folder elsewhere.")
+    return source
+
+
+def _plan(
+    target: Study, mine: Inventory[H], source: Study, theirs: Inventory[H], outcome: Merge
+) -> list[Copy]:
+    outcome.problems += theirs.problems
+    outcome.notes += theirs.remarks
+    copies, clashes = [], []
+    for session in theirs.sessions:
+        name, token = session.header.participant, getattr(session.header, "token", "")
+        if token and target.tombstone(token).exists():
+            outcome.notes.append(f"{session.folder} is left out: this participant has withdrawn.")
+        elif is_running(source, name) or is_running(target, name):
+            outcome.notes.append(f"{session.folder} is left out while it runs. Merge again later.")
+        else:
+            try:
+                copies += _plan_session(session, mine, outcome)
+            except InputError as clash:
+                clashes.append(str(clash))
+            outcome.problems += changed_recordings(session, or_missing=True)
+    if clashes:
+        raise InputError("\n".join([*clashes, "No session was copied."]))
+    return copies
+
+
+def _plan_validation(target: Study, source: Study, outcome: Merge) -> list[Copy]:
+    mine, theirs = take_validation_inventory(target), take_validation_inventory(source)
+    first_visits = take_inventory(source).sessions
+    gone = {s.header.participant for s in first_visits if target.tombstone(s.header.token).exists()}
+    theirs.sessions = [s for s in theirs.sessions if s.header.participant not in gone]
+    returns = Merge(notes=outcome.notes, problems=outcome.problems)
+    copies = _plan(target, mine, source, theirs, returns)
+    if brought := returns.added + returns.updated:
+        outcome.notes.append(f"Brought the validation sessions of {', '.join(brought)}.")
+    return copies
+
+
+def _plan_session(session: Journal[H], mine: Inventory[H], outcome: Merge) -> list[Copy]:
+    name = session.header.participant
+    # Its ID may have been amended on one side only.
+    same = (
+        here
+        for here in mine.sessions
+        if here.began == session.began and beginning_of(here) == beginning_of(session)
+    )
+    if (here := mine.find(name) or next(same, None)) is None:
+        folder = mine.root / safe_name(name)
+        if our_files(folder):
+            raise InputError(f"{folder} holds someone else's session. Rename it to their ID.")
+        outcome.added.append(name)
+        return [(session.folder / file, folder / file) for file in our_files(session.folder)]
+    if not is_start_of(session.folder / HEADER_FILE, here.folder / HEADER_FILE):
+        raise InputError(
+            f"{session.folder} and {here.folder} are two sessions with the ID '{name}'. Give one a "
+            "new ID with `gazelab amend STUDY ID participant NEW`."
+        )
+    files = ((session.folder / file, here.folder / file) for file in our_files(session.folder))
+    copies = [(theirs, ours) for theirs, ours in files if not is_start_of(theirs, ours)]
+    differing = [(a, b) for a, b in copies if b.exists() and not is_start_of(b, a)]
+    for theirs, ours in [*differing, *_forks(session, here), *_forks(here, session)]:
+        raise InputError(
+            f"{theirs} differs from {ours}: one is damaged, or the session of '{name}' went on in "
+            "both places. Move the damaged file, or the folder that should not count, elsewhere."
+        )
+    (outcome.updated if copies else outcome.skipped).append(name)
+    return copies
+
+
+def _forks(resumed: Journal[H], other: Journal[H]) -> list[Copy]:
+    """The run that `resumed` took up where it stopped, though it went on in `other`."""
+    if not other.runs or len(resumed.runs) <= len(other.runs):
+        return []
+    last = other.runs[-1]
+    stopped = (run for run in resumed.runs[:-1] if run.path.name == last.path.name)
+    return [(run.path, last.path) for run in stopped if 0 < len(run.records) < len(last.records)]
+
+
+def _ledger(target: Study, source: Study, outcome: Merge) -> list[Copy]:
+    """The ledger only grows. Its receipt is rewritten by each release, and goes with it."""
+    theirs, ours = source.ledger / LEDGER_FILE, target.ledger / LEDGER_FILE
+    if not theirs.exists() or is_start_of(theirs, ours):
+        return []
+    if ours.exists() and not is_start_of(ours, theirs):
+        outcome.problems.append(
+            f"{theirs} and {ours} differ, so the cap does not hold for both together. "
+            "Release from one folder only."
+        )
+        return []
+    names = [name for name in (LEDGER_FILE, RECEIPT_FILE) if (source.ledger / name).exists()]
+    return [(source.ledger / name, target.ledger / name) for name in names]
+
+
+def _missing(source: Path, target: Path) -> list[Copy]:
+    names = (name for name in files_in(source) if not is_litter(name))
+    return [(source / name, target / name) for name in names if not (target / name).exists()]

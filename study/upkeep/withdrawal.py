@@ -1,0 +1,236 @@
+"""Removing every trace of a participant, apart from the privacy budget that they spent.
+
+Each step stands by itself, so that a damaged or locked file stops no other. A search of the study
+then tells what remains.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from analysis.dataset.bids.manifest import MANIFEST as BIDS_MANIFEST
+from analysis.dataset.bids.write import bids_in
+from analysis.dataset.store import PACKAGE_FILE, dataset_in
+from analysis.report.results import results_in
+from protocols.storage.journal import HEADER_FILE
+from protocols.storage.records import recording_prefix
+from protocols.tracker.kinds import DEFAULT_TRACKER, TRACKERS
+from stimuli_tools.common.csv_text import read_csv
+from stimuli_tools.common.drafts import remove_empty, working_in
+from stimuli_tools.common.errors import GazelabError, InputError
+from stimuli_tools.common.files import UNFINISHED, files_in, patiently, safe_name
+from stimuli_tools.common.outputs import Output
+from stimuli_tools.common.settings import suggest
+from stimuli_tools.common.stored import read_json
+from stimuli_tools.validation_items import (
+    ITEMS_FILE,
+    ValidationSet,
+    participant_folder,
+    validation_in,
+)
+from study.folder import PREDICTIONS_FILE, Study
+from study.locks import holding, holding_data
+from study.sessions.files import is_litter, is_ours, original_of, recording_of
+from study.sessions.inventory import Place, take_inventory, take_validation_inventory
+from study.upkeep.mentions import IdSearch, mentions, walk
+
+_VALIDATION_FILE = re.compile(r"trial-.*\.(png|jpg)|similarity\.csv")
+
+
+@dataclass
+class Withdrawal:
+    """What a withdrawal came to."""
+
+    problems: list[str] = field(default_factory=list)
+    """What could not be done. The withdrawal can be run again."""
+    remaining: list[Path] = field(default_factory=list)
+    """Files in the study that still hold the ID, or lay in the participant's folders."""
+
+    def attempt(self, step: Callable[[], object]) -> None:
+        try:
+            step()
+        except (GazelabError, OSError) as error:
+            if str(error) not in self.problems:
+                self.problems.append(str(error))
+
+
+def folders_of(study: Study, participant: str) -> list[Place]:
+    """Every folder with this participant's session, its copies and remains included.
+
+    Raises if the study knows nothing of them, or if the ID stands for several people.
+    """
+    places = take_inventory(study).places
+    own = [p for p in places if p.is_of(participant) and p.participant in (None, participant)]
+    if not own and not _has_traces(study, participant):
+        known = [place.participant for place in places if place.participant]
+        hint = suggest(participant, known) if known else ""
+        raise InputError(f"{study.sessions}: there is no session of '{participant}'. {hint}")
+    if len({place.token for place in own} - {None}) > 1:
+        raise InputError(
+            f"Several people have the ID '{participant}': {', '.join(str(p.folder) for p in own)}. "
+            "Move the folder of whoever stays out of the study, and withdraw again."
+        )
+    # A folder that has lost its header is told by its recordings, whose names are unique.
+    certain = [p for p in own if p.participant or p.folder.name == safe_name(participant)]
+    if not (recordings := {*_recordings_in(certain)}):
+        return own
+    nameless = {p: {*_recordings_in([p])} for p in places if p not in certain and not p.participant}
+    return certain + [
+        p for p, its in nameless.items() if its & recordings or (p in own and not its)
+    ]
+
+
+def files_on_host(places: list[Place]) -> list[str]:
+    """The copies on the tracker's own computer. A session without its header may have some."""
+    kinds = [TRACKERS.get(place.source or DEFAULT_TRACKER) for place in places]
+    kind = next((kind for kind in kinds if kind), None)
+    return (
+        [file for name in _recordings_in(places) for file in kind.host_files(name)] if kind else []
+    )
+
+
+def _has_traces(study: Study, participant: str) -> bool:
+    """Whether something is left of someone whose session is gone, as after a failed withdrawal."""
+    if any(place.is_of(participant) for place in take_validation_inventory(study).places):
+        return True
+    with suppress(InputError):
+        if participant in ValidationSet.load(study.validation).items:
+            return True
+    for folder, names in walk(study):
+        for name in {"participants.csv", "features.csv"} & {*names}:
+            with suppress(OSError, ValueError, KeyError):
+                if participant in {*read_csv(folder / name, {"participant": "str"})["participant"]}:
+                    return True
+    return False
+
+
+def _recordings_in(places: list[Place]) -> list[str]:
+    """The names of the tracker's files, from whatever is left of the folders and journals."""
+    paths = ((place, path) for place in places for path in place.folder.iterdir())
+    return sorted(
+        {n for place, path in paths if _is_own(place, path) for n in _recordings_of(path)}
+    )
+
+
+def _recordings_of(path: Path) -> list[str]:
+    """The recording that a file is, or those that it tells of."""
+    if name := recording_of(original_of(path.name) or path.name):
+        return [name]
+    with suppress(OSError):
+        content = path.read_bytes() if path.suffix == ".jsonl" else b""
+        return [n.decode() for n in re.findall(rb'"recording_opened","name":"(\w+)"', content)]
+    return []
+
+
+def _is_own(place: Place, path: Path) -> bool:
+    """Where one folder was copied over another, it holds someone else's files too."""
+    names = _recordings_of(path)
+    prefix = recording_prefix(str(place.token)) if place.token else ""
+    return not names or any(name.startswith(prefix) for name in names)
+
+
+def withdraw(study: Study, participant: str) -> Withdrawal:
+    """Remove the sessions and all that was made from them, which includes the whole dataset."""
+    outcome = Withdrawal()
+    with holding(study, participant), holding_data(study):
+        places = folders_of(study, participant)
+        ids = [participant, *(name for place in places for name in place.former_ids)]
+        search = IdSearch(*ids)
+        returns = [p for p in take_validation_inventory(study).places if p.is_of(participant)]
+        # Without a header, the names of the recordings still tell which session it was.
+        tombstones = {study.tombstone(str(place.token)) for place in places if place.token}
+        for path in tombstones or {study.withdrawn / name[:6] for name in _recordings_in(places)}:
+            outcome.attempt(partial(_mark, path))
+        if places:
+            outcome.attempt(partial(_delete, study.results / PREDICTIONS_FILE))
+        for output in list(_outputs(study)):
+            is_main = bool(places) and output.folder in (study.data, study.results)
+            outcome.attempt(partial(_remove_output, output, None if is_main else search))
+        for name in ids:
+            outcome.attempt(partial(study.cache.forget, name))
+        outcome.attempt(partial(_forget_pictures, study, participant))
+        outcome.attempt(partial(_forget_items, study, participant))
+        own = sorted(places + returns, key=lambda place: place.folder, reverse=True)
+        others = {place.folder for place in take_inventory(study).places if place not in own}
+        for place in own:
+            outcome.attempt(partial(_remove_session, place))
+        left = (place.folder / name for place in own for name in files_in(place.folder))
+        outcome.remaining = sorted(
+            {*mentions(study, search), *(path for path in left if path.parent not in others)}
+        )
+    return outcome
+
+
+def _outputs(study: Study) -> Iterator[Output]:
+    """The dataset and the results, and those made from them under any other name in the study."""
+    yield from (results_in(study.results), dataset_in(study.data))
+    for folder, names in walk(study):
+        if UNFINISHED in folder.relative_to(study.root).parts:
+            if folder.name == UNFINISHED:
+                yield Output(folder.parent, "draft")
+        elif (folder / BIDS_MANIFEST).exists():
+            if _is_from(study, folder / BIDS_MANIFEST.with_name(PACKAGE_FILE), "gazelab"):
+                yield bids_in(folder)
+        elif PACKAGE_FILE in names and _is_from(study, folder / PACKAGE_FILE, "gazelab"):
+            yield dataset_in(folder)
+        elif "record.json" in names and _is_from(study, folder / "record.json", "dataset"):
+            yield results_in(folder)
+
+
+def _is_from(study: Study, description: Path, key: str) -> bool:
+    """An imported dataset may use the same ID for someone else, and is only named."""
+    with suppress(InputError, OSError, KeyError, TypeError, AttributeError):
+        info = read_json(description)[key]
+        if info.get("identity") == study.identity:
+            return True
+        return not info.get("identity") and info["provenance"]["command"] == "gazelab export"
+    return False
+
+
+def _remove_output(output: Output, only_with: IdSearch | None) -> None:
+    if (output.folder / UNFINISHED).exists():
+        with working_in(output.folder):
+            pass  # Which clears what a killed command left.
+    paths = [output.folder / name for name in output.listed()]
+    if not only_with or any(only_with.in_file(path) for path in paths if path.is_file()):
+        output.remove()
+
+
+def _forget_pictures(study: Study, participant: str) -> None:
+    folder = participant_folder(study.validation, participant)
+    paths = [folder / name for name in files_in(folder) if _VALIDATION_FILE.fullmatch(name)]
+    for path in paths:
+        _delete(path)
+    remove_empty(study.validation, paths)
+    validation_in(study.validation).unlist_missing()
+
+
+def _forget_items(study: Study, participant: str) -> None:
+    if (study.validation / ITEMS_FILE).exists():
+        prepared = ValidationSet.load(study.validation)
+        if participant in prepared.items:
+            items = {name: items for name, items in prepared.items.items() if name != participant}
+            prepared.model_copy(update={"items": items}).save(study.validation)
+
+
+def _remove_session(place: Place) -> None:
+    """The header goes last, so that an interrupted withdrawal can be run again."""
+    folder = place.folder
+    names = [n for n in files_in(folder) if is_ours(n) or original_of(n) or is_litter(n)]
+    names = [name for name in names if _is_own(place, folder / name)]
+    paths = [folder / name for name in sorted(names, key=lambda name: name == HEADER_FILE)]
+    for path in paths:
+        _delete(path)
+    remove_empty(folder.parent, paths)
+
+
+def _mark(tombstone: Path) -> None:
+    tombstone.parent.mkdir(exist_ok=True)
+    tombstone.touch()
+
+
+def _delete(path: Path) -> None:
+    patiently(partial(path.unlink, missing_ok=True), path)

@@ -1,4 +1,4 @@
-"""Writes docs/api.md from the docstrings: ``python -m tests.api_reference``."""
+"""Writes docs/reference/api.md from the docstrings: ``python -m tests.api_reference``."""
 
 import ast
 import importlib
@@ -9,10 +9,10 @@ from pathlib import Path
 
 from tests.release.surface import fields, members, public_modules
 
-PAGE = Path(__file__).parents[1] / "docs/api.md"
+PAGE = Path(__file__).parents[1] / "docs/reference/api.md"
 HEAD = """# API reference
 
-Every public name, from its docstring. The [Python guide](python.md) shows them at work. The examples run as tests, in a folder with a study `my-study`, whose path is `study_folder`, and an EyeLink file `recording.asc`.
+Every public name, from its docstring. The [Python guide](../tutorials/notebook.md) shows them at work. The examples run as tests, in a folder with a study `my-study`, whose path is `study_folder`, and an EyeLink file `recording.asc`.
 
 <!-- Written by `python -m tests.api_reference`. Edit the docstrings, not this page. -->
 """  # noqa: E501

@@ -15,7 +15,7 @@ from tests.real_window import WindowRun
 from tests.small_study import SCREEN, SETTINGS
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 # Nobody's eyes reach a target in no time, so the validations' errors must not count.
 QUICK = """
 [quality]
@@ -69,7 +69,7 @@ def take_part(screen, *arguments):
 
 
 def test_the_tutorial(follow, tmp_path):
-    follow("docs/tutorial.md")
+    follow("docs/tutorials/own-study.md")
 
     assert len(pd.read_csv(tmp_path / "words/data/trials.csv")) == 8 * 18
     tests = pd.read_csv(tmp_path / "words/results/mixed_tests.csv").set_index("term")
@@ -77,7 +77,7 @@ def test_the_tutorial(follow, tmp_path):
 
 
 def test_the_tutorial_of_the_privacy_study(follow, tmp_path):
-    follow("docs/tutorial-gaze3p.md")
+    follow("docs/tutorials/gaze3p.md")
 
     participants = pd.read_csv(tmp_path / "tour/data/participants.csv")["participant"]
     assert participants.tolist() == [f"sim00{n}" for n in range(1, 9)]
@@ -122,7 +122,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_data_dictionary_has_every_column():
-    text = (ROOT / "docs/data.md").read_text(encoding="utf-8")
+    text = (ROOT / "docs/reference/files.md").read_text(encoding="utf-8")
     columns = {*SAMPLES, *(column for table in TABLES.values() for column in table)}
 
     assert {column for column in columns if f"`{column}`" not in text} == set()

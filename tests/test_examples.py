@@ -73,13 +73,13 @@ def follow(page):
 
 
 def test_the_section_in_the_manual(folder):
-    follow("docs/report.md")
+    follow("docs/guides/analyse.md")
     analysis.analyze(analysis.example_dataset(), folder / "results", only="dwell")
     assert (folder / "results/figures/mean_dwell.svg").exists()
 
 
 def test_the_python_guide(folder):
-    follow("docs/python.md")
+    follow("docs/tutorials/notebook.md")
     assert (folder / "figure-1.pdf").exists()
     assert "8 people took part." in (folder / "results/report.html").read_text(encoding="utf-8")
     assert "leftmost_px" in (folder / "results/features.csv").read_text(encoding="utf-8")

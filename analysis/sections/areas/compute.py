@@ -18,7 +18,7 @@ _ABOUT = [*TRIAL_KEY, "target_image", "stimulus", "attribute"]
 
 
 def run(context: Context) -> Findings:
-    """Measure the analysed trials by category, or else by the areas' names. See docs/methods.md."""
+    """Measure the analysed trials by category, or else by the areas' names."""
     areas = context.areas.merge(context.viewing[TRIAL_KEY])
     if areas.empty:
         raise UnsupportedError("No analysed trial has both gaze and an area of interest.")

@@ -21,7 +21,7 @@ MAX_PAIRED_GROUPS = 12
 
 
 def run(context: Context) -> Findings:
-    """Test gaze against the label, regions, expertise and repetition. See docs/statistics.md."""
+    """Test gaze against the label, regions, expertise and repetition."""
     primary, own = primary_feature(context), own_models.run(context)
     try:
         findings = _usual_tests(primary, context)

@@ -39,7 +39,7 @@ class _Panel:
 
 
 def run(context: Context) -> Findings:
-    """Draw up the curves that the data support. See docs/statistics.md."""
+    """Draw up the curves that the data support."""
     settings, findings = context.settings.statistics, Findings()
     events, trials = context.gaze, context.viewing_by_row.copy()
     if events.limits_ms:

@@ -150,7 +150,7 @@ def test_gaze_map_keeps_each_fixations_weight():
 
 
 def test_the_manual_gives_features_their_real_units():
-    manual = (Path(__file__).parents[3] / "docs/methods.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[3] / "docs/reference/methods.md").read_text(encoding="utf-8")
     listed = dict(
         re.findall(
             r"^\| `(\w+)` \| (.+?) \|", manual.split("## Features")[1].split("\n##")[0], re.M

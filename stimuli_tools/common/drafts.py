@@ -4,7 +4,6 @@ The moves are written down before the first is made. Whoever next takes the lock
 command that was killed among them.
 """
 
-import json
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -12,10 +11,11 @@ from functools import partial
 from pathlib import Path, PureWindowsPath
 
 from filelock import FileLock, Timeout
+from pydantic import BaseModel
 
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.files import UNFINISHED, append_line, naming, patiently, replacing_file
-from stimuli_tools.common.stored import read_json
+from stimuli_tools.common.stored import load_json
 
 LOCK_FILE = ".gazelab-work.lock"
 READER_WAIT_S = 60
@@ -23,6 +23,11 @@ _MOVES_FILE = "moves.json"
 _DRAFT_OF_FIRST_RELEASE = ".gazelab-work"
 
 Move = tuple[Path, Path]
+
+
+class _Moves(BaseModel):
+    format_version: int = 1
+    moves: list[tuple[str, str]]
 
 
 @contextmanager
@@ -73,8 +78,9 @@ def move_all(folder: Path, moves: list[Move]) -> None:
     """Make the moves inside `working_in`, which undoes them unless this returns."""
     record = folder / UNFINISHED / _MOVES_FILE
     with replacing_file(record) as draft:
-        names = [[path.relative_to(folder).as_posix() for path in move] for move in moves]
-        append_line(draft, json.dumps(names))  # So that it outlives a power cut.
+        names = [tuple(path.relative_to(folder).as_posix() for path in move) for move in moves]
+        text = _Moves(moves=names).model_dump_json()
+        append_line(draft, text)  # So that it outlives a power cut.
     for source, target in moves:
         if is_taken(target):
             raise InputError(
@@ -114,12 +120,14 @@ def _clear_up(folder: Path) -> None:
     work = folder / UNFINISHED
     if (record := work / _MOVES_FILE).exists():
         try:
-            names = [move for move in read_json(record) if all(map(stays_inside, move))]
-        except (InputError, TypeError):
+            moves = load_json(record, _Moves, newest=1).moves
+        except InputError:
             raise InputError(
-                f"{record} is damaged, so a killed command cannot be undone. Move {work} out of "
-                f"{folder}, and run that command again. It may hold the earlier files."
+                f"{record} is damaged or from a later gazelab, so a killed command cannot be "
+                f"undone. Move {work} out of {folder}, and run that command again. It may hold "
+                "the earlier files."
             ) from None
+        names = [move for move in moves if all(map(stays_inside, move))]
         undone = []
         for source, target in ((folder / a, folder / b) for a, b in reversed(names)):
             if is_taken(target) and not is_taken(source):

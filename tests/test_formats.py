@@ -1,0 +1,92 @@
+"""Each stored format has a small file. Those not opened here are, beside their module's tests."""
+
+import re
+import shutil
+from importlib import import_module
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from analysis import load_dataset
+from analysis.models import load_model
+from analysis.sections.record import earlier_sections
+from stimuli_tools.common.outputs import Output
+from study.folder import Study
+from tests.release.surface import PACKAGES
+
+TESTS = Path(__file__).parent
+STORED = TESTS / "formats"
+NEWEST = {
+    "analysis.dataset.bids.manifest": "format_1/bids/derivatives/gazelab/manifest.json",
+    "analysis.dataset.drawn_areas": "formats/own_tables/drawn-areas.csv",
+    "analysis.dataset.schema": "formats/dataset/datapackage.json",
+    "analysis.models.level_model": "formats/level_model/level_model.skops",
+    "analysis.privacy.ledger": "formats/ledger/ledger.jsonl",
+    "analysis.streams.mechanisms.mask": "format_1/audit/mask.npz",
+    "analysis.streams.slider": "format_1/audit/slider.json",
+    "protocols.storage.corrections": "formats/corrections/001-0a1b2c3d.json",
+    "protocols.storage.records": "formats/list-session/session.json",
+    "stimuli_tools.catalogue": "formats/list-session/catalogue.json",
+    "stimuli_tools.validation_items": "formats/validation-items/items.json",
+}
+
+
+def version_of(path):
+    if path.suffix == ".csv":
+        return pd.read_csv(path)["format_version"].max()
+    if path.suffix == ".npz":
+        with np.load(path) as arrays:
+            return arrays["format_version"]
+    if path.suffix == ".skops":
+        return load_model(path).info.format_version
+    return int(re.search(r'"format_version": ?(\d+)', path.read_text(encoding="utf-8"))[1])
+
+
+def test_the_newest_version_of_each_format_has_its_file():
+    sources = (path for name in PACKAGES for path in (TESTS.parent / name).rglob("*.py"))
+    modules = [
+        ".".join(path.relative_to(TESTS.parent).with_suffix("").parts)
+        for path in sources
+        if b"\nFORMAT_VERSION = " in path.read_bytes()
+    ]
+
+    written = {name: import_module(name).FORMAT_VERSION for name in modules}
+    assert {name: version_of(TESTS / file) for name, file in NEWEST.items()} == written
+
+
+@pytest.mark.parametrize(
+    ("folder", "caveat"), [("results-0.1.0", ""), ("results", "All are simulated.")]
+)
+def test_stored_results_keep_their_findings_and_files(folder, caveat):
+    (section,) = earlier_sections(STORED / folder).values()
+
+    assert [(lead.text, lead.caveat) for lead in section.part.leads] == [
+        ("There are 9 trials.", caveat)
+    ]
+    assert section.files == ["count.csv"]
+
+
+def test_a_stored_killed_write_is_undone(tmp_path):
+    folder = shutil.copytree(STORED / "killed-write", tmp_path / "results")
+
+    assert Output(folder, "results").untouched() == {"a.csv", "b.csv"}
+    assert [path.read_bytes() for path in folder.rglob("*.csv")] == [b"old\n"] * 2
+
+
+def test_stored_samples_keep_their_areas_and_match_their_manifest():
+    folder = STORED / "sampled-dataset"
+
+    samples = load_dataset(folder).samples("p01")
+
+    assert samples["aoi"].tolist() == ["face"] * 20 + ["text"] * 20
+    assert {"trials.csv", "samples/p01.parquet"} <= Output(folder, "dataset").untouched()
+
+
+def test_stored_settings_with_lists_open():
+    study = Study(STORED / "list-settings")
+
+    steps = study.settings.active_tasks["test"].steps
+    assert [step["do"] for step in steps] == ["fixate", "show", "show", "feedback", "rate"]
+    assert (study.settings.format_version, study.rig.tracker.rate_hz) == (1, 1000)

@@ -30,14 +30,22 @@ class Question(Settings):
     """One question. Each also offers "prefer not to say", which is stored as missing."""
 
     id: str = Field(pattern=r"^\w+$", max_length=40)
+    """Its column in participants.csv."""
     text: str
+    """What the participant reads."""
     kind: Literal["choice", "yes_no", "number", "text", "likert"]
+    """A choice is stored as its text, yes_no as true or false, and likert as 1, 2, ... A number is
+    whole, and a text has up to 300 characters."""
     options: tuple[str, ...] = Field((), max_length=20)
+    """2 to 20 for a choice, or one for each level of a likert item."""
     minimum: int = Field(0, ge=0)
+    """For a number."""
     maximum: int = 1000
     levels: int = Field(_USUAL_LEVELS, ge=2, le=11)
+    """For a likert item without options."""
     ends: tuple[str, str] = ("strongly disagree", "strongly agree")
     when: Literal["before", "after"] = "before"
+    """Whether it comes before or after the tasks."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

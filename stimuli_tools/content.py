@@ -72,24 +72,39 @@ class Content(Positioned):
     """An image, a text or several images."""
 
     image: str = ""
+    """A file. It is shown pixel for pixel unless it has a size, upright and in sRGB. Transparent
+    parts get the background."""
     text: str = Field("", max_length=MAX_TEXT_CHARS)
+    """Each word is an area, named by its number and itself, as in "3 quick". Lines wrap at the edge
+    of the calibrated area."""
     images: Texts = Field((), max_length=MAX_CELLS)
-    """In reading order. An empty one leaves its cell empty."""
+    """Files in reading order, or one cell with | or ; between them. An empty one leaves its place
+    empty."""
     grid: tuple[_Count, _Count] | None = None
+    """[rows, columns], by default the squarest. It fills the calibrated area, and shrinks images
+    that exceed their cell. With a size, the images lie a quarter of that size apart instead."""
     positions_px: tuple[_PointPx, ...] = ()
+    """Instead of a grid, the centre of each place."""
     positions_deg: tuple[_PointDeg, ...] = ()
+    """The same in degrees, such as [[-8, 0], [8, 0]]."""
     names: Texts = ()
-    """What answers call each cell."""
+    """What answers call each place."""
     target: str = ""
+    """The image to find, if any. Without keys, it is the right answer."""
     shuffle: bool = False
+    """Deal the images to the places at random in each trial. Each must fit in every place."""
     size_px: _Px | tuple[_Px, _Px] | None = None
-    """An image's width, or the box that it is fitted into. For a text, the size of its font."""
+    """An image's width, or [width, height] of a box to fit it into. For a text, its font's size."""
     size_deg: _Deg | tuple[_Deg, _Deg] | None = None
+    """The same in degrees at the screen's centre. A text has 0.7 by default."""
     fit: bool = False
     """Make each image as large as its cell, or as the calibrated area."""
     font: str = ""
+    """For a text. DejaVu Sans, DejaVu Sans Mono and DejaVu Serif come with gazelab."""
     align: Literal["centre", "left", "right"] = "centre"
+    """With left or right, the position is where the first line begins."""
     line_spacing: float = Field(2.0, ge=1, le=6)
+    """In font sizes."""
 
     @property
     def files(self) -> list[str]:

@@ -1,21 +1,23 @@
-"""The README's and the tutorial's commands run, and the manual's links and columns exist."""
+"""The README's and tutorials' commands run, links lead somewhere, and the reference is current."""
 
 import re
 import shlex
 import time
+import tomllib
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
-from analysis.dataset.schema import SAMPLES, TABLES
+from docs import generate
 from study import demo, templates
 from study.settings import StudySettings
 from tests.real_window import WindowRun
+from tests.release import surface
 from tests.small_study import SCREEN, SETTINGS
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
 # Nobody's eyes reach a target in no time, so the validations' errors must not count.
 QUICK = """
 [quality]
@@ -121,8 +123,22 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
 
 
-def test_the_data_dictionary_has_every_column():
-    text = (ROOT / "docs/reference/files.md").read_text(encoding="utf-8")
-    columns = {*SAMPLES, *(column for table in TABLES.values() for column in table)}
+@pytest.mark.parametrize("name", generate.PAGES)
+def test_the_reference_is_current(name):
+    is_current = (generate.FOLDER / name).read_text(encoding="utf-8") == generate.page(name)
+    assert is_current, "Run `make docs`."
 
-    assert {column for column in columns if f"`{column}`" not in text} == set()
+
+def test_the_reference_has_every_promised_flag_and_setting():
+    commands, settings = (generate.page(name) for name in ("commands.md", "settings.md"))
+    flags = {flag for of in surface.commands().values() for flag in of if flag.startswith("--")}
+    keys = {key.rpartition(".")[2] for key in surface.settings()}
+
+    assert {flag for flag in flags if not re.search(rf"{flag}[ `]", commands)} == set()
+    assert {key for key in keys if not re.search(rf"[`.\[]{key}[`\]]", settings)} == set()
+
+
+def test_the_citation_names_this_version():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+
+    assert f"\nversion: {project['version']}\n" in (ROOT / "CITATION.cff").read_text("utf-8")

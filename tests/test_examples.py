@@ -1,4 +1,4 @@
-"""The public docstrings' examples and the Python guide run, and the reference is current."""
+"""The examples in the public docstrings run, and so does the manual's Python."""
 
 import doctest
 import inspect
@@ -12,7 +12,6 @@ from matplotlib import pyplot
 import analysis
 from stimuli_tools.common.extensions import Extensions, activate
 from stimuli_tools.common.registry import unregister_module
-from tests import api_reference
 from tests.release.surface import public_objects
 
 ROOT = Path(__file__).parents[1]
@@ -53,11 +52,6 @@ def test_the_example_runs(example, folder):
 def test_every_public_function_has_an_example():
     functions = {name: value for name, value in PUBLIC.items() if inspect.isfunction(value)}
     assert [name for name, value in functions.items() if ">>>" not in (value.__doc__ or "")] == []
-
-
-def test_the_reference_is_current():
-    is_current = api_reference.PAGE.read_text(encoding="utf-8") == api_reference.reference()
-    assert is_current, "Run `python -m tests.api_reference`."
 
 
 def test_no_library_speaks_of_a_commands_flags():

@@ -50,7 +50,7 @@ _EVENT = {
 }
 _EVENT_END = {
     "tracker_start_ms": _number("Start on the tracker's clock"),
-    "clipped": _flag("The event crosses an edge of the phase, and was cut there"),
+    "clipped": _flag("The event was cut at an edge of the phase or of the recording"),
 }
 
 TABLES: dict[str, dict[str, Column]] = {
@@ -61,8 +61,8 @@ TABLES: dict[str, dict[str, Column]] = {
         "expert": _flag("Privacy expert by their own account"),
         "complete": _flag("The session ran to its end"),
         "attention_failed": _integer("Attention checks answered wrongly"),
-        "excluded": _flag("Excluded during the session"),
-        "exclusion_reason": _text("Why"),
+        "excluded": _flag("Excluded during the session, or with `gazelab exclude`"),
+        "exclusion_reason": _text("Why they were excluded"),
         "list": _text("The value of the lists' column `list` whose rows they got"),
         "session_start": _text("When the first session began, in ISO 8601"),
         "session_duration_s": _number("How long their sessions took, without interruptions"),

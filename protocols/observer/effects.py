@@ -30,11 +30,13 @@ class Effect(Settings):
     column: str = Field(min_length=1)
     """A column of a list, or "group" or "visit"."""
     level: str | bool | int | float | None = None
-    """The value that has the effect. Without it, the column is a number, and each unit has."""
+    """The value that has the effect. Without it, the column is a number, and each unit adds it."""
     on: str = Field(min_length=1)
     """fixation_duration_mean_ms, pupil, looks, or a column that a step fills."""
     size: float = Field(ge=-60_000, le=60_000)
-    """In the measure's own unit."""
+    """Milliseconds for a time, and levels for a rating. For `correct`, it adds to the chance of a
+    right answer. For pupil it is a share of the area, and for looks it adds to the share on a
+    grid's target or an image's areas. Each person's own size varies by 30% of it."""
     task: str = ""
     """Empty means every task."""
 

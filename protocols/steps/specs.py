@@ -36,7 +36,7 @@ class _Step(Settings, Sparse):
 
 class _Answered(_Step):
     correct: _Names = ()
-    """The right answer, or several."""
+    """The right answer, or several, in any letter case. An empty cell leaves the trial unscored."""
     answer: bool | None = None
     """Whether this is the trial's own answer, whose columns carry no name."""
 
@@ -56,10 +56,14 @@ class _Answered(_Step):
 
 
 class Fixate(_Step, Positioned):
-    """A dot, until gaze rests on it."""
+    """A dot, until gaze rests on it.
+
+    If it does not, the trial begins again, and in the end the tracker is calibrated.
+    """
 
     do: Literal["fixate"]
     seconds: Annotated[float, Field(ge=0.05)] | None = None
+    """How long gaze must rest. By default, `drift_hold_s` of [quality]."""
 
 
 class Blank(_Step):
@@ -67,27 +71,46 @@ class Blank(_Step):
 
     do: Literal["blank"]
     seconds: Seconds
+    """How long it lasts."""
     dot: bool = False
+    """Keep the last fixation dot up."""
     hold_deg: _Radius | None = None
+    """As for `show`."""
 
 
 class Show(_Answered, Content):
-    """Content, until the time is up or an answer comes."""
+    """An image, a text or several images, until the time is up or an answer comes."""
 
     do: Literal["show"]
     stimulus: bool | None = None
+    """Make this the phase that the analysis measures. By default, that is the first `show`."""
     caption: _Words = ""
+    """A line at the foot of the screen, or alone at its centre. It has no areas."""
     dot: bool = False
+    """Keep the last fixation dot up."""
     seconds: Annotated[float, Field(ge=0.001)] | None = None
+    """End after this time. With `correct = "none"`, it is right to wait for that."""
     keys: _Names = Field((), max_length=100)
+    """End at one of these keys: characters, space, return, left, right, up or down."""
     click: bool = False
+    """End at a click. The response is the area of one image or text. Among several images it is the
+    place's name or else the file, and a click beside them is ignored."""
     until_gaze: _Names = ()
+    """End when gaze rests on one of these: an area, a word or its number, a place's name, a file,
+    "target", or "any" image. The response time is when gaze entered it."""
     dwell_s: Seconds = 0.1
+    """How long gaze must rest there."""
     margin_deg: float = Field(0, ge=0, le=20)
+    """Widen each area's bounding box by this. Where two overlap, the nearer counts."""
     boundary: str = ""
+    """End at the first sample past the beginning of this word, or the left edge of this area."""
     boundary_px: float | None = Field(None, gt=0, le=16384)
+    """The same for a vertical line, from whichever side gaze starts."""
     then: str = ""
+    """Do not end when gaze gets there, but show this text or image instead. The areas stay.
+    `change_ms` is the time of that flip, and the recording has the message DISPLAY_CHANGE."""
     hold_deg: _Radius | None = None
+    """Gaze must stay this close to the last dot. Blinks, and slips under 60 ms, do not count."""
 
     @property
     def has_trigger(self) -> bool:
@@ -138,8 +161,10 @@ class Rate(_Answered):
 
     do: Literal["rate"]
     text: _Words = Field(min_length=1)
+    """The question."""
     levels: int = Field(7, ge=2, le=11)
     ends: tuple[_Words, _Words] = ("", "")
+    """The labels of the lowest and the highest level."""
     with_image: bool = False
     """Show the stimulus's target again, above the scale."""
 
@@ -158,7 +183,9 @@ class Choose(_Answered):
 
     do: Literal["choose"]
     text: _Words = Field(min_length=1)
+    """The question."""
     options: _Names
+    """2 to 20 answers."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -173,10 +200,11 @@ class Type(_Answered):
 
     do: Literal["type"]
     text: _Words = Field(min_length=1)
+    """The question."""
 
 
 class Feedback(_Step):
-    """Whether the last answer was right."""
+    """Whether the last answer was right. An empty text or an unscored trial shows nothing."""
 
     do: Literal["feedback"]
     seconds: Seconds = 1.0

@@ -15,16 +15,19 @@ class ListTask(Task):
     list: str = ""
     """A table with a row for each trial. Without one, the task has `repeats` trials."""
     steps: tuple[dict[str, Any], ...] = Field((), max_length=MAX_STEPS)
+    """What a trial is made of, in order."""
     python: str = ""
     """Instead of steps, the name under which an extension registered a function.
     With neither, it is the task's own name."""
     shuffle: bool = False
+    """The order follows from `seed` and the participant's ID. Attention checks go to random
+    places."""
     shuffle_within: str = ""
-    """A column whose values are blocks, which keep their order."""
+    """A column whose values are blocks. They keep their order, and their rows are shuffled."""
     max_run: dict[str, Annotated[int, Field(ge=1)]] = {}
-    """For a column, the most trials in a row that may have the same value."""
+    """{ status = 3 } allows at most three main trials in a row with the same `status`."""
     repeats: int = Field(1, ge=1, le=1000)
-    """How often each main row is shown."""
+    """How often all the main rows are shown. The column `repetition` counts the rounds."""
     retries: int = Field(2, ge=0, le=20)
     """How often a trial comes again, later, after fixation broke in it."""
     balanced: bool = True

@@ -111,16 +111,16 @@ def settings_keys(model, prefix):
     keys = []
     for name, field in model.model_fields.items():
         keys.append(f"{prefix}.{name}")
-        for kind in dict.fromkeys(_models_in(field.annotation)):
+        for kind in dict.fromkeys(models_in(field.annotation)):
             keys += settings_keys(kind, f"{prefix}.{name}")
     return keys
 
 
-def _models_in(annotation):
+def models_in(annotation):
     if inspect.isclass(annotation) and issubclass(annotation, pydantic.BaseModel):
         yield annotation
     for part in typing.get_args(annotation):
-        yield from _models_in(part)
+        yield from models_in(part)
 
 
 def settings():

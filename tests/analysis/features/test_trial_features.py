@@ -1,6 +1,4 @@
-import re
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -147,17 +145,6 @@ def test_gaze_map_keeps_each_fixations_weight():
     assert np.unravel_index(density[:, 20:].argmax(), (30, 20)) == (15, 10)
     assert (density[:, :20].sum(), density.sum()) == pytest.approx((0.25, 1))
     np.testing.assert_allclose(gaze_map([], [], None, (2, 2)), 0.25)
-
-
-def test_the_manual_gives_features_their_real_units():
-    manual = (Path(__file__).parents[3] / "docs/reference/methods.md").read_text(encoding="utf-8")
-    listed = dict(
-        re.findall(
-            r"^\| `(\w+)` \| (.+?) \|", manual.split("## Features")[1].split("\n##")[0], re.M
-        )
-    )
-    assert "fixation_count" in listed
-    assert listed == {name: FEATURES[name].unit for name in listed}
 
 
 def test_real_fixations_tell_searching_from_counting(shared_data):

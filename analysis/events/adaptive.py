@@ -6,10 +6,10 @@ A "step" is the move from one sample to the next, and has the index of the first
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from analysis.events.trace import FIXATION, LOST, PSO, SACCADE, Trace, velocity
+from stimuli_tools.common.compiled import compiled, inner
 
 # Velocity is smoothed no more than is needed to bring the noise down to the target.
 MIN_REACH_MS, MAX_REACH_MS = 4.0, 16.0
@@ -80,7 +80,7 @@ def _motion(trace: Trace, reach: int) -> Motion:
     return Motion(vx, vy, speed, float(some[len(some) // 2]) if len(some) else 0.0, trace.step_ms)
 
 
-@numba.njit(cache=True)
+@compiled()
 def _despike(values: np.ndarray) -> np.ndarray:
     """Median of three. At low rates it would flatten real movements too."""
     smooth = values.copy()
@@ -90,7 +90,7 @@ def _despike(values: np.ndarray) -> np.ndarray:
     return smooth
 
 
-@numba.njit(cache=True)
+@compiled()
 def _mark_artefacts(labels: np.ndarray, trace: Trace, motion: Motion) -> None:
     """Mark as lost what no eye does, but a lid does that never quite hides the pupil.
 
@@ -114,7 +114,7 @@ def _mark_artefacts(labels: np.ndarray, trace: Trace, motion: Motion) -> None:
         start += 1
 
 
-@numba.njit(cache=True)
+@compiled()
 def _widen_losses(labels: np.ndarray, motion: Motion) -> None:
     """The movement into and out of a loss is the lid's."""
     slow = _slow(motion.noise)
@@ -126,7 +126,7 @@ def _widen_losses(labels: np.ndarray, motion: Motion) -> None:
             labels[i : _last_above(motion, i, 1, slow, CALM_MS, MAX_LID_MS) + 1] = LOST
 
 
-@numba.njit(cache=True)
+@compiled()
 def _mark_saccades(labels: np.ndarray, trace: Trace, motion: Motion) -> None:
     speed, step_ms = motion.speed, motion.step_ms
     fast = _fast(motion.noise)
@@ -159,7 +159,7 @@ def _mark_saccades(labels: np.ndarray, trace: Trace, motion: Motion) -> None:
             previous_end, previous_top = end, speed[peak]
 
 
-@numba.njit(cache=True)
+@inner()
 def _onset(labels: np.ndarray, motion: Motion, peak: int, noise: float) -> int:
     """The first step of a saccade. Saccades start abruptly, so speed alone tells."""
     threshold = (_fast(noise) + _slow(noise)) / 2
@@ -168,7 +168,7 @@ def _onset(labels: np.ndarray, motion: Motion, peak: int, noise: float) -> int:
     return peak
 
 
-@numba.njit(cache=True)
+@inner()
 def _offset(labels: np.ndarray, motion: Motion, peak: int, noise: float) -> int:
     """The last step of a saccade: speed stays high as the eye swings back, but progress ends."""
     vx, vy, speed = motion.vx, motion.vy, motion.speed
@@ -182,7 +182,7 @@ def _offset(labels: np.ndarray, motion: Motion, peak: int, noise: float) -> int:
     return i - 1
 
 
-@numba.njit(cache=True)
+@inner()
 def _has_moved(trace: Trace, start: int, end: int, settled: int) -> bool:
     """Whether the eye rests elsewhere afterwards, which it does not after a peak of noise."""
     x_before, y_before, sd_before = _rest(trace, start, -1)
@@ -193,7 +193,7 @@ def _has_moved(trace: Trace, start: int, end: int, settled: int) -> bool:
     return shift >= least and _distance(trace, start, end) >= MIN_AMPLITUDE_DEG
 
 
-@numba.njit(cache=True)
+@inner()
 def _rest(trace: Trace, start: int, way: int) -> tuple[float, float, float]:
     """Mean position, and the SD around it, over the shortest fixation from a known sample on."""
     n = x_sum = y_sum = squares = 0.0
@@ -207,7 +207,7 @@ def _rest(trace: Trace, start: int, way: int) -> tuple[float, float, float]:
     return x, y, np.sqrt(max(0.0, squares / n - x * x - y * y))
 
 
-@numba.njit(cache=True)
+@inner()
 def _samples_of(first: int, last: int, step_ms: float) -> tuple[int, int]:
     """Start and end (exclusive) of the samples in a movement over these steps.
 
@@ -219,7 +219,7 @@ def _samples_of(first: int, last: int, step_ms: float) -> tuple[int, int]:
     return start, max(end, start + 1)
 
 
-@numba.njit(cache=True)
+@inner()
 def _last_above(
     motion: Motion, start: int, way: int, threshold: float, calm_ms: float, max_ms: float
 ) -> int:
@@ -234,14 +234,14 @@ def _last_above(
     return last
 
 
-@numba.njit(cache=True)
+@inner()
 def _claim(labels: np.ndarray, start: int, end: int, label: int) -> None:
     for i in range(start, min(end, len(labels))):
         if labels[i] == FIXATION:
             labels[i] = label
 
 
-@numba.njit(cache=True)
+@inner()
 def _local_noise(motion: Motion, centre: int) -> float:
     """Median of some 50 speeds around a step. NumPy's own takes numba seconds to compile."""
     reach = int(NOISE_WINDOW_MS / motion.step_ms)
@@ -257,16 +257,16 @@ def _local_noise(motion: Motion, centre: int) -> float:
     return ordered[max(0, count - 1) // 2]
 
 
-@numba.njit(cache=True)
+@inner()
 def _distance(trace: Trace, i: int, j: int) -> float:
     return np.sqrt((trace.x[j] - trace.x[i]) ** 2 + (trace.y[j] - trace.y[i]) ** 2)
 
 
-@numba.njit(cache=True)
+@inner()
 def _fast(noise: float) -> float:
     return FAST_NOISES * noise + FAST_FLOOR_DEG_S
 
 
-@numba.njit(cache=True)
+@inner()
 def _slow(noise: float) -> float:
     return SLOW_NOISES * noise + SLOW_FLOOR_DEG_S

@@ -1,10 +1,10 @@
 """The field's standard detectors, for comparison with earlier work. None knows of oscillations."""
 
-import numba
 import numpy as np
 
 from analysis.events.settings import EventSettings
 from analysis.events.trace import FIXATION, LOST, SACCADE, Trace, runs, velocity
+from stimuli_tools.common.compiled import compiled
 
 IVT_REACH_MS = 4.0
 
@@ -45,7 +45,7 @@ def _labels(trace: Trace, moving: np.ndarray) -> np.ndarray:
     return labels
 
 
-@numba.njit(cache=True)
+@compiled()
 def _steady(x: np.ndarray, y: np.ndarray, window: int, dispersion: float) -> np.ndarray:
     steady = np.zeros(len(x), dtype=np.bool_)
     start = 0

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-import numba
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -22,6 +21,7 @@ from analysis.events.trace import (
     runs,
     velocity,
 )
+from stimuli_tools.common.compiled import compiled, inner
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.geometry import Screen
 
@@ -231,7 +231,7 @@ def _columns(*columns: ArrayLike) -> list[np.ndarray]:
     return arrays
 
 
-@numba.njit(cache=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _measure(
     trace: Trace,
     starts: np.ndarray,
@@ -272,7 +272,7 @@ def _measure(
     return rows, seen
 
 
-@numba.njit(cache=True)
+@inner()
 def _nearest_known(trace: Trace, edge: int, way: int) -> int:
     """The first measured sample beyond an edge, or the edge if a blink or the end comes first."""
     i = edge + way

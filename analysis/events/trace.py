@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from analysis.events.timing import Absent, Pace, fill_in
 from analysis.events.timing import usual_step_ms as usual_step_ms
+from stimuli_tools.common.compiled import compiled, inner
 from stimuli_tools.common.errors import InputError
 
 LABELS = ("fixation", "saccade", "pso", "lost")
@@ -67,7 +67,7 @@ def runs(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return edges[:-1], edges[1:]
 
 
-@numba.njit(cache=True)
+@compiled()
 def bridge(
     time_ms: np.ndarray, values: np.ndarray, missing: np.ndarray, max_gap_ms: float
 ) -> np.ndarray:
@@ -86,7 +86,7 @@ def bridge(
     return bridged
 
 
-@numba.njit(cache=True, error_model="numpy")
+@compiled(error_model="numpy")
 def velocity(
     time_ms: np.ndarray, x: np.ndarray, y: np.ndarray, reach: int, step_ms: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -115,7 +115,7 @@ def velocity(
     return vx, vy, speed
 
 
-@numba.njit(cache=True, error_model="numpy")
+@inner(error_model="numpy")
 def _window_shifts(values: np.ndarray, reach: int, out: np.ndarray) -> None:
     """Change per sample between the windows before and after each step, by a running sum."""
     n = len(values)

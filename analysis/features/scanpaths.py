@@ -1,9 +1,10 @@
 """Measures of the order in which the cells of a grid are visited."""
 
-import numba
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+
+from stimuli_tools.common.compiled import compiled
 
 MAX_COMPARISONS = 30
 """A trial is compared with at most this many others, so that time grows linearly."""
@@ -68,7 +69,7 @@ def similarity_to_others(cells: pd.Series, trials: pd.DataFrame) -> pd.Series:
     return pd.Series(similarity, dtype=float)
 
 
-@numba.njit(cache=True)
+@compiled()
 def _similarity(first: np.ndarray, second: np.ndarray) -> float:
     if len(first) == 0 or len(second) == 0:
         return np.nan

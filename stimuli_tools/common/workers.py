@@ -1,5 +1,6 @@
 """Independent pieces of work, on this machine's cores or on a Dask cluster."""
 
+import gc
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator
@@ -17,6 +18,7 @@ from rich.progress import track
 
 from stimuli_tools.common.errors import GazelabWarning, InputError, require
 from stimuli_tools.common.extensions import Extensions, active_extensions
+from stimuli_tools.common.process import COLLECT_AFTER_OBJECTS, telling_of_waits
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -43,7 +45,11 @@ class Workers:
         work = work if self.show_warnings else partial(_quietly, work)
         with warnings.catch_warnings(), self._backend(len(pieces)):
             results = joblib.Parallel(return_as="generator")(
-                joblib.delayed(run)(active_extensions(), Path.cwd(), work, p) for p in pieces
+                # All workers wait for the same things, so the first piece speaks for them.
+                joblib.delayed(run)(
+                    active_extensions(), Path.cwd(), work, piece, self.show_progress and not number
+                )
+                for number, piece in enumerate(pieces)
             )
             console = Console(stderr=True)
             quiet = not (self.show_progress and pieces)
@@ -56,7 +62,8 @@ class Workers:
             jobs = self.jobs if n_pieces > 1 else 1
             # joblib renews a worker whose memory has grown, which loses nothing.
             warnings.filterwarnings("ignore", "A worker stopped while some jobs")
-            with joblib.parallel_config("loky", n_jobs=jobs, inner_max_num_threads=1):
+            start = {"initializer": gc.set_threshold, "initargs": (COLLECT_AFTER_OBJECTS,)}
+            with joblib.parallel_config("loky", n_jobs=jobs, inner_max_num_threads=1, **start):
                 yield
             return
         require("distributed", "--scheduler")
@@ -87,19 +94,24 @@ def _quietly(work: Callable[[T], R], piece: T) -> R:
         return work(piece)
 
 
-def _work_in(extensions: Extensions, folder: Path, work: Callable[[T], R], piece: T) -> R:
+def _work_in(
+    extensions: Extensions, folder: Path, work: Callable[[T], R], piece: T, tells: bool
+) -> R:
     """A worker may have started elsewhere, where relative paths mean other files.
 
     The extensions come first, because they run as they are unpacked.
     """
     os.chdir(folder)
-    return work(piece)
+    with telling_of_waits(tells):
+        return work(piece)
 
 
-def _work_on_dask(extensions: Extensions, folder: Path, work: Callable[[T], R], piece: T) -> R:
+def _work_on_dask(
+    extensions: Extensions, folder: Path, work: Callable[[T], R], piece: T, tells: bool
+) -> R:
     """Undo two things that change how sums round.
 
     Dask leaves arrays unaligned in its messages, and would spread scikit-learn's own loops.
     """
     with joblib.parallel_config("sequential", n_jobs=1):
-        return _work_in(extensions, folder, *deepcopy((work, piece)))
+        return _work_in(extensions, folder, *deepcopy((work, piece)), tells)

@@ -13,6 +13,7 @@ import typer
 
 from stimuli_tools.common.errors import GazelabError, GazelabWarning
 from stimuli_tools.common.extensions import Extensions, activate
+from stimuli_tools.common.process import collecting_seldom, telling_of_waits
 from study.cli.console import err, warn, write_any_text
 
 # Each is a module of this package with a `command`: a function, or a Typer of subcommands.
@@ -46,7 +47,12 @@ def main(arguments: list[str] | None = None) -> None:
     """Run a command. Bad input exits 2 with one message."""
     write_any_text()
     try:
-        with _exiting_when_terminated(), warnings.catch_warnings():
+        with (
+            _exiting_when_terminated(),
+            collecting_seldom(),
+            telling_of_waits(),
+            warnings.catch_warnings(),
+        ):
             warnings.simplefilter("default", GazelabWarning)
             once = cache(warn)
             warnings.showwarning = lambda message, *_, **__: once(str(message))

@@ -7,8 +7,9 @@ goes into a hash, the line's *shape*, so that Python need only look at one line 
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
+
+from stimuli_tools.common.compiled import compiled, inner
 
 MAX_FIELDS = 32
 MAX_TIME_MS = 1e13
@@ -23,7 +24,7 @@ _HASH_PRIME = 1099511628211
 _ONE = np.uint64(1)  # Unsigned indices spare every lookup a check for negative ones.
 # Nothing here allocates, and counting references to the arrays would take a third of the time.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
-_inlined = numba.njit(forceinline=True, **_OPTIONS)
+_inlined = inner(forceinline=True, **_OPTIONS)
 
 
 class Lines(NamedTuple):
@@ -149,11 +150,7 @@ def _starts_event(text: np.ndarray, at: np.uint64) -> bool:
     return word in _EVENT_WORDS and (text[at] == _LEFT or text[at] == _RIGHT)
 
 
-_BYTES = numba.types.Array(numba.uint8, 1, "C", readonly=True)
-_FLOATS, _INTEGERS = numba.float64[:, ::1], numba.int64[:, ::1]
-
-
-@numba.njit((_BYTES,), cache=True)
+@compiled()
 def _count_lines(text: np.ndarray) -> np.int32:
     count = np.int32(0)  # A narrow sum lets the processor take more bytes at once.
     for at in range(len(text)):
@@ -161,7 +158,7 @@ def _count_lines(text: np.ndarray) -> np.int32:
     return count
 
 
-@numba.njit((_BYTES, numba.boolean, _FLOATS, _INTEGERS), cache=True, **_OPTIONS)
+@compiled(**_OPTIONS)
 def _scan(
     text: np.ndarray, tabbed: bool, values: np.ndarray, facts: np.ndarray
 ) -> tuple[int, int, int]:

@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone, is_regressor
-from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
+from analysis.models.forest import RandomForest
 from analysis.models.inputs import Prepared
 from analysis.models.settings import PredictionSettings
+from analysis.models.svm import KernelSVC
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.registry import Registry
 
@@ -107,11 +107,11 @@ def _transformer(*arguments: Any) -> np.ndarray:
 
 
 register_model("decision_tree", DecisionTreeClassifier())
-register_model("svm", SVC(), title="SVM")
+register_model("svm", KernelSVC(), title="SVM")
 register_model("logistic_regression", LogisticRegression())
 register_model(
     "random_forest",
-    RandomForestClassifier(),
+    RandomForest(),
     configure=lambda settings, _: {"n_estimators": settings.forest_trees},
 )
 register_model(

@@ -4,12 +4,12 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from sklearn.ensemble import RandomForestClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.naive_bayes import GaussianNB
 
 from analysis.models.calibrated import feature_matrix
 from analysis.models.fitting import fit_seed, repeatable
+from analysis.models.forest import RandomForest
 from analysis.models.scores import Tally, interval
 from analysis.models.splits import Fold
 from analysis.sections.prediction.grid import Cell
@@ -62,14 +62,18 @@ def _of_fold(
             imputer.fit_transform(features[fold.train]),
             imputer.transform(features[fold.test]),
         )
-        forest = RandomForestClassifier(n_trees, random_state=seed).fit(train, known)
-        shuffled, alone = [], []
-        for column in range(features.shape[1]):
-            copies = np.tile(test, (SHUFFLES, 1))
-            copies[:, column] = rng.permutation(copies[:, column])
-            shuffled.append((forest.predict(copies).reshape(SHUFFLES, -1) == wanted).mean(axis=0))
-            alone.append(_by_one_feature(train[:, [column]], known, test[:, [column]]) == wanted)
-        return forest.predict(test) == wanted, np.array(shuffled), np.array(alone)
+        copies = np.tile(test, (test.shape[1], SHUFFLES, 1))
+        for column, copy in enumerate(copies):
+            copy[:, column] = rng.permutation(copy[:, column])
+        rows = np.vstack([test, *copies])
+        predicted = RandomForest(n_trees, seed).fit(train, known).predict(rows)
+        right = predicted.reshape(-1, len(test)) == wanted
+        shuffled = right[1:].reshape(len(copies), SHUFFLES, -1).mean(axis=1)
+        alone = [
+            _by_one_feature(train[:, [column]], known, test[:, [column]]) == wanted
+            for column in range(len(copies))
+        ]
+        return right[0], shuffled, np.array(alone)
 
 
 def _by_one_feature(train: np.ndarray, truth: np.ndarray, test: np.ndarray) -> np.ndarray:

@@ -1,10 +1,12 @@
+import copy
+
 import numpy as np
 import torch
 
 from analysis.models.inputs import Columns, Inputs, prepare
 from analysis.models.settings import PredictionSettings
 from analysis.models.splits import Fold
-from analysis.models.transformer import SequenceClassifier, fit_and_predict
+from analysis.models.transformer import AdamW, EncoderLayer, SequenceClassifier, fit_and_predict
 
 
 def prepared(tokens, n_train):
@@ -39,3 +41,25 @@ def test_only_the_seed_decides_the_result():
     truth, settings = rng.integers(5, size=40), PredictionSettings(transformer_epochs=1)
     first, other, again = (fit_and_predict(train, truth, test, settings, s) for s in (1, 2, 1))
     assert first.tolist() == again.tolist() != other.tolist()
+
+
+def test_the_layer_computes_what_torchs_own_does():
+    torch.manual_seed(0)
+    layer, states = EncoderLayer(32), torch.randn(3, 5, 32)
+    padding = torch.arange(5) >= torch.tensor([[5], [2], [4]])
+    mask = torch.where(padding, -torch.inf, 0)[:, None, None]
+    expected = layer(states, src_key_padding_mask=padding)
+    torch.testing.assert_close(layer.encode(states, mask), expected)
+
+
+def test_the_optimiser_takes_the_steps_of_torchs_own():
+    torch.manual_seed(0)
+    ours, inputs = torch.nn.Linear(4, 2), torch.randn(6, 4)
+    theirs = copy.deepcopy(ours)
+    optimiser, peer = AdamW(ours), torch.optim.AdamW(theirs.parameters(), 0.1, weight_decay=0.05)
+    for _ in range(5):
+        optimiser.step(ours(inputs).square().sum(), 0.1)
+        peer.zero_grad()
+        theirs(inputs).square().sum().backward()
+        peer.step()
+    torch.testing.assert_close(list(ours.parameters()), list(theirs.parameters()))

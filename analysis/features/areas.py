@@ -5,6 +5,9 @@ or the fixation has no position, the two are matched by name. Tables have a plai
 ``row``, ``fixation`` and ``area`` are positions.
 """
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -64,13 +67,17 @@ def area_hits(fixations: pd.DataFrame, dataset: Dataset) -> pd.DataFrame:
     on_screen = fixations[["x_px", "y_px"]].to_numpy()
     on_image = fixations.groupby("image").indices
     in_set = fixations.groupby(dataset.trials["aoi_set"].array[fixations.index]).indices
-    hits = [np.empty((0, 2), dtype=int)]
-    for (image, aoi_set), areas in aois[has_box].groupby(["image", "aoi_set"], dropna=False):
+    boxes = aois[BOX].to_numpy(float, na_value=np.nan)
+    shaped = aois[has_box & (aois["shape"].fillna("rectangle") != "rectangle")]
+    outlines = {number: as_area(row) for number, row in shaped.to_dict("index").items()}
+    owners = aois[has_box].groupby(["image", "aoi_set"], dropna=False).indices
+    hits, placed = [np.empty((0, 2), dtype=int)], np.flatnonzero(has_box)
+    for (image, aoi_set), areas in owners.items():
         if pd.isna(image):
             near = np.arange(len(fixations)) if pd.isna(aoi_set) else in_set.get(aoi_set, [])
-            hits += _hits(near, on_screen[near], areas)
-        elif image in on_image:
-            hits += _hits(on_image[image], in_image[on_image[image]] * sizes_px[image], areas)
+            hits += _hits(near, on_screen[near], placed[areas], boxes, outlines)
+        elif (near := on_image.get(image)) is not None:
+            hits += _hits(near, in_image[near] * sizes_px[image], placed[areas], boxes, outlines)
     if fixations["aoi"].notna().any():
         named = fixations[["aoi", "x_px"]].assign(fixation=np.arange(len(fixations)))
         pairs = named.dropna(subset="aoi").reset_index(names="row").merge(shown_areas(dataset))
@@ -79,18 +86,24 @@ def area_hits(fixations: pd.DataFrame, dataset: Dataset) -> pd.DataFrame:
     return pd.DataFrame(np.concatenate(hits), columns=["fixation", "area"])
 
 
-def _hits(numbers: np.ndarray, points_px: np.ndarray, areas: pd.DataFrame) -> list[np.ndarray]:
+def _hits(
+    numbers: np.ndarray,
+    points_px: np.ndarray,
+    areas: np.ndarray,
+    boxes: np.ndarray,
+    outlines: dict[int, Area],
+) -> list[np.ndarray]:
     """Pairs of a fixation's number and an area's. Most areas are rectangles, and go at once."""
-    is_rectangle = (areas["shape"].fillna("rectangle") == "rectangle").to_numpy()
-    boxes, names = areas[BOX].to_numpy(float)[is_rectangle], areas.index[is_rectangle]
-    hits, batch = [], _MAX_PAIRS // max(len(boxes), 1) + 1
+    plain = np.array([area for area in areas if area not in outlines], int)
+    hits, batch = [], _MAX_PAIRS // max(len(plain), 1) + 1
     for start in range(0, len(points_px), batch):
-        offsets = points_px[start : start + batch, None] - boxes[:, :2]
-        point, box = ((offsets >= 0) & (offsets < boxes[:, 2:])).all(axis=2).nonzero()
-        hits.append(np.column_stack([numbers[start + point], names[box]]))
-    for number in areas.index[~is_rectangle] if len(points_px) else ():
-        inside = numbers[contains(as_area(areas.loc[number]), *points_px.T)]
-        hits.append(np.column_stack([inside, np.full(len(inside), number)]))
+        offsets = points_px[start : start + batch, None] - boxes[plain, :2]
+        point, box = ((offsets >= 0) & (offsets < boxes[plain, 2:])).all(axis=2).nonzero()
+        hits.append(np.column_stack([numbers[start + point], plain[box]]))
+    for area in areas if len(points_px) else ():
+        if area in outlines:
+            inside = numbers[contains(outlines[area], *points_px.T)]
+            hits.append(np.column_stack([inside, np.full(len(inside), area)]))
     return hits
 
 
@@ -129,7 +142,7 @@ def image_sizes_px(dataset: Dataset) -> dict[str, np.ndarray]:
     return dict(zip(known["image"], known[columns[1:]].to_numpy(float), strict=True))
 
 
-def as_area(row: pd.Series) -> Area:
+def as_area(row: Mapping[str, Any] | pd.Series) -> Area:
     """A row of ``aois`` that has a box."""
     corners = [] if pd.isna(row["points_px"]) else row["points_px"].split()
     return Area(

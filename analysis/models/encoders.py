@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from analysis.models.descriptor import GRID, describe
+from analysis.models.descriptor import GRID, SIDE_PX, describe
 from analysis.models.settings import BUILT_IN
 from stimuli_tools.common.errors import InputError, require
 
 Encoder = Callable[[Image.Image], np.ndarray]
-_USUAL_SIDE_PX = 224
 
 
 def load_encoder(name: str) -> Encoder:
@@ -67,7 +66,7 @@ def _load_pretrained(name: str) -> tuple[Any, Any]:
 def _input_side_px(processor: Any) -> int:
     crop = processor.crop_size if getattr(processor, "do_center_crop", False) else None
     size = crop or processor.size
-    return size.get("height") or size.get("shortest_edge") or _USUAL_SIDE_PX
+    return size.get("height") or size.get("shortest_edge") or SIDE_PX
 
 
 @contextmanager

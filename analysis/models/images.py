@@ -13,14 +13,15 @@ import pandas as pd
 from PIL import Image, ImageOps
 
 from analysis.dataset.tables import Dataset
+from analysis.models.descriptor import SIDE_PX
 from analysis.models.encoders import load_encoder
 from analysis.models.settings import BUILT_IN
 from stimuli_tools.common.cache import Cache
 from stimuli_tools.common.errors import GazelabError, GazelabWarning, InputError, UnsupportedError
 from stimuli_tools.common.files import file_sha256, replacing_file, safe_name
-from stimuli_tools.saliency import saliency_map
+from stimuli_tools.saliency import MODEL_SIZE, saliency_map
 
-FEATURE_VERSION = 1
+FEATURE_VERSION = 2
 """Part of each cached file's name. Raise it when the encoders' output changes."""
 _MAP_SUFFIXES = {".npy", ".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp"}
 
@@ -89,7 +90,8 @@ class _CachedEncoder:
         except GazelabError as error:
             warnings.warn(str(error), GazelabWarning, stacklevel=2)
             raise UnsupportedError(f"there are no image features. {error}".rstrip(".")) from None
-        grid = encode(open_image(path)).astype(np.float32)
+        image = open_image(path, SIDE_PX if self.name == BUILT_IN else None)
+        grid = encode(image).astype(np.float32)
         if stored:
             with replacing_file(stored) as draft:
                 np.save(draft, grid)
@@ -101,9 +103,12 @@ def beside_dataset(dataset: Dataset, name: str) -> Path:
     return dataset.folder.resolve().parent / Path(name).expanduser()
 
 
-def open_image(path: Path) -> Image.Image:
+def open_image(path: Path, least_px: int | None = None) -> Image.Image:
+    """A JPEG can be decoded at a half, a quarter or an eighth, down to sides of `least_px`."""
     try:
         with Image.open(path) as image:
+            if least_px:
+                image.draft("RGB", (least_px, least_px))
             return ImageOps.exif_transpose(image).convert("RGB")
     except OSError:
         raise UnsupportedError(f"{path} cannot be read as an image; restore it") from None
@@ -118,7 +123,8 @@ def saliency_maps(
     """
     if name is None:
         files = image_files(dataset, images)
-        return {image: saliency_map(open_image(path), size) for image, path in files.items()}
+        side_px = max(MODEL_SIZE)
+        return {image: saliency_map(open_image(f, side_px), size) for image, f in files.items()}
     folder = beside_dataset(dataset, name)
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder. Mend analysis.prediction.saliency_folder.")

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import skops.io
 from pydantic import BaseModel
 
 from analysis.dataset.schema import TRIAL_KEY
@@ -132,6 +131,8 @@ class LevelModel:
 
     def to_bytes(self) -> bytes:
         """The skops file that `load_model` reads. It holds no participant's ID or trial."""
+        import skops.io  # It takes seconds, as it loads torch and Dask.
+
         fitted = {name: getattr(self._levels, name) for name in _FITTED}
         stored = self.info.model_dump(mode="json") | fitted
         return skops.io.dumps(stored, compression=zipfile.ZIP_DEFLATED)
@@ -252,6 +253,8 @@ def _model_file(path: Path) -> Path:
 
 
 def _read(file: Path) -> Any:
+    import skops.io
+
     try:
         return skops.io.load(file)
     except skops.io.exceptions.UntrustedTypesFoundException:

@@ -37,13 +37,10 @@ class Backdrops:
         """In pixels of the screen."""
         aois = self._aois
         free = aois["image"].isna() & (aois["aoi_set"].isna() | (aois["aoi_set"] == aoi_set))
-        areas = [as_area(row) for _, row in aois[free].iterrows()]
-        for _, shown in self.placed(stimulus).iterrows():
-            own = aois[aois["image"] == shown["image"]]
-            areas += [
-                on_screen(as_area(row), tuple(self._sizes_px[row["image"]]), Rect(*shown[BOX]))
-                for _, row in own.iterrows()
-            ]
+        areas = [as_area(row) for row in aois[free].to_dict("records")]
+        for image, *box in self.placed(stimulus)[["image", *BOX]].itertuples(index=False):
+            own = aois[aois["image"] == image].to_dict("records")
+            areas += [on_screen(as_area(a), tuple(self._sizes_px[image]), Rect(*box)) for a in own]
         return areas
 
     def picture(self, stimulus: str | None, view: Rect, side_px: int | None) -> np.ndarray:

@@ -3,9 +3,10 @@
 import shutil
 import traceback
 import warnings
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from analysis.dataset.store import PACKAGE_FILE
 from analysis.features.table import FEATURES
 from analysis.models.classifiers import MODELS
 from analysis.report.page import REPORT_FILE, Page, Part, render_part, save_table, write_page
-from analysis.report.results import files_in, replacing_results
+from analysis.report.results import files_in, replacing_results, results_in, untouched_results
 from analysis.report.style import report_style
 from analysis.sections import record
 from analysis.sections.builtin import all_sections
@@ -26,6 +27,8 @@ from stimuli_tools.common.extensions import active_extensions
 from stimuli_tools.common.files import refuse_target
 from stimuli_tools.common.settings import suggest
 from stimuli_tools.common.versions import versions
+
+_UNFINISHED = "This report is unfinished. While the analysis runs, reload the page to see more."
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,7 @@ def run_sections(
     left_out: Sequence[str] = (),
 ) -> Outcome:
     """Do the work of `analysis.analyze`. A section that is skipped or fails stops no other."""
+    is_watched_first_run = announce is not None and not results_in(out_dir).manifest.exists()
     sections, announce = [*all_sections(), *further], announce or (lambda title: None)
     chosen = _chosen(sections, only)
     # What matters in other libraries' warnings is in the sections' notes.
@@ -62,16 +66,26 @@ def run_sections(
         sections = [s for s in sections if (only and s in chosen) or _applies(s, context)]
         chosen = [section for section in chosen if section in sections]
         inputs = {section.name: _inputs(section, context, data) for section in sections}
+        others = [section for section in sections if section not in chosen]
         failed: dict[str, Exception] = {}
-        with replacing_results(out_dir) as draft:
-            results = _carry_over(sections, chosen, inputs, out_dir, draft)
-            _save_features(context, draft)
-            for section in chosen:
-                announce(section.title)
-                results[section.name] = _run(section, context, draft, inputs[section.name], failed)
-            results = {section.name: results[section.name] for section in sections}
-            _write_report(context, results, data, left_out, draft)
-    ran = {section.name: results[section.name] for section in chosen}
+        ran: dict[str, SectionResult] = {}
+        for stage in _stages(chosen) if is_watched_first_run else [chosen]:
+            with replacing_results(out_dir) as draft:
+                results = _carry_over(others, inputs, out_dir, draft)
+                if ran:
+                    made = untouched_results(out_dir) & {f for r in ran.values() for f in r.files}
+                    _copy(made, out_dir, draft)
+                _save_features(context, draft)
+                for section in stage:
+                    announce(section.title)
+                    ran[section.name] = _run(section, context, draft, inputs[section.name], failed)
+                waiting = {s.name: _still_to_come(s, draft) for s in chosen if s.name not in ran}
+                results |= ran | waiting
+                results = {section.name: results[section.name] for section in sections}
+                opening = [*[_UNFINISHED] * bool(waiting), *left_out]
+                _write_report(context, results, data, opening, draft)
+            if waiting:
+                announce(f"You can already read {out_dir / REPORT_FILE}. It grows as the rest runs")
     return Outcome(
         out_dir / REPORT_FILE,
         [str(sentence) for result in ran.values() for sentence in result.summary],
@@ -89,6 +103,22 @@ def _chosen(sections: list[Section], only: Collection[str]) -> list[Section]:
         if name not in names:
             raise InputError(f"--only: there is no section '{name}'. {suggest(name, names)}")
     return [section for section in sections if section.name in asked or not asked]
+
+
+def _stages(chosen: list[Section]) -> list[list[Section]]:
+    """The first section, the other quick ones, and the rest. Each is published when it is done.
+
+    That suits a first run alone: earlier results stay whole until the new ones are.
+    """
+    slow = next((n for n, s in enumerate(chosen) if "prediction" in s.settings), len(chosen))
+    ends = sorted({0, *(end for end in (1, slow) if end < len(chosen))})
+    return [chosen[start:end] for start, end in pairwise([*ends, len(chosen)])]
+
+
+def _still_to_come(section: Section, draft: Path) -> SectionResult:
+    reason = f"It has not run yet. If the analysis was stopped, add it with --only {section.name}."
+    part = Part(section.title, skipped=reason)
+    return SectionResult(part=render_part(part, draft, simulated=False))
 
 
 def _applies(section: Section, context: Context) -> bool:
@@ -128,14 +158,12 @@ def _inputs(section: Section, context: Context, data: str) -> dict[str, str]:
 
 
 def _carry_over(
-    sections: list[Section],
-    chosen: list[Section],
+    others: list[Section],
     inputs: dict[str, dict[str, str]],
     out_dir: Path,
     draft: Path,
 ) -> dict[str, SectionResult]:
     """Copy into the draft what is still true of the sections that do not run."""
-    others = [section for section in sections if section not in chosen]
     earlier = record.earlier_sections(out_dir) if others else {}
     results, outdated = {}, {}
     for section in others:
@@ -146,9 +174,7 @@ def _carry_over(
             if old and old.inputs.get(key, value) != value
         ]
         if old and not changed:
-            for file in old.files:
-                (draft / file).parent.mkdir(exist_ok=True)
-                shutil.copy2(out_dir / file, draft / file)
+            _copy(old.files, out_dir, draft)
             results[name] = old
             continue
         reason = "It was not asked for."
@@ -166,6 +192,12 @@ def _carry_over(
             stacklevel=1,
         )
     return results
+
+
+def _copy(files: Iterable[str], out_dir: Path, draft: Path) -> None:
+    for file in files:
+        (draft / file).parent.mkdir(exist_ok=True)
+        shutil.copy2(out_dir / file, draft / file)
 
 
 def _save_features(context: Context, draft: Path) -> None:
@@ -220,7 +252,7 @@ def _write_report(
     context: Context,
     results: dict[str, SectionResult],
     data: str,
-    left_out: Sequence[str],
+    opening: Sequence[str],
     draft: Path,
 ) -> None:
     info = context.dataset.info
@@ -229,7 +261,7 @@ def _write_report(
     write_page(
         draft,
         title=info.title,
-        opening=[*info.notes, *left_out],
+        opening=[*info.notes, *opening],
         parts=[result.part for result in results.values()],
         simulated=info.simulated,
         record=facts,

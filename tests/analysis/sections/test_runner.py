@@ -118,3 +118,20 @@ def test_a_section_that_does_not_apply_is_unmentioned_unless_asked_for(context, 
     assert "foreign" not in page(tmp_path).lower()
     analyze(context, tmp_path, only=["foreign"], further=foreign)
     assert "Drawn by foreign." in page(tmp_path)
+
+
+def test_a_watched_first_run_can_be_read_while_it_goes_on(context, tmp_path):
+    seen, told = [], []
+    slow = stub("slow", "prediction", before=lambda: seen.append(page(tmp_path)))
+    broken = stub("broken", before=raising(KeyError("oops")))
+    outcome = analyze(context, tmp_path, further=[broken, slow], announce=told.append)
+    assert all(text in seen[0] for text in ("Drawn by two.", "unfinished", "--only slow"))
+    assert told.index("Two") > next(n for n, text in enumerate(told) if "report.html" in text)
+    assert "unfinished" not in page(tmp_path)
+    assert outcome.summary == ["Found by one.", "Found by two.", "Found by slow."]
+    for name in ("one.bin", "two.csv", "slow.csv", "broken-error.txt"):
+        assert (tmp_path / name).exists()
+
+    whole = page(tmp_path)
+    analyze(replace(context, seed=1), tmp_path, further=[slow], announce=told.append)
+    assert seen[1] == whole

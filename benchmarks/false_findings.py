@@ -1,9 +1,9 @@
 """How often the report's findings claim an effect that is not there.
 
 Each cohort goes from fixations through the report's own sections. `statistics`, `time_course`,
-`prediction` and `profiles` run that section on the simulated study of null_study.py. `osie` runs
-the statistics on real gaze, with each image's areas moved to another image and a random label.
-`osie_areas` runs the areas section on the same.
+`prediction` and `profiles` run that section on the simulated study of null_study.py. `areas` and
+`leading_area` give each of its images three alike areas. `osie`, `osie_areas` and `osie_prediction`
+run on real gaze, with each image's areas moved to another image and a random label of the image.
 """
 
 import os
@@ -16,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from null_study import null_study
+from null_study import null_study, with_alike_areas
 from tally import arguments, tally
 
 import analysis
@@ -41,7 +41,8 @@ def statistics(findings):
             claims[f"{name}: the primary feature"] = rows[rows["planned"]]["significant"].any()
         if len(rows) > 1:
             claims[f"{name}: any test, after correction"] = (rows["p_adjusted"] < 0.05).any()
-    return claims
+    planned = tests[tests["planned"]]
+    return claims | {f"any of {len(planned)} planned tests (5% each)": planned["significant"].any()}
 
 
 def time_course(findings):
@@ -52,6 +53,10 @@ def time_course(findings):
     return {f"{panel} differ by the label": panel in found for panel in ("looks", "pupil")}
 
 
+def leading_area(findings):
+    return {"one area leads over time": any("were above" in text for text in findings.summary)}
+
+
 def areas(findings):
     tests = findings.tables["area_tests"]
     return {"an area differs from chance": tests["significant"].any()}
@@ -59,7 +64,9 @@ def areas(findings):
 
 def prediction(findings):
     verdicts = re.findall(r"(not reliably )?above chance", " ".join(map(str, findings.summary)))
-    names = "private or safe, above chance", "the rating, above chance"
+    names = ["private or safe, above chance", "the rating, above chance"]
+    if "placebo" in set(findings.tables["prediction"]["target"]):
+        names = ["the label, above chance"]
     return {name: not denial for name, denial in zip(names, verdicts, strict=True)}
 
 
@@ -70,8 +77,8 @@ def profiles(findings):
 def claims_of(read, context, options):
     if options.primary_only and read is statistics:
         context.measure_names = [PRIMARY]
-    section = next(section for section in all_sections() if section.name == read.__name__)
-    return read(section.run(context))
+    name = "time_course" if read is leading_area else read.__name__
+    return read(next(section for section in all_sections() if section.name == name).run(context))
 
 
 def simulated(read, options, number):
@@ -79,6 +86,8 @@ def simulated(read, options, number):
         samples = Path(folder) if read is time_course else None
         rng = np.random.default_rng([11, number])
         data = null_study(rng, samples, options.participants, options.effect)
+        if read in (areas, leading_area):
+            data = with_alike_areas(data, rng)
         return claims_of(read, Context(data, SETTINGS, seed=number), options)
 
 
@@ -103,8 +112,9 @@ def placebo(read, options, number):
 
 
 def main():
-    reads = {read.__name__: read for read in (statistics, time_course, prediction, profiles)}
-    real = {"osie": statistics, "osie_areas": areas}
+    readers = statistics, areas, time_course, leading_area, prediction, profiles
+    reads = {read.__name__: read for read in readers}
+    real = {"osie": statistics, "osie_areas": areas, "osie_prediction": prediction}
     parser = arguments(__doc__, [*reads, *list(real) * OSIE.is_dir()], cohorts=500)
     parser.add_argument("--participants", type=int, default=24)
     parser.add_argument("--effect", type=float, default=0, help="1 plants what the report tests")

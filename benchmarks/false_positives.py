@@ -19,6 +19,7 @@ from tests.analysis.stats.cohorts import cohort
 
 INTERCEPTS = "gaze ~ step + (1 | participant) + (1 | target_image) + (1 | attribute)"
 SLOPES = INTERCEPTS + " + (0 + step | participant)"
+LOGISTIC = "hit ~ step + (1 + step || participant) + (1 | target_image)"
 
 
 def draw(number, design):
@@ -36,6 +37,13 @@ def null(number, dv="gaze", predictor="rating", others=False, **design):
 
 def same_image(number, **design):
     return {"same_image_test": same_image_test(draw(number, design), "gaze").p[0] < 0.05}
+
+
+def own_model(number, formula, **design):
+    """A user's model with all the slopes that vary, as the report's findings ask for."""
+    trials = draw(number, design)
+    trials = trials.assign(hit=trials["gaze"] > 0)
+    return {"mixed_model": mixed_model(trials, formula).anova.p[0] < 0.05}
 
 
 def power(number, formula, **design):
@@ -60,6 +68,8 @@ CASES = {
     "four-groups": partial(null, predictor="condition", images=12, nested=None),
     "3-experts": partial(null, predictor="expert", experts=0.125),
     "same-image": partial(same_image, confounded=0.5, slopes=0.1),
+    "own-linear": partial(own_model, formula=SLOPES, slopes=0.1),
+    "own-logistic": partial(own_model, formula=LOGISTIC, slopes=0.15, nested=None),
     "power": partial(power, formula=INTERCEPTS, effect=0.06),
     "power-slopes": partial(power, formula=SLOPES, effect=0.085, slopes=0.1),
     "power-100": partial(power, formula=INTERCEPTS, effect=0.032, participants=100),

@@ -9,6 +9,8 @@ It has everything that can pass for such an effect:
 - Fixations lengthen and answers speed up along a curve over the session.
 """
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -81,6 +83,18 @@ def null_study(rng, folder, participants=24, effect=0.0):
     }
     files = _pupil(rng, trials, varying(2, 2, 2) + 6 * effect * concern, folder) if folder else {}
     return Dataset.from_tables(DatasetInfo(simulated=True, screen=GAZE3P_SCREEN), tables, files)
+
+
+def with_alike_areas(data, rng, side_px=300):
+    """Give each image two more areas, like its first. All have one size; none is private."""
+    first = data.aois
+    centres_px = first[["x_px", "y_px"]].to_numpy() + first[["width_px"]].to_numpy() / 2
+    centres_px = np.vstack([centres_px, rng.normal(SIZE_PX / 2, 200, (2 * len(first), 2))])
+    names = np.repeat(["object", "second", "third"], len(first))
+    areas = pd.concat([first] * 3, ignore_index=True).assign(aoi=names, category=names)
+    areas[["x_px", "y_px"]] = centres_px - side_px / 2
+    areas.loc[:, ["width_px", "height_px", "is_private"]] = side_px, side_px, False
+    return replace(data, aois=areas)
 
 
 def _fixations(rng, trials, pace, spread, spots_px, pull, effect):

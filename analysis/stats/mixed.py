@@ -26,6 +26,8 @@ from stimuli_tools.common.settings import suggest
 
 Family = Literal["gaussian", "binomial"]
 _SEPARATED_LOG_ODDS = 12
+_FEW_FOR_WALD = 15
+"""With fewer groups, taking t for z rejects more than 7% of true null hypotheses."""
 
 
 def mixed_model(
@@ -85,6 +87,8 @@ class MixedModel:
         The model that was fitted, after any simplification.
     notes : list of str
         What was simplified, and what else a reader should know.
+    cautions : list of str
+        Those of the notes that put a test in doubt.
     family : str
     n, n_dropped : int
         The rows used, and those left out for a missing value.
@@ -110,14 +114,12 @@ class MixedModel:
         self.family = "gaussian" if attempts is None else "binomial"
         self.n, self.n_dropped = len(y), len(table) - len(y)
         self.formula = " + ".join([formula.fixed_text, *map(random_text, fitted.effects)])
-        self.variances, self.notes = fitted.variances, list(fitted.notes)
+        self.cautions = _uncentred(frame, formula)
+        if attempts is not None:
+            self.cautions += _doubts_of_wald(fixed.values @ fitted.beta, effects)
+        self.variances, self.notes = fitted.variances, [*fitted.notes, *self.cautions]
         if not fitted.effects:
             self.notes.append("Without a random effect, the rows count as independent.")
-        if attempts is not None and np.abs(fixed.values @ fitted.beta).max() > _SEPARATED_LOG_ODDS:
-            self.notes.append(
-                "In some condition the outcome is nearly always the same, so the estimates and "
-                "Wald's tests are unreliable."
-            )
         each = np.eye(len(fixed.names))
         self.coefficients = fitted.estimates(each, alpha)
         self.coefficients.insert(0, "term", fixed.names)
@@ -213,6 +215,31 @@ def random_text(effects: Effects) -> str:
     start = "1" if "(Intercept)" in effects.columns.terms else "0"
     bar = "|" if effects.correlated or len(effects.columns.names) == 1 else "||"
     return f"({' + '.join([start, *terms])} {bar} {effects.group})"
+
+
+def _uncentred(frame: Frame, formula: Formula) -> list[str]:
+    """As in R, a term is tested where the covariates that it interacts with are 0."""
+    interacting = dict.fromkeys(v for term in formula.fixed if len(term) > 1 for v in term)
+    return [
+        f"What interacts with {variable} is itself tested where {variable} is 0, and not at its "
+        f"mean of {apa.measure(values.mean())}. To test it there, centre it, as scale() does."
+        for variable in interacting
+        if isinstance(values := frame[variable], np.ndarray)
+        and abs(values.mean()) > 0.1 * values.std()
+    ]
+
+
+def _doubts_of_wald(log_odds: np.ndarray, effects: list[Effects]) -> list[str]:
+    doubts = []
+    if np.abs(log_odds).max() > _SEPARATED_LOG_ODDS:
+        doubts.append(
+            "In some condition the outcome is nearly always the same, so the estimates and "
+            "Wald's tests are unreliable."
+        )
+    sizes = {each.group: each.codes.max() + 1 for each in effects}
+    if few := [f"{n} values of {name}" for name, n in sizes.items() if 1 < n < _FEW_FOR_WALD]:
+        doubts.append(f"With only {' and '.join(few)}, Wald's p may be too small.")
+    return doubts
 
 
 def _outcome(

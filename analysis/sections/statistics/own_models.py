@@ -14,10 +14,11 @@ from analysis.sections.findings import Findings
 from analysis.sections.statistics import charts
 from analysis.sections.statistics.designs import describe, in_unit
 from analysis.stats import apa
+from analysis.stats.corrections import corrected
 from analysis.stats.formula import Formula, Term, parse, term_name
 from analysis.stats.mixed import MixedModel
 from analysis.stats.rows import UntestableError, image_column, require_columns
-from analysis.stats.settings import ModelSettings
+from analysis.stats.settings import ModelSettings, StatisticsSettings
 from stimuli_tools.common.errors import InputError
 
 MAX_PAIRED_LEVELS = 12
@@ -49,13 +50,15 @@ def run(context: Context) -> Findings:
         except UntestableError as reason:
             findings.summary.append(f"The model {asked.formula} was not fitted, as {reason}")
             continue
-        cautions = _cautions(rows.dropna(subset=formula.columns), formula)
+        cautions = _left_out(rows.dropna(subset=formula.columns), formula)
+        cautions += _lost_by_correction(model.anova, settings)
         sentences = [
             _sentence(model, formula, term, settings.alpha) for term in formula.fixed if term
         ]
         among = [f"Only cases where {_conditions(asked)} count."] * bool(asked.where)
         text, figure = " ".join(sentences + among), f"statistics_model_{number}"
-        findings.summary.append(Finding(text, figure=figure, caveat=" ".join(cautions)))
+        caveat = " ".join(model.cautions + cautions)
+        findings.summary.append(Finding(text, figure=figure, caveat=caveat))
         about = {"formula": asked.formula, "where": _conditions(asked), "fitted": model.formula}
         counts = {"family": model.family, "n": model.n, "n_dropped": model.n_dropped}
         tables = _tables(model, formula, settings.correction)
@@ -189,7 +192,16 @@ def _sentence(model: MixedModel, formula: Formula, term: Term, alpha: float) -> 
     return f"{outcome} {verb} by {size} per unit of {names[0]} ({test.apa})."
 
 
-def _cautions(rows: pd.DataFrame, formula: Formula) -> list[str]:
+def _lost_by_correction(tests: pd.DataFrame, settings: StatisticsSettings) -> list[str]:
+    """Each term has its own p, as is usual. A finding that depends on this says so."""
+    is_lost = corrected(tests["p"], settings.correction) >= settings.alpha
+    return [
+        f"Corrected for the model's {len(tests)} terms, {term} is not significant."
+        for term in tests["term"][is_lost & (tests["p"] < settings.alpha)]
+    ]
+
+
+def _left_out(rows: pd.DataFrame, formula: Formula) -> list[str]:
     """What trials share, and the formula leaves out. Each makes p too small if it matters."""
     groups = [{variable.column for variable in random.group} for random in formula.random]
     lacking = []

@@ -23,6 +23,8 @@ MAX_CURVES = 8
 MIN_ITEMS = 6
 """With fewer images or attributes, no shuffle of them can reach p < .05."""
 _OF_PARTICIPANTS = "This was tested over participants only, and may not hold for other items."
+_BOTH_PS = ["p", "p_items"]
+"""A finding needs both, so it quotes the larger."""
 _PRIVATE_AREAS = {True: "private areas", False: "other areas"}
 
 
@@ -91,7 +93,7 @@ def _conditions(context: Context, trials: pd.DataFrame) -> tuple[str, pd.Series]
     names = [context.label, *(v.column for f in formulas for term in f.fixed for v in term)]
     for name in (name for name in names if name in trials and trials[name].nunique() > 1):
         values = trials[name]
-        if name == "rating" and context.rates_privacy:
+        if name == "rating" and context.names_privacy:
             limit, words = context.highest_private, ("rated private", "rated safe")
         elif values.nunique() <= MAX_CURVES:
             return name, values.astype("category").cat.rename_categories(str)
@@ -186,7 +188,7 @@ def _difference(panel: _Panel, context: Context) -> tuple[pd.DataFrame, str]:
     return table, (
         f"{panel.subject} differed by {panel.by} from about {best.start_ms:g} to "
         f"{best.end_ms:g} ms, with '{high}' {apa.measure(points)} percentage points above "
-        f"'{low}' ({apa.p_value(best.p, 'cluster p')})."
+        f"'{low}' ({apa.p_value(best[_BOTH_PS].max(), 'cluster p')})."
     )
 
 
@@ -209,6 +211,6 @@ def _leading_area(panel: _Panel, context: Context) -> tuple[pd.DataFrame, str]:
             return table, (
                 f"Looks to {first} were above those to each other area from about "
                 f"{start_ms:g} to {end_ms:g} ms "
-                f"({apa.p_value(best['p'].max(), 'largest cluster p')})."
+                f"({apa.p_value(best[_BOTH_PS].max(axis=None), 'largest cluster p')})."
             )
     return table, "At no time did one area draw significantly more looks than each of the others."

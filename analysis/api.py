@@ -168,11 +168,10 @@ def _left_out(whole: Dataset, context: Context) -> list[str]:
             f"The task {name} ({count:,} trials) is left out of {where}. "
             f"Analyse it with --task {name}."
         )
-    is_marked = whole.trials["is_private"].notna().any() or whole.images["is_private"].notna().any()
-    if context.rates_privacy and whole.trials["rating"].count() and not is_marked:
+    if context.assumes_privacy:
         sentences.append(
-            "The ratings are read as running from very private to very safe. If they rate "
-            "something else, import again with --rating-of."
+            "The import was not told what the ratings rate. Only the sections that predict or "
+            "protect them assume a scale of privacy. To settle it, import again with --rating-of."
         )
     if whole.is_selection:
         sentences.append("The data are a selection of the dataset's trials.")

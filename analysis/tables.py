@@ -94,7 +94,8 @@ def area_table(
         "aoi", or "category" to measure all of a trial's areas of one category as one.
     chance
         Add ``size_share``, and for each measure ``chance_<measure>``: what the area gets when the
-        participant's gaze from up to eight other stimuli of the task is laid on it.
+        participant's gaze from up to eight other stimuli of the task is laid on it. Excluded trials
+        lend no gaze.
 
     Returns
     -------
@@ -119,7 +120,7 @@ def area_table(
     1         p01      1  sign     text               2
     """
     events, trials = _trials(data, window_ms, settings, around)
-    return _with_trials(AreaGaze(events, per).measures(chance=chance), trials)
+    return _with_trials(AreaGaze(events, trials["excluded"], per).measures(chance=chance), trials)
 
 
 def transition_table(
@@ -156,7 +157,9 @@ def transition_table(
     ['(elsewhere)', 'shape', 'text']
     """
     events, trials = _trials(data, window_ms, settings, around)
-    return _with_trials(AreaGaze(events, per).transitions(chance=chance), trials)
+    return _with_trials(
+        AreaGaze(events, trials["excluded"], per).transitions(chance=chance), trials
+    )
 
 
 def time_course(

@@ -30,15 +30,16 @@ def stimulus_names(trials: pd.DataFrame) -> pd.Series:
     return names.fillna("trial " + trials["trial"].astype("str"))
 
 
-def lenders(events: TrialEvents) -> pd.DataFrame:
+def lenders(events: TrialEvents, excluded: pd.Series) -> pd.DataFrame:
     """For each ``row`` and ``draw``, a ``lender``: a main trial of the same person and task.
 
+    An `excluded` trial lends nothing, since the gaze that it lost would lower the chance level.
     The stimuli stand in one scrambled ring, and each borrows from the next ones. So people who saw
     the same stimuli borrow from the same, and no seed or order of rows matters.
     """
     trials = events.dataset.trials
     place = pd.util.hash_array(stimulus_names(trials).to_numpy(object))
-    can_lend = is_main(trials).to_numpy() & events.rows.isin(
+    can_lend = (is_main(trials) & ~excluded).to_numpy() & events.rows.isin(
         events.fixations.dropna(subset=["x_px", "y_px"]).index
     )
     numbers, pairs = trials["trial"].to_numpy(int), [np.empty((0, 3), int)]
@@ -56,10 +57,10 @@ def lenders(events: TrialEvents) -> pd.DataFrame:
 
 
 def borrowed_gaze(
-    events: TrialEvents, rows: pd.Index
+    events: TrialEvents, rows: pd.Index, excluded: pd.Series
 ) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
     """For each draw: the lenders' fixations, indexed by the borrower's row, and their hits."""
-    pairs = lenders(events)
+    pairs = lenders(events, excluded)
     lent = events.fixations[["start_ms", "duration_ms", "whole_ms", "x_px", "y_px", "pupil"]]
     lent = lent.assign(order=np.arange(len(lent)))
     for _, draw in pairs[pairs["row"].isin(rows)].groupby("draw"):

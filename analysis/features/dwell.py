@@ -28,12 +28,15 @@ _MAX_STEPS = 2
 
 
 class AreaGaze:
-    """Gaze on each area, or on all areas of each category as one. Either is a ``kind``."""
+    """Gaze on each area, or on all areas of each category as one. Either is a ``kind``.
 
-    def __init__(self, events: TrialEvents, per: str = "aoi") -> None:
+    `excluded` says of each trial's row whether the analysis leaves it out.
+    """
+
+    def __init__(self, events: TrialEvents, excluded: pd.Series, per: str = "aoi") -> None:
         if per not in PER:
             raise InputError(f"per is '{per}'. {suggest(str(per), PER)}")
-        self.events, self.per = events, per
+        self.events, self.excluded, self.per = events, excluded, per
         aois = events.dataset.aois
         codes, self._names = pd.factorize(aois[per], sort=True)
         self._kinds = aois.index.to_numpy() if per == "aoi" else codes
@@ -113,11 +116,8 @@ class AreaGaze:
     @cached_property
     def _borrowed(self) -> list[tuple[pd.DataFrame, pd.DataFrame]]:
         rows = pd.Index(self._shown.loc[self._shown["is_placed"], "row"].unique())
-        return list(borrowed_gaze(self.events, rows.difference(self._missed)))
-
-    @property
-    def _missed(self) -> pd.Index:
-        return self.events.rows[self.events.misses_window]
+        missed = self.events.rows[self.events.misses_window]
+        return list(borrowed_gaze(self.events, rows.difference(missed), self.excluded))
 
     def _hits(self, hits: pd.DataFrame) -> pd.DataFrame:
         """With their kinds. Of overlapping areas, the smallest comes first."""

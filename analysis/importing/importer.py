@@ -67,6 +67,7 @@ def run_import(
     _check_out(out, [*paths, *areas, *filter(None, others)])
     cache = Cache(out.resolve() / "cache")
     remarks: list[str] = []
+    told = {"rating_of": options.rating_of} if options.rating_of else {}
     note = remarks.append
     sheets = [read_sheet(path, options, note) if path else None for path in (trials, participants)]
     filled_in = read_filled_in(out, note)
@@ -87,7 +88,8 @@ def run_import(
     dataset = _with_tables(dataset, tables | {"trials": _without_working_columns(dataset.trials)})
     dataset = with_drawn_areas(dataset, out)
     outcome.notes = list(dict.fromkeys([*outcome.notes, *remarks]))
-    outcome.dataset = replace(dataset, info=_described(dataset, outcome, options, [*filled_in]))
+    info = _described(dataset, outcome, options, told | {"filled_in": [*filled_in]})
+    outcome.dataset = replace(dataset, info=info)
     save_dataset(outcome.dataset, out, taken_over=filled_in)
     return outcome
 
@@ -142,7 +144,7 @@ def _with_sheets(
 
 
 def _described(
-    dataset: Dataset, outcome: Outcome, options: ImportOptions, filled_in: list[str]
+    dataset: Dataset, outcome: Outcome, options: ImportOptions, provenance: Mapping[str, object]
 ) -> DatasetInfo:
     info = dataset.info
     notes = [*info.notes, *outcome.notes, *(f"Not imported: {f}" for f in outcome.failures)]
@@ -153,7 +155,7 @@ def _described(
             "notes": tuple(dict.fromkeys(notes)),
             "rating_of": options.rating_of or ("unspecified" if is_fractional else "privacy"),
             "equipment": info.equipment | options.equipment,
-            "provenance": made_by | info.provenance | {"filled_in": filled_in},
+            "provenance": {**made_by, **info.provenance, **provenance},
         }
     )
 

@@ -57,14 +57,28 @@ class Context:
 
     @property
     def rates_privacy(self) -> bool:
-        """Whether `rating` runs from very private to very safe. Others are columns like any."""
+        """Whether `rating` is analysed as running from very private to very safe."""
         return self.dataset.info.rating_of == "privacy"
+
+    @cached_property
+    def assumes_privacy(self) -> bool:
+        """Whether it is so only by the import's default: nobody said it, and nothing is marked."""
+        dataset, made = self.dataset, self.dataset.info.provenance
+        is_told = made.get("command") != "gazelab import" or made.get("rating_of") == "privacy"
+        is_marked = any(table["is_private"].count() for table in (dataset.trials, dataset.images))
+        is_rated = self.rates_privacy and bool(dataset.trials["rating"].count())
+        return is_rated and not (is_told or is_marked)
+
+    @property
+    def names_privacy(self) -> bool:
+        """Whether the report may call ratings private or safe."""
+        return self.rates_privacy and not self.assumes_privacy
 
     @property
     def is_about_privacy(self) -> bool:
         """Whether anything is rated or marked as private. Other studies never meet the word."""
-        marked = self.dataset.trials, self.dataset.images
-        is_rated = self.rates_privacy and bool(self.dataset.trials["rating"].count())
+        marked = self.dataset.trials, self.dataset.images, self.dataset.aois
+        is_rated = self.names_privacy and bool(self.dataset.trials["rating"].count())
         return is_rated or any(table["is_private"].any() for table in marked)
 
     @property
@@ -144,7 +158,7 @@ class Context:
     @cached_property
     def areas(self) -> pd.DataFrame:
         """Dwell, count, entry time and the other measures, for each trial and area."""
-        return AreaGaze(self.gaze).measures().reset_index(drop=True)
+        return AreaGaze(self.gaze, self.all_trials["excluded"]).measures().reset_index(drop=True)
 
     @cached_property
     def highest_private(self) -> int:

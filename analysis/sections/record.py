@@ -75,7 +75,8 @@ def describe(context: Context, data_digest: str, made: Mapping[str, str]) -> dic
     told = {"title", "notes", "simulated"}
     told |= set() if context.dataset.trials["rating"].count() else {"rating_of"}
     info = context.dataset.info.model_dump(mode="json", exclude=told)
-    unused = set() if context.is_about_privacy else {"privacy", "highest_private_rating"}
+    uses_privacy = context.is_about_privacy or context.assumes_privacy
+    unused = set() if uses_privacy else {"privacy", "highest_private_rating"}
     return {
         "seed": context.seed,
         "label": context.label,

@@ -4,7 +4,7 @@ from analysis.sections.context import Context
 
 
 def of_privacy(context: Context) -> bool:
-    return context.is_about_privacy
+    return context.is_about_privacy or (context.assumes_privacy and len(context.search) > 0)
 
 
 def has_label(context: Context) -> bool:

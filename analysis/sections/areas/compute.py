@@ -33,7 +33,8 @@ def run(context: Context) -> Findings:
 
 def _kinds(areas: pd.DataFrame, context: Context) -> Findings:
     per = "category" if areas["category"].notna().any() else "aoi"
-    gaze, names = AreaGaze(context.gaze, per), areas[per].value_counts(sort=False).sort_index()
+    gaze = AreaGaze(context.gaze, context.all_trials["excluded"], per)
+    names = areas[per].value_counts(sort=False).sort_index()
     names = names.sort_values(ascending=False, kind="stable").index
     table = gaze.measures(chance=True).reset_index(drop=True)
     looks = table.join(context.viewing[_ABOUT].set_index(TRIAL_KEY), on=TRIAL_KEY, how="inner")

@@ -47,12 +47,12 @@ def draw(findings: Findings, context: Context) -> list[Block]:
     ]
     if "differences" in pictured:
         trials = pictured["differences"]
+        low, high = ("most private", "safest") if context.names_privacy else ("lowest", "highest")
         caption = (
             f"The same images of {attribute_name(trials['attribute'].iloc[0])}, seen by the "
-            "participant who rated them most private (top) and the one who rated them safest "
-            "(bottom). This is the study's widest disagreement, not a typical one. "
-            f"{SCANPATH_KEY} Counterpart of Figure 3 of the Gaze3P paper."
-        )
+            f"participant who rated them {low} (top) and the one who rated them {high} (bottom). "
+            f"This is the study's widest disagreement, not a typical one. {SCANPATH_KEY}"
+        ) + " Counterpart of Figure 3 of the Gaze3P paper." * context.names_privacy
         figure = scanpaths(context, trials, columns=len(trials) // 2)
         blocks += [Heading("Differences between people"), Plot("gaze_differences", figure, caption)]
     return blocks

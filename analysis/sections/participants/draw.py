@@ -159,7 +159,7 @@ def _shares(trials: pd.DataFrame, levels: int) -> pd.Series:
 def _ratings(axes: Axes, own: pd.Series, usual: pd.Series) -> None:
     axes.bar(usual.index, usual, 0.9, color=FAINT)
     axes.bar(own.index, own, 0.45, color=COLOURS[0])
-    axes.set(title="Ratings (everyone in grey)", xlabel="1 = very private", xticks=list(own.index))
+    axes.set(title="Ratings (everyone in grey)", xlabel="Rating", xticks=list(own.index))
     axes.yaxis.set_major_locator(MaxNLocator(3))
 
 

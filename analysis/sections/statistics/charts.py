@@ -16,7 +16,7 @@ _UNITS = {name: feature.unit for name, feature in FEATURES.items()} | {
     "dwell_ms": "ms",
     "first_fixation_ms": "ms",
     "rating_rt_ms": "ms",
-    "rating": "1 = very private",
+    "rating": "Rating",
 }
 
 
@@ -74,7 +74,7 @@ def courses(descriptives: pd.DataFrame) -> Figure:
     return figure
 
 
-def rating_grid(means: pd.DataFrame, levels: int) -> Figure:
+def rating_grid(means: pd.DataFrame, low: float, high: float) -> Figure:
     """Mean ratings, with a row for each attribute and a column for each of the largest groups."""
     attributes = means.groupby("attribute")["mean_rating"].mean().sort_values().index[:70]
     tables = {}
@@ -88,10 +88,10 @@ def rating_grid(means: pd.DataFrame, levels: int) -> Figure:
         *size_in, 1, len(tables), squeeze=False, sharey=True, width_ratios=widths
     )
     for axes, (predictor, table) in zip(grid[0], tables.items(), strict=True):
-        mesh = axes.pcolormesh(table, cmap="RdBu", vmin=1, vmax=levels, edgecolors="white", lw=0.5)
+        mesh = axes.pcolormesh(table, cmap="RdBu", vmin=low, vmax=high, edgecolors="white", lw=0.5)
         for (row, column), mean in np.ndenumerate(table.to_numpy()):
             if np.isfinite(mean):
-                ink = "white" if abs((mean - 1) / (levels - 1) - 0.5) > 0.3 else INK
+                ink = "white" if abs(mean - (low + high) / 2) > 0.3 * (high - low) else INK
                 place = {"ha": "center", "va": "center_baseline"}
                 axes.text(column + 0.5, row + 0.5, f"{mean:.1f}", size=7, color=ink, **place)
         names = [short(group, 16) for group in table]

@@ -41,7 +41,7 @@ def _usual_tests(primary: str, context: Context) -> Findings:
             f"It needs {MIN_TRIALS} included main trials, and there are {len(context.viewing)}."
         )
     findings, pieces = Findings(), defaultdict(list)
-    is_about_privacy = context.rates_privacy and context.viewing["rating"].notna().any()
+    is_about_privacy = context.names_privacy and context.viewing["rating"].notna().any()
     for name, (title, ask) in COMPARISONS.items():
         try:
             hypotheses = ask(context)

@@ -22,7 +22,7 @@ _METHODS = {
     "same_image": "This test uses only the part of each rating that neither the image nor the "
     "participant explains. So no property of an image and no habit of a person can produce it.",
     "regions": "Chance is what the same regions give when the participant's gaze from other images "
-    "is laid on them, so it allows for their size and place. The paper's test does not.",
+    "is laid on them, so it allows for their size and place. The rank test does not.",
 }
 _PAPER_TABLES = {
     "kruskal_wallis": (
@@ -54,19 +54,9 @@ class _Comparison:
 
 
 def draw(findings: Findings, context: Context) -> list[Block]:
-    settings = context.settings.statistics
-    correction = CORRECTION_NAMES[settings.correction]
     blocks = own_models.draw(findings)
     if findings.tables.keys() & {"statistics", *_PAPER_TABLES}:
-        text = (
-            "Conclusions rest on the default test: a mixed model that allows for trials that share "
-            "a participant, an image or an attribute. Rank tests, as in the Gaze3P paper, stand "
-            f"beside it. Adjusted p values have the {correction} correction "
-            f"within each comparison, and the level is {settings.alpha:g}. Only "
-            f"{settings.primary_feature}, which the settings name as the hypothesis, is judged by "
-            "its own p value. The CSV files give each result as a sentence, with its model."
-        )
-        blocks += [Heading("How the tests are made"), Paragraph(text)]
+        blocks += [Heading("How the tests are made"), Paragraph(_method(context))]
     for name, (title, _) in COMPARISONS.items():
         comparison = _Comparison(name, findings, context)
         if any(len(comparison.rows(table)) for table in ("statistics", *_PAPER_TABLES)):
@@ -81,6 +71,20 @@ def draw(findings: Findings, context: Context) -> list[Block]:
             Table("rater_agreement", shown, caption, folded=True),
         ]
     return blocks
+
+
+def _method(context: Context) -> str:
+    settings = context.settings.statistics
+    source = ", as in the Gaze3P paper," * context.is_about_privacy
+    return (
+        "Conclusions rest on the default test: a mixed model that allows for trials that share a "
+        f"participant, an image or an attribute. Rank tests{source} stand beside it. Adjusted p "
+        f"values have the {CORRECTION_NAMES[settings.correction]} correction within each "
+        f"comparison. Only {settings.primary_feature}, the primary feature of the settings, is "
+        f"judged by its own p value. Each comparison has the level {settings.alpha:g} to itself, "
+        "so among several a false finding is likelier than that. The CSV files give each result as "
+        "a sentence, with its model."
+    )
 
 
 def _groups(comparison: _Comparison) -> list[Block]:
@@ -173,10 +177,9 @@ def _blocks(comparison: _Comparison) -> list[Block]:
 def _habituation(comparison: _Comparison) -> list[Block]:
     tests = comparison.rows("statistics")
     blocks: list[Block] = [Paragraph(text) for text in tests[tests["covariate"].isna()]["apa"]]
-    caption = (
-        "Means and middle halves as a private attribute is shown again. With the pictures below, "
-        "the counterpart of Figure 5 of the Gaze3P paper."
-    )
+    caption = "Means and middle halves as an attribute is shown again."
+    if comparison.context.is_about_privacy:
+        caption += " Only private ones count, as in Figure 5 of the Gaze3P paper."
     figure = charts.courses(comparison.rows("descriptives"))
     blocks.append(Plot("statistics_habituation", figure, caption))
     if len(examples := _first_and_last(comparison.context)):
@@ -206,12 +209,17 @@ def _demographics(comparison: _Comparison) -> list[Block]:
     ]
     blocks: list[Block] = [Paragraph(text) for text in sentences]
     if len(means := comparison.rows("ratings_by_group")):
+        context = comparison.context
+        ratings = context.viewing["rating"]
+        ends = (ratings.min(), ratings.max())
         caption = (
-            "Mean rating of each private attribute, from red (very private) to blue (very safe). "
-            "A cell may rest on one participant, and is blank if nobody of the group saw the "
-            "attribute. Counterpart of Figure 4 of the Gaze3P paper."
+            "Mean rating of each attribute, from red (low) to blue (high). A cell may rest on one "
+            "participant, and is blank if nobody of the group saw the attribute."
         )
-        figure = charts.rating_grid(means, comparison.context.dataset.info.scale.levels)
+        if context.names_privacy:
+            ends = (1, context.dataset.info.scale.levels)
+            caption += " Only private ones count, and 1 is very private, as in Figure 4 of Gaze3P."
+        figure = charts.rating_grid(means, *ends)
         shown = means.drop(columns="comparison")
         blocks += [
             Plot("statistics_ratings_by_group", figure, caption),

@@ -75,7 +75,7 @@ def _same_image(context: Context) -> list[Hypothesis]:
     trials, features = context.viewing, context.measure_names
     if context.label != "rating" or trials["rating"].nunique() < 2:
         return []
-    trend = f"when the same image was rated {'safer' if context.rates_privacy else 'higher'}"
+    trend = f"when the same image was rated {'safer' if context.names_privacy else 'higher'}"
     subject = "the rating of the same image"
     test = partial(same_image_test, predictor="rating")
     return [Hypothesis(trials, features, "rating", subject, trend=trend, test=test)]
@@ -175,7 +175,7 @@ def _subject(label: str) -> str:
 
 
 def _trend(context: Context) -> str:
-    if context.label == "rating" and context.rates_privacy:
+    if context.label == "rating" and context.names_privacy:
         return "as images were rated safer"
     return f"with {_subject(context.label)}"
 

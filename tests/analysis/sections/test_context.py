@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import analysis
 from analysis.sections.context import Context
 from analysis.settings import AnalysisSettings
 from stimuli_tools.common.errors import InputError
@@ -61,3 +62,11 @@ def test_the_binary_cut():
     assert Context(tiny(), AnalysisSettings(highest_private_rating=2)).highest_private == 2
     with pytest.raises(InputError, match="no rating would be safe"):
         _ = Context(tiny(), AnalysisSettings(highest_private_rating=7)).highest_private
+
+
+@pytest.mark.parametrize(("told", "is_named"), [(None, False), ("privacy", True)])
+def test_imported_ratings_are_called_private_only_when_somebody_said_so(tmp_path, told, is_named):
+    (file := tmp_path / "p.csv").write_text("trial,x_px,y_px,rating\n1,400,300,2\n2,650,320,6\n")
+    context = Context(analysis.import_files(file, tmp_path / "data", rating_of=told))
+    assert context.predicts_privacy
+    assert (context.names_privacy, context.is_about_privacy) == (is_named, is_named)

@@ -10,7 +10,7 @@ from analysis.sections.findings import UnsupportedError
 from analysis.sections.gaze import compute as gaze_section
 from analysis.sections.participants import compute as participants_section
 from analysis.sections.statistics import compute as section
-from analysis.sections.statistics import designs, draw, regions
+from analysis.sections.statistics import designs, draw, own_models, regions
 from analysis.settings import AnalysisSettings
 from analysis.stats import mixed_model
 from stimuli_tools.common.errors import InputError
@@ -139,6 +139,37 @@ def test_a_users_models_lead_the_findings_and_match_the_library(dataset):
     assert "no random effect of images and no random slope of rating by participant" in second
     assert "was not fitted, as no row has a value" in third
     assert "statistics_model_1" in [getattr(b, "name", "") for b in draw.draw(findings, context)]
+
+
+def test_what_puts_a_users_test_in_doubt_stands_beside_it(dataset):
+    trials = dataset.trials.assign(low=dataset.trials["rating"] < 4)
+    models = [f"{DURATION} ~ task * {x} + (1 | participant)" for x in ("rating", "scale(rating)")]
+    context = with_models(
+        replace(dataset, trials=trials), *models, "low ~ task + (1 | participant)"
+    )
+    plain, centred, logistic = (each.caveat for each in own_models.run(context).summary)
+    assert "tested where rating is 0" in plain
+    assert "tested where" not in centred
+    assert "With only 12 values of participant" in logistic
+
+
+def test_a_term_that_a_correction_would_lose_says_so():
+    tests = pd.DataFrame({"term": ["a", "b", "a:b"], "p": [0.001, 0.04, 0.5]})  # Holm: .04 * 2.
+    assert own_models._lost_by_correction(tests, QUICK.statistics) == [
+        "Corrected for the model's 3 terms, b is not significant."
+    ]
+
+
+def test_gaze_that_an_excluded_trial_lost_does_not_lower_chance(dataset):
+    is_bad = dataset.trials["trial"] <= 4
+    trials = dataset.trials.assign(operator_exclusion=is_bad.map({True: "lost", False: None}))
+    whole = replace(dataset, trials=trials)
+    lossy = replace(
+        whole, fixations=whole.fixations.query("trial > 4 or start_ms == 0", engine="python")
+    )
+    first, second = (regions.beyond_chance(Context(data))["dwell_ms"] for data in (whole, lossy))
+    assert first.count() > 50
+    pd.testing.assert_series_equal(first, second)
 
 
 def test_a_model_with_a_mistyped_column_is_refused(dataset):

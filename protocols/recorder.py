@@ -1,7 +1,6 @@
 """The tracker as a session uses it: its files are journalled, and its samples are kept twice."""
 
 import gc
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -17,8 +16,8 @@ from protocols.storage.records import (
 from protocols.tracker.base import NO_SAMPLES, Tracker, TrackerError
 from protocols.tracker.link_log import RECORDING_STARTED, LinkLog
 from stimuli_tools.common import messages
-from stimuli_tools.common.errors import GazelabWarning
 from stimuli_tools.common.files import file_sha256
+from stimuli_tools.common.notes import warn
 
 
 class Recorder:
@@ -67,11 +66,9 @@ class Recorder:
                     RecordingSaved(name=name, file=path.name, sha256=file_sha256(path))
                 )
             except (TrackerError, OSError) as error:
-                warnings.warn(
+                warn(
                     f"The tracker's file {name} was not saved: {error} No finished trial is lost. "
-                    "`gazelab run --resume` tries again.",
-                    GazelabWarning,
-                    stacklevel=1,
+                    "`gazelab run --resume` tries again."
                 )
 
     @contextmanager

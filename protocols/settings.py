@@ -1,13 +1,12 @@
 """Everything in study.toml that shapes a session."""
 
-from typing import Any, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, StringConstraints, model_validator
 
 from protocols.display.settings import Appearance
 from protocols.quality import Quality
 from protocols.questionnaire import Questionnaire
-from protocols.session_settings import SessionSettings
 from protocols.tasks import GAZE3P_TASKS, Tasks, is_off
 from protocols.tasks.base import Task
 from protocols.tasks.gaze3p import SampledTask
@@ -15,6 +14,31 @@ from protocols.texts import Texts
 from stimuli_tools.common.scale import Scale
 from stimuli_tools.common.settings import Settings
 from stimuli_tools.design import Design
+
+Label = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=40)]
+
+
+class SessionSettings(Settings):
+    """Which tasks make up a session."""
+
+    tasks: tuple[Label, ...] | None = Field(
+        None, min_length=1, max_length=50, examples=[["free_viewing", "search"]]
+    )
+    """Only these run. Without this key, free_viewing and search do."""
+    order: Literal["fixed", "random", "counterbalanced"] | None = Field(None, examples=["random"])
+    """fixed, random or counterbalanced. Without this key, the tasks that you name above keep
+    their order, and free_viewing and search come in random order."""
+    groups: tuple[Label, ...] = Field((), max_length=50)
+    """If you name any, the operator puts each participant in one: `gazelab run --group`."""
+    extensions: tuple[str, ...] = Field((), max_length=100)
+    """Python files of your own, which add tasks, features, models, mappings or sections."""
+
+    @model_validator(mode="after")
+    def _check_repeats(self) -> Self:
+        for key, names in {"tasks": self.tasks or (), "groups": self.groups}.items():
+            if len({name.casefold() for name in names}) < len(names):
+                raise ValueError(f"{key} has a name twice. List each once.")
+        return self
 
 
 class ProtocolSettings(Settings):

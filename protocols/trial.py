@@ -34,7 +34,7 @@ from protocols.storage.journal import Journal
 from protocols.storage.records import Finished, NotShown, SessionHeader, Shown
 from protocols.tasks.base import TaskFunction
 from protocols.tracker.base import TrackerError
-from protocols.typed import Entry
+from protocols.typed import fill, free_text
 from stimuli_tools.common import messages
 
 
@@ -178,9 +178,8 @@ class Trial:
         stage, scene = self._stage, self._scene(step)
         onset_ms = self._enter(scene).time_ms
         if isinstance(step, Type):
-            entry = Entry(stage, self.settings.texts, step.text, step.text)
-            text, rt_ms = entry.await_text(onset_ms)
-            return Answer(text, rt_ms, step.is_right(text))
+            choice, text = fill(stage, free_text(self.settings.texts, step.text), onset_ms)
+            return Answer(text, choice.rt_ms, step.is_right(text))
         choice = stage.await_choice(scene, onset_ms)
         stage.confirm(scene, choice)
         given = step.options[int(choice.value) - 1]

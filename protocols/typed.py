@@ -37,6 +37,11 @@ class Field:
         return pages.with_back(scene, texts.back) if self.may_go_back else scene
 
 
+def free_text(texts: Texts, question: str) -> Field:
+    """The field of a trial's `type` step."""
+    return Field(texts, question, question, texts.type_text)
+
+
 def fill(
     stage: Stage, field: Field, onset_ms: float, fault_of: Callable[[str], str] = lambda _: ""
 ) -> tuple[Choice, str]:
@@ -56,19 +61,6 @@ def fill(
             field = _edited(field, event.name)
         if field != before:
             stage.display.show(field.scene(stage.pages))
-
-
-class Entry:
-    """Free text in a trial. Show `scene`, and then call `await_text`."""
-
-    def __init__(self, stage: Stage, texts: Texts, subject: str, question: str) -> None:
-        self._stage, self._field = stage, Field(texts, subject, question, texts.type_text)
-        self.scene = self._field.scene(stage.pages)
-
-    def await_text(self, onset_ms: float) -> Choice:
-        """The text, and how long after `onset_ms` it was confirmed."""
-        choice, text = fill(self._stage, self._field, onset_ms)
-        return choice._replace(value=text)
 
 
 def _edited(field: Field, key: str) -> Field:

@@ -11,6 +11,7 @@ from stimuli_tools.common.stored import load_json
 
 CATALOGUE_FILE = "catalogue.json"
 IMAGE_FOLDER = "prepared"
+SALIENCY_FOLDER = "saliency"
 FORMAT_VERSION = 2
 
 Kind = Literal["practice", "main", "attention"]

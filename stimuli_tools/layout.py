@@ -5,8 +5,8 @@ import math
 from pydantic import BaseModel
 
 from stimuli_tools.catalogue import Catalogue, Item
+from stimuli_tools.common.sparse import Sparse
 from stimuli_tools.geometry import Rect
-from stimuli_tools.sparse import Sparse
 
 # About a degree on the paper's screen: twice the accepted calibration error.
 GAP_SHARE = 0.04

@@ -1,12 +1,12 @@
 """Making a study's stimuli, from drawings or from users' own images."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
 from stimuli_tools.catalogue import Catalogue
-from stimuli_tools.common.errors import GazelabWarning, InputError
+from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.notes import some, warn
 from stimuli_tools.common.workers import Workers
 from stimuli_tools.design import Design, TaskNeeds
 from stimuli_tools.geometry import Rect
@@ -17,7 +17,7 @@ from stimuli_tools.sources.photos import render_photo
 from stimuli_tools.sources.source import Inspector, read_source
 from stimuli_tools.store import store_stimuli
 from stimuli_tools.synthetic.drawings import draw, synthetic_candidates
-from stimuli_tools.vocabulary import listed, plain
+from stimuli_tools.vocabulary import plain
 
 MAX_IMAGES = 20_000
 # In a larger source, such as VISPR, only the chosen files are opened.
@@ -119,6 +119,6 @@ def _without_left_out(candidates: list[Candidate], design: Design) -> list[Candi
         else:
             kept.append(each)
     if unmatched := [name for key, name in unwanted.items() if key not in matched]:
-        message = f"leave_out matches no label or image with {listed(unmatched)}. Check study.toml."
-        warnings.warn(message, GazelabWarning, stacklevel=3)
+        message = f"leave_out matches no label or image with {some(unmatched)}. Check study.toml."
+        warn(message)
     return kept

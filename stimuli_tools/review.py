@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from statistics import fmean
 
 from stimuli_tools.catalogue import Catalogue
+from stimuli_tools.common.notes import some
 from stimuli_tools.design import Design
 from stimuli_tools.geometry import Rect
 from stimuli_tools.layout import arrange
-from stimuli_tools.vocabulary import listed
 
 MAX_LUMINANCE_GAP = 0.1
 MAX_ENLARGEMENT = 3
@@ -34,7 +34,7 @@ def doubts(catalogue: Catalogue, design: Design, area: Rect) -> Iterator[str]:
     ]:
         yield (
             "Too few images have a label from `attention_private` under [design], so these serve "
-            f"as private attention checks: {listed(unclear)}. Make sure that everyone would "
+            f"as private attention checks: {some(unclear)}. Make sure that everyone would "
             "find them private, or change that setting."
         )
     collages = [(item.target, *item.distractors) for item in catalogue.items if item.distractors]
@@ -57,5 +57,5 @@ def doubts(catalogue: Catalogue, design: Design, area: Rect) -> Iterator[str]:
     ]:
         yield (
             f"These images are enlarged over {MAX_ENLARGEMENT} times and will look blurred: "
-            f"{listed(small)}. Use larger copies."
+            f"{some(small)}. Use larger copies."
         )

@@ -10,10 +10,10 @@ import numpy as np
 from PIL import Image
 from scipy import fft, ndimage
 
+from stimuli_tools.catalogue import SALIENCY_FOLDER
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.files import safe_name, save_image
 
-SALIENCY_FOLDER = "saliency"
 MODEL_SIZE = (64, 48)
 BLUR_SHARE = 0.045
 

@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
 from functools import lru_cache
 
 UNNAMED_SAFE = "a0_safe"
@@ -77,9 +76,3 @@ def is_vispr_private(label: str) -> bool:
 def plain(label: str) -> str:
     """Reduce a label to what identifies it: "Credit  Card" and "credit_card" are the same."""
     return re.sub(r"[\s_-]+", " ", unicodedata.normalize("NFKC", label).casefold()).strip()
-
-
-def listed(names: Sequence[str], most: int = 10) -> str:
-    """Name the first few in a message, and count the rest."""
-    rest = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + rest

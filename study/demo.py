@@ -14,8 +14,8 @@ from stimuli_tools.validation_items import ITEMS_FILE
 from study import validation
 from study.export import export_study
 from study.folder import STUDY_FILE, Study
-from study.running.enrolment import read_sessions
 from study.running.simulation import simulate_cohort
+from study.sessions.lookup import read_sessions
 from study.settings import StudySettings
 from study.templates import create_study
 

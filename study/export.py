@@ -26,11 +26,12 @@ from stimuli_tools.common.versions import versions
 from stimuli_tools.common.workers import Workers
 from study.folder import Study
 from study.locks import holding_data
-from study.running.enrolment import SessionJournal, is_real
 from study.sessions.cohort import Cohort, choose_cohort
 from study.sessions.files import our_files
 from study.sessions.findings import changed_recordings
 from study.sessions.gaze import session_gaze
+from study.sessions.inventory import SessionJournal
+from study.sessions.lookup import is_real
 from study.sessions.pending import correction_notes
 from study.sessions.tables import calibration_rows, participant_row, stimulus_tables, trial_table
 

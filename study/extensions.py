@@ -2,16 +2,15 @@
 
 import os
 import sys
-import warnings
 from pathlib import Path
 
 from pydantic import BaseModel
 
 from analysis.dataset.store import PACKAGE_FILE
 from analysis.settings import AnalysisSettings, MeasuringSettings, read_settings
-from stimuli_tools.common.errors import GazelabWarning
 from stimuli_tools.common.extensions import Extensions, activate, active_extensions
 from stimuli_tools.common.files import STUDY_FILE
+from stimuli_tools.common.notes import warn
 from stimuli_tools.common.scale import Scale
 from stimuli_tools.common.settings import load_toml
 from study.settings import StudySettings
@@ -93,11 +92,9 @@ def study_settings_for(named: Path, study_file: Path) -> AnalysisSettings:
     if is_study_itself(named):
         return load_study_settings(study_file).analysis
     if names := extension_names(study_file):
-        warnings.warn(
+        warn(
             f"{study_file} names extensions ({', '.join(names)}), which are not run, because "
-            f"{named} is a dataset. To run them, name the study's own folder.",
-            GazelabWarning,
-            stacklevel=1,
+            f"{named} is a dataset. To run them, name the study's own folder."
         )
     return load_analysis_settings(study_file)
 

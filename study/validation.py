@@ -23,10 +23,10 @@ from stimuli_tools.common.workers import Workers
 from stimuli_tools.validation_items import ITEMS_FILE, ValidationSet
 from study.folder import Study
 from study.locks import holding
-from study.running.enrolment import find_session
 from study.running.lab import open_window
 from study.running.mock_lab import seat_observer
 from study.sessions.inventory import take_validation_inventory
+from study.sessions.lookup import find_session
 
 LONG_SESSION_MIN = 60
 

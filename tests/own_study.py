@@ -16,8 +16,8 @@ from protocols.trial import Apparatus, Trial
 from stimuli_tools.catalogue import load_catalogue
 from study.folder import Study
 from study.running.enrolment import enrol
+from study.running.planning import study_surface
 from study.settings import Rig
-from study.setup.planning import study_surface
 from study.setup.stimuli import prepare_stimuli
 from study.templates import as_toml
 from tests.small_study import SCREEN

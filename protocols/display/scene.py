@@ -184,3 +184,9 @@ def from_centre(screen: Screen, points_px: ArrayLike) -> np.ndarray:
 
 def _circle(turns: np.ndarray) -> np.ndarray:
     return np.column_stack([np.cos(2 * np.pi * turns), np.sin(2 * np.pi * turns)])
+
+
+def problems(scene: Scene) -> list[str]:
+    """Text that does not fit, a font that is missing, and characters that no font has."""
+    texts = (shape for shape in scene.shapes if isinstance(shape, Text))
+    return list(dict.fromkeys(problem for text in texts for problem in text.passage.problems))

@@ -18,10 +18,10 @@ from protocols.tasks.base import MAX_VISITS
 from protocols.tasks.listed import ListTask
 from stimuli_tools.catalogue import Kind
 from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.faults import Faults
 from stimuli_tools.common.names import free_names
 from stimuli_tools.common.user_table import UserTable, read_table
 from stimuli_tools.content import file_name
-from stimuli_tools.faults import Faults
 from stimuli_tools.listed import Originals
 
 MAX_ROWS = 20_000

@@ -7,8 +7,8 @@ from pydantic import Field
 from protocols.steps.answers import Value
 from protocols.steps.specs import Step
 from stimuli_tools.catalogue import Kind, Picture
+from stimuli_tools.common.sparse import Sparse
 from stimuli_tools.layout import Stimulus
-from stimuli_tools.sparse import Sparse
 
 
 class PlannedTrial(Sparse, frozen=True):

@@ -10,7 +10,7 @@ from protocols.planning.planned import PlannedTrial
 from protocols.steps.rehearsal import claims_stimulus
 from protocols.steps.specs import Blank, Choose, Feedback, Fixate, Rate, Show, Step, Type
 from protocols.texts import Texts
-from protocols.typed import Field
+from protocols.typed import free_text
 from stimuli_tools.catalogue import Picture
 from stimuli_tools.common.seeds import generator
 from stimuli_tools.content import Content, Surface
@@ -103,8 +103,7 @@ class TrialScenes:
             case Choose():
                 scene = pages.choice(step.text, step.text, dict(_numbered(step.options)))
             case Type():
-                texts = self._scenery.texts
-                scene = Field(texts, step.text, step.text, texts.type_text).scene(pages)
+                scene = free_text(self._scenery.texts, step.text).scene(pages)
         if isinstance(step, Show | Blank):
             dot = pages.target(dot_px).shapes if step.dot else ()
             watched = bool(step.hold_deg) or (isinstance(step, Show) and step.has_trigger)

@@ -6,8 +6,8 @@ from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_v
 
 from protocols.display.scene import is_key_name
 from stimuli_tools.common.settings import Settings
+from stimuli_tools.common.sparse import Sparse
 from stimuli_tools.content import Content, Positioned, Texts, same_file
-from stimuli_tools.sparse import Sparse
 
 NO_ANSWER = "none"
 """As the right answer, it means that the participant should let the time run out."""

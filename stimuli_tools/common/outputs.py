@@ -6,7 +6,6 @@ and no other is moved or copied.
 
 import filecmp
 import shutil
-import warnings
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -23,7 +22,7 @@ from stimuli_tools.common.drafts import (
     stays_inside,
     working_in,
 )
-from stimuli_tools.common.errors import GazelabWarning, InputError
+from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.files import (
     file_sha256,
     files_in,
@@ -32,6 +31,7 @@ from stimuli_tools.common.files import (
     refuse_target,
     replacing_file,
 )
+from stimuli_tools.common.notes import warn
 from stimuli_tools.common.stored import load_json
 
 Hashes = Mapping[str, list[str]]
@@ -163,7 +163,7 @@ class Output:
         remove_empty(folder, [folder / name for name in going])
         for name, path in kept.items():
             message = f"{folder / name} had been edited, so it was kept, as {path.name}."
-            warnings.warn(message, GazelabWarning, stacklevel=1)
+            warn(message)
 
 
 def _sha256(path: Path) -> str:

@@ -7,10 +7,10 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.notes import some
 from stimuli_tools.design import Design, TaskNeeds
 from stimuli_tools.sampling.plan import ChosenItems, make_plan
 from stimuli_tools.sampling.pool import Pool, Want
-from stimuli_tools.vocabulary import listed
 
 Needs = Mapping[str, TaskNeeds]
 # Below this many trials, an offer rather gives up collages, and then practice and checks.
@@ -65,7 +65,7 @@ def _labels_found(pool: Pool, design: Design) -> Iterator[str]:
             yield f"No image has the label '{attribute}'. Did you mean '{near}'?"
     if unused and absent:
         found = [f"{label} ({counts[label]})" for label in unused]
-        yield f"Your private labels that no block lists: {listed(found, 20)}."
+        yield f"Your private labels that no block lists: {some(found, 20)}."
     if not pool.count(False):
         yield (
             "No image is safe. Give safe images the label 'safe', or list their labels in "

@@ -11,11 +11,10 @@ import pandas as pd
 from stimuli_tools.areas import polygon
 from stimuli_tools.catalogue import Area
 from stimuli_tools.common.errors import InputError
-from stimuli_tools.common.notes import Note, warn
+from stimuli_tools.common.notes import Note, some, warn
 from stimuli_tools.common.user_table import UserTable, read_table
 from stimuli_tools.sources.folder import SourceFolder
 from stimuli_tools.sources.label_table import FILE_COLUMNS, file_column, private_flags
-from stimuli_tools.vocabulary import listed
 
 COLUMNS = {
     "name": ("aoi", "area", "name", "label"),
@@ -61,7 +60,7 @@ def read_areas(
             flag = is_private.get(file, True)
         areas[file].append(area.model_copy(update={"is_private": flag}))
     if unknown:
-        table.note(f"{path}: it has areas for images that the folder lacks: {listed(unknown)}")
+        table.note(f"{path}: it has areas for images that the folder lacks: {some(unknown)}")
     return defaultdict(list, {file: named_apart(own) for file, own in areas.items()})
 
 

@@ -2,15 +2,13 @@
 
 import os
 import unicodedata
-import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
-from stimuli_tools.catalogue import CATALOGUE_FILE, IMAGE_FOLDER
-from stimuli_tools.common.errors import GazelabWarning, InputError
-from stimuli_tools.saliency import SALIENCY_FOLDER
-from stimuli_tools.vocabulary import listed
+from stimuli_tools.catalogue import CATALOGUE_FILE, IMAGE_FOLDER, SALIENCY_FOLDER
+from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.notes import some, warn
 
 MAX_FILES = 300_000
 IMAGE_SUFFIXES = (
@@ -64,8 +62,8 @@ class SourceFolder:
 
     def warn_of_skipped(self) -> None:
         for cause, files in self.skipped.items():
-            message = f"{self.root}: left out {len(files)} {cause}: {listed(files)}"
-            warnings.warn(message, GazelabWarning, stacklevel=2)
+            message = f"{self.root}: left out {len(files)} {cause}: {some(files)}"
+            warn(message)
 
 
 def _key(name: str) -> str:

@@ -6,11 +6,12 @@ from pathlib import Path
 import pandas as pd
 
 from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.notes import some
 from stimuli_tools.common.user_table import UserTable, read_table
 from stimuli_tools.design import Design
 from stimuli_tools.sources.folder import SourceFolder
 from stimuli_tools.sources.labels import Labelled
-from stimuli_tools.vocabulary import listed, plain
+from stimuli_tools.vocabulary import plain
 
 FILE_COLUMNS = ("file", "filename", "image", "image_path", "path", "picture", "photo")
 # An image's main label is its first, so the order counts.
@@ -94,7 +95,7 @@ def _label_cells(table: UserTable, files: str) -> pd.DataFrame:
         return headings.where(marks.isin(_TRUE_MARKS))
     if len(others.columns) > 1:
         raise InputError(
-            f"{table.path}: the labels could be in any of {listed(list(others))}. "
+            f"{table.path}: the labels could be in any of {some(list(others))}. "
             "Name their column 'labels', and one with yes for private images 'private'."
         )
     return others

@@ -1,16 +1,15 @@
 """From labels as users write them to candidates that are private or safe."""
 
-import warnings
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
-from stimuli_tools.common.errors import GazelabWarning
+from stimuli_tools.common.notes import some, warn
 from stimuli_tools.design import Design
 from stimuli_tools.sampling.pool import Candidate
 from stimuli_tools.sources.folder import SourceFolder
-from stimuli_tools.vocabulary import UNNAMED_SAFE, is_vispr_private, listed, plain
+from stimuli_tools.vocabulary import UNNAMED_SAFE, is_vispr_private, plain
 
 UNNAMED_PRIVATE = "private"
 _UNNAMED = {UNNAMED_PRIVATE: True, UNNAMED_SAFE: False}
@@ -51,11 +50,9 @@ def make_candidates(
         unnamed = UNNAMED_PRIVATE if is_private else UNNAMED_SAFE
         candidates.append(Candidate(ids[file], named or (unnamed,), is_private, file))
     if assumed:
-        warnings.warn(
-            f"Labels that study.toml lacks count as private: {listed(sorted(assumed), 20)}. "
-            "If some are safe, list them in `safe_categories` under [design].",
-            GazelabWarning,
-            stacklevel=2,
+        warn(
+            f"Labels that study.toml lacks count as private: {some(sorted(assumed), 20)}. "
+            "If some are safe, list them in `safe_categories` under [design]."
         )
     return candidates
 

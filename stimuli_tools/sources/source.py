@@ -1,10 +1,10 @@
 """Telling VISPR from a labelled folder, and weeding out the files that cannot be shown."""
 
-import warnings
 from collections.abc import Callable, Iterable
 from pathlib import Path, PurePosixPath
 
-from stimuli_tools.common.errors import GazelabWarning, InputError
+from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.notes import some, warn
 from stimuli_tools.common.workers import Workers
 from stimuli_tools.design import Design
 from stimuli_tools.sampling.pool import Candidate
@@ -14,7 +14,6 @@ from stimuli_tools.sources.label_table import read_labels
 from stimuli_tools.sources.labels import Labelled, make_candidates
 from stimuli_tools.sources.photos import Inspection, inspect_photo
 from stimuli_tools.sources.vispr import is_vispr, read_vispr
-from stimuli_tools.vocabulary import listed
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 AREA_TABLES = ("areas", "aois")
@@ -88,7 +87,7 @@ def _check_areas(candidate: Candidate, size_px: tuple[int, int]) -> None:
         if max(left, top) >= 1 or min(right, bottom) <= 0:
             raise InputError(message)
         if max(-left, -top, right - 1, bottom - 1) > OVERSHOOT_SHARE:
-            warnings.warn(message, GazelabWarning, stacklevel=2)
+            warn(message)
 
 
 def _read_images(source: SourceFolder, design: Design, table: Path | None) -> dict[str, Labelled]:
@@ -114,7 +113,7 @@ def _only_table(source: SourceFolder, accepts: Callable[[str], bool]) -> Path | 
     files = [file for file in files if "/" not in file] or files
     if len(files) > 1:
         raise InputError(
-            f"{source.root} has several tables: {listed(files)}. "
+            f"{source.root} has several tables: {some(files)}. "
             "Say which to use with --labels or --areas."
         )
     return source.root / files[0] if files else None

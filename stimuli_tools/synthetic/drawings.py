@@ -1,6 +1,5 @@
 """The table of drawings, and making one image from it."""
 
-import warnings
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import NamedTuple
@@ -8,7 +7,7 @@ from typing import NamedTuple
 from PIL import Image
 
 from stimuli_tools.catalogue import Area
-from stimuli_tools.common.errors import GazelabWarning
+from stimuli_tools.common.notes import some, warn
 from stimuli_tools.common.seeds import generator
 from stimuli_tools.design import Design, TaskNeeds
 from stimuli_tools.geometry import Rect
@@ -18,7 +17,7 @@ from stimuli_tools.sampling.pool import Candidate
 from stimuli_tools.synthetic import documents, people, scenes
 from stimuli_tools.synthetic.canvas import HEIGHT, INK, WIDTH, Canvas
 from stimuli_tools.synthetic.fonts import font_for
-from stimuli_tools.vocabulary import NAMES, UNNAMED_SAFE, listed, plain
+from stimuli_tools.vocabulary import NAMES, UNNAMED_SAFE, plain
 
 # Every image gets a mean luminance from this range by lot, whatever it shows.
 LUMINANCE_RANGE = (0.28, 0.38)
@@ -130,9 +129,7 @@ def _warn_of_missing_glyphs(design: Design) -> None:
         if not _known(label, PRIVATE | SAFE)
     ]
     if unwritable := [name for name in written if not name.isascii() and not font_for(name)]:
-        warnings.warn(
-            f"No font on this computer can write {listed(unwritable)}, so the drawings show "
-            "empty boxes. Install a font for that script, or use your own images with --from.",
-            GazelabWarning,
-            stacklevel=2,
+        warn(
+            f"No font on this computer can write {some(unwritable)}, so the drawings show "
+            "empty boxes. Install a font for that script, or use your own images with --from."
         )

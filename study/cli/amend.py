@@ -5,12 +5,11 @@ from typing import Annotated
 import typer
 
 from study.cli import console, options
-from study.cli.exclude import By, Id
 
 
 def command(
     study: options.StudyPath,
-    participant: Id,
+    participant: options.Id,
     question: Annotated[
         str, typer.Argument(metavar="QUESTION", help="Its id, or 'participant' for the ID itself.")
     ],
@@ -18,7 +17,7 @@ def command(
         str, typer.Argument(metavar="VALUE", help='The right answer; "" for prefer not to say.')
     ],
     reason: Annotated[str, typer.Option(help="Why. The report lists it.")] = "",
-    by: By = None,
+    by: options.By = None,
 ) -> None:
     """Correct a mistyped answer or ID. The first one stays in the raw files."""
     from study.upkeep.corrections import amend

@@ -9,7 +9,7 @@ from protocols.tracker.kinds import DEFAULT_TRACKER
 from study.cli import console, options
 
 if TYPE_CHECKING:
-    from study.setup.preflight import Check
+    from study.running.preflight import Check
 
 
 def command(
@@ -26,7 +26,7 @@ def command(
 ) -> None:
     """Check settings, images, disk, screen and tracker before a participant arrives."""
     from study.folder import Study
-    from study.setup.preflight import preflight
+    from study.running.preflight import preflight
 
     folder = Study(study)
     failed = _print(preflight(folder, tracker))

@@ -6,22 +6,19 @@ import typer
 
 from study.cli import console, options
 
-Id = Annotated[str, typer.Argument(metavar="ID", help="The participant.")]
-By = Annotated[str | None, typer.Option(help="Your name.", show_default="your login name")]
-
 
 def command(
     study: options.StudyPath,
-    participant: Id,
+    participant: options.Id,
     reason: Annotated[str, typer.Option(help="Why. The report lists it.")] = "",
     task: Annotated[str | None, typer.Option(help="With --trial: only that trial.")] = None,
     trial: Annotated[int | None, typer.Option(help="Its number, as in trials.csv.")] = None,
     undo: Annotated[bool, typer.Option("--undo", help="Include them again.")] = False,
-    by: By = None,
+    by: options.By = None,
 ) -> None:
     """Leave a participant or one trial out of the analysis. No raw file changes."""
     from study.folder import Study
-    from study.running.enrolment import session_of
+    from study.sessions.lookup import session_of
     from study.upkeep.corrections import exclude, is_lone_dataset
 
     correction = exclude(study, participant, reason, task=task, trial=trial, undo=undo, by=by)

@@ -5,14 +5,13 @@ from typing import Annotated
 import typer
 
 from study.cli import console, options
-from study.cli.exclude import By, Id
 
 
 def command(
     study: options.StudyPath,
-    participant: Id,
+    participant: options.Id,
     text: Annotated[str, typer.Argument(metavar="TEXT", help="What a reader should know.")],
-    by: By = None,
+    by: options.By = None,
 ) -> None:
     """Add a note to a participant's session. The report lists it."""
     from study.upkeep.corrections import note

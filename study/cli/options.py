@@ -25,6 +25,8 @@ TRACKER_NAMES = "|".join(TRACKERS)
 Participant = Annotated[
     str, typer.Option(metavar="ID", help="The participant's code, not their name.")
 ]
+Id = Annotated[str, typer.Argument(metavar="ID", help="The participant.")]
+By = Annotated[str | None, typer.Option(help="Your name.", show_default="your login name")]
 Resume = Annotated[bool, typer.Option("--resume", help="Go on where the session broke off.")]
 Autopilot = Annotated[bool, typer.Option("--autopilot", help="Let the simulated observer answer.")]
 Speed = Annotated[float, typer.Option(min=0.1, max=1000, help="Hurry the clock by this factor.")]

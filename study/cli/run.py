@@ -33,8 +33,8 @@ def command(
 ) -> None:
     """Run a participant's session in a window. Escape pauses it."""
     from study.folder import Study
-    from study.running.enrolment import clean_id
     from study.running.lab import run_session
+    from study.sessions.lookup import clean_id
 
     participant = clean_id(participant)
     session = run_session(

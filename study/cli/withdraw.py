@@ -21,7 +21,7 @@ def command(
     """Delete a participant from sessions, data, caches and results, for good."""
     from analysis.dataset.store import PACKAGE_FILE
     from study.folder import Study
-    from study.running.enrolment import clean_id
+    from study.sessions.lookup import clean_id
     from study.upkeep.withdrawal import files_on_host, folders_of, withdraw
 
     folder, participant = Study(study), clean_id(participant)

@@ -7,8 +7,8 @@ from analysis.io.recording import Recording
 from protocols.gaze_checks import share_lost
 from protocols.tracker.base import X_COLUMN, ReadBack
 from study.hardware.probe import PREFIX, Probe
+from study.running.preflight import REFRESH_TOLERANCE, Check
 from study.settings import Rig
-from study.setup.preflight import REFRESH_TOLERANCE, Check
 
 MAX_MISSING_SAMPLES = 0.001
 MAX_LOST_GAZE = 0.5

@@ -31,8 +31,8 @@ from study.folder import Study
 from study.hardware import findings
 from study.hardware.probe import FILE_NAME, Sent, record_probe
 from study.running.lab import open_window
+from study.running.preflight import Check
 from study.settings import Rig
-from study.setup.preflight import Check
 
 REPORT_FILE = "report.json"
 

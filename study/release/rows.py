@@ -1,7 +1,6 @@
 """The rows of a release from any table of the user's, and their budgets."""
 
 import re
-import warnings
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +13,8 @@ from analysis.features.table import FEATURES
 from analysis.privacy.budgets import SOURCE_IN_WORDS, mapping_table
 from analysis.privacy.guarantee import rounded_up
 from analysis.privacy.settings import BudgetSource, PrivacySettings, Unit
-from stimuli_tools.common.errors import GazelabWarning, InputError
+from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.notes import warn
 from stimuli_tools.common.settings import suggest
 from stimuli_tools.common.user_table import UserTable, read_table
 from study.release.statistic import Budgets, Request, Rows
@@ -158,7 +158,7 @@ def matches(values: pd.Series, request: Request) -> np.ndarray:
     for wanted in request.equals:
         if _comparable(wanted) not in keys.values():
             message = f"No row has '{wanted}' in '{request.column}'. (Do not publish this warning.)"
-            warnings.warn(message, GazelabWarning, stacklevel=1)
+            warn(message)
     wanted_keys = {*map(_comparable, request.equals)}
     return values.isin([value for value, key in keys.items() if key in wanted_keys]).to_numpy(float)
 

@@ -1,1 +1,1 @@
-"""Enrolling a participant and running their session, in the lab or simulated."""
+"""From the checks and the plan to a finished session, in the lab or simulated."""

@@ -21,11 +21,12 @@ from stimuli_tools.common.errors import GazelabError, InputError
 from stimuli_tools.common.files import safe_name
 from study.folder import Study
 from study.locks import holding
-from study.running.enrolment import SessionJournal, begin_visit, enrol
+from study.running.enrolment import begin_visit, enrol
+from study.running.list_checks import check_before_session
 from study.running.mock_lab import seat_observer
+from study.running.planning import load_planner, next_place
 from study.running.resumption import session_to_resume
-from study.setup.list_checks import check_before_session
-from study.setup.planning import load_planner, next_place
+from study.sessions.inventory import SessionJournal
 
 MIN_FREE_MB = 500
 """A session of the paper's design at 2000 Hz takes about 150 MB."""

@@ -10,7 +10,7 @@ from protocols.stage import Stage
 from protocols.tracker.mock import MockGaze
 from stimuli_tools.saliency import load_saliency
 from study.folder import Study
-from study.running.enrolment import SessionJournal
+from study.sessions.inventory import SessionJournal
 
 
 def seat_observer(

@@ -10,9 +10,10 @@ from protocols.storage.records import Source
 from protocols.tracker.settings import TrackerSettings
 from stimuli_tools.common.errors import InputError
 from study.folder import Study
-from study.running.enrolment import check_images, conditions, find_session
+from study.running.conditions import check_images, conditions
 from study.sessions.findings import look_inside, unknown_recordings
 from study.sessions.inventory import SessionJournal
+from study.sessions.lookup import find_session
 
 
 def session_to_resume(

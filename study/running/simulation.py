@@ -19,17 +19,12 @@ from stimuli_tools.common.settings import validate
 from stimuli_tools.common.workers import Workers
 from study.folder import Study
 from study.locks import holding
-from study.running.enrolment import (
-    begin_visit,
-    enrol,
-    has_real_sessions,
-    is_complete,
-    read_sessions,
-)
+from study.running.enrolment import begin_visit, enrol
 from study.running.mock_lab import seat_observer
+from study.running.planning import load_planner
 from study.running.resumption import check_resumption
 from study.sessions.inventory import take_inventory
-from study.setup.planning import load_planner
+from study.sessions.lookup import has_real_sessions, is_complete, read_sessions
 
 
 def simulate_cohort(

@@ -9,8 +9,8 @@ from stimuli_tools.common.errors import GazelabWarning, InputError
 from stimuli_tools.common.notes import warn
 from study.folder import Study
 from study.locks import is_running
-from study.running.enrolment import SessionJournal, is_real
-from study.sessions.inventory import take_inventory
+from study.sessions.inventory import SessionJournal, take_inventory
+from study.sessions.lookup import is_real
 from study.sessions.pending import correction_notes
 from study.sessions.tables import stimuli_shown
 

@@ -21,7 +21,7 @@ from protocols.tracker.link_log import RECORDING_STARTED, link_log_files, read_l
 from stimuli_tools.common import messages
 from stimuli_tools.common.errors import GazelabError, InputError
 from stimuli_tools.common.notes import Note
-from study.running.enrolment import SessionJournal
+from study.sessions.inventory import SessionJournal
 
 
 @dataclass

@@ -1,7 +1,6 @@
 """One account of everything under ``sessions/``, which every command that reads them uses."""
 
 import re
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -12,8 +11,9 @@ from protocols.storage.corrections import CORRECTIONS_FOLDER, Correction, read_c
 from protocols.storage.journal import HEADER_FILE, Journal
 from protocols.storage.records import Header, SessionHeader
 from stimuli_tools.common.drafts import settle
-from stimuli_tools.common.errors import GazelabWarning, InputError
+from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.files import file_sha256, patiently, safe_name
+from stimuli_tools.common.notes import warn
 from stimuli_tools.common.stored import read_json
 from study.folder import Study
 from study.sessions.files import (
@@ -83,7 +83,7 @@ class Inventory(Generic[H]):
 
     def warn(self) -> None:
         for finding in self.findings:
-            warnings.warn(finding.message, GazelabWarning, stacklevel=2)
+            warn(finding.message)
 
     def note(self, path: Path, text: str, *, is_problem: bool) -> None:
         self.findings.append(Finding.at(path, text, is_problem=is_problem))

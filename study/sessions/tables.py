@@ -9,7 +9,8 @@ from protocols.operator_desk import attention_results
 from protocols.storage.records import Finished, Validated
 from stimuli_tools.catalogue import Picture
 from stimuli_tools.layout import Stimulus
-from study.running.enrolment import SessionJournal, is_complete
+from study.sessions.inventory import SessionJournal
+from study.sessions.lookup import is_complete
 
 Row = dict[str, Any]
 

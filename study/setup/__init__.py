@@ -1,1 +1,1 @@
-"""Before anyone comes: stimuli, plans, the preview, power and the checks."""
+"""Designing a study: its stimuli, its preview and its power."""

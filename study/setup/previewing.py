@@ -3,7 +3,6 @@
 import base64
 import io
 import os
-import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from importlib.resources import files
@@ -13,19 +12,19 @@ from typing import NamedTuple
 import jinja2
 
 from protocols import screens
-from protocols.display.legibility import problems
 from protocols.display.pages import Pages
 from protocols.display.painter import paint
-from protocols.display.scene import Photo, Scene, Text
+from protocols.display.scene import Photo, Scene, Text, problems
 from protocols.planning.planned import PlannedTrial
 from protocols.planning.planner import Planner
 from protocols.steps.gaze import regions_of
 from protocols.steps.specs import Step
 from stimuli_tools.catalogue import CATALOGUE_FILE, Area
-from stimuli_tools.common.errors import GazelabWarning, InputError
+from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.notes import warn
 from stimuli_tools.common.outputs import Output
 from study.folder import Study
-from study.setup.planning import load_planner, sample_plans, trial_scenes
+from study.running.planning import load_planner, sample_plans, trial_scenes
 
 MAX_TRIALS = 20
 _MAX_SHAPES = 6
@@ -95,7 +94,7 @@ def preview(study: str | os.PathLike[str], *, trials: int = 1) -> Path:
     with output.replacing() as draft:
         (draft / "index.html").write_text(page, encoding="utf-8")
     for note in notes:
-        warnings.warn(note, GazelabWarning, stacklevel=2)
+        warn(note)
     return output.folder / "index.html"
 
 

@@ -10,8 +10,8 @@ from stimuli_tools.prepare import prepare_from, prepare_synthetic
 from stimuli_tools.sampling.plan import ChosenItems
 from stimuli_tools.store import store_stimuli
 from study.folder import Study
-from study.running.enrolment import has_real_sessions
-from study.setup.planning import AREAS_FILE, listed_pictures, load_planner, sample_plans
+from study.running.planning import AREAS_FILE, listed_pictures, load_planner, sample_plans
+from study.sessions.lookup import has_real_sessions
 
 
 def prepare_stimuli(

@@ -20,8 +20,8 @@ from stimuli_tools.common.settings import suggest, validate
 from stimuli_tools.validation_items import participant_folder
 from study.folder import Study, find_study, lock_in
 from study.locks import holding, holding_data
-from study.running.enrolment import clean_id, session_of
 from study.sessions.inventory import SessionJournal, move_home, take_inventory
+from study.sessions.lookup import clean_id, session_of
 
 MAX_TEXT_CHARS = 2000
 _YES_NO = {"yes": True, "y": True, "true": True, "no": False, "n": False, "false": False}

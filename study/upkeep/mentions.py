@@ -16,9 +16,8 @@ import pyarrow.parquet as pq
 from markupsafe import escape
 
 from protocols.storage.journal import Journal
-from stimuli_tools.catalogue import IMAGE_FOLDER
+from stimuli_tools.catalogue import IMAGE_FOLDER, SALIENCY_FOLDER
 from stimuli_tools.common.files import safe_name
-from stimuli_tools.saliency import SALIENCY_FOLDER
 from study.folder import Study
 from study.sessions.files import is_ours
 from study.sessions.inventory import take_inventory, take_validation_inventory

@@ -21,10 +21,10 @@ from stimuli_tools.common.settings import load_toml
 from stimuli_tools.store import stimuli_in
 from stimuli_tools.validation_items import ITEMS_FILE, validation_in
 from study.folder import IDENTITY_FILE, RIG_FILE, STUDY_FILE, Study
-from study.running.enrolment import check_images
+from study.running.conditions import check_images
+from study.running.planning import AREAS_FILE
 from study.sessions.files import is_litter
 from study.settings import StudySettings
-from study.setup.planning import AREAS_FILE
 
 Copy = tuple[Path, Path]
 """An original, and where its copy goes."""

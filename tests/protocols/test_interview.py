@@ -8,10 +8,9 @@ import pytest
 from protocols.calibration import Excluded
 from protocols.clock import VirtualClock
 from protocols.display.base import WindowlessDisplay
-from protocols.display.legibility import problems
 from protocols.display.operator_pages import with_validation
 from protocols.display.pages import Pages
-from protocols.display.scene import Key, Scene, Text
+from protocols.display.scene import Key, Scene, Text, problems
 from protocols.interview import Interview
 from protocols.operator_desk import Operator, Status
 from protocols.screens import check_texts, closing_screens, occasional_screens, opening_screens
@@ -19,7 +18,7 @@ from protocols.settings import ProtocolSettings
 from protocols.stage import Stage
 from protocols.storage.records import PointQuality
 from protocols.texts import Texts
-from protocols.typed import MAX_TYPED_CHARS, Entry
+from protocols.typed import MAX_TYPED_CHARS, fill, free_text
 from stimuli_tools.common.errors import GazelabWarning, InputError
 from stimuli_tools.geometry import Screen
 
@@ -143,9 +142,9 @@ def test_likert_items_after_the_tasks_are_stored_as_numbers():
 
 def test_free_text_has_its_time_and_a_limit_that_is_told_and_fits():
     person = Person("word " * 61, ["return"])
-    entry = Entry(person.stage, person.settings.texts, "why", "Why?")
+    stage, field = person.stage, free_text(person.settings.texts, "Why?")
 
-    text, rt_ms = entry.await_text(person.stage.show(entry.scene))
+    (_, rt_ms), text = fill(stage, field, stage.show(field.scene(stage.pages)))
 
     assert (text, rt_ms) == (("word " * 60).strip(), 306_000)
     assert f"An answer can have {MAX_TYPED_CHARS} characters at most." in person.read()

@@ -22,8 +22,8 @@ from stimuli_tools.catalogue import load_catalogue
 from stimuli_tools.common.errors import GazelabWarning, InputError
 from stimuli_tools.listed import Originals
 from study.folder import Study
-from study.setup.list_checks import check_before_session, check_lists, try_drawings
-from study.setup.planning import load_planner
+from study.running.list_checks import check_before_session, check_lists, try_drawings
+from study.running.planning import load_planner
 from study.setup.stimuli import prepare_stimuli
 from tests.own_study import enrolled, own_study, write_study
 from tests.small_study import edit
@@ -180,7 +180,7 @@ def test_a_changed_image_stops_a_session_until_someone_has_seen_the_old_one(tmp_
 
     with pytest.raises(InputError, match=r"line 3: lime\.png.*changed since"):
         check_before_session(study, planner)
-    monkeypatch.setattr("study.setup.list_checks.has_real_sessions", lambda _: True)
+    monkeypatch.setattr("study.running.list_checks.has_real_sessions", lambda _: True)
     assert "so those stay" in check_lists(study)
     with pytest.warns(GazelabWarning, match="so those stay"):
         check_before_session(study, planner)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from study.running.enrolment import find_session
+from study.sessions.lookup import find_session
 from tests.real_window import WindowRun
 from tests.small_study import small_study
 

@@ -13,10 +13,11 @@ from protocols.questionnaire import Questionnaire
 from protocols.storage.records import Answered
 from stimuli_tools.catalogue import load_catalogue
 from stimuli_tools.common.errors import GazelabWarning
-from study.running.enrolment import enrol, find_session
+from study.running.enrolment import enrol
 from study.running.resumption import session_to_resume
 from study.sessions.cohort import warn_if_behind
 from study.sessions.inventory import check_sessions
+from study.sessions.lookup import find_session
 from tests.lab_folders import contents, put, stop_after, trial_counts
 from tests.small_study import TRIALS, edit
 

@@ -15,8 +15,8 @@ from analysis import load_dataset
 from analysis.io.reader import read_recording
 from protocols.storage.records import RecordingOpened
 from study.folder import Study
-from study.running.enrolment import find_session
 from study.running.simulation import simulate_cohort
+from study.sessions.lookup import find_session
 from tests.small_study import SCREEN, edit
 
 # A message record: its type, a checksum, a time in ms, and a text with its length.

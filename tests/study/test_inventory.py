@@ -12,8 +12,9 @@ from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.files import file_sha256
 from study import amend
 from study.locks import holding
-from study.running.enrolment import check_images, find_session
+from study.running.conditions import check_images
 from study.sessions.inventory import check_sessions
+from study.sessions.lookup import find_session
 from study.sessions.status import study_status
 from tests.lab_folders import contents, edit_header, put, stop_after, trial_counts
 from tests.small_study import TRIALS

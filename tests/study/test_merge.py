@@ -10,7 +10,7 @@ from stimuli_tools.common.errors import InputError
 from study import amend, exclude, merge
 from study.folder import Study
 from study.locks import holding
-from study.running.enrolment import find_session
+from study.sessions.lookup import find_session
 from tests.lab_folders import contents, copy_of, edit_header, put, stop_after, trial_counts
 from tests.own_study import own_study
 from tests.small_study import TRIALS, edit

@@ -9,7 +9,8 @@ from analysis import load_dataset
 from protocols.storage.records import Finished
 from stimuli_tools.catalogue import load_catalogue
 from study.locks import holding
-from study.running.enrolment import enrol, find_session, read_sessions
+from study.running.enrolment import enrol
+from study.sessions.lookup import find_session, read_sessions
 from tests.small_study import TRIALS, edit
 
 AWKWARD_IDS = ["007", "7", "P 1", "P_1", "../../out", "NA", "=1+1", "<script>\nx", "CON", "Zoë"]

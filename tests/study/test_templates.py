@@ -9,8 +9,8 @@ from analysis import load_dataset
 from protocols.observer import effects
 from study import templates
 from study.examples.materials import MATERIALS
-from study.running.enrolment import find_session
-from study.setup.list_checks import check_lists
+from study.running.list_checks import check_lists
+from study.sessions.lookup import find_session
 from study.setup.stimuli import prepare_stimuli
 from tests.own_study import QUICK, RIG
 from tests.real_window import WindowRun

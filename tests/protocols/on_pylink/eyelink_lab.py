@@ -14,8 +14,9 @@ from protocols.tracker.mock import MockGaze
 from protocols.tracker.settings import TrackerSettings
 from stimuli_tools.catalogue import load_catalogue
 from study.folder import Study
-from study.running.enrolment import enrol, find_session
+from study.running.enrolment import enrol
 from study.running.mock_lab import seat_observer
+from study.sessions.lookup import find_session
 from tests.small_study import SCREEN, edit
 
 REACTION_MS = 500

@@ -136,7 +136,7 @@ def test_an_error_that_nobody_foresaw_is_saved_too(check, monkeypatch):
 
 
 def test_the_command_rehearses_on_the_dummy(study, gazelab, monitor, monkeypatch):
-    monkeypatch.setattr("study.setup.preflight.preflight", lambda *_: [])
+    monkeypatch.setattr("study.running.preflight.preflight", lambda *_: [])
 
     outcome = gazelab("check", study.root, "--hardware", "--tracker", "dummy")
 

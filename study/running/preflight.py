@@ -15,11 +15,12 @@ from protocols.tracker.kinds import tracker_kind
 from stimuli_tools.catalogue import load_catalogue
 from stimuli_tools.common.errors import GazelabError, InputError, require
 from study.folder import Study
-from study.running.enrolment import check_images, is_real, refuse_incomparable
+from study.running.conditions import check_images, refuse_incomparable
 from study.running.lab import check_disk, open_window
+from study.running.list_checks import check_lists, try_drawings
+from study.running.planning import load_planner, sample_plans, trial_scenes
 from study.sessions.inventory import check_sessions, take_inventory
-from study.setup.list_checks import check_lists, try_drawings
-from study.setup.planning import load_planner, sample_plans, trial_scenes
+from study.sessions.lookup import is_real
 
 REFRESH_TOLERANCE = 0.05
 _ASPECT_TOLERANCE = 0.05

@@ -23,8 +23,8 @@ from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.notes import warn
 from stimuli_tools.listed import ImageMaker, Maker
 from study.folder import Study
-from study.running.enrolment import has_real_sessions
-from study.setup.planning import listed_pictures, load_planner, sample_plans
+from study.running.planning import listed_pictures, load_planner, sample_plans
+from study.sessions.lookup import has_real_sessions
 
 _FRAME_TOLERANCE = 0.1
 _ROWS_DRAWN = 10

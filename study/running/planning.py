@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import cast
 
-from protocols.display.legibility import problems
 from protocols.display.pages import Pages
+from protocols.display.scene import problems
 from protocols.planning.lists import Lists, list_names, read_lists
 from protocols.planning.places import Place, free_place
 from protocols.planning.planned import PlannedTrial, SessionPlan
@@ -18,9 +18,9 @@ from protocols.storage.records import SessionHeader
 from protocols.tasks.listed import ListTask
 from stimuli_tools.catalogue import Catalogue, load_catalogue
 from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.faults import Faults
 from stimuli_tools.common.settings import suggest
 from stimuli_tools.content import Content, Surface
-from stimuli_tools.faults import Faults
 from stimuli_tools.listed import Maker, picture_makers
 from study.folder import Study
 

@@ -1,34 +1,41 @@
-"""Simulate, export and analyse the paper's design at 2000 Hz with two eyes. Needs Linux or macOS.
+"""Simulate, export, analyse and import the paper's design at 2000 Hz with two eyes.
 
 The export is set beside the same steps in pymovements: reading, degrees and events. A hundred
-participants take about 10 GB in the temporary folder, which is removed afterwards.
+participants take about 15 GB in the temporary folder, which is removed afterwards. Run the demo
+first, so that nothing is still to be compiled.
 """
 
 import argparse
 import os
 import shutil
-import subprocess
-import sys
 import tempfile
 import time
 import warnings
+from functools import partial
 from pathlib import Path
 
-
-def gazelab(*arguments):
-    """Return wall seconds, CPU seconds of all processes, and the largest one's peak megabytes."""
-    start_s = time.perf_counter()
-    command = [sys.executable, "-m", "study", *map(str, arguments)]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"failed: {' '.join(command)}")
-    peak_mb = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-    return time.perf_counter() - start_s, usage.ru_utime + usage.ru_stime, peak_mb
+from commands import COLUMNS, gazelab
 
 
-def row(size, step, wall_s, cpu_s, peak_mb):
-    print(f"| {size} | {step} | {wall_s:.0f} | {cpu_s:.0f} | {peak_mb:.0f} |", flush=True)
+def whole_study(run, study, sizes, label):
+    """Returns the cost of each step, by size and step."""
+    costs, size = {}, 0
+    run("init", study)
+    run("stimuli", study, "--synthetic")
+    for goal in sizes:
+        steps = {"simulate": ["--participants", goal - size, "--rate", 2000]}
+        for step, options in (steps | {"export": [], "analyze": []}).items():
+            if step == "export":
+                for folder in ("cache", "results"):
+                    shutil.rmtree(study / folder, ignore_errors=True)
+            costs[goal, step] = run(step, study, *options)
+            print(f"| {goal} | {step}{label} | {costs[goal, step]} |", flush=True)
+        size = goal
+    return costs
+
+
+def tables(study):
+    return {path.name for path in (study / "results").glob("*.csv")}
 
 
 def pymovements_cpu_s(paths):
@@ -46,32 +53,58 @@ def pymovements_cpu_s(paths):
     return time.process_time() - start_s
 
 
+def reading(path, repeats=5):
+    """CPU seconds to read a file, SR Research's library included, and its number of samples."""
+    from analysis import read_recording
+
+    n_samples, start_s = len(read_recording(path).samples), sum(os.times()[:4])
+    for _ in range(repeats):
+        read_recording(path)
+    return (sum(os.times()[:4]) - start_s) / repeats, n_samples
+
+
+def as_edf(edf, ascs, export_s):
+    """Simulated sessions leave ASC. This puts the cost of a real EDF's samples in their place."""
+    edf_s, n_edf = reading(edf)
+    asc_s, n_asc = (sum(each) for each in zip(*map(reading, ascs), strict=True))
+    print(f"{edf.name}: {1e6 * edf_s / n_edf:.1f} µs for each of {n_edf:,} samples.")
+    print(f"A session has {n_asc:,} samples, at {1e6 * asc_s / n_asc:.1f} µs from ASC.")
+    print(f"From EDF, its export would take {export_s - asc_s + n_asc * edf_s / n_edf:.1f} CPU s.")
+
+
+def beside_release(source, ours, study, sizes):
+    earlier, run = study.with_name("release"), partial(gazelab, PYTHONPATH=str(source.resolve()))
+    theirs = whole_study(run, earlier, sizes, ", release")
+    for size in sizes:
+        share = ours[size, "analyze"].cpu_s / theirs[size, "analyze"].cpu_s
+        print(f"With {size} participants, analyze takes {share:.0%} of the release's CPU time.")
+    now, then = tables(study), tables(earlier)
+    print(f"It writes {len(now)} tables for {len(then)}. Gone: {sorted(then - now) or 'none'}.")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--participants", type=int, nargs="+", default=[10, 100])
-    parser.add_argument("--peer", type=int, default=2, help="participants that pymovements reads")
-    parser.add_argument("--no-analysis", action="store_true")
+    parser.add_argument("--participants", type=int, nargs="+", default=[4, 100])
+    parser.add_argument("--release", type=Path, help="the packages' folder of an earlier release")
+    parser.add_argument("--edf", type=Path, help="a real EDF of two eyes")
     options = parser.parse_args()
+    sizes = sorted(options.participants)
     with tempfile.TemporaryDirectory() as name:
-        study, size, exports = Path(name), 0, {}
-        gazelab("init", study)
-        gazelab("stimuli", study, "--synthetic")
-        print("| Participants | Step | Wall s | CPU s | Peak MB |\n|---|---|---|---|---|")
-        for goal in sorted(options.participants):
-            added = gazelab("simulate", study, "--participants", goal - size, "--rate", 2000)
-            row(goal, f"simulate {goal - size}", *added)
-            size = goal
-            shutil.rmtree(study / "cache", ignore_errors=True)
-            exports[size] = gazelab("export", study)
-            row(size, "export", *exports[size])
-            if not options.no_analysis:
-                row(size, "analyze", *gazelab("analyze", study))
-        asc_gb = sum(path.stat().st_size for path in study.glob("sessions/*/*.asc")) / 1e9
-        sessions = sorted((study / "sessions").iterdir())[: options.peer]
-        theirs_s = pymovements_cpu_s([p for folder in sessions for p in folder.glob("*.asc")])
-        ours_s, theirs_s = exports[size][1] / size, theirs_s / len(sessions)
-        print(f"{asc_gb:.1f} GB of ASC. CPU seconds a participant: gazelab's export {ours_s:.2f},")
-        print(f"pymovements {theirs_s:.1f}, which is {theirs_s / ours_s:.1f} times as much.")
+        study, size = Path(name, "study"), sizes[-1]
+        print(f"| Participants | Step | {COLUMNS} |\n|--:|---|--:|--:|--:|")
+        ours = whole_study(gazelab, study, sizes, "")
+        ascs = sorted(study.glob("sessions/*/*.asc"))
+        print(f"| {size} | import | {gazelab('import', *ascs, '--out', Path(name, 'imported'))} |")
+        print(f"{sum(path.stat().st_size for path in ascs) / 1e9:.1f} GB of ASC.")
+        first = [path for path in ascs if path.parent == ascs[0].parent]
+        ours_s, theirs_s = ours[size, "export"].cpu_s / size, pymovements_cpu_s(first)
+        print(f"CPU s a participant: export {ours_s:.2f}, pymovements {theirs_s:.1f}.", flush=True)
+        if options.edf:
+            as_edf(options.edf, first, ours_s)
+        if options.release:
+            for folder in (study / "sessions", study / "cache", Path(name, "imported")):
+                shutil.rmtree(folder)
+            beside_release(options.release, ours, study, sizes)
 
 
 if __name__ == "__main__":

@@ -123,11 +123,13 @@ def finish(figure: Figure, *, simulated: bool, as_bitmap: bool = False) -> Pictu
             # Above the figure's own top edge, it can cover nothing.
             figure.text(0.995, 1, "SIMULATED DATA", ha="right", va="bottom", size=7, c="#9a5b00")
         _make_text_literal(figure)
+        if engine := figure.get_layout_engine():  # Saving would draw everything once more for it.
+            engine.execute(figure)
+            figure.set_layout_engine(None)
         text = _save(figure, size_in, "svg", metadata={"Date": None}).decode()
         svg = _EMBEDDED_PNG.sub(_compressed, _NOT_IN_XML.sub(" ", text)).encode()
         if len(svg) <= _MAX_EMBEDDED_SVG_BYTES and not as_bitmap:
             return Picture(svg, svg, "image/svg+xml", size_in)
-        figure.set_layout_engine(None)
         bitmap = _save(figure, size_in, "webp", pil_kwargs={"quality": 80, "method": 2})
         return Picture(svg, bitmap, "image/webp", size_in)
 

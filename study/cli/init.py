@@ -22,7 +22,10 @@ def command(
 
     if template.strip().lower() == "gaze3p":
         create_study(study)
-        wrote = f"Wrote study.toml and rig.toml in {study}. Edit both, then add images."
+        wrote = (
+            f"Wrote study.toml and rig.toml in {study}, for Gaze3P. Edit both, then add images. "
+            "For a study of your own, replace study.toml, or begin from another --template."
+        )
         console.conclude(wrote, "stimuli", study, "--synthetic")
     else:
         write_template(study, template)

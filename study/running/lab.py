@@ -16,15 +16,15 @@ from protocols.storage.records import SessionHeader, Source
 from protocols.tracker.base import Bench, GazeSource
 from protocols.tracker.kinds import DEFAULT_TRACKER, tracker_kind
 from protocols.tracker.mouse import MouseGaze
-from stimuli_tools.catalogue import load_catalogue
+from stimuli_tools.catalogue import Catalogue, load_catalogue
 from stimuli_tools.common.errors import GazelabError, InputError
 from stimuli_tools.common.files import safe_name
 from study.folder import Study
 from study.locks import holding
 from study.running.enrolment import begin_visit, enrol
-from study.running.list_checks import check_before_session
 from study.running.mock_lab import seat_observer
 from study.running.planning import load_planner, next_place
+from study.running.readiness import check_before_session, check_new_wording, try_drawings
 from study.running.resumption import session_to_resume
 from study.sessions.inventory import SessionJournal
 
@@ -55,7 +55,7 @@ def run_session(
             raise InputError(
                 "--autopilot and --speed need a simulated observer. Add --tracker mock or dummy."
             )
-        _get_ready(study, session, visit, list_name, group)
+        _get_ready(study, catalogue, session, visit, list_name, group)
         check_disk(study)
         kind.require_libraries()
         clock, rig = RealClock(speed), study.rig
@@ -65,6 +65,7 @@ def run_session(
         tracker = devices.enter_context(closing(kind.connect(bench))) if kind.is_real else None
         by_pointer = kind.follows == "pointer"
         window = devices.enter_context(open_window(study, clock, always_pointer=by_pointer))
+        try_drawings(study, window)  # Which also loads what they import, before any trial.
         if session is None:
             tokens = {participant: secrets.token_hex(8)}
             (session,) = enrol(study, catalogue, tokens, source, list_name=list_name, group=group)
@@ -98,6 +99,7 @@ def run_session(
 
 def _get_ready(
     study: Study,
+    catalogue: Catalogue,
     session: SessionJournal | None,
     visit: int | None,
     list_name: str | None,
@@ -105,7 +107,7 @@ def _get_ready(
 ) -> None:
     """Find every fault before a window opens. A resumed session has its plan, and reads no list."""
     if session is None:
-        planner = load_planner(study)
+        planner = load_planner(study, catalogue)
         next_place(planner, [], list_name, group)
         check_before_session(study, planner)
         return
@@ -118,6 +120,7 @@ def _get_ready(
             )
     if visit == plan.visit + 1:
         begin_visit(study, session)
+    check_new_wording(study, catalogue, session.header.plan)
 
 
 def _describe_place(header: SessionHeader) -> str:

@@ -1,22 +1,12 @@
 """What `gazelab check` says of a study's lists, beyond the faults that stop any session."""
 
-import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, cast
 
-from protocols.display.base import Display
-from protocols.display.scene import Drawing, Scene
 from protocols.observer.effects import check_effects
 from protocols.planning.lists import Row, list_names
 from protocols.planning.planned import PlannedTrial
 from protocols.planning.planner import Planner
-from protocols.screens import check_texts
-from protocols.steps.frame import Frame
-from protocols.steps.functions import Draw
-from protocols.steps.gaze import boxes_of, regions_of
-from protocols.steps.rehearsal import naming_users_faults, rehearse_planned
-from protocols.steps.scenes import lay_out
 from protocols.steps.specs import Blank, Show
 from protocols.tasks.listed import ListTask
 from stimuli_tools.common.errors import InputError
@@ -27,7 +17,6 @@ from study.running.planning import listed_pictures, load_planner, sample_plans
 from study.sessions.lookup import has_real_sessions
 
 _FRAME_TOLERANCE = 0.1
-_ROWS_DRAWN = 10
 _MAX_LEVELS = 6
 """A column with more values is taken to name items, and no conditions."""
 
@@ -52,50 +41,14 @@ def check_lists(study: Study) -> str:
     return ". ".join([counts + lists, *findings])
 
 
-def check_before_session(study: Study, planner: Planner) -> None:
-    """Refuse what would spoil a new session, for an operator who has not run `check`."""
-    if not planner.lists:
-        return
-    check_texts(study.settings, study.rig.screen)
-    list(sample_plans(planner))
+def check_originals(study: Study, planner: Planner) -> None:
+    """Refuse images that are out of date, or warn once a participant has seen them."""
     try:
         makers = listed_pictures(study)
     except InputError:
         return  # A session shows the prepared images, and can do without the originals.
     for finding in _changed_originals(study, makers, planner):
         warn(f"{finding}.")
-
-
-def try_drawings(study: Study, window: Display) -> None:
-    """Let each task in Python draw a few of its rows, with gaze and without."""
-    tasks = study.settings.active_tasks.items()
-    in_python = [name for name, task in tasks if isinstance(task, ListTask) and not task.steps]
-    if not in_python:
-        return
-    try:
-        planner = load_planner(study)
-    except InputError:
-        return  # The checks of the lists and the images say why.
-    for name in in_python:
-        task, rows = study.settings.tasks.function(name), planner.lists[name]
-        for row in rows[:: math.ceil(len(rows) / _ROWS_DRAWN)]:
-            rehearsal = rehearse_planned(task, planner.trial_of(name, row), study.settings)
-            for number, draw in rehearsal.drawings.items():
-                with naming_users_faults(task):
-                    _try_drawing(draw, cast(Show, rehearsal.steps[number]), planner, window)
-
-
-def _try_drawing(draw: Draw, step: Show, planner: Planner, window: Display) -> None:
-    screen, pictures = planner.surface.screen, planner.catalogue.pictures
-    boxes = boxes_of(regions_of(lay_out(step, planner.surface, pictures, 0), pictures))
-    kept: dict[str, Any] = {}
-
-    def draw_twice(canvas: Any) -> None:
-        for gaze_px in (None, screen.centre_px):
-            draw(Frame(canvas, screen, gaze_px, 0.0, boxes, kept))
-
-    window.show(Scene((Drawing(draw_twice),)))
-    window.show(Scene())
 
 
 def _changed_originals(study: Study, makers: Iterable[Maker], planner: Planner) -> Iterator[str]:

@@ -17,8 +17,9 @@ from stimuli_tools.common.errors import GazelabError, InputError, require
 from study.folder import Study
 from study.running.conditions import check_images, refuse_incomparable
 from study.running.lab import check_disk, open_window
-from study.running.list_checks import check_lists, try_drawings
-from study.running.planning import load_planner, sample_plans, trial_scenes
+from study.running.list_checks import check_lists
+from study.running.planning import load_planner, sample_plans
+from study.running.readiness import gaze3p_screens, try_drawings
 from study.sessions.inventory import check_sessions, take_inventory
 from study.sessions.lookup import is_real
 
@@ -71,7 +72,7 @@ def _settings(study: Study) -> str:
 
 
 def _gaze3p_screens(study: Study) -> Iterator[Named]:
-    """The rating, each cue and the follow-ups. A list's own screens are checked row by row."""
+    """Those of its trials, and of the follow-ups."""
     settings, pages = study.settings, Pages(study.rig.screen, study.settings.appearance)
     if not settings.sampled_tasks:
         return
@@ -81,10 +82,7 @@ def _gaze3p_screens(study: Study) -> Iterator[Named]:
         planner = load_planner(study)
     except InputError:
         return  # The checks of the lists and the images say why.
-    trials = (trial for plan in sample_plans(planner) for trial in plan.trials)
-    for trial in {(t.task, t.cue): t for t in trials if t.task in settings.sampled_tasks}.values():
-        for scene in trial_scenes(study, planner.catalogue, trial):
-            yield f"the trials of {trial.task}", scene
+    yield from gaze3p_screens(study, planner.catalogue, sample_plans(planner))
 
 
 def _images(study: Study) -> str:

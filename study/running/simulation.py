@@ -20,6 +20,7 @@ from stimuli_tools.common.workers import Workers
 from study.folder import Study
 from study.locks import holding
 from study.running.enrolment import begin_visit, enrol
+from study.running.list_checks import check_originals
 from study.running.mock_lab import seat_observer
 from study.running.planning import load_planner
 from study.running.resumption import check_resumption
@@ -50,6 +51,7 @@ def simulate_cohort(
         )
     planner = load_planner(study)
     check_effects(study.settings.simulation.effects, planner.lists, study.settings.session.groups)
+    check_originals(study, planner)
     existing = read_sessions(study)
     sessions = [
         s for s in existing if s.header.observer and not (is_complete(s) or s.exclusion_reason)

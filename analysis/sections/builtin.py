@@ -44,7 +44,7 @@ register_section("time_course", time_course.run, draw_time_course, settings=["st
 register_section(
     "prediction", prediction.run, draw_prediction, settings=["prediction"], applies=has_label
 )
-register_section("profiles", profiles.run, draw_profiles, settings=["prediction"])
+register_section("profiles", profiles.run, draw_profiles, settings=["prediction", "statistics"])
 register_section(
     "attributes",
     attributes.run,

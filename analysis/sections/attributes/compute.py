@@ -222,6 +222,6 @@ def _summary(table: pd.DataFrame) -> str:
     words = {"gaze": "gaze", "stimulus": "the image", "gaze_stimulus": "both"}
     parts = [f"{row.c_map:.2f} from {words[row.inputs]}" for row in sound.itertuples()]
     return (
-        f"For unseen participants and images, a network recognised {table['n_attributes'][0]} "
-        f"attributes with a C-MAP of {', '.join(parts)} (chance {table['chance'][0]:.2f})."
+        f"For unseen participants and images, a network for {table['n_attributes'][0]} "
+        f"attributes scored a C-MAP of {', '.join(parts)} (chance {table['chance'][0]:.2f})."
     )

@@ -218,12 +218,16 @@ def _headline(rows: pd.DataFrame, context: Context, *, minor: bool) -> Finding:
     best = rows.loc[rows["balanced_accuracy"].idxmax()]
     name, title = best["target"], MODELS[best["model"]].title
     goal = f"predicted {name}" if name == context.label else _GOALS[name]
+    if name == "binary" and context.assumes_privacy:
+        goal = f"told ratings up to {context.highest_private} from higher ones"
     model = title if title.isupper() else title.lower()
     model += f", the best of {len(rows)} models" * (len(rows) > 1)
     new, caveat = "new people and new images", ""
     if best["split"] != "unseen_both":
         new = "new people"
         caveat = "Images were not held out, so a model may only have recognised them."
+    elif best["above_chance"] and context.viewing["attribute"].nunique() > 1:
+        caveat = "The new images show the attributes of the training ones, not new attributes."
     verdict = "above" if best["above_chance"] else "not reliably above"
     return Finding(
         f"For {new}, gaze {goal} with a balanced accuracy of {best['balanced_accuracy']:.2f}, "

@@ -14,6 +14,7 @@ from analysis.report.blocks import Finding
 from analysis.sections.context import Context
 from analysis.sections.findings import Findings, UnsupportedError
 from analysis.sections.prediction.viewing import Viewing
+from analysis.stats import apa
 
 OVERALL = "overall"
 MIN_PARTICIPANTS = 5
@@ -76,11 +77,12 @@ def run(context: Context) -> Findings:
             | {"silhouette_of_one_cloud": np.mean([null.fit.mean() for null in nulls]), "p": p}
         ]
     )
-    verdict = "more distinct than" if p <= 0.05 else "not reliably more distinct than"
+    is_distinct = p <= context.settings.statistics.alpha
+    verdict = "more distinct than" if is_distinct else "not reliably more distinct than"
     summary = (
         f"k-means divides the {len(z[overall])} participants best into {k} gaze profiles "
         f"(silhouette {best:.2f}), which are {verdict} parts cut from one continuous cloud "
-        f"(p = {p:.3f})."
+        f"({apa.p_value(p)})."
     )
     return Findings(tables, [Finding(summary, minor=True)], viewing.notes)
 

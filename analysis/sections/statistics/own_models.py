@@ -215,17 +215,17 @@ def _left_out(rows: pd.DataFrame, formula: Formula) -> list[str]:
             (rows.groupby(unit)[list(group)].nunique() <= 1).all(axis=None) for group in groups
         ):
             lacking.append(f"random effect of {name}")
-    by_person = [
-        r for r, group in zip(formula.random, groups, strict=True) if "participant" in group
-    ]
-    covered = {v.column for r in by_person for term in (*r.terms, r.group) for v in term}
-    for column in dict.fromkeys(v.column for term in formula.fixed for v in term):
-        each = rows.groupby("participant")[column]
-        if (
-            by_person
-            and column not in covered
-            and each.nunique().max() > 1
-            and each.size().max() > 2
-        ):
-            lacking.append(f"random slope of {column} by participant")
+    for group in dict.fromkeys(r.group[0].column for r in formula.random if len(r.group) == 1):
+        own = [
+            random for random, names in zip(formula.random, groups, strict=True) if group in names
+        ]
+        covered = {
+            v.column for random in own for term in (*random.terms, random.group) for v in term
+        }
+        each = rows.groupby(group)
+        lacking += [
+            f"random slope of {column} by {group}"
+            for column in dict.fromkeys(v.column for term in formula.fixed for v in term)
+            if column not in covered and each[column].nunique().max() > 1 and each.size().max() > 2
+        ]
     return [f"The model has no {' and no '.join(lacking)}, so p may be too small."] * bool(lacking)

@@ -153,6 +153,13 @@ def test_what_puts_a_users_test_in_doubt_stands_beside_it(dataset):
     assert "With only 12 values of participant" in logistic
 
 
+def test_an_effect_that_varies_within_images_needs_their_slope(dataset):
+    models = [f"{DURATION} ~ rating + ({x} || stimulus)" for x in ("1", "1 + rating")]
+    without, with_it = own_models.run(with_models(dataset, *models)).summary
+    assert "no random slope of rating by stimulus" in without.caveat
+    assert "slope" not in with_it.caveat
+
+
 def test_a_term_that_a_correction_would_lose_says_so():
     tests = pd.DataFrame({"term": ["a", "b", "a:b"], "p": [0.001, 0.04, 0.5]})  # Holm: .04 * 2.
     assert own_models._lost_by_correction(tests, QUICK.statistics) == [

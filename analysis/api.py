@@ -12,7 +12,7 @@ from analysis.sections.runner import Outcome, run_sections
 from analysis.sections.section import Section
 from analysis.settings import AnalysisSettings, SettingsOrFile, settings_for
 from stimuli_tools.common.cache import Cache
-from stimuli_tools.common.errors import GazelabError, InputError
+from stimuli_tools.common.errors import GazelabError, InputError, options_as_keywords
 from stimuli_tools.common.settings import suggest, validate
 from stimuli_tools.common.workers import Workers
 
@@ -26,6 +26,7 @@ class SectionsFailedError(GazelabError):
         self.outcome = outcome
 
 
+@options_as_keywords()
 def analyze(
     data: Dataset | str | os.PathLike[str],
     out: str | os.PathLike[str],
@@ -43,7 +44,7 @@ def analyze(
     jobs: int = 1,
     scheduler: str | None = None,
     cache: str | os.PathLike[str] | None = None,
-    progress: Callable[[str], None] | None = None,
+    progress: Callable[[str], None] | bool | None = None,
     further: Sequence[Section] = (),
 ) -> Outcome:
     """Analyse a dataset, and write its tables, figures and report.html. No extension is run.
@@ -79,7 +80,8 @@ def analyze(
     cache
         A folder that keeps slow work for the next run.
     progress
-        Is given the title of each step as it begins, and turns on the progress bars.
+        True prints the title of each step as it begins, with progress bars. A function is given
+        those titles instead.
     further
         Sections for this run alone, after the registered ones.
 
@@ -108,6 +110,7 @@ def analyze(
     settings = _with_choices(
         settings_for(dataset, settings, AnalysisSettings), _listed(formula), around
     )
+    announce = print if progress is True else progress or None
     tasks = _known_tasks(dataset, _listed(task))
     context = Context(
         dataset.select(dataset.trials[dataset.trials["task"].isin(tasks)]) if tasks else dataset,
@@ -115,14 +118,14 @@ def analyze(
         label,
         seed,
         full,
-        Workers(jobs, scheduler, show_progress=progress is not None, show_warnings=False),
+        Workers(jobs, scheduler, show_progress=bool(progress), show_warnings=False),
         None if cache is None else Cache(Path(cache)),
         checked_window(window if window_ms is None else window_ms, around),
         tasks,
         around,
     )
     left_out = _left_out(dataset, context)
-    outcome = run_sections(context, Path(out), _listed(only), further, progress, left_out)
+    outcome = run_sections(context, Path(out), _listed(only), further, announce, left_out)
     if outcome.failed:
         raise SectionsFailedError(outcome) from next(iter(outcome.failed.values()))
     return outcome

@@ -48,15 +48,24 @@ def read_settings(study_file: Path, kind: type[S]) -> S:
     return dict(load_toml(study_file, whole))["analysis"]
 
 
-def settings_for(data: Dataset, given: SettingsOrFile, kind: type[S]) -> S:
-    """The `given` settings or study.toml, or else those of the study that holds the dataset."""
+def checked_dataset(data: object) -> Dataset:
     if not isinstance(data, Dataset):
         raise InputError(
             f"Give a Dataset, not a {type(data).__name__}. load_dataset opens a folder."
         )
+    return data
+
+
+def settings_for(data: Dataset, given: SettingsOrFile, kind: type[S]) -> S:
+    """The `given` settings or study.toml, or else those of the study that holds the dataset."""
+    folder = checked_dataset(data).folder.absolute()
     if isinstance(given, AnalysisSettings):
         return kind(**dict(given))
-    folder = data.folder.absolute()
+    if not isinstance(given, str | os.PathLike | None):
+        raise InputError(
+            f"settings is a {type(given).__name__}. Give the path of a study.toml, or settings "
+            "such as AnalysisSettings(exclusion={'max_trial_data_loss': 0.5})."
+        )
     if given is None and folder.name == "data" and (folder.parent / STUDY_FILE).is_file():
         given = folder.parent / STUDY_FILE
     return kind() if given is None else read_settings(Path(given), kind)

@@ -24,7 +24,8 @@ def matching(tables: Tables, query: str, variables: Mapping[str, Any]) -> np.nda
     except pd.errors.UndefinedVariableError as error:
         remedy = suggest(str(error).split("'")[1], map(str, known))
         raise InputError(
-            f"{query!r}: {error}. {remedy} Put text in quotes, and @ before a variable."
+            f"{query!r}: {error}. {remedy} Put text in quotes, and @ before a variable. To select "
+            "by a feature of gaze, give the rows of trial_table that you want."
         ) from None
     except (SyntaxError, TypeError, ValueError, AttributeError, NotImplementedError) as error:
         raise InputError(f"{query!r} cannot be evaluated ({error}). {_EXAMPLE}") from None
@@ -34,6 +35,16 @@ def matching(tables: Tables, query: str, variables: Mapping[str, Any]) -> np.nda
 
 
 _EXAMPLE = "Write a condition such as \"kind == 'main' and rating <= 3\"."
+
+
+def marked(trials: pd.DataFrame, marks: pd.Series) -> np.ndarray:
+    """Which trials are marked True. The marks have the trials' index, as `trial_table` keeps it."""
+    if not (pd.api.types.is_bool_dtype(marks) and marks.index.equals(trials.index)):
+        raise InputError(
+            "This Series is not True or False for each row of the trials. Give the rows to keep as "
+            "a table instead."
+        )
+    return marks.fillna(False).to_numpy(bool)
 
 
 def of_trials(table: pd.DataFrame, trials: pd.DataFrame) -> np.ndarray:

@@ -1,6 +1,6 @@
 """A tidy dataset in memory."""
 
-import inspect
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,6 +11,7 @@ from pydantic import BaseModel
 
 from analysis.dataset import selection
 from analysis.dataset.schema import DTYPE_OF_TYPE, FORMAT_VERSION, TABLES
+from stimuli_tools.common.notes import some
 from stimuli_tools.common.scale import Scale
 from stimuli_tools.geometry import Screen
 
@@ -93,6 +94,8 @@ class Dataset:
             f"{len(self.images):,} images, {len(self.aois):,} areas",
             f"Your columns: {_some(own)}",
         ]
+        if count := len(self.info.notes):
+            lines.append(f"Notes on how it was made: {count}, in info.notes")
         return "\n  ".join(lines)
 
     @classmethod
@@ -124,7 +127,7 @@ class Dataset:
             return samples[selection.of_trials(samples, self.trials)].reset_index(drop=True)
         return samples
 
-    def select(self, trials: str | pd.DataFrame) -> "Dataset":
+    def select(self, trials: str | pd.Series | pd.DataFrame) -> "Dataset":
         """Return a dataset of some trials, with every table following.
 
         Parameters
@@ -133,7 +136,7 @@ class Dataset:
             A condition on the columns of the trials and their participants, as
             `pandas.DataFrame.query` takes it, with ``@name`` for a variable of yours. A trial
             without a ``kind`` counts as main. Or a table with the keys of the trials to keep, such
-            as some rows of `trial_table`.
+            as some rows of `trial_table`. Or True or False for each row of ``trials``.
 
         Examples
         --------
@@ -144,8 +147,10 @@ class Dataset:
         (2, 12, 6, 96)
         """
         if isinstance(trials, str):
-            caller = inspect.stack(context=0)[1].frame
+            caller = sys._getframe(1)
             kept = selection.matching(self.tables, trials, {**caller.f_globals, **caller.f_locals})
+        elif isinstance(trials, pd.Series):
+            kept = selection.marked(self.trials, trials)
         else:
             kept = selection.of_trials(self.trials, trials)
         tables = selection.following(self.tables, self.trials[kept])
@@ -169,9 +174,8 @@ class Dataset:
         return {image: path for image, path in paths.items() if path.is_file()}
 
 
-def _some(names: list[str], most: int = 8) -> str:
-    shown = ", ".join(str(name)[:40] for name in names[:most]) or "none"
-    return f"{shown} and {len(names) - most} more" if len(names) > most else shown
+def _some(names: list[str]) -> str:
+    return some(str(name)[:40] for name in names) or "none"
 
 
 def conform(name: str, table: pd.DataFrame) -> pd.DataFrame:

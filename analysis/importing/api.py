@@ -1,5 +1,6 @@
 """`import_files`, and the options that it shares with the command."""
 
+import logging
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -9,12 +10,15 @@ from analysis.dataset.store import load_dataset
 from analysis.dataset.tables import Dataset
 from analysis.importing.importer import run_import
 from analysis.importing.options import parse_options
+from stimuli_tools.common.errors import options_as_keywords
 from stimuli_tools.common.notes import warn
 from stimuli_tools.common.workers import Workers
 
 File = str | os.PathLike[str]
+MOST_NOTES = 10
 
 
+@options_as_keywords()
 def import_files(
     paths: File | Iterable[File],
     out: File,
@@ -71,7 +75,8 @@ def import_files(
     Returns
     -------
     Dataset
-        Its ``info.notes`` say what was assumed or left out.
+        Its ``info.notes`` say what was assumed or left out. The first ten are also logged, which
+        by default prints them.
 
     Warns
     -----
@@ -113,6 +118,10 @@ def import_files(
         placement=None if placement is None else str(placement),
         workers=Workers(jobs, scheduler),
     )
+    for note in outcome.notes[:MOST_NOTES]:
+        logging.getLogger("gazelab").warning(note)
+    if more := len(outcome.notes[MOST_NOTES:]):
+        logging.getLogger("gazelab").warning("%d more notes are in the dataset's info.notes.", more)
     for failure in outcome.failures:
         warn(f"Not imported: {failure}")
     return load_dataset(out)

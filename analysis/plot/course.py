@@ -54,9 +54,10 @@ def time_course(
     >>> [line.get_label() for line in ax.lines][:2]
     ['disc, cluttered', 'disc, plain']
     """
+    require_columns(course, "time_ms")
     dv = dv or next((name for name in _MEASURES if name in course), "looks")
     keys = [by] if isinstance(by, str) else list(by or ())
-    require_columns(course, dv, "time_ms", *keys)
+    require_columns(course, dv, *keys)
     if mixes_areas(course, keys):
         keys.insert(0, next(name for name in AREA_KINDS if name in course))
     ax = draw_curves(mean_curves(course, dv, keys), keys, dv, ax, clusters)

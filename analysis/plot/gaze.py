@@ -1,6 +1,7 @@
 """A scanpath and a heat map, fit for print."""
 
 from collections.abc import Sequence
+from difflib import get_close_matches
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -10,7 +11,7 @@ from analysis.dataset.tables import Dataset
 from analysis.features.epochs import checked_window
 from analysis.features.trial_events import TrialEvents
 from analysis.plot.scenes import Scenes
-from analysis.settings import MeasuringSettings, SettingsOrFile, settings_for
+from analysis.settings import MeasuringSettings, SettingsOrFile, checked_dataset, settings_for
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.settings import suggest
 
@@ -55,7 +56,7 @@ def scanpath(
     >>> ax = analysis.plot.scanpath(analysis.example_dataset(), "p01", "viewing", 3)
     >>> ax.figure.savefig("scanpath.pdf")
     """
-    trials = data.trials
+    trials = checked_dataset(data).trials
     for column, value in zip(TRIAL_KEY, (participant, task, trial), strict=True):
         trials = _having(trials, column, value)
     scenes, ax = _prepare(data, trials, window_ms, around, settings, ax, small)
@@ -105,7 +106,7 @@ def heatmap(
     """
     if blur_px is not None and not blur_px > 0:
         raise InputError(f"blur_px is {blur_px}. Give a number of pixels above 0.")
-    trials = data.trials.assign(stimulus=_stimulus(data.trials))
+    trials = checked_dataset(data).trials.assign(stimulus=_stimulus(data.trials))
     if stimulus is not None:
         of_image = trials.loc[trials["target_image"] == str(stimulus), "stimulus"].unique()
         by_image = len(of_image) == 1 and not (trials["stimulus"] == str(stimulus)).any()
@@ -125,7 +126,7 @@ def _having(trials: pd.DataFrame, column: str, value: object) -> pd.DataFrame:
     names = trials[column].dropna().astype("str")
     if not (names == str(value)).any():
         known = sorted(set(names), key=lambda name: (len(name), name))
-        remedy = suggest(str(value), known) if len(known) <= 30 else f"One is '{known[0]}'."
+        remedy = suggest(str(value), get_close_matches(str(value), known, 1, 0.5) or known[:30])
         raise InputError(f"There is no {column} '{value}' among these trials. {remedy}")
     return trials[trials[column].astype("str") == str(value)]
 

@@ -31,7 +31,7 @@ from stimuli_tools.common.versions import versions
 _UNFINISHED = "This report is unfinished. While the analysis runs, reload the page to see more."
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Outcome:
     """What an analysis came to."""
 
@@ -43,6 +43,13 @@ class Outcome:
     left_out: list[str]
     """Which tasks, and which part of each trial, were not analysed."""
     simulated: bool
+
+    def __repr__(self) -> str:
+        lines = [f"Report {self.report}{' (simulated data)' * self.simulated}"]
+        lines += [*self.left_out, *self.summary]
+        lines += [f"Skipped {name}. {reason}" for name, reason in self.skipped.items()]
+        lines += [f"Failed: {name}, with {error!r}" for name, error in self.failed.items()]
+        return "\n  ".join(lines)
 
 
 def run_sections(

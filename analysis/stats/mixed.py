@@ -131,7 +131,9 @@ class MixedModel:
 
     def __repr__(self) -> str:
         tests = [f"  {row.term}: {row.apa}" for row in self.anova.itertuples()]
-        return "\n".join([f"{self.formula} ({self.family}, n = {self.n})", *tests, *self.notes])
+        table = self.coefficients.to_string(index=False, float_format="{:.4g}".format)
+        head = f"{self.formula} ({self.family}, n = {self.n})"
+        return "\n".join([head, *tests, *self.notes, "", table])
 
     @property
     def factors(self) -> list[str]:

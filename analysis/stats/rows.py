@@ -36,6 +36,11 @@ def usable_rows(data: pd.DataFrame, dv: str, *needed: str) -> pd.DataFrame:
 
 
 def require_columns(data: pd.DataFrame, *names: str) -> None:
+    if not isinstance(data, pd.DataFrame):
+        raise InputError(
+            f"Give a table, not a {type(data).__name__}. trial_table, area_table and time_course "
+            "make one from a dataset."
+        )
     for name in names:
         if name not in data:
             raise InputError(f"There is no column '{name}'. {suggest(name, map(str, data))}")

@@ -1,5 +1,8 @@
 """The errors that reach a user as one message, without a traceback."""
 
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 
 EXTRA_OF_MODULE = {
@@ -37,6 +40,22 @@ class MissingExtraError(GazelabError, ImportError):
 
 class GazelabWarning(UserWarning):
     """The work went on, but the user should know something about the result."""
+
+
+@contextmanager
+def options_as_keywords() -> Iterator[None]:
+    """For a function that does a command's work: add Python's spelling of an error's options."""
+    try:
+        yield
+    except GazelabError as error:
+        options = re.findall(r"(?<!\S)--([a-z][a-z-]*)(?: (\w+)=([\w.]*\w))?", str(error))
+        if keywords := {
+            option: f'{{"{ours}": "{theirs}"}}' if ours else "..."
+            for option, ours, theirs in options
+        }:
+            spelled = (f"--{name} is {name.replace('-', '_')}={v}" for name, v in keywords.items())
+            error.add_note(f"In Python, {' and '.join(spelled)}")
+        raise
 
 
 def is_installed(module: str) -> bool:

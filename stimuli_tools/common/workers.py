@@ -51,7 +51,8 @@ class Workers:
                 )
                 for number, piece in enumerate(pieces)
             )
-            console = Console(stderr=True)
+            # In a notebook without widgets, rich's own display would stay empty.
+            console = Console(stderr=True, force_jupyter=False)
             quiet = not (self.show_progress and pieces)
             label = escape(description)
             return list(track(results, label, len(pieces), console=console, disable=quiet))

@@ -147,6 +147,8 @@ def _tell(outcome: "Outcome", data: Path) -> None:
         out.print("The ratings are not about privacy, so no analysis of privacy will use them.")
     elif dataset.trials["rating"].notna().any():
         out.print(f"Ratings run from 1 (very private) to {dataset.info.scale.levels} (very safe).")
+        if "rating_of" not in dataset.info.provenance:
+            out.print("That is only assumed. Say what they rate with --rating-of, such as privacy.")
     elif labels := _possible_labels(dataset):
         out.print(f"There are no ratings. Columns that --label can take: {', '.join(labels)}.")
         label = ["--label", labels[0]]

@@ -36,7 +36,8 @@ class Kaleido(Mechanism):
 
     def step(self, kind: Kind, rng: np.random.Generator) -> Step:
         looks = math.ceil(self.window_s / self.skip_s)
-        state, spent = np.array([np.nan, np.nan, -np.inf, 0]), np.full((looks, 2), -np.inf)
+        state = np.array([np.nan, np.nan, np.nan, np.nan, -np.inf, -np.inf, 0, 0])
+        spent = np.full((looks, 2), -np.inf)
         settings = self.epsilon, self.window_s, self.radius_deg, self.skip_s
         return lambda t_s, values: _publish(t_s, values, *settings, state, spent, rng)
 
@@ -58,20 +59,25 @@ def _publish(
 ) -> None:
     """Half of a window's budget pays for tests of whether gaze moved, and half for positions.
 
-    `state` holds the published position, the time of the next look and the number published.
-    `spent` holds the time and cost of the last positions, as many as a window has looks.
+    Looks fall due, and positions are shown, on a beat that goes on while gaze is lost. A beat that
+    began anew after each loss would tell of the losses, even once they are bridged.
+
+    `state` holds the variables of the first line. `spent` holds the time and cost of the last
+    positions, as many as a window has looks.
     """
-    x_deg, y_deg, next_look_s, count = state
+    x_deg, y_deg, shown_x_deg, shown_y_deg, next_beat_s, next_look_s, is_due, count = state
     test_scale_deg = radius_deg / (epsilon / 2 / len(spent))
     for frame, now_s in enumerate(t_s):
-        gaze = values[frame, 0]
-        if np.isnan(gaze[0]):
-            continue
-        if now_s >= next_look_s:
-            next_look_s = np.nextafter(now_s + skip_s * (1 + 1e-9), np.inf)
+        gaze, on_beat = values[frame, 0], now_s >= next_beat_s
+        after_skip_s = np.nextafter(now_s + skip_s * (1 + 1e-9), np.inf)
+        if on_beat:
+            next_beat_s, is_due = after_skip_s, 1.0 * (now_s >= next_look_s)
+        is_tracked = not np.isnan(gaze[0])
+        if is_due and is_tracked:
+            next_look_s, is_due = after_skip_s, 0.0
             moved_deg = math.hypot(gaze[0] - x_deg, gaze[1] - y_deg)
             if count == 0 or moved_deg > radius_deg + rng.laplace(0, test_scale_deg):
-                cost = (epsilon / 2 - spent[spent[:, 0] > now_s - window_s, 1].sum()) / 2
+                cost = (epsilon / 2 - spent[spent[:, 0] >= now_s - window_s, 1].sum()) / 2
                 if cost > 1e-9:
                     spent[int(count) % len(spent)] = now_s, cost
                     count += 1
@@ -79,5 +85,8 @@ def _publish(
                     angle = rng.uniform(0, 2 * math.pi)
                     x_deg = max(-180, min(180, gaze[0] + distance_deg * math.cos(angle)))
                     y_deg = max(-90, min(90, gaze[1] + distance_deg * math.sin(angle)))
-        gaze[0], gaze[1] = x_deg, y_deg
-    state[0], state[1], state[2], state[3] = x_deg, y_deg, next_look_s, count
+        if on_beat or np.isnan(shown_x_deg):
+            shown_x_deg, shown_y_deg = x_deg, y_deg
+        if is_tracked:
+            gaze[0], gaze[1] = shown_x_deg, shown_y_deg
+    state[:] = x_deg, y_deg, shown_x_deg, shown_y_deg, next_beat_s, next_look_s, is_due, count

@@ -192,6 +192,22 @@ def test_kaleido_never_spends_more_than_epsilon_in_a_window(monkeypatch):
     assert 2.5 < np.convolve(costs, np.ones(100)).max() <= 3
 
 
+def test_kaleido_keeps_its_beat_through_losses_so_that_a_bridge_hides_them():
+    t_s, rng = np.arange(2000) / 250, np.random.default_rng(0)
+    gaze = rng.uniform(-30, 30, (2000, 1, 2))
+    gaze[np.arange(2000) % 200 > 170] = np.nan
+    moves = np.flatnonzero(np.diff(run("kaleido:epsilon=30+bridge", t_s, gaze)[:, 0, 0])) + 1
+    assert len(moves) > 50
+    assert set(moves % 13) == {0}  # The first frame after each 50 ms.
+
+
+def test_kaleido_follows_gaze_that_is_lost_on_every_beat():
+    gaze = as_gaze(np.repeat([0.0, 20.0], 100))
+    gaze[::2] = np.nan
+    private = run("kaleido:epsilon=100", np.arange(200) / 100, gaze)[:, 0, 0]
+    np.testing.assert_allclose(private[[1, 99, 199]], [0, 0, 20], atol=1)
+
+
 def test_kaleido_starts_with_planar_laplace_noise():
     firsts = [run("kaleido:epsilon=8", [0], as_gaze([0]), seed=s)[0, 0] for s in range(400)]
     radii = np.linalg.norm(firsts, axis=1)

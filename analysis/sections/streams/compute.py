@@ -10,7 +10,7 @@ from analysis.streams.audit.pairing import Pairing, Result, bar_of, protects, st
 from analysis.streams.audit.run import Advice, Audit
 from analysis.streams.audit.sweep import Point
 from analysis.streams.slider import SLIDER_FILE, Range, Slider, Sliders
-from analysis.streams.splits import FOLDS, MIN_PEOPLE
+from analysis.streams.splits import MIN_PEOPLE
 
 
 def findings_of(audit: Audit) -> Findings:
@@ -55,7 +55,7 @@ def _sweep_table(audit: Audit) -> pd.DataFrame:
     for point, results in audit.results.items():
         row = _names(point) | point.utility
         if results:
-            row["seeds"] = len(point.scores["statistics"]) // FOLDS
+            row["seeds"] = point.seeds
             worst = strongest(results)
             row |= {f"rank1_{r.attacker.replace(' ', '_')}": r.found.rank1 for r in results[::2]}
             row |= {"strongest_attacker": worst.attacker} | asdict(worst.found)

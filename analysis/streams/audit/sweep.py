@@ -45,6 +45,11 @@ class Point:
     def utility(self) -> dict[str, float]:
         return {name: float(np.mean([c[name] for c in self.costs])) for name in self.costs[0]}
 
+    @property
+    def seeds(self) -> int:
+        """What its rates rest on. Noise is not drawn again once it has broken the limits."""
+        return len(self.costs) if self.is_random else len(self.scores["statistics"]) // FOLDS
+
     def load(self, limit: Limit) -> float:
         """At most 1 if every draw stays within the limit."""
         return max(limit.load(cost) for cost in self.costs)
@@ -126,7 +131,11 @@ class Bench:
         for point in (points[0], points[-1]):
             if not point.scores:
                 self._attack(point, *self.privatised(point.mechanism)[:2], range(FOLDS))
-        return [point for point in points if point.scores]
+        points = [point for point in points if point.scores]
+        for limit in limits:  # What was tried for a later use may now be an earlier one's choice.
+            while not self._stays_within(operating_point(points, limit), limit, points):
+                pass
+        return points
 
     def _costed(self, family: Family, value: float) -> Point:
         _, private, is_random = self.privatised(fill(family.template, value))

@@ -58,7 +58,8 @@ class Synthesis(NamedTuple):
             f"{sum(map(len, self.groups))} people form {len(self.groups)} groups of "
             f"{' or '.join(map(str, sizes))}, and a group's members have the same synthetic "
             f"recordings. So a recording points to its person 1 time in {self.k} at best. What a "
-            "whole group has in common may show.",
+            "whole group has in common may show, and so may a member for as long as all the others "
+            "were lost.",
             f"Everybody has the same {len(self.recordings[0])} recordings, with the same times "
             f"and no gaps. A part that under {self.k} people have is empty for all, and "
             f"{self.left_out} such recordings were left out.",
@@ -165,13 +166,14 @@ def synthesise(
             f"{source}: giving everybody every recording takes over {MAX_NUMBERS:,} numbers. "
             "Give some of the recordings at a time, each time with all the people."
         )
+    pools = {name: _pooled(own, groups, k) for name, own in donors.items()}
     recordings = [
         {
-            name: _shared(donors[name], group, k, np.arange(count) / rate_hz, rng)
+            name: _shared(pools[name][number], np.arange(count) / rate_hz, rng)
             for name, (count, rate_hz) in clocks.items()
             for rng in [noise_source(seed, "k-same", group, name)]
         }
-        for group in groups
+        for number, group in enumerate(groups)
     ]
     return Synthesis(k, groups, recordings, len({t.recording for t in tracks}) - len(donors))
 
@@ -197,15 +199,37 @@ def _clock(tracks: Sequence[Track]) -> tuple[int, float]:
     return max(2, round(length_s * rate_hz)), rate_hz
 
 
-def _shared(
-    donors: _Donors, group: Sequence[str], k: int, t_s: np.ndarray, rng: np.random.Generator
-) -> Shared:
+def _pooled(donors: _Donors, groups: Sequence[Sequence[str]], k: int) -> list[_Donors]:
+    """For each group, the donors of its recording: `k` or more of each part."""
+    chosen: list[_Donors] = [{} for _ in groups]
+    for part, people in donors.items():
+        members = [[who for who in group if who in people] for group in groups]
+        for pool in _pools([len(own) for own in members], k):
+            shared = {who: people[who] for number in pool for who in members[number]}
+            for number in pool:
+                chosen[number][part] = shared
+    return chosen
+
+
+def _pools(sizes: Sequence[int], k: int) -> list[list[int]]:
+    """Join the groups that have too few donors.
+
+    Nobody is in two pools, since the difference of two means that overlap can be one person.
+    """
+    pools, short = [[number] for number, size in enumerate(sizes) if size >= k], []
+    for number in (number for number, size in enumerate(sizes) if size < k):
+        short.append(number)
+        if sum(sizes[each] for each in short) >= k:
+            pools.append(short)
+            short = []
+    pools[-1] += short
+    return pools
+
+
+def _shared(donors: _Donors, t_s: np.ndarray, rng: np.random.Generator) -> Shared:
     streams = {kind: np.full((len(t_s), *SHAPES[kind]), np.nan) for kind, _ in donors}
     for (kind, part), people in sorted(donors.items()):
-        members = [who for who in group if who in people]
-        # Others stand in for members who lack the recording, or it would be one person's.
-        others = rng.permutation([who for who in people if who not in group]).tolist()
-        own = [people[who] for who in members + others[: max(0, k - len(members))]]
+        own = list(people.values())
         streams[kind][:, part] = _scanpath(own, t_s, rng) if kind == "gaze" else _mean(own, t_s)
     return Shared(t_s, streams)
 

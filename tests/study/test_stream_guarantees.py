@@ -82,6 +82,14 @@ def test_ldp_hides_each_size_as_well_as_it_says(case, privatize, monkeypatch):
         assert least_epsilon(faulty, faulty.eval(sign)) > epsilon
 
 
+def test_ldp_says_that_a_hanging_arm_shows_its_length(privatize):
+    table = two_worlds(*(body() | {"right_py": 1.45 - 0.4 * span_m} for span_m in (1.56, 1.89)))
+    private, said = privatize(table.query("recording < 5"), "--body", "ldp:epsilon=0.4")
+    shares = private.eval("right_py / head_py").dropna().round(6)
+    assert shares.nunique() == 2
+    assert "An arm that hangs or is raised still shows its length" in said
+
+
 def test_ldp_hides_a_wingspan_that_it_is_told_even_outside_its_bounds(privatize):
     spans = []
     for wingspan_m in (1.3, 1.5):
@@ -199,3 +207,10 @@ def test_a_bridged_dataset_does_not_tell_which_eye_was_lost(gazelab, tmp_path):
         "streams", "privatize", made.folder, "--gaze=bridge", "--jobs=1", "--out", tmp_path / "p"
     )
     assert load_dataset(tmp_path / "p").samples("001").filter(like="_px").notna().all(axis=None)
+
+
+def test_a_table_passes_on_no_path_and_no_stored_attribute(privatize):
+    table = made_up_streams(4, 1, 1).drop(columns="recording")
+    table.attrs["heights_m"] = [1.6, 1.7, 1.8, 1.9]
+    assert not privatize(table, "--gaze=bridge")[0].attrs
+    assert set(privatize(table, "--k=2")[0]["recording"]) == {"raw"}

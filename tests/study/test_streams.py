@@ -56,6 +56,19 @@ def test_a_datasets_own_areas_give_the_accuracy(dataset):
     assert (len(tracks), len(shortened.tracks), shortened.shortened) == (16, 8, True)
 
 
+def test_areas_on_the_screen_count_and_those_without_a_place_do_not(dataset):
+    box = {"x_px": 0, "y_px": 0, "width_px": 9999, "height_px": 9999, "shape": "rectangle"}
+    rows = [{"aoi": "page", "aoi_set": "text", **box}, {"aoi": "only named", "aoi_set": "text"}]
+    of_screen = replace(
+        dataset,
+        aois=pd.DataFrame(rows).reindex(columns=dataset.aois.columns),
+        placements=dataset.placements[:0],
+        trials=dataset.trials.assign(aoi_set="text"),
+    )
+    tracks = datasets.read_tracks(of_screen, 10**9).tracks
+    assert measure(tracks, [t.holding(0 * t.values) for t in tracks])["aoi_accuracy"] > 0.99
+
+
 def test_a_users_table_comes_back_in_its_own_names_and_units(gazelab, tmp_path):
     (tmp_path / "mine.csv").write_text(
         "Exported today\nWho;Sec;hmd_x;hmd_y;hmd_z;X;Y;ok;pupil\n"

@@ -65,8 +65,10 @@ class BodyLdp(Mechanism):
         return (
             f"ε = {self.epsilon * 3 / 4:g} for any height from {LOWEST_HEAD_M} m and ε = "
             f"{self.epsilon / 4:g} for any wingspan{arms}, between bodies that make the same "
-            f"motion to scale{given}.{room if self.room_epsilon else ''} Each recording spends "
-            "this anew, and the motion itself is not protected."
+            f"motion to scale: up and down by the height, and sideways by the wingspan{given}."
+            f"{room if self.room_epsilon else ''} An arm that hangs or is raised still shows its "
+            "length against the height. Each recording spends this anew, and the motion itself is "
+            "not protected."
         )
 
     def step(self, kind: Kind, rng: np.random.Generator) -> Step:

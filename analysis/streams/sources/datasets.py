@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from analysis.dataset.tables import Dataset
+from analysis.features.areas import BOX, as_area, image_sizes_px
 from analysis.io.recording import EYES
 from analysis.streams.sources.options import Recordings
 from analysis.streams.tracks import Track
@@ -60,8 +61,7 @@ def trials_in(samples: pd.DataFrame, screen: Screen) -> Iterator[TrialGaze]:
 def read_tracks(dataset: Dataset, max_numbers: int) -> Recordings:
     """Make each trial a recording. Past `max_numbers`, take trials spread over each session."""
     screen, found = screen_of(dataset), Recordings(simulated=dataset.info.simulated)
-    areas = _areas_by_stimulus(dataset)
-    stimuli = dataset.trials.set_index(["participant", "task", "trial"])["stimulus"].to_dict()
+    areas = _areas_by_trial(dataset)
     for participant, file in dataset.sample_files.items():
         samples = pd.read_parquet(file)
         stride = int(np.ceil(2 * len(samples) * len(dataset.sample_files) / max_numbers))
@@ -71,31 +71,36 @@ def read_tracks(dataset: Dataset, max_numbers: int) -> Recordings:
         for number, trial in enumerate(trials_in(samples, screen)):
             if number % stride:
                 continue
-            shown = areas.get(stimuli.get((participant, *trial.key)), [])
+            shown = areas.get((participant, *trial.key), [])
             finder = _finder(shown, np.flatnonzero(viewing[trial.rows]), screen) if areas else None
             track = Track(participant, str(number + 1), t_s[trial.rows], trial.gaze_deg, finder)
             found.tracks.append(track)
     return found
 
 
-def _areas_by_stimulus(dataset: Dataset) -> dict[str, list[Area]]:
-    """Each image on the screen, followed by the areas within it."""
-    sizes_px = (
-        dataset.images.set_index("image")[["width_px", "height_px"]].dropna().T.to_dict("list")
-    )
+def _areas_by_trial(dataset: Dataset) -> dict[tuple, list[Area]]:
+    """Each image on the screen followed by the areas within it, and then the screen's own."""
+    sizes_px, aois = image_sizes_px(dataset), dataset.aois.dropna(subset=BOX)
     within: dict[str, list[Area]] = {}
-    for row in dataset.aois.to_dict("records"):
-        corners = np.reshape([] if pd.isna(row["points_px"]) else row["points_px"].split(), (-1, 2))
-        box = {name: row[name] for name in Rect._fields}
-        area = Area(name="", shape=row["shape"], points_px=corners.astype(float).tolist(), **box)
-        within.setdefault(row["image"], []).append(area)
-    areas: dict[str, list[Area]] = {}
-    for row in dataset.placements.to_dict("records"):
-        rect = Rect(*(row[name] for name in Rect._fields))
-        width_px, height_px = sizes_px.get(row["image"], rect[2:])
-        inner = [on_screen(a, (width_px, height_px), rect) for a in within.get(row["image"], [])]
-        areas.setdefault(row["stimulus"], []).extend([Area(name="", **rect._asdict()), *inner])
-    return areas
+    of_set: dict[str | None, list[Area]] = {}
+    for _, row in aois.iterrows():
+        if pd.notna(row["image"]):
+            within.setdefault(row["image"], []).append(as_area(row))
+        else:
+            name = row["aoi_set"] if pd.notna(row["aoi_set"]) else None
+            of_set.setdefault(name, []).append(as_area(row))
+    placed: dict[str, list[Area]] = {}
+    for row in dataset.placements.dropna(subset=BOX).to_dict("records"):
+        rect, image = Rect(*(row[name] for name in BOX)), row["image"]
+        inner = [on_screen(area, tuple(sizes_px[image]), rect) for area in within.get(image, [])]
+        placed.setdefault(row["stimulus"], []).extend([Area(name="", **rect._asdict()), *inner])
+    areas = {
+        (t.participant, t.task, t.trial): (
+            placed.get(t.stimulus, []) + of_set.get(None, []) + of_set.get(t.aoi_set, [])
+        )
+        for t in dataset.trials.itertuples()
+    }
+    return {key: own for key, own in areas.items() if own}
 
 
 def _finder(areas: list[Area], rows: np.ndarray, screen: Screen) -> Callable:

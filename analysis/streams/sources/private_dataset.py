@@ -11,7 +11,7 @@ import pandas as pd
 from analysis.dataset.sample_events import events_of_samples
 from analysis.dataset.schema import EVENT_TABLES, TABLES, TRIAL_KEY
 from analysis.dataset.store import save_dataset
-from analysis.dataset.tables import Dataset
+from analysis.dataset.tables import Dataset, DatasetInfo
 from analysis.dataset.tidy import write_samples
 from analysis.events.settings import EventSettings
 from analysis.streams.mechanisms.base import Mechanism, noise_source
@@ -54,20 +54,29 @@ def write_private(
         events = workers.map(work, pieces, "Privatising")
         for name in EVENT_TABLES.values():
             tables[name] = pd.concat(own[name] for own in events)
-        provenance = {
-            "command": "gazelab streams privatize",
-            "mechanism": str(mechanism),
-            "events": settings.model_dump(),
-            "versions": versions(),
-        }
         note = f"Gaze was privatised with {mechanism}, and the events were detected from that."
-        info = dataset.info.model_copy(update={"provenance": provenance, "notes": (note,)})
+        info = info_of_copy(dataset, [note], mechanism=str(mechanism))
         save_dataset(Dataset.from_tables(info, tables, files, dataset.folder), out)
     return [
-        "Left out: pupil size, the second eye, calibrations, the tracker's clock, and the columns "
-        f"{', '.join(dropped)}. You may keep a column of yours that does not come from gaze.",
+        "Left out: pupil size, the second eye, calibrations, messages, the tracker's clock, and "
+        f"the columns {', '.join(dropped)}. You may keep a column of yours that does not come from "
+        "gaze.",
         "Participants' IDs, ratings, clicks and times are kept as they are.",
     ]
+
+
+def info_of_copy(dataset: Dataset, notes: Sequence[str], **how: object) -> DatasetInfo:
+    """The dataset's description, without what tells of the raw recordings."""
+    info, events = dataset.info, event_settings(dataset).model_dump()
+    provenance = {"command": "gazelab streams privatize", **how, "events": events}
+    # A study draws its identity at random. Any other is a hash of the raw fixations.
+    is_of_study = info.provenance.get("command") == "gazelab export"
+    changes = {
+        "identity": info.identity if is_of_study else None,
+        "provenance": provenance | {"versions": versions()},
+        "notes": tuple(notes),
+    }
+    return info.model_copy(update=changes)
 
 
 def refuse_used_folder(out: Path) -> None:

@@ -72,4 +72,7 @@ def write_private(
     with replacing_file(out) as draft:
         draft.write_bytes(bsor.motion_only(info, frames))
     score = "their new score" if scorer else "no score"
-    return [f"Replays keep no player, devices, date, heights or cuts, and get {score}."]
+    return [
+        f"Replays keep no player, devices, date, heights or cuts, and get {score}. The song and "
+        "the game's settings stay, left-handedness too. A file's name often holds the player's ID."
+    ]

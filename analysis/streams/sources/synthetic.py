@@ -20,12 +20,12 @@ from analysis.streams.sources.pixels import to_px
 from analysis.streams.sources.private_dataset import (
     STIMULUS_TABLES,
     event_settings,
+    info_of_copy,
     refuse_used_folder,
 )
 from analysis.streams.synthesis import Shared, k_same_table, synthesise
 from analysis.streams.tracks import Track
 from stimuli_tools.common.errors import InputError
-from stimuli_tools.common.versions import versions
 from stimuli_tools.geometry import Screen
 
 _SHOWN = ["task", "kind", "stimulus", "aoi_set"]
@@ -47,6 +47,8 @@ def write_k_same(
     tables.check_target(target)
     read = [tables.read_file(file, options) for file in files]
     private, made = k_same_table(pd.concat(file.ours for file in read), k, seed, str(paths[0]))
+    if len(files) == 1:  # A table without that column is named by its whole path.
+        private["recording"] = private["recording"].replace(str(files[0]), files[0].stem)
     private = tables.in_their_units(private, options).assign(
         t_s=private["t_ms"] / 1000, gaze_valid=1
     )
@@ -83,23 +85,31 @@ def _write_dataset(dataset: Dataset, out: Path, k: int, seed: int | None) -> lis
                 for name, table in own.items():
                     parts[name].append(table.assign(participant=who))
         kept = {name: pd.concat(own) for name, own in parts.items()}
-        kept |= {name: dataset.tables[name][list(TABLES[name])] for name in STIMULUS_TABLES}
-        placements = dataset.placements[list(TABLES["placements"])]
-        kept["placements"] = placements[placements["stimulus"].isin(trials["stimulus"])]
+        kept |= _stimulus_tables(dataset, trials)
         kept["participants"] = pd.DataFrame({"participant": people})
-        provenance = {"command": "gazelab streams privatize", "k": k, "versions": versions()}
-        changes = {
-            "simulated": True,
-            "provenance": provenance | {"events": settings.model_dump()},
-            "notes": tuple(made.statement()[::2]),
-        }
-        info = dataset.info.model_copy(update=changes)
+        info = info_of_copy(dataset, made.statement()[::2], k=k)
+        info = info.model_copy(update={"simulated": True})
         save_dataset(Dataset.from_tables(info, kept, files, dataset.folder), out)
     return [
         *made.statement(),
         "Of a dataset, only the IDs, the stimuli and gaze during them pass: no ratings, answers or "
         "order of trials, and no excluded participant. The copy is marked as simulated.",
     ]
+
+
+def _stimulus_tables(dataset: Dataset, trials: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """What these trials show. A picture that one person saw, such as their own, stays behind."""
+    whole = {name: dataset.tables[name][list(TABLES[name])] for name in STIMULUS_TABLES}
+    placed = whole["placements"]["stimulus"].isin(trials["stimulus"])
+    shown = {
+        "stimulus": trials["stimulus"],
+        "aoi_set": trials["aoi_set"],
+        "image": whole["placements"].loc[placed, "image"],
+    }
+    for name, table in whole.items():
+        rows = [table[c].isna() | table[c].isin(known) for c, known in shown.items() if c in table]
+        whole[name] = table[np.all(rows, axis=0)]
+    return whole
 
 
 def _viewings(

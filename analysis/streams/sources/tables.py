@@ -168,6 +168,7 @@ def _read_parquet(path: Path, wanted: Mapping[str, str]) -> tuple[pd.DataFrame, 
     except pa.ArrowException as error:
         raise InputError(f"{path}: it is no Parquet table ({error}). Export it again.") from None
     table = table.reset_index(drop=not any(table.index.names)).rename(columns=str)
+    table.attrs.clear()  # They would pass into a copy, and may come from the raw streams.
     names = _names(UserTable(path, table[:0]), wanted)
     for ours, name in names.items():
         if ours not in TEXT_COLUMNS and not pd.api.types.is_numeric_dtype(table[name]):

@@ -39,8 +39,21 @@ def test_a_recording_that_one_member_has_is_not_theirs_alone():
     table["gaze_x_deg"] = np.where(table["subject"] == first[0], -5.0, 5.0)
     table.loc[table["subject"].isin(first[1:]), ["gaze_x_deg", "gaze_y_deg"]] = np.nan
     private = k_same(table, 3, seed=0).set_index("subject")["gaze_x_deg"]
-    assert (private[first[2]] < 0).mean() == pytest.approx(1 / 3, abs=0.06)
-    assert (private[second[0]] > 0).all()
+    for who in (first[2], second[0]):  # The two groups pool their four recordings.
+        assert (private[who] < 0).mean() == pytest.approx(1 / 4, abs=0.06)
+
+
+def test_no_two_means_overlap_so_that_no_difference_is_one_person():
+    # Each height is a power of two, so the sum behind a mean tells whose it is.
+    people = pd.DataFrame({"subject": range(24), "head_py": 2.0 ** -np.arange(24)})
+    frames = pd.DataFrame({"t_ms": [0, 100, 200], "head_px": 0.0, "head_pz": 0.0})
+    table = people.merge(frames, how="cross").assign(recording=1)
+    table.loc[table["subject"] >= 9, "head_py"] = np.nan
+    pools = []
+    for mean in k_same(table, 4)["head_py"].round(12).unique():
+        sums = {size: round(256 * size * mean, 6) for size in range(4, 10)}
+        pools += [int(s) for size, s in sums.items() if s % 1 == 0 and int(s).bit_count() == size]
+    assert np.bitwise_or.reduce(pools) == sum(pools) == 2**9 - 1
 
 
 def test_a_group_has_the_mean_pose_whatever_the_signs_of_its_quaternions():
@@ -78,7 +91,8 @@ def test_files_of_single_people_become_one_table_in_their_own_names(gazelab, tmp
 def test_a_dataset_passes_on_no_answer_and_no_order_of_trials(gazelab, tmp_path):
     made = made_up_dataset(tmp_path, participants=5, trials=4, rate_hz=250)
     people = made.participants.assign(excluded=made.participants["participant"] == "005")
-    save_dataset(replace(made, participants=people), tmp_path / "raw")
+    images = pd.concat([made.images, made.images[:1].assign(image="mother of 003")])
+    save_dataset(replace(made, participants=people, images=images), tmp_path / "raw")
     outcome = gazelab("streams", "privatize", tmp_path / "raw", "--k=2", "--out", tmp_path / "out")
     assert outcome.status == 0, outcome.err
     private = load_dataset(tmp_path / "out")
@@ -90,6 +104,8 @@ def test_a_dataset_passes_on_no_answer_and_no_order_of_trials(gazelab, tmp_path)
     marks = private.fixations.groupby("participant")["x_px"].sum()
     assert marks.value_counts().tolist() == [2, 2]
     assert private.info.simulated
+    assert set(private.images["image"]) == set(made.placements["image"])
+    assert private.info.identity != load_dataset(tmp_path / "raw").info.identity
 
 
 def test_heat_maps_of_gazecom_are_kept(shared_data):

@@ -12,7 +12,7 @@ from analysis.streams import k_same
 from analysis.streams.attackers.attack import features_of, losses_of
 from analysis.streams.attackers.matching import Lineup, fit_whitening, rank1, similarities
 from analysis.streams.synthesis import groups_of
-from analysis.streams.tracks import tracks_in
+from analysis.streams.table_tracks import tracks_in
 
 CELL_DEG, BLUR_DEG, RATE_HZ = 0.5, 1.0, 250
 EDGES_DEG = np.arange(-24, 24.1, CELL_DEG), np.arange(-14, 14.1, CELL_DEG)

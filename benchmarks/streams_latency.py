@@ -1,4 +1,4 @@
-"""The time that `Privatizer` takes for one frame of simulated gaze, head and both hands."""
+"""The CPU time that `Privatizer` takes for a frame of simulated gaze, head and hands at 90 Hz."""
 
 import argparse
 import tempfile
@@ -23,13 +23,16 @@ CASES = {
     "smoothing+spatial": (f"{SMOOTHING}+spatial:step_deg=1", f"{SMOOTHING}+spatial:step_m=0.05"),
     "smoothing, mask": (SMOOTHING, "mask"),
     "smoothing, mask+smoothing": (SMOOTHING, f"mask+{SMOOTHING}"),
+    "smoothing, dmm": (SMOOTHING, "dmm"),
 }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--frames", type=int, default=10_000)
-    frames, rng = parser.parse_args().frames, np.random.default_rng(0)
+    parser.add_argument("--dmm", type=Path, help="the folder of Deep Motion Masking's weights")
+    arguments, rng = parser.parse_args(), np.random.default_rng(0)
+    frames, dmm = arguments.frames, arguments.dmm
     gaze = rng.normal(0, 5, (frames, 2))
     poses = rng.normal([0, 1.4, 0, 0, 0, 0, 1], 0.1, (frames, 3, 7))
     print(f"{'gaze, body':28}{'median ms':>10}{'99% ms':>10}")
@@ -37,11 +40,13 @@ def main() -> None:
         mask = Path(folder, "mask.npz")  # Its speed does not depend on its training.
         save_mask({name: rng.normal(0, 0.1, (i + 1, o)) for name, (i, o) in LAYERS.items()}, mask)
         for name, (for_gaze, for_body) in CASES.items():
-            private, times_ms = Privatizer(gaze=for_gaze, body=for_body, mask=mask), []
+            if for_body == "dmm" and dmm is None:
+                continue
+            private, times_ms = Privatizer(gaze=for_gaze, body=for_body, mask=mask, dmm=dmm), []
             for frame, (eyes, (head, left, right)) in enumerate(zip(gaze, poses, strict=True)):
-                start_s = time.perf_counter()
+                start_s = time.thread_time()
                 private(frame / 90, eyes, head, left, right)
-                times_ms.append(1000 * (time.perf_counter() - start_s))
+                times_ms.append(1000 * (time.thread_time() - start_s))
             print(f"{name:28}{np.median(times_ms):10.3f}{np.percentile(times_ms, 99):10.3f}")
 
 

@@ -18,7 +18,8 @@ from analysis.streams.attackers.statistics import MIN_FRAMES
 from analysis.streams.mechanisms.base import Mechanism
 from analysis.streams.mechanisms.catalogue import parse_mechanisms
 from analysis.streams.splits import MIN_PEOPLE, folds_of
-from analysis.streams.tracks import Kind, Track, by_kind, tracks_in
+from analysis.streams.table_tracks import tracks_in
+from analysis.streams.tracks import Kind, Track, by_kind
 from stimuli_tools.common.errors import GazelabWarning, InputError
 from stimuli_tools.common.seeds import generator
 from stimuli_tools.common.settings import suggest

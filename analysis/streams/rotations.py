@@ -1,12 +1,13 @@
 """Unit quaternions in the order x, y, z, w."""
 
-import numba
 import numpy as np
+
+from stimuli_tools.common.compiled import compiled
 
 MIN_NORM = 1e-6
 
 
-@numba.njit(cache=True)
+@compiled
 def tidy(values: np.ndarray, previous: np.ndarray) -> None:
     """Make frames fit to filter, in place.
 
@@ -43,7 +44,7 @@ def tidied(values: np.ndarray) -> np.ndarray:
     return values
 
 
-@numba.njit(cache=True)
+@compiled
 def displace(poses: np.ndarray, moves: np.ndarray) -> None:
     """Add a shift (m) and compose a rotation vector (rad), six numbers a pose, in place."""
     for frame in range(poses.shape[0]):

@@ -11,17 +11,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from analysis.streams.mechanisms.base import low_pass, noise_source
+from analysis.streams.mechanisms.base import noise_source
+from analysis.streams.mechanisms.filters import low_pass
 from analysis.streams.rotations import tidied
-from analysis.streams.tracks import (
-    COLUMNS,
-    SHAPES,
-    Kind,
-    Track,
-    kinds_in,
-    natural_order,
-    tracks_in,
-)
+from analysis.streams.table_tracks import kinds_in, tracks_in
+from analysis.streams.tracks import COLUMNS, SHAPES, Kind, Track, natural_order
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.seeds import generator
 

@@ -158,10 +158,10 @@ def privatize(
     jobs: Jobs = None,
 ) -> None:
     """Write a privatised copy of files or of a dataset."""
+    from analysis.streams.copies.files import privatize_all
+    from analysis.streams.copies.synthetic import write_k_same
     from analysis.streams.mechanisms.catalogue import WeightFiles, parse_mechanisms
     from analysis.streams.sdk import choose_mechanisms
-    from analysis.streams.sources.files import privatize_all
-    from analysis.streams.sources.synthetic import write_k_same
 
     reading = _read_options(column, rig, centimetres)
     refuse_target(target)

@@ -1,12 +1,12 @@
-"""What every mechanism is, and the filters with which an attacker counters noise."""
+"""What every mechanism is, and how several are joined."""
 
 from collections.abc import Callable
 from typing import ClassVar
 
 import numpy as np
 
-from analysis.streams.rotations import tidied, tidy, upright
-from analysis.streams.tracks import SHAPES, Kind, kind_of, rate_of
+from analysis.streams.rotations import tidy, upright
+from analysis.streams.tracks import SHAPES, Kind, kind_of
 from stimuli_tools.common.seeds import generator
 from stimuli_tools.common.settings import Settings
 
@@ -140,34 +140,3 @@ class Composite(Mechanism):
 def noise_source(seed: int | None, *purpose: object) -> np.random.Generator:
     """Fresh randomness from the system, unless a seed is asked for."""
     return np.random.default_rng() if seed is None else generator(seed, *purpose)
-
-
-def check_size(kind: Kind, name: str, metres: float | None, degrees: float | None) -> None:
-    """Gaze needs a size in degrees. Poses need one in metres, and may have one in degrees."""
-    if kind == "gaze" and (degrees is None or metres is not None):
-        raise ValueError(f"gaze takes {name}_deg, and no {name}_m")
-    if kind == "body" and metres is None:
-        raise ValueError(f"head and hands take {name}_m, and optionally {name}_deg")
-
-
-def low_pass(t_s: np.ndarray, values: np.ndarray, sigma_s: float) -> np.ndarray:
-    """Average each frame with the tracked ones before and after it."""
-    from scipy.ndimage import uniform_filter1d
-
-    values, rate_hz = tidied(values), rate_of(t_s)
-    if not np.isfinite(rate_hz):
-        return values
-    # Two passes of a box make a triangle, at a cost that does not grow with its width.
-    width = 2 * max(1, round(sigma_s * rate_hz * 6**0.5 / 2)) + 1
-    seen = np.isfinite(values[..., :1])
-    sums = np.concatenate([np.where(seen, values, 0), seen], axis=2)
-    for _ in range(2):
-        sums = uniform_filter1d(sums, width, axis=0, mode="constant")
-    return tidied(sums[..., :-1] / np.where(seen, sums[..., -1:], np.nan))
-
-
-def recentred(poses: np.ndarray) -> np.ndarray:
-    """Take out the mean position of each part, and with it any offset drawn once a recording."""
-    poses = tidied(poses)
-    poses[..., :3] -= np.ma.masked_invalid(poses[..., :3]).mean(axis=0).filled(0)
-    return poses

@@ -2,12 +2,13 @@
 
 import math
 
-import numba
 import numpy as np
 from pydantic import Field
 
-from analysis.streams.mechanisms.base import Mechanism, Step, recentred
+from analysis.streams.mechanisms.base import Mechanism, Step
+from analysis.streams.mechanisms.filters import recentred
 from analysis.streams.tracks import Kind
+from stimuli_tools.common.compiled import compiled
 
 HEIGHT_M = (1.496, 1.826)
 WINGSPAN_M = (1.556, 1.899)
@@ -120,7 +121,7 @@ class _Rescaler:
         return np.array([across, tall, along]), np.array([wide, tall, wide])
 
 
-@numba.njit(cache=True)
+@compiled
 def _rescale(poses: np.ndarray, of_head: np.ndarray, of_reach: np.ndarray, wall_m: float) -> None:
     """The limits on reach and room see only noisy values, so they cost no privacy."""
     for frame in poses:

@@ -1,10 +1,10 @@
 """Hiding when tracking was lost, since blinks and drop-outs alone tell people apart."""
 
-import numba
 import numpy as np
 
 from analysis.streams.mechanisms.base import Mechanism, Step
 from analysis.streams.tracks import Kind
+from stimuli_tools.common.compiled import compiled
 
 # The head above the floor, and the hands as seen from it.
 _AT_REST = [[0, 1.6, 0, 0, 0, 0, 1], [-0.2, -0.6, 0, 0, 0, 0, 1], [0.2, -0.6, 0, 0, 0, 0, 1]]
@@ -32,7 +32,7 @@ class Bridge(Mechanism):
         return values
 
 
-@numba.njit(cache=True)
+@compiled
 def _fill(values: np.ndarray, last: np.ndarray) -> None:
     for frame in values:
         for part, row in enumerate(frame):

@@ -10,7 +10,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from analysis.streams.mechanisms.base import Mechanism, Step, low_pass, recentred
+from analysis.streams.mechanisms.base import Mechanism, Step
+from analysis.streams.mechanisms.filters import low_pass, recentred
 from analysis.streams.tracks import Kind
 from stimuli_tools.common.errors import InputError, require
 

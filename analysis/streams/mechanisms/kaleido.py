@@ -2,12 +2,13 @@
 
 import math
 
-import numba
 import numpy as np
 from pydantic import Field
 
-from analysis.streams.mechanisms.base import Mechanism, Step, low_pass
+from analysis.streams.mechanisms.base import Mechanism, Step
+from analysis.streams.mechanisms.filters import low_pass
 from analysis.streams.tracks import Kind
+from stimuli_tools.common.compiled import compiled
 
 
 class Kaleido(Mechanism):
@@ -45,7 +46,7 @@ class Kaleido(Mechanism):
         return low_pass(t_s, values, 2 * self.skip_s)
 
 
-@numba.njit(cache=True)
+@compiled
 def _publish(
     t_s: np.ndarray,
     values: np.ndarray,

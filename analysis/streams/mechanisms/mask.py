@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 from pydantic import Field
 
-from analysis.streams.mechanisms.base import Mechanism, Step, recentred
+from analysis.streams.mechanisms.base import Mechanism, Step
+from analysis.streams.mechanisms.filters import recentred
 from analysis.streams.rotations import axes, displace
 from analysis.streams.tracks import Kind
 from stimuli_tools.common.errors import InputError

@@ -1,14 +1,23 @@
 """Mechanisms that blur where: Gaussian noise and spatial down-sampling."""
 
-import numba
 import numpy as np
 from pydantic import Field
 
-from analysis.streams.mechanisms.base import Mechanism, Step, check_size, low_pass
+from analysis.streams.mechanisms.base import Mechanism, Step
+from analysis.streams.mechanisms.filters import low_pass
 from analysis.streams.rotations import displace
 from analysis.streams.tracks import Kind, kind_of
+from stimuli_tools.common.compiled import compiled
 
 _FILTER_S = {"gaze": 0.03, "body": 0.1}
+
+
+def _check_size(kind: Kind, name: str, metres: float | None, degrees: float | None) -> None:
+    """Gaze needs a size in degrees. Poses need one in metres, and may have one in degrees."""
+    if kind == "gaze" and (degrees is None or metres is not None):
+        raise ValueError(f"gaze takes {name}_deg, and no {name}_m")
+    if kind == "body" and metres is None:
+        raise ValueError(f"head and hands take {name}_m, and optionally {name}_deg")
 
 
 def _turn_rad(metres: float, degrees: float | None) -> float:
@@ -24,7 +33,7 @@ class Gaussian(Mechanism):
     sigma_m: float | None = Field(None, ge=0, le=1.5)
 
     def check(self, kind: Kind) -> None:
-        check_size(kind, "sigma", self.sigma_m, self.sigma_deg)
+        _check_size(kind, "sigma", self.sigma_m, self.sigma_deg)
 
     def step(self, kind: Kind, rng: np.random.Generator) -> Step:
         def jitter_gaze(t_s: np.ndarray, gaze: np.ndarray) -> None:
@@ -47,7 +56,7 @@ class Spatial(Mechanism):
     step_m: float | None = Field(None, ge=1e-6, le=1.5)
 
     def check(self, kind: Kind) -> None:
-        check_size(kind, "step", self.step_m, self.step_deg)
+        _check_size(kind, "step", self.step_m, self.step_deg)
 
     def step(self, kind: Kind, rng: np.random.Generator) -> Step:
         if self.step_m is None:
@@ -61,7 +70,7 @@ class Spatial(Mechanism):
         return low_pass(t_s, values, _FILTER_S[kind_of(values)])
 
 
-@numba.njit(cache=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _snap(values: np.ndarray, steps: np.ndarray) -> None:
     for frame in values:
         for row in frame:

@@ -1,1 +1,1 @@
-"""The files that streams come in. Each kind is read as tracks, and written privatised."""
+"""The user's datasets, tables and replays, read as tracks."""

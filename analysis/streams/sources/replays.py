@@ -1,21 +1,16 @@
-"""Beat Saber replays as tracks, and their privatised copies."""
+"""Beat Saber replays as tracks."""
 
-from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
 from analysis.streams import bsor
 from analysis.streams.beat_saber import Scorer, stored_score
-from analysis.streams.mechanisms.base import Mechanism, noise_source
-from analysis.streams.privatization import require_mechanisms
 from analysis.streams.sources.options import Recordings
-from analysis.streams.tracks import Kind, Track
+from analysis.streams.tracks import Track
 from stimuli_tools.common.errors import InputError
-from stimuli_tools.common.files import replacing_file
 
 MAX_BYTES = 100_000_000
-_PERSONAL = ("player_id", "player_name", "platform", "tracking_system", "headset", "controller")
 
 
 def read_replay(path: Path) -> bsor.Replay:
@@ -51,28 +46,3 @@ def read_tracks(path: Path, max_numbers: int) -> Recordings:
                 "its score is a poor guide. Its notes may lie off the standard grid."
             )
     return found
-
-
-def write_private(
-    path: Path, out: Path, mechanisms: Mapping[Kind, Mechanism], seed: int | None
-) -> list[str]:
-    """Write the replay with privatised frames, and without what was measured from the raw ones."""
-    require_mechanisms(["body"], mechanisms, str(path))
-    if out.suffix.lower() != ".bsor":
-        raise InputError(f"{out}: a replay is written as .bsor. Choose such a name.")
-    replay = read_replay(path)
-    track = track_of(replay, path)
-    poses = mechanisms["body"].apply(track.t_s, track.values, noise_source(seed, path.name))
-    frames = np.zeros(len(poses), bsor.FRAME)
-    frames["time_s"], frames["poses"] = replay.frames["time_s"], np.nan_to_num(poses)
-    info = replay.info | dict.fromkeys(_PERSONAL, b"") | {"timestamp": b"0", "height_m": 0.0}
-    # The notes are placed by the true height, which a score would carry past its ε.
-    scorer = None if mechanisms["body"].has("ldp") else track.score_of
-    info["score"] = scorer(poses) if scorer else 0
-    with replacing_file(out) as draft:
-        draft.write_bytes(bsor.motion_only(info, frames))
-    score = "their new score" if scorer else "no score"
-    return [
-        f"Replays keep no player, devices, date, heights or cuts, and get {score}. The song and "
-        "the game's settings stay, left-handedness too. A file's name often holds the player's ID."
-    ]

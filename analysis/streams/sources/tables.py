@@ -1,7 +1,7 @@
 """Streams in a table: CSV, xlsx or Parquet, with our column names, the user's, or GazeBase's."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,8 +9,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from analysis.streams.mechanisms.base import Mechanism
-from analysis.streams.privatization import privatize_table
 from analysis.streams.rotations import tidied
 from analysis.streams.sources.options import (
     OUR_COLUMNS,
@@ -19,27 +17,14 @@ from analysis.streams.sources.options import (
     ReadOptions,
     Recordings,
 )
-from analysis.streams.sources.pixels import to_px
-from analysis.streams.tracks import (
-    COLUMNS,
-    GAZE_COLUMNS,
-    POSITION_COLUMNS,
-    Kind,
-    Track,
-    kinds_in,
-    recordings_in,
-    tracks_in,
-)
+from analysis.streams.table_tracks import kinds_in, recordings_in, tracks_in
+from analysis.streams.tracks import COLUMNS, GAZE_COLUMNS, POSITIONS, Track
 from analysis.streams.utility import nearest_objects
-from stimuli_tools.common.csv_text import write_csv
 from stimuli_tools.common.errors import InputError
-from stimuli_tools.common.files import replacing_file
-from stimuli_tools.common.settings import suggest
 from stimuli_tools.common.user_table import UserTable, read_table
 
 _GAZEBASE_NAME = re.compile(r"S_(\d)(\d{3})_S(\d)_(\w+)", re.IGNORECASE)
 _GAZEBASE_COLUMNS = {"t_ms": "n", "gaze_x_deg": "x", "gaze_y_deg": "y"}
-_POSITIONS = [name for names in POSITION_COLUMNS.values() for name in names]
 
 
 @dataclass(frozen=True)
@@ -67,56 +52,6 @@ def read_tracks(path: Path, options: ReadOptions, max_numbers: int) -> Recording
         return Recordings(tracks, shortened=share < 1)
     note = "What privatised gaze would hit is estimated from the nearest raw direction."
     return Recordings(_with_objects(tracks, table, source), [note], shortened=share < 1)
-
-
-def write_private(
-    path: Path,
-    out: Path,
-    mechanisms: Mapping[Kind, Mechanism],
-    options: ReadOptions,
-    keep: Sequence[str],
-    seed: int | None,
-) -> list[str]:
-    """Write the table privatised, in its own names and units. Return what the user should know."""
-    check_target(out)
-    file = read_file(path, options)
-    private = privatize_table(file.ours, mechanisms, seed, str(path))
-    if "gaze_valid" in file.names and GAZE_COLUMNS[0] in private:
-        # The raw column would show bridged gaps, and a tracker's confidence is itself personal.
-        given = file.theirs[file.names["gaze_valid"]]
-        is_flag = pd.api.types.is_bool_dtype(given)
-        private["gaze_valid"] = private[GAZE_COLUMNS[0]].notna().astype(bool if is_flag else int)
-    private, plain = in_their_units(private, options), {"subject", "recording", "t_ms", "t_s"}
-    changed = {t: private[o] for o, t in file.names.items() if o in private and o not in plain}
-    kept = {file.names[name] for name in plain & set(file.names)} | set(changed)
-    kept |= {_column(name, list(file.theirs), path) for name in keep}
-    table = file.theirs[[name for name in file.theirs if name in kept]].assign(**changed)
-    write_table(table, out)
-    dropped = ", ".join(name for name in file.theirs if name not in kept)
-    advice = "They may come from the raw streams; you may keep one that does not."
-    return [f"These columns were left out: {dropped}. {advice}"] if dropped else []
-
-
-def check_target(out: Path) -> None:
-    if out.suffix.lower() not in (".csv", ".parquet"):
-        raise InputError(f"{out}: a table is written as .csv or .parquet. Choose such a name.")
-
-
-def in_their_units(table: pd.DataFrame, options: ReadOptions) -> pd.DataFrame:
-    if options.centimetres:
-        table = table.assign(**{n: table[n] * 100 for n in _POSITIONS if n in table})
-    if options.screen and GAZE_COLUMNS[0] in table:
-        pixels = to_px(options.screen, table[GAZE_COLUMNS].to_numpy())
-        table = table.assign(**dict(zip(PIXEL_COLUMNS, pixels, strict=True)))
-    return table
-
-
-def write_table(table: pd.DataFrame, out: Path) -> None:
-    with replacing_file(out) as draft:
-        if out.suffix.lower() == ".csv":
-            write_csv(table, draft)
-        else:
-            table.to_parquet(draft, index=False)
 
 
 def read_file(path: Path, options: ReadOptions) -> TableFile:
@@ -187,12 +122,6 @@ def _names(table: UserTable, wanted: Mapping[str, str]) -> dict[str, str]:
     return {o: name for o, name in found.items() if name and name not in names.values()} | names
 
 
-def _column(name: str, columns: list[str], path: Path) -> str:
-    if name not in columns:
-        raise InputError(f"{path}: it has no column '{name}' to keep. {suggest(name, columns)}")
-    return name
-
-
 def _in_our_units(table: pd.DataFrame, options: ReadOptions, path: Path) -> pd.DataFrame:
     if "t_s" in table:
         table["t_ms"] = table["t_s"].astype(float) * 1000
@@ -209,7 +138,7 @@ def _in_our_units(table: pd.DataFrame, options: ReadOptions, path: Path) -> pd.D
         valid = table["gaze_valid"].astype(float) > 0
         table = table.assign(**{n: table[n].where(valid) for n in GAZE_COLUMNS if n in table})
     if options.centimetres:
-        table = table.assign(**{n: table[n] / 100 for n in _POSITIONS if n in table})
+        table = table.assign(**{n: table[n] / 100 for n in POSITIONS if n in table})
     return table
 
 

@@ -10,7 +10,7 @@ from analysis.streams.audit.pairing import Pairing, Result, held_out, protects, 
 from analysis.streams.audit.run import AuditOptions, run_audit
 from analysis.streams.mechanisms.catalogue import WeightFiles
 from analysis.streams.splits import folds_of
-from analysis.streams.tracks import tracks_in
+from analysis.streams.table_tracks import tracks_in
 from stimuli_tools.common.errors import GazelabWarning
 from tests.analysis.streams.people import made_up_streams
 

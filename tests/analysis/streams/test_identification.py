@@ -8,7 +8,8 @@ from scipy.stats import binomtest
 from analysis.streams import cross_validate, identify, privatize
 from analysis.streams.attackers.matching import Lineup, rank1
 from analysis.streams.splits import chimera, folds_of
-from analysis.streams.tracks import POSITION_COLUMNS, tracks_in
+from analysis.streams.table_tracks import tracks_in
+from analysis.streams.tracks import POSITION_COLUMNS
 from stimuli_tools.common.errors import GazelabWarning, InputError
 from tests.analysis.streams.people import made_up_streams
 

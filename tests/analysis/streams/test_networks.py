@@ -6,7 +6,7 @@ import pytest
 from analysis.streams import identify
 from analysis.streams.mechanisms import mask
 from analysis.streams.mechanisms.catalogue import WeightFiles, parse_mechanism
-from analysis.streams.tracks import tracks_in
+from analysis.streams.table_tracks import tracks_in
 from tests.analysis.streams.people import made_up_streams, poses_of
 
 torch = pytest.importorskip("torch")

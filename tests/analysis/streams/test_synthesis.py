@@ -52,7 +52,7 @@ def test_no_two_means_overlap_so_that_no_difference_is_one_person():
     pools = []
     for mean in k_same(table, 4)["head_py"].round(12).unique():
         sums = {size: round(256 * size * mean, 6) for size in range(4, 10)}
-        pools += [int(s) for size, s in sums.items() if s % 1 == 0 and int(s).bit_count() == size]
+        pools += [own for own in range(2**9) if sums.get(own.bit_count()) == own]
     assert np.bitwise_or.reduce(pools) == sum(pools) == 2**9 - 1
 
 

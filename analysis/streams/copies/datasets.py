@@ -14,9 +14,9 @@ from analysis.dataset.store import save_dataset
 from analysis.dataset.tables import Dataset, DatasetInfo
 from analysis.dataset.tidy import write_samples
 from analysis.events.settings import EventSettings
+from analysis.streams.copies.pixels import to_px
 from analysis.streams.mechanisms.base import Mechanism, noise_source
 from analysis.streams.sources.datasets import screen_of, trials_in
-from analysis.streams.sources.pixels import to_px
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.settings import suggest, validate
 from stimuli_tools.common.versions import versions

@@ -12,17 +12,19 @@ from analysis.dataset.schema import EVENT_TABLES, TABLES
 from analysis.dataset.store import load_dataset, save_dataset
 from analysis.dataset.tables import Dataset
 from analysis.dataset.tidy import write_samples
-from analysis.streams.sources import tables
-from analysis.streams.sources.datasets import screen_of, trials_in
-from analysis.streams.sources.files import expand, refuse_existing
-from analysis.streams.sources.options import ReadOptions
-from analysis.streams.sources.pixels import to_px
-from analysis.streams.sources.private_dataset import (
+from analysis.streams.copies import tables
+from analysis.streams.copies.datasets import (
     STIMULUS_TABLES,
     event_settings,
     info_of_copy,
     refuse_used_folder,
 )
+from analysis.streams.copies.files import refuse_existing
+from analysis.streams.copies.pixels import to_px
+from analysis.streams.sources.datasets import screen_of, trials_in
+from analysis.streams.sources.files import expand
+from analysis.streams.sources.options import ReadOptions
+from analysis.streams.sources.tables import read_file
 from analysis.streams.synthesis import Shared, k_same_table, synthesise
 from analysis.streams.tracks import Track
 from stimuli_tools.common.errors import InputError
@@ -45,7 +47,7 @@ def write_k_same(
     target = out if out.suffix else out / "synthetic.csv"
     refuse_existing(target)
     tables.check_target(target)
-    read = [tables.read_file(file, options) for file in files]
+    read = [read_file(file, options) for file in files]
     private, made = k_same_table(pd.concat(file.ours for file in read), k, seed, str(paths[0]))
     if len(files) == 1:  # A table without that column is named by its whole path.
         private["recording"] = private["recording"].replace(str(files[0]), files[0].stem)

@@ -1,60 +1,15 @@
-"""Mechanisms that blur when: temporal down-sampling and smoothing."""
+"""Smoothing, and its exact undoing."""
 
-import numba
 import numpy as np
 from pydantic import Field
 
 from analysis.streams.mechanisms.base import Mechanism, Step
 from analysis.streams.rotations import tidied
 from analysis.streams.tracks import SHAPES, Kind, kind_of
+from stimuli_tools.common.compiled import compiled, inner
 
 _SLACK_S = 1e-6
-"""Keeps a frame that lies on the edge of a period from falling short through rounding."""
-
-
-class Temporal(Mechanism):
-    """Repeats the first tracked frame of each period. The rate stays as it was."""
-
-    name = "temporal"
-    period_s: float = Field(ge=1e-4, le=10)
-
-    def step(self, kind: Kind, rng: np.random.Generator) -> Step:
-        held = np.zeros(SHAPES[kind])
-        periods, origin_s = np.full(len(held), -1.0), np.full(1, np.nan)
-        return lambda t_s, values: _hold(t_s, values, self.period_s, origin_s, periods, held)
-
-    def counter(self, t_s: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """Join the frames that were kept by straight lines."""
-        values = tidied(values)
-        for part in np.moveaxis(values, 1, 0):
-            seen = np.flatnonzero(np.isfinite(part[:, 0]))
-            kept = seen[np.diff(part[seen], axis=0, prepend=np.inf).any(axis=1)]
-            for channel in part.T if len(kept) else ():
-                channel[seen] = np.interp(t_s[seen], t_s[kept], channel[kept])
-        return tidied(values)
-
-
-@numba.njit(cache=True)
-def _hold(
-    t_s: np.ndarray,
-    values: np.ndarray,
-    period_s: float,
-    origin_s: np.ndarray,
-    periods: np.ndarray,
-    held: np.ndarray,
-) -> None:
-    for frame in range(len(t_s)):
-        if np.isnan(origin_s[0]):
-            origin_s[0] = t_s[frame]
-        period = np.floor((t_s[frame] - origin_s[0] + _SLACK_S) / period_s)
-        for part in range(len(held)):
-            if np.isnan(values[frame, part, 0]):
-                continue
-            for channel in range(held.shape[1]):
-                if period != periods[part]:
-                    held[part, channel] = values[frame, part, channel]
-                values[frame, part, channel] = held[part, channel]
-            periods[part] = period
+"""Keeps a frame that lies on the edge of the window from staying in it through rounding."""
 
 
 class Smoothing(Mechanism):
@@ -114,7 +69,7 @@ class _Window:
         _smooth(t_s, values, self._window_s, self._lag, self._undo, *state)
 
 
-@numba.njit(cache=True)
+@compiled
 def _smooth(
     t_s: np.ndarray,
     values: np.ndarray,
@@ -157,7 +112,7 @@ def _smooth(
         times_s[end], span[1] = now_s, end + 1
 
 
-@numba.njit(cache=True)
+@inner()
 def _pull(row: np.ndarray, anchor: np.ndarray, lag: float) -> None:
     """Bring a position within `lag` of the anchor. Raw, smoothed and past lie on one line."""
     axes, squares = min(3, len(row)), 0.0
@@ -167,7 +122,7 @@ def _pull(row: np.ndarray, anchor: np.ndarray, lag: float) -> None:
         row[axis] = anchor[axis] + (row[axis] - anchor[axis]) * lag / np.sqrt(squares)
 
 
-@numba.njit(cache=True)
+@inner()
 def _count(sums: np.ndarray, row: np.ndarray, sign: float, weight: float) -> None:
     """Add a tracked frame to the sums, or take it out."""
     for channel in range(0 if np.isnan(row[0]) else len(row) + 1):
@@ -176,7 +131,7 @@ def _count(sums: np.ndarray, row: np.ndarray, sign: float, weight: float) -> Non
         sums[1, channel] += weight * value
 
 
-@numba.njit(cache=True)
+@inner()
 def _weigh_past(
     past: np.ndarray,
     sums: np.ndarray,
@@ -202,7 +157,7 @@ def _weigh_past(
         past[channel] = sums[1, channel] + padding * (first[channel] if channel < channels else 1.0)
 
 
-@numba.njit(cache=True)
+@inner()
 def _scale(past: np.ndarray, row: np.ndarray, window_s: float) -> float:
     """The length of a mean quaternion before it was normalised.
 
@@ -215,7 +170,7 @@ def _scale(past: np.ndarray, row: np.ndarray, window_s: float) -> float:
     return along + np.sqrt(max(0.0, along**2 - squares + window_s**2))
 
 
-@numba.njit(cache=True)
+@inner()
 def _normalise(row: np.ndarray) -> None:
     squares = 1e-300
     for channel in range(3, len(row)):

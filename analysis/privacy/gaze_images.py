@@ -1,7 +1,6 @@
 """What the search-intent models see: what a trial's gaze fell on, as features or as a picture."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +16,6 @@ from stimuli_tools.common.cache import Cache
 from stimuli_tools.common.errors import UnsupportedError
 
 GREY = 0.5
-FEATURE_SD = 0.5
 _FOVEA_BLUR = 0.2
 """As a share of one image's width, which is about 13 degrees in a collage."""
 _PERIPHERY = 0.5
@@ -108,30 +106,3 @@ def check_files(images: Collection[str], files: Mapping[str, Path]) -> None:
             f"{len(missing)} of the search task's image files are not on this machine, such as "
             f"'{missing[0]}'. Keep the dataset beside its stimuli."
         )
-
-
-@dataclass(frozen=True)
-class Components:
-    """Principal components of public inputs, scaled so that most features lie in [-1, 1]."""
-
-    mean: np.ndarray
-    """The average input."""
-    directions: np.ndarray
-    """One flattened input of length 1 a row."""
-    scales: np.ndarray
-
-    @classmethod
-    def fit(cls, public: np.ndarray, count: int) -> "Components":
-        mean = public.mean(axis=0)
-        _, sizes, directions = np.linalg.svd((public - mean).reshape(len(public), -1), False)
-        kept = np.flatnonzero(sizes[:count] > 1e-8)
-        if not len(kept):
-            raise UnsupportedError("The public participants' gaze fell on nothing that differs.")
-        return cls(mean, directions[kept], sizes[kept] / np.sqrt(len(public)) / FEATURE_SD)
-
-    def features(self, inputs: np.ndarray) -> np.ndarray:
-        return (inputs - self.mean).reshape(len(inputs), -1) @ self.directions.T / self.scales
-
-    def pictures(self, features: np.ndarray) -> np.ndarray:
-        offsets = (features * self.scales) @ self.directions
-        return (self.mean + offsets.reshape(-1, *self.mean.shape)).clip(0, 1)

@@ -48,9 +48,8 @@ def fit_upsampling(train: TrainingSet, unit_budgets: np.ndarray, rng: np.random.
 def fit_weighting(train: TrainingSet, unit_budgets: np.ndarray, rng: np.random.Generator) -> Fit:
     units_per_teacher = train.n_units / _n_teachers(train)
     groups = Groups.of(unit_budgets, min_units=units_per_teacher)
-    sizes = np.maximum(1, np.round(groups.table["units"].to_numpy() / units_per_teacher)).astype(
-        int
-    )
+    wanted = groups.table["units"].to_numpy() / units_per_teacher
+    sizes = np.maximum(1, np.round(wanted)).astype(int)
     # With these weights, which grow about as ε does, every group uses its whole budget.
     weights = 1 / _needed_noise(groups, train.settings)
     weights /= np.average(weights, weights=sizes)

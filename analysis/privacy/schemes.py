@@ -82,11 +82,8 @@ def table_schemes(
 ) -> list[Scheme]:
     """The three controls, and then the mappings. All trials of a unit have the same budget."""
     units = Protected(levels, owners, settings.unit).units
-    low, high, lowest = (
-        settings.eps_min,
-        settings.eps_max,
-        levels_of_units(levels, owners, settings),
-    )
+    low, high = settings.eps_min, settings.eps_max
+    lowest = levels_of_units(levels, owners, settings)
     mappings = {name: mapped(name, table, lowest, settings) for name, table in tables.items()}
     drawn = random_budgets(units.max() + 1, low, high, generator(seed, "random budgets"))
     return [

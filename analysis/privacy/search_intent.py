@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from analysis.privacy.gaze_images import Components
+from analysis.privacy.components import Components
 from analysis.privacy.guarantee import Protected
 from analysis.privacy.learners import LEARNERS
 from analysis.privacy.settings import PrivacySettings

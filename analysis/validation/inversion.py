@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logsumexp
 
-from analysis.privacy.gaze_images import FEATURE_SD, Components
+from analysis.privacy.components import FEATURE_SD, Components
 from analysis.privacy.linear import LinearModel
 
 OUTPUT_DECIMALS = 2

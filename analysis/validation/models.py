@@ -75,9 +75,8 @@ def choose_models(
         return Models(training, learners, of_rows, settings, seed)
 
     fold_of = {name: task.folds[task.participants == name].max() for name in participants}
-    first, second = sorted(np.unique(task.folds[task.folds >= 0]), key=[*fold_of.values()].count)[
-        :2
-    ]
+    folds = np.unique(task.folds[task.folds >= 0])
+    first, second, *_ = sorted(folds, key=[*fold_of.values()].count)
     public_of = {name: second if fold == first else first for name, fold in fold_of.items()}
     splits = {fold: models(fold) for fold in set(public_of.values())}
     return {name: splits[fold] for name, fold in public_of.items()}

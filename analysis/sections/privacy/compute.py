@@ -7,25 +7,15 @@ from threadpoolctl import threadpool_limits
 from analysis.privacy.budgets import SOURCE_IN_WORDS, caveats, mapping_tables, under_protection
 from analysis.privacy.guarantee import rounded_up
 from analysis.privacy.mappings import advantage, in_plain_words
-from analysis.privacy.schemes import (
-    COMMON,
-    PLAIN,
-    Scheme,
-    at_mean,
-    curve_schemes,
-    levels_of_units,
-    share_above,
-    table_schemes,
-)
+from analysis.privacy.schemes import COMMON, at_mean, curve_schemes, levels_of_units, table_schemes
 from analysis.privacy.settings import BudgetSource
 from analysis.report.blocks import Finding
 from analysis.sections.context import Context
 from analysis.sections.findings import Findings, UnsupportedError
 from analysis.sections.privacy.evaluation import evaluate, learner_cells, query_cells
 from analysis.sections.privacy.levels import Levels
+from analysis.sections.privacy.ranking import ranking_with_excess, unranked_notes
 
-MAIN_METRICS = ("absolute_error", "accuracy")
-CELL = ["benchmark", "mechanism"]
 _PREDICTED: tuple[BudgetSource, ...] = ("gaze", "cautious_gaze")
 
 
@@ -64,63 +54,17 @@ def run(context: Context) -> Findings:
     is_equal, on_curve = results.pop("at_equal_mean"), results["budgets"] == COMMON
     table = results[~on_curve & ~is_equal].reset_index(drop=True)
     at_equal = results.loc[is_equal, :"mean_budget"].assign(chance=results["chance"])
-    notes += _left_unranked(table)
+    notes += unranked_notes(table)
     findings.tables |= {
         "privacy": table,
-        "privacy_ranking": _ranked(table, schemes, asked),
+        "privacy_ranking": ranking_with_excess(table, schemes, asked),
         "privacy_equal_budget": at_equal.reset_index(drop=True),
-        "privacy_equal_budget_ranking": _ranked(at_equal, equal, asked),
+        "privacy_equal_budget_ranking": ranking_with_excess(at_equal, equal, asked),
         "privacy_curves": results[on_curve].drop(columns="budgets_from").reset_index(drop=True),
         "privacy_by_attribute": _by_attribute(trials, levels.of(source), tables),
     } | ({"privacy_spent": accounts} if len(accounts) else {})
     findings.summary = _summary(findings.tables, source, settings.mapping)
     return findings
-
-
-def contested(table: pd.DataFrame) -> pd.DataFrame:
-    """The private results of Table 4, and whether any in their ``row_beats_chance``.
-
-    Minimum is left out, since it ignores all budgets but the smallest.
-    """
-    rows = table[table["metric"].isin(MAIN_METRICS) & (table["budgets"] != PLAIN)]
-    rows = rows[rows["mechanism"] != "minimum"]
-    is_error = rows["metric"] == "absolute_error"
-    beats = (rows["ci_high"] < rows["chance"]).where(is_error, rows["mean"] > rows["chance"])
-    return rows.assign(row_beats_chance=beats.groupby([rows[c] for c in CELL]).transform("any"))
-
-
-def ranking(table: pd.DataFrame) -> pd.DataFrame:
-    """Rank the schemes within each row that beats chance, and average over the benchmarks."""
-    rows = contested(table).query("row_beats_chance")
-    is_error = rows["metric"] == "absolute_error"
-    rows = rows.assign(
-        loss=rows["mean"].where(is_error, -rows["mean"]),
-        at_best=rows["ci_low"].where(is_error, -rows["ci_high"]),
-        at_worst=rows["ci_high"].where(is_error, -rows["ci_low"]),
-    )
-    by_row = rows.groupby(CELL)
-    leader_at_worst = rows["at_worst"].loc[by_row["loss"].transform("idxmin")].to_numpy()
-    rows = rows.assign(rank=by_row["loss"].rank(), near_best=rows["at_best"] <= leader_at_worst)
-    by_benchmark = rows.groupby(["budgets", "benchmark"])["rank"].mean()
-    ranks = rows.groupby("budgets").agg(
-        rows=("rank", "size"),
-        rows_near_best=("near_best", "sum"),
-        mean_budget=("mean_budget", "first"),
-    )
-    ranks.insert(0, "mean_rank", by_benchmark.groupby("budgets").mean())
-    return ranks.sort_values("mean_rank", kind="stable").reset_index()
-
-
-def _ranked(table: pd.DataFrame, schemes: list[Scheme], asked: np.ndarray) -> pd.DataFrame:
-    ranks = ranking(table)
-    above = {scheme.name: share_above(scheme, asked) for scheme in schemes}
-    return ranks.assign(above_request=ranks["budgets"].map(above))
-
-
-def _left_unranked(table: pd.DataFrame) -> list[str]:
-    rows = contested(table).query("not row_beats_chance").drop_duplicates(CELL)
-    names = ", ".join(f"{row.benchmark} ({row.mechanism})" for row in rows.itertuples())
-    return [f"At chance under every scheme, and so not ranked: {names}."] if names else []
 
 
 def _mappings(tables: dict[str, np.ndarray]) -> pd.DataFrame:
@@ -175,9 +119,11 @@ def _summary(tables: dict[str, pd.DataFrame], source: BudgetSource, mapping: str
             f"{budgets} and the same mean ε, the {best['budgets']} scheme ranked first of "
             f"{len(equal)} in utility."
         )
-        caveat = f"It gives {best['above_request']:.0%} of trials more ε than their rating allows."
+        caveat = "The order of the schemes is not tested."
+        if excess := best["above_request"]:
+            caveat += f" This one gives {excess:.0%} of trials more ε than their rating allows."
         summary = [
-            Finding(text, figure="privacy-utility", caveat=caveat * bool(best["above_request"])),
+            Finding(text, figure="privacy-utility", caveat=caveat),
             Finding(f"The schemes' mean ranks, best first: {order}.", minor=True),
         ]
     summary.append(

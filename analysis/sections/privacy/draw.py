@@ -15,7 +15,7 @@ from analysis.report.blocks import Block, Heading, Paragraph, Plot, Table
 from analysis.report.style import COLOURS, GREY, INK, new_figure, short
 from analysis.sections.context import Context
 from analysis.sections.findings import Findings
-from analysis.sections.privacy.compute import CELL, MAIN_METRICS
+from analysis.sections.privacy.ranking import CELL, MAIN_METRICS
 from stimuli_tools.vocabulary import NAMES
 
 MAX_ATTRIBUTES = 40

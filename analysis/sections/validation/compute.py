@@ -4,13 +4,23 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pingouin
-from scipy import stats
 
-from analysis.privacy.learners import LEARNERS
 from analysis.privacy.schemes import PLAIN
 from analysis.sections.findings import Findings, UnsupportedError
 from analysis.stats.apa import p_value
+from analysis.validation.answers import (
+    ALL,
+    ITEM_KEY,
+    LIKERT,
+    MIN_FOR_FRIEDMAN,
+    PREFERENCE,
+    alignment_table,
+    correctness_table,
+    friedman_table,
+    long_preferences,
+    preference_table,
+    similarity_table,
+)
 from analysis.validation.manipulation import check_manipulation, manipulation_table
 from analysis.validation.preference import fit_mapping
 from analysis.validation.similarity import (
@@ -22,12 +32,8 @@ from analysis.validation.similarity import (
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.validation_items import ValidationSet
 
-ALL = "all"
-LIKERT = (1, 5)
-_PREFERENCE = "preference_"
+_SHOWN = {"model", "trial", "rating", "level", "target", "predicted", "predicted_mapping", "catch"}
 _CATCH = ["catch_a", "catch_b"]
-_KEY = ["participant", "item"]
-_MIN_FOR_FRIEDMAN = 3
 
 
 def analyse_validation(answers: pd.DataFrame, folder: Path) -> Findings:
@@ -57,8 +63,8 @@ def analyse_validation(answers: pd.DataFrame, folder: Path) -> Findings:
         findings.notes.append("The study is simulated, and says nothing of what people prefer.")
     findings.tables |= {
         "validation_answers": rows,
-        "validation_correctness": _correctness(rows),
-        "validation_alignment": _alignment(rows),
+        "validation_correctness": correctness_table(rows),
+        "validation_alignment": alignment_table(rows),
     }
     findings.summary.append(_answers_in_words(findings.tables))
     if (caught := rows.reindex(columns=_CATCH).dropna()).size:
@@ -67,11 +73,11 @@ def analyse_validation(answers: pd.DataFrame, folder: Path) -> Findings:
             f"In {apart} of {len(caught)} catch items, the same picture was rated more than one "
             "point apart. Nobody was excluded for that."
         )
-    if (preferences := _preferences(rows)).empty:
+    if (preferences := long_preferences(rows)).empty:
         findings.notes.append("No answered item offered a choice, so no mapping is preferred.")
         return findings
-    findings.tables["validation_preference"] = _preference(preferences)
-    findings.tables["validation_friedman"] = _friedman(preferences)
+    findings.tables["validation_preference"] = preference_table(preferences)
+    findings.tables["validation_friedman"] = friedman_table(preferences)
     findings.summary.append(_preferences_in_words(findings.tables))
     if prepared.budgets:
         _add_fitted_mapping(findings, preferences, prepared)
@@ -86,7 +92,7 @@ def _attack_findings(prepared: ValidationSet, folder: Path) -> Findings:
         findings.tables["validation_manipulation"] = manipulation_table(prepared)
     else:
         similarities = read_similarities(folder, list(prepared.items))
-        findings.tables["validation_similarity"] = _similarity(similarities)
+        findings.tables["validation_similarity"] = similarity_table(similarities)
         findings.summary = [_similarity_in_words(similarities)]
     return findings
 
@@ -117,34 +123,24 @@ def _joined(answers: pd.DataFrame, prepared: ValidationSet, folder: Path) -> pd.
     """The answers, each with what its item showed."""
     if answers.empty:
         return answers
-    shown = {
-        "model",
-        "trial",
-        "rating",
-        "level",
-        "target",
-        "predicted",
-        "predicted_mapping",
-        "catch",
-    }
     items = pd.DataFrame(
-        {"participant": participant, "item": item.id} | item.model_dump(include=shown)
+        {"participant": participant, "item": item.id} | item.model_dump(include=_SHOWN)
         for participant, own in prepared.items.items()
         for item in own
     )
     if missing := [
-        name for name in (*_KEY, "prediction_right", "alignment") if name not in answers
+        name for name in (*ITEM_KEY, "prediction_right", "alignment") if name not in answers
     ]:
         raise InputError(
             f"{folder}: the answers have no '{missing[0]}'. They are not of these items."
         )
     mappings = prepared.all_items[0].reconstructions
-    scales = ["alignment", *(_PREFERENCE + name for name in mappings), *_CATCH]
+    scales = ["alignment", *(PREFERENCE + name for name in mappings), *_CATCH]
     answers = answers[answers["participant"].isin(prepared.items)]
-    answers = answers.reindex(columns=[*_KEY, "mapping_order", "prediction_right", *scales])
-    rows = items.merge(answers.drop_duplicates(_KEY, keep="last"), "right", on=_KEY)
+    answers = answers.reindex(columns=[*ITEM_KEY, "mapping_order", "prediction_right", *scales])
+    rows = items.merge(answers.drop_duplicates(ITEM_KEY, keep="last"), "right", on=ITEM_KEY)
     if (unknown := rows[rows["model"].isna()]).size:
-        participant, item = unknown.iloc[0][_KEY]
+        participant, item = unknown.iloc[0][ITEM_KEY]
         raise InputError(
             f"{folder}: '{participant}' answered the item '{item}', which is not among theirs. "
             "The items were prepared again after the session; restore the earlier ones."
@@ -153,92 +149,6 @@ def _joined(answers: pd.DataFrame, prepared: ValidationSet, folder: Path) -> pd.
     if not rows[scales].stack().dropna().between(*LIKERT).all():
         raise InputError(f"{folder}: an answer lies outside {LIKERT[0]} to {LIKERT[1]}.")
     return rows
-
-
-def over_participants(
-    rows: pd.DataFrame, by: list[str], value: str, limits: tuple[float, float]
-) -> pd.DataFrame:
-    """The mean of the participants' means in each group, with Student's 95% interval."""
-    each = (
-        rows.dropna(subset=value)
-        .groupby([*by, "participant"], sort=False)[value]
-        .agg(["mean", "size"])
-    )
-    groups = each.groupby(by, sort=False)
-    mean, n = groups["mean"].mean(), groups.size()
-    half = stats.t.ppf(0.975, n - 1) * groups["mean"].sem()
-    ends = {"ci_low": (mean - half).clip(*limits), "ci_high": (mean + half).clip(*limits)}
-    table = pd.DataFrame({"mean": mean, **ends, "participants": n, "items": groups["size"].sum()})
-    return table.reset_index()
-
-
-def _with_total(rows: pd.DataFrame, column: str) -> pd.DataFrame:
-    """Every row twice: in its own group, and in the group of all."""
-    order = {name: place for place, name in enumerate(LEARNERS)} if column == "model" else None
-    rows = rows.sort_values(column, kind="stable", key=lambda c: c.map(order) if order else c)
-    return pd.concat([rows.astype({column: str}), rows.assign(**{column: ALL})], ignore_index=True)
-
-
-def _similarity(similarities: pd.DataFrame) -> pd.DataFrame:
-    long = similarities.melt(["participant", "model", "budgets"], list(COMPARISONS), "comparison")
-    return over_participants(long, ["model", "budgets", "comparison"], "value", (-1, 1))
-
-
-def _correctness(rows: pd.DataFrame) -> pd.DataFrame:
-    rows = rows.assign(by_label=rows["predicted"] == rows["target"])
-    rows, by = (
-        _with_total(_with_total(rows, "predicted_mapping"), "model"),
-        ["model", "predicted_mapping"],
-    )
-    by_label = over_participants(rows, by, "by_label", (0, 1)).set_index(by)["mean"]
-    return over_participants(rows, by, "prediction_right", (0, 1)).join(
-        by_label.rename("by_label"), by
-    )
-
-
-def _alignment(rows: pd.DataFrame) -> pd.DataFrame:
-    rows = _with_total(_with_total(rows, "rating"), "model")
-    return over_participants(rows, ["model", "rating"], "alignment", LIKERT)
-
-
-def _preferences(rows: pd.DataFrame) -> pd.DataFrame:
-    """One row for each item and mapping. Mappings that tie as an item's favourite share it."""
-    scores = rows.set_index([*_KEY, "rating", "level"]).filter(like=_PREFERENCE).dropna()
-    scores.columns = pd.Index(scores.columns.str.removeprefix(_PREFERENCE), name="mapping")
-    on_top = scores.eq(scores.max(axis=1), axis=0)
-    favourite = on_top.div(on_top.sum(axis=1), axis=0)
-    long = pd.DataFrame({"preference": scores.stack(), "favourite": favourite.stack()})
-    return _with_total(long.reset_index(), "rating")
-
-
-def _preference(preferences: pd.DataFrame) -> pd.DataFrame:
-    by = ["rating", "mapping"]
-    favourite = over_participants(preferences, by, "favourite", (0, 1)).set_index(by)["mean"]
-    return over_participants(preferences, by, "preference", LIKERT).join(
-        favourite.rename("favourite_share"), by
-    )
-
-
-def _friedman(preferences: pd.DataFrame) -> pd.DataFrame:
-    """Do the mappings differ? One test of all items, and one a level with Holm's correction."""
-    rows = []
-    for rating, group in preferences.groupby("rating", sort=False):
-        means = group.pivot_table("preference", "participant", "mapping").round(12)
-        (n, k), chi_squared, p, w = means.shape, np.nan, np.nan, np.nan
-        if min(n, k) >= _MIN_FOR_FRIEDMAN:
-            chi_squared, p, w = 0.0, 1.0, 0.0
-            if means.nunique(axis=1).gt(1).any():
-                chi_squared, p, w = pingouin.friedman(means.copy()).iloc[0][["Q", "p_unc", "W"]]
-        rows.append((rating, n, chi_squared, k - 1, p, w, p))
-    table = pd.DataFrame(
-        rows,
-        columns=["rating", "participants", "chi_squared", "df", "p", "kendalls_w", "p_adjusted"],
-    )
-    if (family := (table["rating"] != ALL) & table["p"].notna()).any():
-        table.loc[family, "p_adjusted"] = pingouin.multicomp(
-            table.loc[family, "p"].to_numpy(), method="holm"
-        )[1]
-    return table
 
 
 def _similarity_in_words(similarities: pd.DataFrame) -> str:
@@ -272,7 +182,7 @@ def _preferences_in_words(tables: dict[str, pd.DataFrame]) -> str:
     test = _overall(tables["validation_friedman"], "rating").iloc[0]
     means = ", ".join(f"{row.mapping} {row.mean:.2f}" for row in liked.itertuples())
     verdict = (
-        f"too few participants for a Friedman test, which needs {_MIN_FOR_FRIEDMAN}"
+        f"too few participants for a Friedman test, which needs {MIN_FOR_FRIEDMAN}"
         if np.isnan(test["p"])
         else f"Friedman χ²({test['df']}) = {test['chi_squared']:.2f}, {p_value(test['p'])}"
     )

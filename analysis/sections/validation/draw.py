@@ -13,7 +13,7 @@ from analysis.report.blocks import Block, Heading, Paragraph, Plot, Table
 from analysis.report.style import COLOURS, GREY, new_figure
 from analysis.sections.context import Context
 from analysis.sections.findings import Findings
-from analysis.sections.validation.compute import ALL, LIKERT
+from analysis.validation.answers import ALL, LIKERT
 from analysis.validation.similarity import COMPARISONS
 
 _INFORMED = (

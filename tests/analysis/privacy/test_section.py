@@ -13,6 +13,7 @@ from analysis.sections.privacy import compute as section
 from analysis.sections.privacy import evaluation
 from analysis.sections.privacy.draw import draw
 from analysis.sections.privacy.levels import Levels
+from analysis.sections.privacy.ranking import ranking
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.scale import Scale
 from stimuli_tools.common.workers import Workers
@@ -147,7 +148,7 @@ def test_the_ranking_follows_the_results_and_leaves_out_rows_at_chance():
         "mean_budget",
         "chance",
     ]
-    found = section.ranking(table)[["budgets", "mean_rank", "rows_near_best"]]
+    found = ranking(table)[["budgets", "mean_rank", "rows_near_best"]]
     assert found.to_numpy().tolist() == [["static", 1, 2], ["linear", 2.5, 0], ["sigmoid", 2.5, 1]]
 
 

@@ -3,7 +3,7 @@ import pytest
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from analysis.privacy.gaze_images import FEATURE_SD
+from analysis.privacy.components import FEATURE_SD
 from analysis.privacy.linear import LinearModel
 from analysis.validation.inversion import class_representatives, invert, observed_outputs
 from analysis.validation.similarity import similarity

@@ -8,9 +8,8 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone, is_regressor
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.tree import DecisionTreeClassifier
 
-from analysis.models.forest import RandomForest
+from analysis.models.forest import DecisionTree, RandomForest
 from analysis.models.inputs import Prepared
 from analysis.models.settings import PredictionSettings
 from analysis.models.svm import KernelSVC
@@ -106,7 +105,7 @@ def _transformer(*arguments: Any) -> np.ndarray:
     return fit_and_predict(*arguments)
 
 
-register_model("decision_tree", DecisionTreeClassifier())
+register_model("decision_tree", DecisionTree())
 register_model("svm", KernelSVC(), title="SVM")
 register_model("logistic_regression", LogisticRegression())
 register_model(

@@ -1,4 +1,4 @@
-"""Breiman's random forest, with scikit-learn's defaults and a fraction of its cost.
+"""A decision tree and a random forest, with scikit-learn's defaults at a fraction of its cost.
 
 One report grows some 100,000 trees. scikit-learn sorts the trials again at every node, and sets
 up each tree in Python. Here each feature is sorted once, and no tree is kept: the test trials go
@@ -69,6 +69,19 @@ class RandomForest(ClassifierMixin, BaseEstimator):
         return self.classes_[self.predict_proba(test).argmax(axis=1)]
 
 
+class DecisionTree(RandomForest):
+    """One tree, on all trials and all features. The seed breaks ties between features."""
+
+    def __init__(self, random_state: int | None = None) -> None:
+        self.random_state = random_state
+
+    def predict_proba(self, test: np.ndarray) -> np.ndarray:
+        rng, (n_trials, n_features) = np.random.default_rng(self.random_state), self.train_.shape
+        return tree_votes(
+            self.train_, self.labels_, test, [np.ones(n_trials, int)], n_features, rng
+        )
+
+
 def tree_votes(
     train: np.ndarray,
     labels: np.ndarray,
@@ -84,7 +97,7 @@ def tree_votes(
     """
     votes = np.zeros((len(test), labels.max() + 1))
     test, train = (np.ascontiguousarray(each.T, np.float32) for each in (test, train))
-    order = train.argsort(axis=1, kind="stable").astype(np.uint32)
+    order = train.argsort(axis=1).astype(np.uint32)
     fixed = test, train, order, order.argsort(axis=1).astype(np.uint32), labels.astype(np.uint32)
     scratch = _Scratch(
         np.empty((len(labels), 4), np.int64),

@@ -13,7 +13,15 @@ from typing import Any
 from analysis.dataset.store import PACKAGE_FILE
 from analysis.features.table import FEATURES
 from analysis.models.classifiers import MODELS
-from analysis.report.page import REPORT_FILE, Page, Part, render_part, save_table, write_page
+from analysis.report.page import (
+    REPORT_FILE,
+    Page,
+    Part,
+    render_part,
+    save_table,
+    table_file,
+    write_page,
+)
 from analysis.report.results import files_in, replacing_results, results_in, untouched_results
 from analysis.report.style import report_style
 from analysis.sections import record
@@ -76,16 +84,16 @@ def run_sections(
         others = [section for section in sections if section not in chosen]
         failed: dict[str, Exception] = {}
         ran: dict[str, SectionResult] = {}
+        published: set[str] = set()
         for stage in _stages(chosen) if is_watched_first_run else [chosen]:
             with replacing_results(out_dir) as draft:
                 results = _carry_over(others, inputs, out_dir, draft)
-                if ran:
-                    made = untouched_results(out_dir) & {f for r in ran.values() for f in r.files}
-                    _copy(made, out_dir, draft)
+                _copy(published & untouched_results(out_dir) if ran else (), out_dir, draft)
                 _save_features(context, draft)
                 for section in stage:
                     announce(section.title)
                     ran[section.name] = _run(section, context, draft, inputs[section.name], failed)
+                published = set(files_in(draft))
                 waiting = {s.name: _still_to_come(s, draft) for s in chosen if s.name not in ran}
                 results |= ran | waiting
                 results = {section.name: results[section.name] for section in sections}
@@ -209,9 +217,9 @@ def _copy(files: Iterable[str], out_dir: Path, draft: Path) -> None:
 
 def _save_features(context: Context, draft: Path) -> None:
     simulated = context.dataset.info.simulated
-    save_table(context.all_trials, "features", draft, simulated=simulated)
-    if not context.areas.empty:
-        save_table(context.areas, "areas", draft, simulated=simulated)
+    for name, table in {"features": context.all_trials, "areas": context.areas}.items():
+        if len(table) and not (draft / table_file(name)).exists():
+            save_table(table, name, draft, simulated=simulated)
 
 
 def _run(

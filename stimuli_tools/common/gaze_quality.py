@@ -3,6 +3,8 @@
 Positions are in degrees, with NaN for lost samples. An undefined measure is NaN.
 """
 
+import math
+
 import numpy as np
 
 
@@ -22,12 +24,20 @@ def accuracy_deg(x_deg: np.ndarray, y_deg: np.ndarray, target_deg: tuple[float, 
 
 def rms_s2s_deg(x_deg: np.ndarray, y_deg: np.ndarray) -> float:
     """Root mean square of the distance between successive samples."""
-    squared = np.diff(x_deg) ** 2 + np.diff(y_deg) ** 2
-    squared = squared[np.isfinite(squared)]
-    return float(np.sqrt(squared.mean())) if len(squared) else np.nan
+    steps = _seen(np.diff(x_deg + 1j * y_deg))
+    return _rms(steps) if len(steps) else np.nan
 
 
 def std_deg(x_deg: np.ndarray, y_deg: np.ndarray) -> float:
     """Standard deviation of the samples around their mean position."""
-    seen = np.isfinite(x_deg) & np.isfinite(y_deg)
-    return float(np.sqrt(x_deg[seen].var() + y_deg[seen].var())) if seen.sum() > 1 else np.nan
+    places = _seen(x_deg + 1j * y_deg)
+    return _rms(places - places.sum() / len(places)) if len(places) > 1 else np.nan
+
+
+def _seen(points: np.ndarray) -> np.ndarray:
+    """Points are complex numbers here, so that both axes take one step: this runs per fixation."""
+    return points[np.isfinite(points)]
+
+
+def _rms(points: np.ndarray) -> float:
+    return math.sqrt(np.vdot(points, points).real / len(points))

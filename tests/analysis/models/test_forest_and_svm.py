@@ -5,7 +5,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from analysis.models import svm
-from analysis.models.forest import RandomForest, tree_votes
+from analysis.models.forest import DecisionTree, RandomForest, tree_votes
 
 
 def trials(n, n_features, n_classes, seed=0):
@@ -26,6 +26,15 @@ def test_a_tree_is_scikit_learns_but_for_how_ties_are_broken(n_classes, seed):
     votes = tree_votes(x, labels, test, [counts], 2, rng)
     peers = [DecisionTreeClassifier(random_state=n).fit(x, labels, counts) for n in range(10)]
     assert any(np.allclose(votes, peer.predict_proba(test)) for peer in peers)
+
+
+def test_the_single_tree_is_as_near_to_scikit_learns_as_that_is_to_itself():
+    x, labels = trials(1500, 4, 2)
+    ours, theirs, again = (
+        tree.fit(x[:500], labels[:500]).predict(x[500:])
+        for tree in (DecisionTree(0), *(DecisionTreeClassifier(random_state=n) for n in (0, 1)))
+    )
+    assert (ours == theirs).mean() > (again == theirs).mean() - 0.03 > 0.85
 
 
 def test_the_forest_is_as_near_to_scikit_learns_as_that_is_to_itself():

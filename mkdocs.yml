@@ -16,3 +16,56 @@ theme:
 
 markdown_extensions:
   - codehilite: { noclasses: true, guess_lang: false }
+
+nav:
+  - Home: README.md
+  - Tutorials:
+      - tutorials/own-study.md
+      - tutorials/notebook.md
+      - tutorials/gaze3p.md
+  - Guides:
+      - guides/install.md
+      - guides/upgrade.md
+      - Set up:
+          - guides/design.md
+          - guides/texts.md
+          - guides/areas.md
+          - guides/simulate.md
+          - guides/extend.md
+      - Record:
+          - guides/first-run.md
+          - guides/run-a-session.md
+          - guides/corrections.md
+      - Analyse:
+          - guides/import.md
+          - guides/viewer.md
+          - guides/analyse.md
+          - guides/mixed-models.md
+          - guides/time-courses.md
+          - guides/predict.md
+          - guides/cluster.md
+      - Share:
+          - guides/bids.md
+          - guides/release.md
+          - guides/streams.md
+      - Gaze3P:
+          - guides/stimuli.md
+          - guides/reproduce.md
+          - guides/validation-study.md
+  - Reference:
+      - reference/commands.md
+      - reference/settings.md
+      - reference/columns.md
+      - reference/api.md
+      - reference/files.md
+      - reference/input-formats.md
+      - reference/timing.md
+      - reference/methods.md
+      - reference/statistics.md
+      - reference/prediction.md
+      - reference/privacy.md
+      - reference/streams.md
+      - reference/false-positives.md
+      - reference/speed.md
+      - reference/limits.md
+      - reference/architecture.md

@@ -29,6 +29,11 @@ max_error_deg = 90
 """
 
 
+def commands_in(text):
+    """The lines that call gazelab, without their prompt and their output."""
+    return re.findall(r"^(?:\$ )?(gazelab [a-z].*)", text.replace("\\\n", ""), re.MULTILINE)
+
+
 @pytest.fixture
 def follow(tmp_path, monkeypatch, gazelab, screen):
     """Do what a page's code blocks say, on the virtual screen."""
@@ -44,7 +49,7 @@ def follow(tmp_path, monkeypatch, gazelab, screen):
                 (next(tmp_path.glob("*/study.toml")).parent / "trials.csv").write_text(code)
             elif language == "python":
                 exec(code, {})
-            for line in code.splitlines() if language == "console" else ():
+            for line in commands_in(code) if language == "console" else ():
                 _, name, *arguments = shlex.split(line, comments=True)
                 if name in ("run", "check"):
                     take_part(screen, name, tmp_path / arguments[0], *arguments[1:])
@@ -121,6 +126,18 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+def test_the_commands_on_every_page_exist():
+    known = surface.commands()
+    text = "\n".join(page.read_text(encoding="utf-8") for page in PAGES)
+    lines = commands_in("".join(re.findall(r"```console\n(.*?)```", text, re.DOTALL)))
+
+    assert len(lines) > 40
+    for line in lines:
+        words = shlex.split(line, comments=True)
+        flags = known.get(" ".join(words[:3])) or known[" ".join(words[:2])]
+        assert {word for word in words if word.startswith("--")} <= set(flags), line
 
 
 @pytest.mark.parametrize("name", generate.PAGES)

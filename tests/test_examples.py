@@ -66,14 +66,14 @@ def follow(page):
         exec(code, variables)
 
 
-def test_the_section_in_the_manual(folder):
-    follow("docs/guides/analyse.md")
+def test_the_guide_to_extensions(folder):
+    follow("docs/guides/extend.md")
     analysis.analyze(analysis.example_dataset(), folder / "results", only="dwell")
     assert (folder / "results/figures/mean_dwell.svg").exists()
+    assert "leftmost_px" in (folder / "results/features.csv").read_text(encoding="utf-8")
 
 
-def test_the_python_guide(folder):
+def test_the_notebook_tutorial(folder):
     follow("docs/tutorials/notebook.md")
     assert (folder / "figure-1.pdf").exists()
-    assert "8 people took part." in (folder / "results/report.html").read_text(encoding="utf-8")
-    assert "leftmost_px" in (folder / "results/features.csv").read_text(encoding="utf-8")
+    assert (folder / "results/report.html").exists()

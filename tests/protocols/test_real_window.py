@@ -136,7 +136,7 @@ def test_check_compares_the_real_screen_with_the_rig(screen, study):
     assert run.process.returncode == 2
     for finding in (
         "does not have the shape",
-        "missing or changed",
+        "missing, cut off or changed",
         "got 1024x768",
         "address is not set",
     ):

@@ -4,37 +4,59 @@ INSTALL := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-versi
 # pip would compile on one core. A few libraries ship files that do not compile, and need not.
 COMPILE := $(BIN)/python -m compileall -qq -j 0 .venv/lib analysis protocols stimuli_tools study || true
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
+PYTEST := $(ONE_THREAD) $(BIN)/pytest -n auto --dist loadfile --no-loadscope-reorder
 
 TEST_PACKAGES := gcc libc6-dev xvfb xauth xdotool libgl1 libglu1-mesa libgl1-mesa-dri fontconfig fonts-dejavu-core \
 	fonts-noto-core fonts-noto-cjk chromium
 WINE_PACKAGES := wine wine64 binutils-mingw-w64-x86-64
 
-.PHONY: demo test lint test-linux test-windows
+# Without this, each process of the tests might compile every module anew.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo quick test lint docs test-quick test-linux test-windows test-packages wine-packages
 
 demo: .venv/demo-installed
 	$(BIN)/gazelab demo
 
-test: lint test-windows test-linux
+# The linters, and the tests that tests/conftest.py does not count as slow.
+quick:
+	$(MAKE) --jobs 2 lint test-quick
+
+# Linux's tests run beside the linters and Windows' tests, since real windows often wait.
+test:
+	$(MAKE) --jobs 2 test-linux lint test-windows
 
 lint: .venv/dev-installed .venv/tools/bin/actionlint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
 	$(BIN)/lint-imports
 	DENO_NO_UPDATE_CHECK=1 $(BIN)/deno lint study/viewer/page
 	DENO_NO_UPDATE_CHECK=1 $(BIN)/deno fmt --check --line-width 100 study/viewer/page
 	.venv/tools/bin/actionlint
+	$(BIN)/mkdocs build --strict
+	$(BIN)/mypy
 
-test-linux: .venv/dev-installed
-	@$(call apt_install,$(TEST_PACKAGES))
-	$(ONE_THREAD) $(BIN)/pytest -n auto --dist loadfile
+docs: .venv/dev-installed
+	$(BIN)/python -m docs.generate
+	$(BIN)/mkdocs build --strict
 
-# A lab's day on Windows' own Python, under Wine.
-test-windows: .venv/dev-installed
-	@$(call apt_install,$(TEST_PACKAGES) $(WINE_PACKAGES))
+test-quick: .venv/dev-installed
+	$(PYTEST) -m "not slow" --durations 5
+
+test-linux: .venv/dev-installed test-packages
+	$(PYTEST) --durations 10
+
+# A lab's day on Windows' own Python, under Wine, with gazelab as installed there.
+test-windows: .venv/dev-installed wine-packages
 	$(BIN)/python tests/windows/wine.py .venv/windows
-	xvfb-run -a -s "-screen 0 1366x768x24" .venv/windows/python -m pytest \
-		tests/windows tests/stimuli_tools/common/test_folders.py
+	$(ONE_THREAD) xvfb-run -a -s "-screen 0 1366x768x24" .venv/windows/python -P -m pytest \
+		-o pythonpath= -p no:cacheprovider tests/windows tests/stimuli_tools/common/test_folders.py
+
+test-packages:
+	@$(call apt_install,$(TEST_PACKAGES))
+
+wine-packages: test-packages
+	@$(call apt_install,$(WINE_PACKAGES))
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -46,7 +68,6 @@ $(BIN)/python:
 
 .venv/dev-installed: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) -e ".[dev]"
-	$(COMPILE)
 	touch $@
 
 .venv/tools/bin/actionlint: | $(BIN)/python

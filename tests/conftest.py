@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from pathlib import Path
@@ -12,6 +13,23 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 SHARED_DATA = Path(os.environ.get("GAZELAB_TEST_DATA", Path(__file__).parents[2] / "shared/data"))
+WAITING_FIXTURES = {"browser", "screen"}
+SLOW_FIXTURES = {*WAITING_FIXTURES, "shared_data"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Put the files that wait for a window first, so that none is left to run alone at the end."""
+    for item in items:
+        if SLOW_FIXTURES & set(item.fixturenames):
+            item.add_marker("slow")
+    first = {item.path for item in items if WAITING_FIXTURES & set(item.fixturenames)}
+    items.sort(key=lambda item: item.path not in first)
+
+
+def pytest_collection_finish():
+    """Otherwise each full collection of garbage would walk through every imported library."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

@@ -14,6 +14,8 @@ from stimuli_tools.common.extensions import Extensions, activate
 from stimuli_tools.common.registry import unregister_module
 from tests.release.surface import public_objects
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[1]
 PUBLIC = public_objects()
 LIBRARIES = ("events", "features", "models", "plot", "privacy", "report", "stats", "streams")

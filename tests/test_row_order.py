@@ -21,6 +21,8 @@ from tests.analysis.streams.people import made_up_streams
 from tests.made_up import made_up_dataset
 from tests.release.surface import members, public_objects
 
+pytestmark = pytest.mark.slow
+
 KEY = ["participant", "task", "trial"]
 TESTED = {"dv": "fixation_duration_mean_ms", "predictor": "rating"}
 GROUPS = {"dv": "fixation_count", "between": "attribute"}

@@ -6,6 +6,8 @@ import analysis
 from stimuli_tools.common.errors import InputError
 from tests.analysis.features.tiny import FIXATIONS, keyed, tiny
 
+pytestmark = pytest.mark.slow
+
 BOXES = {"x_px": [0, 300, 900], "y_px": 0, "width_px": 200, "height_px": [200, 600, 10]}
 
 

@@ -13,6 +13,8 @@ from analysis.settings import AnalysisSettings
 from stimuli_tools.common.errors import GazelabWarning, InputError, UnsupportedError
 from tests.made_up import made_up_dataset
 
+pytestmark = pytest.mark.slow
+
 KEY = {"participant": "p", "task": "t", "trial": 1}
 
 

@@ -9,6 +9,7 @@ from contextlib import suppress
 
 import numpy as np
 import pandas as pd
+import pytest
 
 from protocols.clock import VirtualClock
 from protocols.display.base import WindowlessDisplay
@@ -25,6 +26,8 @@ from study.running.enrolment import enrol
 from study.running.mock_lab import seat_observer
 from study.sessions.lookup import find_session
 from tests.small_study import TRIALS
+
+pytestmark = pytest.mark.slow
 
 INTERRUPTIONS = 200
 KINDS = ("kill", "ctrl-c", "link", "disk")

@@ -12,6 +12,8 @@ from analysis import load_dataset
 from tests.real_window import WindowRun
 from tests.small_study import TRIALS
 
+pytestmark = pytest.mark.slow
+
 ON_PYLINK = Path(__file__).with_name("on_pylink")
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's LD_PRELOAD")
 

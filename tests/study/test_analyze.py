@@ -8,6 +8,8 @@ from analysis.sections.builtin import SECTIONS
 from stimuli_tools.common.errors import InputError
 from tests.made_up import made_up_dataset
 
+pytestmark = pytest.mark.slow
+
 ALONE = ("--jobs", 1)
 
 

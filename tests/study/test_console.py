@@ -4,6 +4,8 @@ import sys
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 
 def piped(code_page, *arguments):
     command = [sys.executable, "-m", "study", *arguments]

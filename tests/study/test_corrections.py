@@ -21,6 +21,8 @@ from study.sessions.lookup import find_session
 from tests.lab_folders import contents, put, stop_after, trial_counts
 from tests.small_study import TRIALS, edit
 
+pytestmark = pytest.mark.slow
+
 TESTS = Path(__file__).parents[1]
 
 

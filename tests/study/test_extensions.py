@@ -10,6 +10,8 @@ import analysis
 from tests.analysis.models.helper import only
 from tests.made_up import made_up_dataset
 
+pytestmark = pytest.mark.slow
+
 CODE = """
 from pathlib import Path
 from sklearn.dummy import DummyClassifier

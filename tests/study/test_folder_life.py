@@ -18,6 +18,8 @@ from stimuli_tools.common.errors import InputError
 from tests.lab_folders import contents, copy_of, files_naming, put
 from tests.small_study import TRIALS
 
+pytestmark = pytest.mark.slow
+
 LIVES = int(os.environ.get("GAZELAB_TEST_LIVES", 4))
 STEPS = 22
 PEOPLE = ["sim001", "sim002"]

@@ -3,6 +3,8 @@ import pytest
 from analysis.dataset.store import load_dataset
 from tests.analysis.importing.inputs import asc_text, closing, fixations, save
 
+pytestmark = pytest.mark.slow
+
 RIG = (
     "[screen]\nwidth_px = {}\nheight_px = 768\nwidth_mm = 400\nheight_mm = 300\ndistance_mm = 600\n"
 )

@@ -19,6 +19,8 @@ from study.sessions.status import study_status
 from tests.lab_folders import contents, edit_header, put, stop_after, trial_counts
 from tests.small_study import TRIALS
 
+pytestmark = pytest.mark.slow
+
 BOTH = {"sim001": TRIALS, "sim002": TRIALS}
 
 

@@ -15,6 +15,8 @@ from tests.lab_folders import contents, copy_of, edit_header, put, stop_after, t
 from tests.own_study import own_study
 from tests.small_study import TRIALS, edit
 
+pytestmark = pytest.mark.slow
+
 FORMAT_1 = Path(__file__).parents[1] / "format_1/study"
 
 

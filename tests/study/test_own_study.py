@@ -19,6 +19,8 @@ from study.sessions.lookup import find_session
 from tests.own_study import own_study, write_study
 from tests.small_study import edit
 
+pytestmark = pytest.mark.slow
+
 WORD = '{do="fixate"}, {do="show", text="{word}", keys=["f", "j"], correct="f"}'
 LATER = """
 [tasks.recall]

@@ -16,6 +16,8 @@ from stimuli_tools.common.errors import GazelabWarning, InputError
 from study.export import export_study
 from study.sessions.pending import with_pending
 
+pytestmark = pytest.mark.slow
+
 BOX = Area(name="box", x_px=10, y_px=20, width_px=30, height_px=40, is_private=None)
 
 

@@ -1,6 +1,9 @@
 import pandas as pd
+import pytest
 
 from tests.small_study import edit
+
+pytestmark = pytest.mark.slow
 
 
 def test_power_grows_with_size_and_effect_and_is_near_alpha_without_one(study, gazelab):

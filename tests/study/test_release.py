@@ -13,6 +13,8 @@ from study import amend
 from study.cli import console
 from tests.made_up import made_up_dataset
 
+pytestmark = pytest.mark.slow
+
 CLEAN = "participant,rating,score,smoker\n01,1,2.5,yes\n01,7,4.5,no\n02,4,9.0,yes\n03,,,yes\n"
 AS_SAVED = (
     "My survey;;;\n\nParticipant;RATING;Score;Smoker\n"

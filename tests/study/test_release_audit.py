@@ -22,6 +22,8 @@ from analysis.sections.context import Context
 from study.release import trials as release_trials
 from tests.made_up import made_up_dataset
 
+pytestmark = pytest.mark.slow
+
 QUERIES = {
     "count": ("--query", "count", "--column", "x", "--equals", 2),
     "median": ("--query", "median", "--column", "x", "--bounds", 0, 2),

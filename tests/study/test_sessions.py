@@ -13,6 +13,8 @@ from study.running.enrolment import enrol
 from study.sessions.lookup import find_session, read_sessions
 from tests.small_study import TRIALS, edit
 
+pytestmark = pytest.mark.slow
+
 AWKWARD_IDS = ["007", "7", "P 1", "P_1", "../../out", "NA", "=1+1", "<script>\nx", "CON", "Zoë"]
 
 

@@ -12,6 +12,8 @@ from analysis.streams.sources import replays
 from tests.analysis.streams.people import made_up_streams
 from tests.made_up import made_up_dataset
 
+pytestmark = pytest.mark.slow
+
 RUNS = 600
 
 

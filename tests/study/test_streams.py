@@ -14,6 +14,8 @@ from stimuli_tools.common.workers import Workers
 from tests.analysis.streams.people import made_up_streams, untrained_mask
 from tests.made_up import made_up_dataset
 
+pytestmark = pytest.mark.slow
+
 ROUND = ("--gaze", "spatial:step_deg=2")
 
 

@@ -16,6 +16,8 @@ from tests.own_study import QUICK, RIG
 from tests.real_window import WindowRun
 from tests.small_study import edit
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(params=MATERIALS)
 def template(request, tmp_path):

@@ -20,6 +20,8 @@ from study.sessions.inventory import take_validation_inventory
 from tests.real_window import WindowRun
 from tests.small_study import SETTINGS, TASK, edit, small_study
 
+pytestmark = pytest.mark.slow
+
 RETURNING = ["sim001", "sim002"]
 
 

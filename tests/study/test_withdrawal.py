@@ -14,6 +14,8 @@ from study.upkeep.mentions import IdSearch
 from tests.lab_folders import contents, edit_header, files_naming, put, trial_counts
 from tests.small_study import TRIALS
 
+pytestmark = pytest.mark.slow
+
 FORMAT_1 = Path(__file__).parents[1] / "format_1"
 
 

@@ -9,6 +9,8 @@ from analysis.dataset.tables import DatasetInfo
 from stimuli_tools.common.errors import GazelabWarning, InputError
 from tests.analysis.features.tiny import tiny
 
+pytestmark = pytest.mark.slow
+
 NAN = np.nan
 
 

@@ -17,6 +17,8 @@ from tests.analysis.importing.inputs import (
     save,
 )
 
+pytestmark = pytest.mark.slow
+
 ADVICE = re.compile(r"(?:[Aa]dd|with) (--lost=\S+?|--[a-z-]+ (?:'[^']*'|\S+?))[.,;]?(?:\s|$)")
 GAZE = fixations()
 SAMPLES = sample_report()

@@ -17,6 +17,8 @@ from tests.analysis.importing.inputs import (
     save,
 )
 
+pytestmark = pytest.mark.slow
+
 STEP_MS, LOST = 5, range(20, 38)
 """A tenth of the first trial is lost."""
 

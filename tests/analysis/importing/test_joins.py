@@ -3,6 +3,8 @@ import pytest
 from stimuli_tools.common.errors import InputError
 from tests.analysis.importing.inputs import asc_text, closing, fixations, run_import, save
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def joined(tmp_path):

@@ -16,6 +16,8 @@ from tests.analysis.importing.inputs import (
     save,
 )
 
+pytestmark = pytest.mark.slow
+
 IAS = (
     "# two\r\nRECTANGLE\t1\t180\t130\t220\t170\tleft eye\r\nFREEHAND 2 550,400 650,400 600,500 \r\n"
 )

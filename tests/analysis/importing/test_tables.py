@@ -11,6 +11,8 @@ from tests.analysis.importing.inputs import (
     save,
 )
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def imported(tmp_path):

@@ -18,6 +18,8 @@ from analysis.events.settings import EventSettings
 from analysis.io.asc import chunks
 from stimuli_tools.common.errors import GazelabWarning, InputError
 
+pytestmark = pytest.mark.slow
+
 SEEDS = [
     path.read_bytes() for path in sorted((Path(__file__).parent / "recordings").glob("*.asc*"))
 ]

@@ -12,6 +12,8 @@ from analysis.sections.prediction.variants import VARIANTS, demographics, fixati
 from analysis.sections.prediction.viewing import Viewing
 from tests.analysis.models.helper import changed, context_of, first_participants
 
+pytestmark = pytest.mark.slow
+
 FOLD = Fold(np.arange(30), np.arange(30, 40))
 
 

@@ -19,6 +19,8 @@ from stimuli_tools.common.errors import GazelabWarning, InputError
 from tests.analysis.models.helper import changed, context_of, first_participants
 from tests.made_up import made_up_dataset
 
+pytestmark = pytest.mark.slow
+
 LEVELS = [f"p_{level}" for level in range(1, 8)]
 
 

@@ -20,6 +20,8 @@ from stimuli_tools.common.workers import Workers
 from tests.analysis.privacy.small_study import needs_opacus, small_context
 from tests.made_up import made_up_dataset
 
+pytestmark = pytest.mark.slow
+
 BUDGETS = [
     "plain",
     "static",

@@ -9,6 +9,8 @@ from analysis.sections.findings import UnsupportedError
 from analysis.sections.prediction.viewing import Viewing
 from tests.analysis.models.helper import changed, context_of
 
+pytestmark = pytest.mark.slow
+
 
 def c_maps(findings, split):
     return findings.tables["attributes"].query("split == @split").set_index(["inputs", "model"])

@@ -20,6 +20,8 @@ from analysis.sections.statistics import draw as statistics
 from analysis.settings import AnalysisSettings
 from tests.made_up import made_up_dataset
 
+pytestmark = pytest.mark.slow
+
 QUICK = AnalysisSettings(statistics={"bootstrap_resamples": 100})
 
 

@@ -23,6 +23,8 @@ from stimuli_tools.common.workers import Workers
 from tests.analysis.models.helper import changed, context_of, first_participants, only
 from tests.made_up import made_up_dataset
 
+pytestmark = pytest.mark.slow
+
 SOUND = ("unseen_participants", "unseen_both")
 
 

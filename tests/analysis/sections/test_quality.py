@@ -12,6 +12,8 @@ from analysis.settings import AnalysisSettings
 from tests.analysis.features.tiny import FIXATIONS, tiny
 from tests.made_up import made_up_dataset
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):

@@ -17,6 +17,8 @@ from analysis.settings import AnalysisSettings
 from stimuli_tools.common.errors import GazelabWarning
 from tests.made_up import made_up_dataset
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def context(tmp_path_factory):

@@ -7,6 +7,8 @@ from analysis.stats import crossed_pairs, crossed_test, kruskal_wallis
 from stimuli_tools.common.errors import UnsupportedError
 from tests.analysis.stats.cohorts import cohort
 
+pytestmark = pytest.mark.slow
+
 
 def rejected(predictor, cohorts, **design):
     rng = np.random.default_rng(0)

@@ -14,6 +14,8 @@ from analysis.streams.table_tracks import tracks_in
 from stimuli_tools.common.errors import GazelabWarning
 from tests.analysis.streams.people import made_up_streams
 
+pytestmark = pytest.mark.slow
+
 SMOOTHING = Family("gaze", "smoothing", "smoothing:window_s={}", 0.2, 0.2)
 SPATIAL = Family("gaze", "spatial", "spatial:step_deg={}", 2, 12)
 

@@ -10,6 +10,8 @@ from analysis.streams.tracks import kind_of
 from stimuli_tools.common.errors import InputError
 from tests.analysis.streams.people import gaze_of, poses_of, untrained_mask
 
+pytestmark = pytest.mark.slow
+
 CASES = [
     ("gaze", "gaussian:sigma_deg=1"),
     ("gaze", "spatial:step_deg=2"),

@@ -9,6 +9,8 @@ from analysis.streams.mechanisms.catalogue import WeightFiles, parse_mechanism
 from analysis.streams.table_tracks import tracks_in
 from tests.analysis.streams.people import made_up_streams, poses_of
 
+pytestmark = pytest.mark.slow
+
 torch = pytest.importorskip("torch")
 network = pytest.importorskip("analysis.streams.attackers.network")
 training = pytest.importorskip("analysis.streams.mask_training")

@@ -11,6 +11,8 @@ from stimuli_tools.common import cache
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.workers import Workers
 
+pytestmark = pytest.mark.slow
+
 
 def test_work_is_done_again_only_for_other_inputs(tmp_path):
     done = [cache.fill(tmp_path / "c", inputs, lambda _: None) for inputs in ("a", "a", "b", "a")]

@@ -7,6 +7,8 @@ import pytest
 from stimuli_tools.common.errors import InputError
 from tests.analysis.importing.inputs import PLACES_PX, TRIAL_MS, gaze, run_import, save
 
+pytestmark = pytest.mark.slow
+
 EVENTS = "onset\tduration\ttrial_type\tstim_file\n0.0\t0.9\tphoto\ta.jpg\n0.9\t0.9\tphoto\tb.jpg\n"
 SCREEN = {"ScreenDistance": 0.6, "ScreenSize": [0.4, 0.3], "ScreenResolution": [1024, 768]}
 STEM = "sub-01/ses-a/beh/sub-01_ses-a_task-look"

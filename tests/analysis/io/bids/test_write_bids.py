@@ -18,6 +18,8 @@ from stimuli_tools.geometry import Screen
 from tests.analysis.importing.inputs import run_import
 from tests.made_up import made_up_dataset
 
+pytestmark = pytest.mark.slow
+
 IDS = {"001": "P-1", "002": "p_1", "003": "=Zoë/../\n1", "004": "较"}
 RUN = "sub-Zoe1/beh/sub-Zoe1_task-freeviewing_run-01"
 

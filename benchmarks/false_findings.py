@@ -20,14 +20,18 @@ from null_study import null_study, with_alike_areas
 from tally import arguments, tally
 
 import analysis
+from analysis.models.splits import SPLITS
 from analysis.sections.builtin import all_sections
 from analysis.sections.context import Context
+from analysis.sections.prediction.variants import VARIANTS
 
 OSIE = Path(os.environ.get("GAZELAB_TEST_DATA", Path(__file__).parents[2] / "shared/data")) / "osie"
 PRIMARY = "fixation_duration_mean_ms"
+# The findings rest on gaze alone, under one split.
+UNUSED = [*(set(VARIANTS) - {"gaze"}), *(set(SPLITS) - {"unseen_both"})]
 SETTINGS = analysis.AnalysisSettings(
     statistics={"bootstrap_resamples": 100},
-    prediction={"skip": ("transformer", "paper", "person_specific"), "forest_trees": 25},
+    prediction={"skip": ("transformer", *UNUSED), "forest_trees": 25},
 )
 
 

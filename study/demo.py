@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from analysis.models.settings import PredictionSettings
+from analysis.privacy.settings import PrivacySettings
 from analysis.settings import AnalysisSettings
 from protocols.validation_study import ValidationSettings
 from stimuli_tools.catalogue import CATALOGUE_FILE
@@ -21,11 +22,14 @@ from study.templates import create_study
 
 SETTINGS = StudySettings(
     title="gazelab demo",
-    # Smaller models than a real study's, so that the demo takes minutes. The report says so.
-    analysis=AnalysisSettings(prediction=PredictionSettings(forest_trees=20, transformer_epochs=3)),
+    # Smaller models and fewer runs than a real study's, to save time. The report says so.
+    analysis=AnalysisSettings(
+        prediction=PredictionSettings(forest_trees=20, transformer_epochs=3),
+        privacy=PrivacySettings(repeats=4),
+    ),
     validation=ValidationSettings(participants=6, items=20),
 )
-RATE_HZ = 500
+RATE_HZ = 250
 
 
 def build_demo(

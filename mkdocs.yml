@@ -1,6 +1,6 @@
 site_name: gazelab
 strict: true
-# So that site/index.html opens from disk, with no server.
+# So that site/index.html opens from disk. Only its search needs `mkdocs serve`.
 use_directory_urls: false
 exclude_docs: "*.py\n__pycache__/"
 
@@ -13,9 +13,11 @@ validation:
 theme:
   name: mkdocs
   highlightjs: false # It would come from an outside address.
+  navigation_depth: 3
+extra_css: [style.css]
 
 markdown_extensions:
-  - codehilite: { noclasses: true, guess_lang: false }
+  - codehilite: { noclasses: true, pygments_style: sas, guess_lang: false }
 
 nav:
   - Home: README.md

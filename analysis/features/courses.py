@@ -106,7 +106,7 @@ def looks(events: TrialEvents, bins: Bins, per: str = "aoi") -> pd.DataFrame:
     parts = _each_participant(events, _looks_of_samples, named, bins, "Looks over time")
     sampled = kinds["row"][np.concatenate([[], *(part[:, 0] for part in parts)]).astype(int)]
     parts += _looks_of_fixations(events, areas[~areas["row"].isin(sampled.unique())], bins)
-    table = _stacked(parts, ["time_ms", "looks"], "No fixation or sample has a time and a place.")
+    table = _stacked(parts, ["time_ms", "looks"], "No gaze has both a time and a place to follow.")
     about = ["image", "is_target", *AREA_KINDS] if per == "aoi" else [per]
     table = kinds[["row", *about]].join(table, how="inner").reset_index(names="kind")
     table = table.sort_values(["row", "time_ms", "kind"]).set_index("row").rename_axis(None)
@@ -120,7 +120,9 @@ def pupil_sizes(events: TrialEvents, bins: Bins) -> pd.DataFrame:
     work = partial(_pupil_of_samples, settings=events.settings)
     parts = _each_participant(events, work, trials, bins, "Pupil over time")
     columns = ["time_ms", "pupil", "interpolated"]
-    table = _stacked(parts, columns, "No trial has samples of pupil size with a baseline.")
+    table = _stacked(
+        parts, columns, "The pupil cannot be followed: no trial has samples of it with a baseline."
+    )
     return table.sort_index(kind="stable")
 
 
@@ -258,6 +260,6 @@ def _block(number: int, *columns: np.ndarray) -> np.ndarray:
 
 def _stacked(parts: list[np.ndarray], columns: list[str], lack: str) -> pd.DataFrame:
     if not parts:
-        raise UnsupportedError(f"There is no time course. {lack}")
+        raise UnsupportedError(lack)
     values = np.concatenate(parts)
     return pd.DataFrame(values[:, 1:], values[:, 0].astype(int), columns)

@@ -108,10 +108,10 @@ def _in_words(shares: pd.DataFrame, tests: pd.DataFrame, context: Context) -> li
             verdict = "more than" if test.excess_share > 0 else "less than"
         p = apa.p_value(test.p_adjusted, "adjusted p" if len(tests) > 1 else "p")
         text = (
-            f"'{test.area}' drew {_percent(share)} of the fixation time, {verdict} the "
-            f"{_percent(chance)} that its size and place draw by chance ({p})."
+            f"Where it was shown, '{test.area}' drew {_percent(share)} of the fixation time, "
+            f"{verdict} the {_percent(chance)} that its size and place draw by chance ({p})."
         )
-        text += f" It covers {_percent(size)} of the scenes that have it." if size > 0 else ""
+        text += f" It covers {_percent(size)} of those scenes." if size > 0 else ""
         minor = place >= MAX_HEADLINES or bool(context.viewing["private_dwell_share"].count())
         few = f"It was in only {test.n_stimuli} of the stimuli, so little could show." * (
             test.n_stimuli < FEW_STIMULI and not test.significant

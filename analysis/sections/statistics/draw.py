@@ -105,13 +105,14 @@ def _groups(comparison: _Comparison) -> list[Block]:
             blocks.append(Paragraph(f"On ranks the same test gives {p}, so extreme trials matter."))
     for table in _PAPER_TABLES:
         sentences = comparison.primary(table).get("apa", [])
-        blocks += [Paragraph(f"By the rank test: {text}") for text in sentences]
+        blocks += [Paragraph(f"{_PAPER_TABLES[table][0]}: {text}") for text in sentences]
     if len(descriptives := comparison.rows("descriptives")):
-        clearest = tests.sort_values("p", kind="stable")["feature"] if len(tests) else []
-        wanted = [primary_feature(comparison.context), *clearest, *descriptives["feature"]]
-        features = [f for f in dict.fromkeys(wanted) if f in set(descriptives["feature"])]
+        found = tests[tests["significant"]].sort_values("p")["feature"] if len(tests) else []
+        described = list(descriptives["feature"])
+        wanted = dict.fromkeys([primary_feature(comparison.context), *found])
+        features = [feature for feature in wanted if feature in described] or described[:1]
         unit = "Participants' means" if name == "experts" else "Trials"
-        caption = f"{unit}, for the main feature and those with the clearest effects. {_BOX_KEY}"
+        caption = f"{unit}, for the main feature and the clearest significant ones. {_BOX_KEY}"
         if name == "regions":
             caption += " Counts and times also depend on how large a region is."
         blocks.append(Plot(f"statistics_{name}", charts.boxes(descriptives, features), caption))

@@ -66,7 +66,9 @@ def _lead(row: Any, context: Context) -> Finding:
     low, high = sorted(abs(limit) for limit in (row.ci_low, row.ci_high))
     interval = apa.interval(apa.measure(low), apa.measure(high), alpha)
     if not row.significant:
-        text = f"{name} {row.finding} ({p})."
+        # The interval tells a small effect from one that the study could not have seen.
+        signed = apa.interval(apa.measure(row.ci_low), in_unit(row.ci_high, row.feature), alpha)
+        text = f"{name} {row.finding} ({f'{row.contrast}: {signed}, ' * (row.df1 == 1)}{p})."
         caveats += ["Only a very large effect could have shown."] * bool(row.df < _FEW_DF)
     elif row.df1 > 1:
         text = f"{name} {row.finding} (F test, {p})."

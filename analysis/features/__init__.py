@@ -16,9 +16,9 @@ __getattr__, __dir__, _ = lazy_loader.attach(
     __name__,
     submod_attrs={
         "maps": ["gaze_map"],
-        "own": ["Trial", "register_feature"],
         "pupil": ["clean_pupil"],
+        "registry": ["Trial"],
         "scanpaths": ["scanpath_similarity"],
-        "table": ["FEATURES", "trial_features"],
+        "table": ["FEATURES", "register_feature", "trial_features"],
     },
 )

@@ -7,14 +7,9 @@ from analysis.dataset.schema import TABLES
 from analysis.dataset.tables import Dataset
 from analysis.features import first_saccade, measures
 from analysis.features.accuracy import trial_accuracy
-from analysis.features.samples import QUALITY_COLUMNS
+from analysis.features.registry import ABOUT_COLUMNS
 from analysis.features.table import FEATURES, measure_trials
 from analysis.features.trial_events import TrialEvents
-
-ABOUT_COLUMNS = (
-    *(*QUALITY_COLUMNS, "eye", "has_gaze", "accuracy_deg", "luminance"),
-    *first_saccade.COLUMNS,
-)
 
 
 def measured_trials(events: TrialEvents) -> pd.DataFrame:

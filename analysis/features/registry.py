@@ -1,17 +1,41 @@
-"""A user's own features, which are written for one trial at a time."""
+"""What a feature is, and how gazelab's and a user's are registered."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from analysis.dataset.schema import TABLES, TRIAL_KEY
-from analysis.features.table import FEATURES, Feature
+from analysis.features import first_saccade
+from analysis.features.samples import QUALITY_COLUMNS
 from analysis.features.trial_events import TrialEvents
-from analysis.features.trials import ABOUT_COLUMNS
 from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.registry import Registry
+
+ABOUT_COLUMNS = (
+    *(*QUALITY_COLUMNS, "eye", "has_gaze", "accuracy_deg", "luminance"),
+    *first_saccade.COLUMNS,
+)
+"""Measured for each trial too, but never tested."""
+
+
+class Feature(NamedTuple):
+    """One measure of a trial."""
+
+    unit: str
+    description: str
+    measure: Callable[[TrialEvents], pd.Series]
+    """Returns values by the trial's row. A trial that it leaves out gets NaN."""
+    gaze_only: bool = True
+    """It rests on this trial's gaze alone. Others know of images or of other trials, and would
+    leak across the splits of a prediction."""
+
+
+FEATURES: Registry[Feature] = Registry("feature")
+"""Each feature's `unit`, `description` and `gaze_only`, by its name."""
 
 
 @dataclass(frozen=True)
@@ -32,11 +56,12 @@ class Trial:
 
 def register_feature(
     name: str,
-    measure: Callable[[Trial], float | None],
+    measure: Callable[[Any], Any],
     *,
     unit: str = "",
     description: str | None = None,
     gaze_only: bool = True,
+    all_at_once: bool = False,
 ) -> None:
     """Add a column to `trial_table` and features.csv, which the report tests like its own.
 
@@ -53,6 +78,10 @@ def register_feature(
         The feature rests on this trial's gaze alone, so models may predict from it. With False it
         is tested but never predicted from; the function then also gets ``trial.row``, and the
         fixations have ``image``, ``is_target`` and ``aoi``.
+    all_at_once
+        Far quicker, and the way of gazelab's own: `measure` is called once. The tables of its
+        argument then hold every trial's events, indexed by the trial's row, and it returns a Series
+        with that index, as ``trials.fixations.groupby(level=0)["x_px"].min()`` is.
 
     Examples
     --------
@@ -66,7 +95,7 @@ def register_feature(
     if name in {*TABLES["trials"], *TABLES["participants"], *ABOUT_COLUMNS, "simulated"}:
         raise InputError(f"'{name}' is a column of gazelab's. Give the feature another name.")
     description = description or name.replace("_", " ").capitalize()
-    of_all = partial(_each_trial, name, measure, gaze_only)
+    of_all = measure if all_at_once else partial(_each_trial, name, measure, gaze_only)
     FEATURES.register(name, Feature(unit, description, of_all, gaze_only))
 
 

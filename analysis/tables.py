@@ -10,7 +10,7 @@ from analysis.dataset.schema import TRIAL_KEY
 from analysis.dataset.tables import Dataset
 from analysis.features import courses, first_saccade
 from analysis.features.dwell import AreaGaze
-from analysis.features.epochs import checked_window
+from analysis.features.epochs import checked_window, zero_times_ms
 from analysis.features.exclusion import exclusion_rules, with_exclusions
 from analysis.features.samples import QUALITY_COLUMNS
 from analysis.features.table import FEATURES
@@ -213,7 +213,7 @@ def time_course(
     """
     window_ms = courses.checked_request(measure, bin_ms, window_ms, per)
     events, trials = _trials(data, None, settings)
-    zeros_ms = courses.zero_times_ms(events, around)
+    zeros_ms = zero_times_ms(events.dataset, around)
     if lacking := len(trials) - len(zeros_ms):
         text = f"{lacking} of {len(trials)} trials lack the message '{around}', and are left out."
         warnings.warn(text, GazelabWarning, stacklevel=2)

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import pandas as pd
 
-from stimuli_tools.common.names import free_names as free_names
+from stimuli_tools.common.names import free_names
 
 
 def prefixed(table: pd.DataFrame, ours: Collection[str]) -> pd.DataFrame:

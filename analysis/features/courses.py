@@ -68,21 +68,6 @@ def checked_request(
     return float(window_ms[0]), float(window_ms[1])
 
 
-def zero_times_ms(events: TrialEvents, message: str | None) -> pd.Series:
-    """By row: 0, or the time of the first message that is, or else begins with, `message`."""
-    if message is None:
-        return pd.Series(0.0, events.rows)
-    keys = events.dataset.trials[TRIAL_KEY].assign(row=events.rows)
-    messages = events.dataset.messages.dropna(subset=["time_ms", "text"]).merge(keys)
-    text = messages["text"].str.strip()
-    found = text == message if (text == message).any() else text.str.startswith(message)
-    if not found.any():
-        usual = text.value_counts().index[:20]
-        advice = suggest(message, usual) if len(usual) else "The dataset holds no messages."
-        raise InputError(f"No trial has a message that begins with '{message}'. {advice}")
-    return messages[found].groupby("row")["time_ms"].min().rename_axis(None)
-
-
 def looks(events: TrialEvents, bins: Bins, per: str = "aoi") -> pd.DataFrame:
     """The share of each bin spent in each area, or in each kind of area. Indexed by row.
 

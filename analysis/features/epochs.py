@@ -5,7 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from analysis.dataset.schema import TRIAL_KEY
+from analysis.dataset.tables import Dataset
 from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.settings import suggest
 
 
 def checked_window(
@@ -25,6 +28,22 @@ def checked_window(
             option="window",
         )
     return start_ms, end_ms
+
+
+def zero_times_ms(dataset: Dataset, message: str | None) -> pd.Series:
+    """By row: 0, or the time of the first message that is, or else begins with, `message`."""
+    rows = pd.RangeIndex(len(dataset.trials))
+    if message is None:
+        return pd.Series(0.0, rows)
+    keys = dataset.trials[TRIAL_KEY].assign(row=rows)
+    messages = dataset.messages.dropna(subset=["time_ms", "text"]).merge(keys)
+    text = messages["text"].str.strip()
+    found = text == message if (text == message).any() else text.str.startswith(message)
+    if not found.any():
+        usual = text.value_counts().index[:20]
+        advice = suggest(message, usual) if len(usual) else "The dataset holds no messages."
+        raise InputError(f"No trial has a message that begins with '{message}'. {advice}")
+    return messages[found].groupby("row")["time_ms"].min().rename_axis(None)
 
 
 def cut(events: pd.DataFrame, from_ms: float, to_ms: float, *, whole: bool) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from pandas.api.typing import DataFrameGroupBy
 from analysis.dataset.schema import EVENT_TABLES, TABLES, TRIAL_KEY
 from analysis.dataset.tables import Dataset
 from analysis.features.areas import area_hits, locate_in_areas, locate_in_images
-from analysis.features.epochs import cut, rejoined
+from analysis.features.epochs import cut, rejoined, zero_times_ms
 from analysis.features.pupil import BIN_MS
 from analysis.features.samples import SampleMeasures, measure_samples
 from analysis.features.settings import FeatureSettings
@@ -56,9 +56,7 @@ class TrialEvents:
     @cached_property
     def zeros_ms(self) -> pd.Series:
         """From stimulus onset. Missing for a trial that lacks the message."""
-        from analysis.features.courses import zero_times_ms  # It builds on this class.
-
-        return zero_times_ms(self, self.around).reindex(self.rows)
+        return zero_times_ms(self.dataset, self.around).reindex(self.rows)
 
     @cached_property
     def eye(self) -> pd.Series:
@@ -123,7 +121,7 @@ class TrialEvents:
     @cached_property
     def pupil(self) -> pd.DataFrame:
         """The pupil's ``change`` from its baseline in percent. That precedes the zero."""
-        from analysis.features.courses import Bins, pupil_sizes
+        from analysis.features.courses import Bins, pupil_sizes  # It builds on this class.
 
         course = self.samples.pupil_course
         if self.around is not None and self.workers:

@@ -2,7 +2,6 @@
 
 import pandas as pd
 
-from analysis.dataset.names import free_names
 from analysis.dataset.schema import TABLES
 from analysis.dataset.tables import Dataset
 from analysis.features import first_saccade, measures
@@ -10,6 +9,7 @@ from analysis.features.accuracy import trial_accuracy
 from analysis.features.registry import ABOUT_COLUMNS
 from analysis.features.table import FEATURES, measure_trials
 from analysis.features.trial_events import TrialEvents
+from stimuli_tools.common.names import free_names
 
 
 def measured_trials(events: TrialEvents) -> pd.DataFrame:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from analysis.stats.rows import groups_of, numbers
+from analysis.stats.rows import groups_of, numbers, unit_codes
 
 _WEIGHTS_AT_ONCE = 2_000_000
 
@@ -27,7 +27,7 @@ def epsilon_squared_intervals(
     groups = groups_of(data[between])[0]
     ranks = data[features].astype(float).rank()
     ranks = (ranks - ranks.mean()).to_numpy()
-    clusters = [pd.factorize(data[name])[0] for name in ("participant", "target_image")]
+    clusters = [unit_codes(data[name]) for name in ("participant", "target_image")]
     step = max(1, _WEIGHTS_AT_ONCE // len(data))
     draws = []
     for start in range(0, resamples, step):
@@ -66,8 +66,7 @@ def r_intervals(
 
 
 def _counts(codes: np.ndarray, resamples: int, rng: np.random.Generator) -> np.ndarray:
-    """How often each row's cluster is drawn. A row of no cluster (-1) is drawn by itself."""
-    codes = pd.factorize(np.where(codes < 0, -1 - np.arange(len(codes)), codes))[0]
+    """How often each row's cluster is drawn."""
     n = codes.max() + 1
     return rng.multinomial(n, np.full(n, 1 / n), resamples).astype(float)[:, codes]
 

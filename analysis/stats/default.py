@@ -11,7 +11,7 @@ from scipy.sparse.linalg import lsqr
 
 from analysis.stats import apa
 from analysis.stats.corrections import corrected
-from analysis.stats.design import Columns, Effects, design_matrix, require_full_rank, within
+from analysis.stats.design import Columns, Effects, design_matrix, require_full_rank
 from analysis.stats.fitting import fit
 from analysis.stats.formula import INTERCEPT, Formula, Variable, term_name
 from analysis.stats.mixed import random_text
@@ -22,7 +22,9 @@ from analysis.stats.rows import (
     is_quantity,
     numbers,
     require_level,
+    unit_codes,
     usable_rows,
+    within,
 )
 from stimuli_tools.common.errors import InputError
 
@@ -118,7 +120,7 @@ def same_image_test(
         contrast = f"{groups[1]} minus {groups[0]}"
     dummies = sparse.hstack(
         [sparse.csr_array((np.ones(len(c)), (np.arange(len(c)), c))) for c in
-         (_codes(rows["participant"]), _codes(image))]
+         (unit_codes(rows["participant"]), unit_codes(image))]
     )  # fmt: skip
     x = x - x.mean()
     own = x - dummies @ lsqr(dummies, x, atol=1e-12, btol=1e-12)[0]
@@ -222,7 +224,7 @@ class DefaultModel:
         optional: list[Effects] = []
         max_df = np.inf
         for unit, column in units.items():
-            intercepts = _intercepts(str(column.name), _codes(column))
+            intercepts = _intercepts(str(column.name), unit_codes(column))
             codes, levels = intercepts.codes, intercepts.codes.max() + 1
             if not 1 < levels < len(x) or any(np.array_equal(codes, e.codes) for e in effects):
                 continue
@@ -265,12 +267,6 @@ def _units(rows: pd.DataFrame) -> dict[str, pd.Series]:
     found = {"participant": rows["participant"], "image": image_column(rows)}
     found["attribute"] = rows.get("attribute")
     return {name: c for name, c in found.items() if c is not None and c.notna().any()}
-
-
-def _codes(column: pd.Series) -> np.ndarray:
-    """Number the values from 0. Each missing one gets a number of its own."""
-    codes = pd.factorize(column)[0]
-    return pd.factorize(np.where(codes < 0, -1 - np.arange(len(codes)), codes))[0]
 
 
 def _require_replicates(group: np.ndarray, codes: np.ndarray, unit: str, df: int) -> None:

@@ -113,11 +113,6 @@ def random_effects(frame: Frame, random: Random) -> Effects:
     return Effects(term_name(random.group), codes, columns, random.correlated)
 
 
-def within(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    """Each value less its group's mean."""
-    return values - (np.bincount(codes, values) / np.bincount(codes))[codes]
-
-
 def _values(column: pd.Series, variable: Variable) -> np.ndarray | pd.Categorical:
     is_plain = variable == Variable(variable.column)
     if variable.function == "factor" or (is_plain and not is_quantity(column)):

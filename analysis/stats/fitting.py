@@ -15,8 +15,8 @@ from mixedlm.families import Binomial
 from mixedlm.inference.ddf import _vcov_derivatives
 from scipy import stats
 
-from analysis.stats.design import Effects, within
-from analysis.stats.rows import UntestableError
+from analysis.stats.design import Effects
+from analysis.stats.rows import UntestableError, within
 
 SINGULAR = 1e-4
 """lme4's tolerance: a random effect's SD, in residual SDs, below which it counts as zero."""

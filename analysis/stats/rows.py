@@ -64,6 +64,17 @@ def few_groups(column: pd.Series, at_most: int = MAX_GROUPS) -> tuple[np.ndarray
     return codes, groups
 
 
+def unit_codes(column: pd.Series) -> np.ndarray:
+    """Number participants or images from 0. Each missing one gets a number of its own."""
+    codes = pd.factorize(column)[0]
+    return pd.factorize(np.where(codes < 0, -1 - np.arange(len(codes)), codes))[0]
+
+
+def within(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """Each value less its group's mean."""
+    return values - (np.bincount(codes, values) / np.bincount(codes))[codes]
+
+
 def image_column(data: pd.DataFrame) -> pd.Series | None:
     """Each row's image: the one that was rated, or else the stimulus. None if no row has one."""
     columns = [data[name] for name in IMAGE_COLUMNS if name in data and data[name].notna().any()]

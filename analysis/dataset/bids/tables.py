@@ -6,9 +6,9 @@ from typing import Any
 import pandas as pd
 
 from analysis.dataset.bids.tsv import one_line
-from analysis.dataset.names import free_names
 from analysis.dataset.schema import TABLES
 from analysis.dataset.tables import DatasetInfo
+from stimuli_tools.common.names import free_names
 
 Described = tuple[pd.DataFrame, dict[str, Any]]
 

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from analysis.sections.statistics import regions
-from analysis.sections.statistics.designs import describe
 from analysis.sections.statistics.hypotheses import Hypothesis
+from analysis.sections.statistics.wording import describe
 from analysis.stats import apa, bootstrap
 from analysis.stats.default import default_test
 from analysis.stats.rank_tests import dunn, kruskal_wallis, mann_whitney

@@ -7,17 +7,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from analysis.features.table import FEATURES
 from analysis.report.style import COLOURS, FAINT, GREY, INK, attribute_name, new_figure, short
-from analysis.sections.statistics.designs import describe
+from analysis.sections.statistics.wording import describe, unit_of
 
 MAX_GROUPS = 12
-_UNITS = {name: feature.unit for name, feature in FEATURES.items()} | {
-    "dwell_ms": "ms",
-    "first_fixation_ms": "ms",
-    "rating_rt_ms": "ms",
-    "rating": "Rating",
-}
 
 
 def boxes(descriptives: pd.DataFrame, features: list[str]) -> Figure:
@@ -36,7 +29,7 @@ def boxes(descriptives: pd.DataFrame, features: list[str]) -> Figure:
         axes.plot(places, rows["mean"], "o", color=INK, markersize=3, zorder=4)
         slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
         axes.set_xticks(places, [short(group, 18) for group in rows["group"]], **slant)
-        axes.set(title=textwrap.fill(describe(feature), 32), ylabel=_UNITS[feature])
+        axes.set(title=textwrap.fill(describe(feature), 32), ylabel=unit_of(feature))
         axes.set(xlabel=short(rows["predictor"].iloc[0]), xlim=(-0.7, len(rows) - 0.3))
         axes.use_sticky_edges = False
         axes.grid(axis="y")
@@ -69,7 +62,9 @@ def courses(descriptives: pd.DataFrame) -> Figure:
         exposure = rows["group"].astype(int)
         axes.fill_between(exposure, rows["q25"], rows["q75"], alpha=0.15, linewidth=0)
         axes.plot(exposure, rows["mean"], "o-", markersize=4)
-        axes.set(title=describe(feature), xlabel="Showing of the attribute", ylabel=_UNITS[feature])
+        axes.set(
+            title=describe(feature), xlabel="Showing of the attribute", ylabel=unit_of(feature)
+        )
         axes.xaxis.set_major_locator(MaxNLocator(8, integer=True))
     return figure
 

@@ -4,45 +4,12 @@ import pandas as pd
 
 from analysis.dataset.schema import TRIAL_KEY
 from analysis.features.exclusion import is_main
-from analysis.features.table import FEATURES
 from analysis.sections.context import Context
-from analysis.stats import apa
 
 UNITS = ["target_image", "stimulus", "attribute"]
 """What trials may share, besides their participant."""
 HABITUATION_FEATURES = ["fixation_count", "rating_rt_ms", "rating"]
 DEMOGRAPHICS = ["gender", "nationality", "continent", "age", "expert"]
-_SHORT_UNITS = ("ms", "px", "deg", "deg/s", "Hz", "bits", "%")
-_DESCRIPTIONS = {
-    "dwell_ms": "Dwell time",
-    "first_fixation_ms": "Time to the first fixation",
-    "dwell_share": "The share of dwell",
-    "first_pass_ms": "First-pass time",
-    "first_fixation_duration_ms": "First fixation duration",
-    "gaze_duration_ms": "Gaze duration",
-    "go_past_ms": "Go-past time",
-    "skipped": "The rate of skipping",
-    "regression_out": "The rate of regressions",
-    "saccade_latency_ms": "Saccade latency",
-    "saccade_correct": "The share of correct first saccades",
-    "rating": "The rating",
-    "rating_rt_ms": "Response time",
-    "response_rt_ms": "Response time",
-    "correct": "Accuracy",
-}
-
-
-def describe(feature: str) -> str:
-    """Name a column in words."""
-    if feature in FEATURES:
-        return FEATURES[feature].description
-    return _DESCRIPTIONS.get(feature, feature)
-
-
-def in_unit(value: float, feature: str) -> str:
-    """A value of a column, with the unit where that is a short word."""
-    unit = FEATURES[feature].unit if feature in FEATURES else "ms" * feature.endswith("_ms")
-    return f"{apa.measure(value)} {unit if unit in _SHORT_UNITS else ''}".rstrip()
 
 
 def exposure_table(context: Context) -> pd.DataFrame:

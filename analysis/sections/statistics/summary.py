@@ -6,8 +6,8 @@ import pandas as pd
 
 from analysis.report.blocks import Finding
 from analysis.sections.context import Context
-from analysis.sections.statistics.designs import describe, in_unit
 from analysis.sections.statistics.hypotheses import COMPARISONS
+from analysis.sections.statistics.wording import describe, in_unit
 from analysis.stats import apa
 from analysis.stats.rows import image_column
 

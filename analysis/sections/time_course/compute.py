@@ -8,23 +8,19 @@ import pandas as pd
 
 from analysis.features import courses
 from analysis.features.areas import BOX, shown_areas
+from analysis.features.epochs import zero_times_ms
 from analysis.features.reading import is_word
 from analysis.features.trial_events import TrialEvents
 from analysis.report.blocks import Finding
 from analysis.sections.context import Context
 from analysis.sections.findings import Findings, UnsupportedError
-from analysis.stats import apa
+from analysis.sections.time_course.differences import difference, leading_area
 from analysis.stats.curves import mean_curves
 from analysis.stats.formula import parse
-from analysis.stats.permutation import cluster_test
 from analysis.stats.rows import UntestableError, image_column, is_quantity
 
 MAX_CURVES = 8
-MIN_ITEMS = 6
-"""With fewer images or attributes, no shuffle of them can reach p < .05."""
 _OF_PARTICIPANTS = "This was tested over participants only, and may not hold for other items."
-_BOTH_PS = ["p", "p_items"]
-"""A finding needs both, so it quotes the larger."""
 _PRIVATE_AREAS = {True: "private areas", False: "other areas"}
 
 
@@ -46,7 +42,7 @@ def run(context: Context) -> Findings:
     events, trials = context.gaze, context.viewing_by_row.copy()
     if events.limits_ms:
         events = replace(events, window_ms=None, around=None)
-    zeros_ms = courses.zero_times_ms(events, settings.time_course_around)
+    zeros_ms = zero_times_ms(events.dataset, settings.time_course_around)
     if lacking := len(trials.index.difference(zeros_ms.index)):
         findings.notes.append(
             f"{lacking} trials lack {settings.time_course_around}, and are left out."
@@ -71,7 +67,11 @@ def run(context: Context) -> Findings:
         if not panel.is_tested or not panel.by:
             continue
         try:
-            found, text = (_leading_area if panel.name == "areas" else _difference)(panel, context)
+            found, text = (
+                leading_area(panel.course, context)
+                if panel.name == "areas"
+                else difference(panel.course, panel.measure, panel.subject, panel.by, context)
+            )
         except UntestableError as reason:
             findings.notes.append(f"{panel.subject}: not tested, as {reason}")
             continue
@@ -156,61 +156,3 @@ def _are_alike(areas: pd.DataFrame, per: str, events: TrialEvents) -> bool:
     sizes = events.dataset.aois[BOX[2:]].iloc[areas["area"].unique()].dropna().prod(axis="columns")
     is_one_size = sizes.empty or sizes.max() <= 1.05 * sizes.min()
     return is_one_size and not areas.duplicated(["row", per]).any()
-
-
-def _clusters(course: pd.DataFrame, measure: str, context: Context) -> pd.DataFrame:
-    """By participants. ``p_items`` is that of the same stretch by attributes, or else by images.
-
-    A stretch is significant only if it is so in both, as the conditions may have different images.
-    """
-    alpha = context.settings.statistics.alpha
-    options = {"dv": measure, "between": "curve", "alpha": alpha, "seed": context.seed}
-    table = cluster_test(course, **options).assign(p_items=np.nan)  # type: ignore[arg-type]
-    units = [name for name in ("attribute", "item") if course[name].nunique() >= MIN_ITEMS]
-    is_of_people = course.groupby("participant", observed=True)["curve"].nunique().max() == 1
-    if units and not is_of_people and len(table):
-        items = cluster_test(course, unit=units[0], **options)  # type: ignore[arg-type]
-        for row in table.itertuples():
-            same = items[(items["start_ms"] < row.end_ms) & (items["end_ms"] > row.start_ms)]
-            if course["curve"].nunique() == 2:
-                same = same[same["contrast"] == row.contrast]
-            table.loc[row.Index, "p_items"] = min([1, *same["p"]])
-    return table.assign(significant=table["significant"] & ~(table["p_items"] >= alpha))
-
-
-def _difference(panel: _Panel, context: Context) -> tuple[pd.DataFrame, str]:
-    table = _clusters(panel.course, panel.measure, context)
-    if not table["significant"].any():
-        return table, f"{panel.subject} over time did not differ significantly by {panel.by}."
-    best = table[table["significant"]].sort_values("mass", key=abs).iloc[-1]
-    high, _, low = best.contrast.partition(" minus ")
-    points = best.estimate * (100 if panel.measure == "looks" else 1)
-    return table, (
-        f"{panel.subject} differed by {panel.by} from about {best.start_ms:g} to "
-        f"{best.end_ms:g} ms, with '{high}' {apa.measure(points)} percentage points above "
-        f"'{low}' ({apa.p_value(best[_BOTH_PS].max(), 'cluster p')})."
-    )
-
-
-def _leading_area(panel: _Panel, context: Context) -> tuple[pd.DataFrame, str]:
-    """The most looked-at area leads only where it is significantly above each of the others."""
-    first, *others = panel.course["curve"].cat.categories
-    tables = [
-        _clusters(panel.course[panel.course["curve"].isin([first, other])], "looks", context)
-        for other in others
-    ]
-    table = pd.concat(tables, ignore_index=True)
-    leads = [
-        each[each["significant"] & (each["contrast"] == f"{first} minus {other}")]
-        for each, other in zip(tables, others, strict=True)
-    ]
-    if all(len(each) for each in leads):
-        best = pd.DataFrame([each.sort_values("mass", key=abs).iloc[-1] for each in leads])
-        start_ms, end_ms = best["start_ms"].max(), best["end_ms"].min()
-        if start_ms < end_ms:
-            return table, (
-                f"Looks to {first} were above those to each other area from about "
-                f"{start_ms:g} to {end_ms:g} ms "
-                f"({apa.p_value(best[_BOTH_PS].max(axis=None), 'largest cluster p')})."
-            )
-    return table, "At no time did one area draw significantly more looks than each of the others."

@@ -10,7 +10,7 @@ from analysis.sections.findings import UnsupportedError
 from analysis.sections.gaze import compute as gaze_section
 from analysis.sections.participants import compute as participants_section
 from analysis.sections.statistics import compute as section
-from analysis.sections.statistics import designs, draw, own_models, regions
+from analysis.sections.statistics import designs, draw, model_findings, own_models, regions
 from analysis.settings import AnalysisSettings
 from analysis.stats import mixed_model
 from stimuli_tools.common.errors import InputError
@@ -162,7 +162,7 @@ def test_an_effect_that_varies_within_images_needs_their_slope(dataset):
 
 def test_a_term_that_a_correction_would_lose_says_so():
     tests = pd.DataFrame({"term": ["a", "b", "a:b"], "p": [0.001, 0.04, 0.5]})  # Holm: .04 * 2.
-    assert own_models._lost_by_correction(tests, QUICK.statistics) == [
+    assert model_findings.lost_by_correction(tests, QUICK.statistics) == [
         "Corrected for the model's 3 terms, b is not significant."
     ]
 

@@ -4,13 +4,13 @@ import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from analysis.importing.event_table import read_event_table
 from analysis.importing.options import ImportOptions
 from analysis.importing.part import Part
-from analysis.importing.recognition import open_gaze_table
 from analysis.importing.recordings import read_bids_run, read_tracker_file
-from analysis.importing.sample_report import holds_samples, read_sample_report
 from analysis.importing.sources import Source
+from analysis.importing.tables.events import read_event_table
+from analysis.importing.tables.recognition import open_gaze_table
+from analysis.importing.tables.samples import holds_samples, read_sample_report
 from stimuli_tools.common.cache import fill
 from stimuli_tools.common.errors import GazelabError
 from stimuli_tools.common.files import file_sha256

@@ -7,9 +7,9 @@ from pathlib import Path
 import pandas as pd
 
 from analysis.importing.columns import DATA_VIEWER, ID_NAMES, ColumnMap, is_data_viewer
-from analysis.importing.formats import FORMATS, TOBII_PRO_LAB, Format
 from analysis.importing.options import ImportOptions
 from analysis.importing.recordings import check_resolution
+from analysis.importing.tables.formats import FORMATS, TOBII_PRO_LAB, Format
 from analysis.importing.units import MS_PER_UNIT, Units, plain_unit
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.notes import Note

@@ -6,8 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from analysis.importing.gaze_columns import MAX_ODD_SHARE, read_point, read_pupil, read_validity
 from analysis.importing.options import ImportOptions
+from analysis.importing.tables.gaze_columns import (
+    MAX_ODD_SHARE,
+    read_point,
+    read_pupil,
+    read_validity,
+)
 from analysis.io.recording import EYES
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.table_rows import name_key

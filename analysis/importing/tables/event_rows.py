@@ -8,11 +8,11 @@ import pandas as pd
 
 from analysis.dataset.schema import TRIAL_KEY
 from analysis.importing.columns import DATA_VIEWER, ColumnMap
-from analysis.importing.gaze_columns import read_point, read_pupil, read_times
 from analysis.importing.options import ImportOptions
-from analysis.importing.plausibility import check_starts, checked_durations, read_amplitudes
-from analysis.importing.row_kinds import event_kinds, number_events, row_times
 from analysis.importing.row_trials import in_trials, read_eyes
+from analysis.importing.tables.gaze_columns import read_point, read_pupil, read_times
+from analysis.importing.tables.plausibility import check_starts, checked_durations, read_amplitudes
+from analysis.importing.tables.row_kinds import event_kinds, number_events, row_times
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.user_table import UserTable
 

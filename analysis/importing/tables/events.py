@@ -5,12 +5,12 @@ import pandas as pd
 
 from analysis.dataset.schema import EVENT_TABLES, TABLES, TRIAL_KEY
 from analysis.importing.columns import ColumnMap
-from analysis.importing.event_rows import NEEDS, read_events
-from analysis.importing.gaze_table import phase_column, read_clocks, split_trials
 from analysis.importing.options import ImportOptions
 from analysis.importing.part import Part, PartInfo
-from analysis.importing.row_kinds import event_kinds
 from analysis.importing.row_trials import find_row_trials
+from analysis.importing.tables.event_rows import NEEDS, read_events
+from analysis.importing.tables.row_kinds import event_kinds
+from analysis.importing.tables.trials import phase_column, read_clocks, split_trials
 from analysis.importing.variables import apart_from
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.messages import PHASES

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pandas as pd
 
 from analysis.importing.options import ImportOptions
-from analysis.importing.plausibility import check_positions
+from analysis.importing.tables.plausibility import check_positions
 from analysis.io.sample_table import MISSING_FROM, is_lost_mark
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.user_table import UserTable

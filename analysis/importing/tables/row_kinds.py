@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from analysis.importing.columns import ColumnMap, is_data_viewer
-from analysis.importing.gaze_columns import read_times, read_validity
 from analysis.importing.options import ImportOptions
+from analysis.importing.tables.gaze_columns import read_times, read_validity
 from stimuli_tools.common.user_table import UserTable
 
 _KIND_PATTERNS = {

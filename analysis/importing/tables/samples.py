@@ -9,17 +9,17 @@ from analysis.dataset.schema import TRIAL_KEY
 from analysis.dataset.spans import TrialSpan
 from analysis.dataset.tidy import tidy_recording, write_samples
 from analysis.importing.columns import ColumnMap
-from analysis.importing.event_rows import exported_fixations
-from analysis.importing.gaze_columns import MAX_ODD_SHARE, read_times
-from analysis.importing.gaze_table import read_clocks, split_trials
 from analysis.importing.options import ImportOptions
 from analysis.importing.part import Part, PartInfo
-from analysis.importing.plausibility import check_sample_steps
 from analysis.importing.recordings import note_missing_baselines
-from analysis.importing.row_kinds import find_samples
 from analysis.importing.row_trials import SOURCE_KEY, find_row_trials, in_trials, read_eyes
-from analysis.importing.sample_gaze import NEEDS, read_gaze
-from analysis.importing.sample_trials import cut_at_messages, read_messages, whole_trial
+from analysis.importing.tables.event_rows import exported_fixations
+from analysis.importing.tables.gaze_columns import MAX_ODD_SHARE, read_times
+from analysis.importing.tables.plausibility import check_sample_steps
+from analysis.importing.tables.row_kinds import find_samples
+from analysis.importing.tables.sample_gaze import NEEDS, read_gaze
+from analysis.importing.tables.sample_trials import cut_at_messages, read_messages, whole_trial
+from analysis.importing.tables.trials import read_clocks, split_trials
 from analysis.importing.variables import stack
 from analysis.io.recording import EYES, Recording
 from analysis.io.segments import Segment, rows_of_segments

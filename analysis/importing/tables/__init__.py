@@ -1,0 +1,1 @@
+"""Tables of events or samples: Data Viewer's reports, other trackers' exports, and a user's own."""

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import analysis
+from analysis.features import FEATURES, register_feature
 from analysis.sections.runner import Outcome
 from stimuli_tools.common.errors import InputError
 
@@ -51,3 +52,17 @@ def test_what_an_import_assumed_is_said(tmp_path, caplog):
 def test_an_outcome_prints_a_line_for_each_finding():
     outcome = Outcome(Path("report.html"), ["A.", "B."], {"areas": "No areas."}, {}, [], False)
     assert repr(outcome) == "Report report.html\n  A.\n  B.\n  Skipped areas. No areas."
+
+
+def test_a_feature_of_all_trials_at_once_equals_one_of_each(monkeypatch):
+    for name in ("each_px", "all_px"):  # So that both are taken out again.
+        monkeypatch.setitem(FEATURES, name, None)
+        monkeypatch.setitem(FEATURES.origins, name, None)
+        del FEATURES[name]
+    register_feature("each_px", lambda trial: trial.fixations["x_px"].min())
+    register_feature(
+        "all_px", lambda trials: trials.fixations.groupby(level=0)["x_px"].min(), all_at_once=True
+    )
+    table = analysis.trial_table(DATA.select("participant == 'p01'"))
+    leftmost_px = DATA.fixations[DATA.fixations["participant"] == "p01"].groupby("trial")["x_px"]
+    assert list(table["each_px"]) == list(table["all_px"]) == list(leftmost_px.min())

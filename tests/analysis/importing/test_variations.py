@@ -11,6 +11,8 @@ from analysis.dataset.spans import find_trials
 from stimuli_tools.common.errors import InputError
 from tests.analysis.importing.inputs import TRIAL_MS, asc_text, closing, fixations, gaze, save
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def read(tmp_path):

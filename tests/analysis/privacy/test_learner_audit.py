@@ -10,7 +10,7 @@ from analysis.privacy.guarantee import REPLACE
 from analysis.privacy.learners import LEARNERS
 from tests.analysis.privacy.small_study import needs_opacus
 
-pytestmark = needs_opacus
+pytestmark = [pytest.mark.slow, needs_opacus]
 RUNS, DELTA = 60, 1e-5
 PUBLIC = np.tile([[1.0], [-1.0]], (5, 1))
 SETTINGS = {"steps": 4, "sample_rate": 0.5, "learning_rate": 0.01, "answers": 5, "max_copies": 4}

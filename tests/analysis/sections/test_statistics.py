@@ -16,6 +16,8 @@ from analysis.stats import mixed_model
 from stimuli_tools.common.errors import InputError
 from tests.made_up import made_up_dataset
 
+pytestmark = pytest.mark.slow
+
 DURATION = "fixation_duration_mean_ms"
 SOME = [DURATION, "fixation_count", "pupil_mean", "private_dwell_share", "dispersion_deg"]
 QUICK = AnalysisSettings(statistics={"bootstrap_resamples": 100})

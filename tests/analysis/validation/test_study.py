@@ -27,7 +27,7 @@ from stimuli_tools.validation_items import ValidationSet, participant_folder
 from tests.analysis.privacy.small_study import needs_opacus, small_context
 from tests.made_up import made_up_dataset
 
-pytestmark = needs_opacus
+pytestmark = [pytest.mark.slow, needs_opacus]
 RETURNING = ["001", "002", "003", "004"]
 
 

@@ -10,6 +10,8 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+from threadpoolctl import threadpool_limits
+
 from analysis.dataset.store import PACKAGE_FILE
 from analysis.features.table import FEATURES
 from analysis.models.classifiers import MODELS
@@ -73,7 +75,8 @@ def run_sections(
     sections, announce = [*all_sections(), *further], announce or (lambda title: None)
     chosen = _chosen(sections, only)
     # What matters in other libraries' warnings is in the sections' notes.
-    with warnings.catch_warnings(action="ignore"):
+    # More threads would only spin on matrices this small, and round otherwise than a worker does.
+    with warnings.catch_warnings(action="ignore"), threadpool_limits(1, "blas"):
         warnings.simplefilter("default", GazelabWarning)
         announce("Features")
         _check(context, chosen, out_dir)

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 from analysis import load_dataset
+from analysis.io import edf as edf_reader
 from analysis.io.reader import read_recording
 from protocols.storage.records import RecordingOpened
 from study.folder import Study
@@ -143,3 +144,23 @@ def test_every_trial_has_its_samples_whatever_the_mount_eye_and_rate(export_with
             assert len(of_stimulus(samples, trial)) == pytest.approx(due, abs=1)
             assert (trial.rate_hz, trial.tracker_onset_ms) == (rates_hz[name], start_ms)
     assert dataset.trials["data_loss"].mean() < 0.2
+
+
+def test_each_edf_is_decoded_once(export_with, gazelab, monkeypatch):
+    decoded, decode = [], edf_reader._run_library
+
+    def counting(path, *others):
+        decoded.extend([path] * ("sessions" in path.parts))
+        return decode(path, *others)
+
+    monkeypatch.setattr(edf_reader, "_run_library", counting)
+    study = export_with("remote.edf", "with_areas.edf")[0].folder.parent
+    for command, *options in [
+        ("note", "sim001", "Wore glasses."),
+        ("exclude", "sim001", "--task", "search", "--trial", 2, "--reason", "Sneezed."),
+        ("status",),
+        ("export", "--jobs", 1),
+        ("analyze", "--only", "participants", "--jobs", 1),
+    ]:
+        assert gazelab(command, study, *options).status == 0
+    assert len(decoded) == len(set(decoded)) == 2

@@ -17,37 +17,27 @@ from analysis.stats.default import default_test
 from analysis.stats.rank_tests import dunn, kruskal_wallis, mann_whitney
 from analysis.stats.rows import UntestableError, is_quantity
 from analysis.stats.settings import StatisticsSettings
+from stimuli_tools.common.workers import Workers
 
+_ROWS_FOR_WORKERS = 20_000
+"""Over all features. Fewer are fitted before a worker has loaded the libraries."""
 _BEYOND_CHANCE = "private minus other, beyond chance"
 Refusals = dict[str, list[str]]
 """The features that could not be tested, by the reason."""
 
 
 def default_tests(
-    hypothesis: Hypothesis, primary: str, alpha: float
+    hypothesis: Hypothesis, primary: str, alpha: float, workers: Workers
 ) -> tuple[pd.DataFrame, Refusals]:
     """One row a feature. ``finding`` says in words what a significant result means.
 
     For the primary feature, ``p_ranks`` repeats the test on ranks, which shows whether a few
     extreme trials decide it.
     """
-    data = hypothesis.data if hypothesis.tested is None else hypothesis.tested
     covariates = hypothesis.covariates
-    test = hypothesis.test or partial(
-        default_test, predictor=hypothesis.predictor, covariates=covariates
-    )
-
-    def with_ranks(dv: str) -> pd.DataFrame:
-        result = test(data, dv=dv, alpha=alpha).assign(p_ranks=np.nan)
-        if dv == primary:
-            # Differences are tested against zero, so their ranks keep their signs.
-            is_difference = hypothesis.tested is not None
-            ranks = np.sign(data[dv]) * data[dv].abs().rank() if is_difference else data[dv].rank()
-            with suppress(UntestableError):
-                result["p_ranks"] = test(data.assign(**{dv: ranks}), dv=dv)["p"]
-        return result
-
-    table, refusals = _each_feature(hypothesis, with_ranks)
+    is_slow = len(hypothesis.data) * len(hypothesis.features) > _ROWS_FOR_WORKERS
+    test = partial(_default_test, hypothesis, primary, alpha)
+    table, refusals = _each_feature(hypothesis, test, workers if is_slow else Workers())
     if table.empty:
         return table, refusals
     if hypothesis.tested is not None:
@@ -56,6 +46,21 @@ def default_tests(
     words = [_in_words(row, hypothesis) for row in table.itertuples()]
     table[["finding", "otherwise"]] = words
     return table.assign(covariate=next(iter(covariates), None), block=hypothesis.block), refusals
+
+
+def _default_test(hypothesis: Hypothesis, primary: str, alpha: float, dv: str) -> pd.DataFrame:
+    is_difference = hypothesis.tested is not None
+    data = hypothesis.data if hypothesis.tested is None else hypothesis.tested
+    test = hypothesis.test or partial(
+        default_test, predictor=hypothesis.predictor, covariates=hypothesis.covariates
+    )
+    result = test(data, dv=dv, alpha=alpha).assign(p_ranks=np.nan)
+    if dv == primary:
+        # Differences are tested against zero, so their ranks keep their signs.
+        ranks = np.sign(data[dv]) * data[dv].abs().rank() if is_difference else data[dv].rank()
+        with suppress(UntestableError):
+            result["p_ranks"] = test(data.assign(**{dv: ranks}), dv=dv)["p"]
+    return result
 
 
 def _in_words(row: Any, hypothesis: Hypothesis) -> tuple[str, str]:
@@ -141,15 +146,23 @@ def _participant_means(hypothesis: Hypothesis) -> pd.DataFrame:
 
 
 def _each_feature(
-    hypothesis: Hypothesis, test: Callable[[str], pd.DataFrame]
+    hypothesis: Hypothesis, test: Callable[[str], pd.DataFrame], workers: Workers = Workers()
 ) -> tuple[pd.DataFrame, Refusals]:
     results, refusals = {}, defaultdict(list)
-    for feature in hypothesis.features:
-        try:
-            results[hypothesis.predictor, feature] = test(feature)
-        except UntestableError as error:
-            refusals[str(error).replace(f"{feature} ", "it ", 1)].append(feature)
+    answers = workers.map(partial(_or_reason, test), hypothesis.features, "Fitting mixed models")
+    for feature, answer in zip(hypothesis.features, answers, strict=True):
+        if isinstance(answer, str):
+            refusals[answer.replace(f"{feature} ", "it ", 1)].append(feature)
+        else:
+            results[hypothesis.predictor, feature] = answer
     if not results:
         return pd.DataFrame(), refusals
     names = ["predictor", "feature"]
     return pd.concat(results, names=names).reset_index(names).reset_index(drop=True), refusals
+
+
+def _or_reason(test: Callable[[str], pd.DataFrame], feature: str) -> pd.DataFrame | str:
+    try:
+        return test(feature)
+    except UntestableError as error:
+        return str(error)

@@ -77,7 +77,7 @@ def _compare(
     refusals: answers.Refusals = defaultdict(list)
     for hypothesis in hypotheses:
         default, refused = answers.default_tests(
-            hypothesis, primary_feature(context), settings.alpha
+            hypothesis, primary_feature(context), settings.alpha, context.workers
         )
         for reason, features in refused.items():
             refusals[f"against {hypothesis.subject}, because {reason}"] += features

@@ -122,7 +122,7 @@ def _value_of(hint: Any) -> str:
 
 def _preset(parameter: Any) -> str:
     shown, value = parameter.show_default, parameter.default
-    if isinstance(shown, str) and shown != "both":  # That is typer's own default.
+    if isinstance(shown, str):
         return shown
     return "" if value is False or value in (None, "") else f"`{value}`"
 

@@ -1,7 +1,8 @@
-"""A lab's day, from the commands as they are installed, with their output piped.
+"""A lab's day, from the commands as they are installed.
 
 It runs on any desktop with OpenGL. `make test-windows` runs it on Windows' Python under Wine.
-The tests follow one study, in order.
+The tests follow one study, in order. A command gets a process of its own, with its output piped,
+where it opens a window or prints what Windows' code page lacks.
 """
 
 import json
@@ -45,6 +46,7 @@ screen = pyglet.canvas.get_display().get_default_screen()
 print(screen.width, screen.height)
 """
 REHEARSAL = ["--tracker", "dummy", "--autopilot", "--speed", "8"]
+ALONE = ["--jobs", "1"]
 
 
 class Lab:
@@ -62,13 +64,13 @@ class Lab:
             errors="replace",
         )
 
-    def run(self, *arguments, status=0):
+    def run(self, *arguments):
         with self.start(*arguments) as process:
             try:
                 output, _ = process.communicate(timeout=PATIENCE_S)
             finally:
                 process.kill()
-        assert process.returncode == status, output
+        assert process.returncode == 0, output
         assert "Traceback" not in output, output
         return output
 
@@ -89,27 +91,39 @@ def lab(tmp_path_factory):
     (lab.study / "study.toml").write_text(STUDY, encoding="utf-8")
     rig = RIG.format(width_px, height_px, 0.35 * width_px, 0.35 * height_px)
     (lab.study / "rig.toml").write_text(rig, encoding="utf-8")
-    lab.run("stimuli", lab.study, "--synthetic")
     return lab
 
 
-def test_a_rehearsal_is_killed_and_resumed(lab):
+@pytest.fixture
+def here(gazelab):
+    """Run a command in this process, which has its libraries loaded, and return what it says."""
+
+    def run(*arguments, status=0):
+        outcome = gazelab(*arguments)
+        assert outcome.status == status, outcome.err
+        return outcome.out + outcome.err
+
+    return run
+
+
+def test_a_rehearsal_is_killed_and_resumed(lab, here):
+    here("stimuli", lab.study, "--synthetic", *ALONE)
     rehearse = ["run", lab.study, "--participant", "Jürgen", *REHEARSAL]
     deadline = time.monotonic() + PATIENCE_S
     with lab.start(*rehearse) as process:
         while lab.finished_trials() < 2 and process.poll() is None and time.monotonic() < deadline:
-            time.sleep(0.05)
+            time.sleep(0.2)
         process.kill()
         output, _ = process.communicate()
     assert 2 <= lab.finished_trials() < TRIALS, output
-    assert "interrupted" in lab.run("status", lab.study)
+    assert "interrupted" in here("status", lab.study)
 
     assert f"Saved {TRIALS} trials" in lab.run(*rehearse, "--resume")
 
 
-def test_the_export_has_gaze_for_every_trial(lab):
-    lab.run("simulate", lab.study, "--participants", 2)
-    lab.run("export", lab.study)
+def test_the_export_has_gaze_for_every_trial(lab, here):
+    here("simulate", lab.study, "--participants", 2, "--jobs", 2)  # Windows spawns workers.
+    here("export", lab.study, *ALONE)
 
     trials, fixations = lab.table("trials"), lab.table("fixations")
     everyone = dict.fromkeys(["Jürgen", "sim001", "sim002"], TRIALS)
@@ -118,45 +132,45 @@ def test_the_export_has_gaze_for_every_trial(lab):
     assert len(seen.drop_duplicates()) == len(trials)
 
 
-def test_the_analysis_gives_a_report(lab):
-    lab.run("analyze", lab.study, "--only", "quality", "--only", "gaze")
+def test_the_analysis_gives_a_report(lab, here):
+    here("analyze", lab.study, "--only", "quality", "--only", "gaze", *ALONE)
 
     report = (lab.study / "results/report.html").read_text(encoding="utf-8")
     assert "Prüfung 实验" in report
     assert "simulated" in report
 
 
-def test_its_own_recordings_import(lab):
+def test_its_own_recordings_import(lab, here):
     out = lab.study.with_name("Übernahme 实验")
 
-    lab.run("import", *lab.study.glob("sessions/sim001/*.asc"), "--out", out)
+    here("import", *lab.study.glob("sessions/sim001/*.asc"), "--out", out, *ALONE)
 
     assert len(lab.table("trials", out)) == TRIALS
 
 
-def test_a_release_is_saved_charged_and_printed(lab):
+def test_a_release_is_saved_charged_and_printed(lab, here):
     out = lab.study / "Veröffentlichung.csv"
     query = ["--query", "count", "--column", "task", "--equals", "search", "--epsilon", 1]
 
     assert "ε" in lab.run("release", lab.study, *query, "--cap", 10, "--out", out)
 
     assert len(pd.read_csv(out)) == 1
-    assert "count" in lab.run("release", lab.study, "--show-ledger")
+    assert "count" in here("release", lab.study, "--show-ledger")
 
 
 @pytest.mark.skipif(sys.platform != "win32", reason="only Windows locks a file that is open")
-def test_a_table_that_is_open_elsewhere_is_named_and_nothing_is_lost(lab):
+def test_a_table_that_is_open_elsewhere_is_named_and_nothing_is_lost(lab, here):
     before = lab.table("fixations")
-    lab.run("simulate", lab.study, "--participants", 1)
+    here("simulate", lab.study, "--participants", 1, *ALONE)
 
     with (lab.study / "data/trials.csv").open("rb"):
-        assert "trials.csv" in lab.run("export", lab.study, status=2)
+        assert "trials.csv" in here("export", lab.study, *ALONE, status=2)
 
     assert lab.table("fixations").equals(before)
 
 
-def test_a_withdrawal_leaves_nothing_of_the_person(lab):
-    lab.run("withdraw", lab.study, "Jürgen", "--yes")
+def test_a_withdrawal_leaves_nothing_of_the_person(lab, here):
+    here("withdraw", lab.study, "Jürgen", "--yes", *ALONE)
 
     spellings = ["Jürgen".encode(), json.dumps("Jürgen").encode()]
     files = (path for path in lab.study.rglob("*") if path.is_file())
@@ -164,14 +178,16 @@ def test_a_withdrawal_leaves_nothing_of_the_person(lab):
     assert "sim001" in set(lab.table("trials")["participant"])
 
 
-def test_a_study_from_a_list_is_rehearsed_and_exported(lab):
+def test_a_study_from_a_list_is_rehearsed_and_exported(lab, here):
     study = lab.study.with_name("Lesen 实验")
-    lab.run("init", study, "--template", "reading")
+    here("init", study, "--template", "reading")
     shutil.copy(lab.study / "rig.toml", study)
-    lab.run("stimuli", study)
+    sentences = (study / "sentences.csv").read_bytes().splitlines(keepends=True)
+    (study / "sentences.csv").write_bytes(b"".join(sentences[:6]))
+    here("stimuli", study, *ALONE)
 
     lab.run("run", study, "--participant", "P1", *REHEARSAL)
-    lab.run("export", study)
+    here("export", study, *ALONE)
 
     trials, fixations = (lab.table(name, study / "data") for name in ("trials", "fixations"))
     assert lab.table("participants", study / "data")["complete"].tolist() == [True]

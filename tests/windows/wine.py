@@ -27,6 +27,7 @@ def main(folder):
         "WINEDEBUG": "-all",
         "WINEDLLOVERRIDES": "mscoree,mshtml=;ucrtbase=n,b",
         "WINEPATH": f"Z:{home};Z:{home}/Library/bin",
+        "PYTHONPYCACHEPREFIX": f"Z:{folder}/bytecode",  # Linux's must not get Windows' paths.
         "LC_ALL": "C.UTF-8",
     }
     if not (folder / "python").exists():
@@ -53,9 +54,8 @@ def start_wine(folder, wine):
 
 def write_launcher(path, home, wine):
     settings = [f"{name}={value}" for name, value in wine.items()]
-    command = shlex.join(
-        ["env", "-u", "OPENBLAS_CORETYPE", *settings, "wine", f"{home}/python.exe"]
-    )
+    unset = ["-u", "OPENBLAS_CORETYPE", "-u", "PYTHONDONTWRITEBYTECODE"]
+    command = shlex.join(["env", *unset, *settings, "wine", f"{home}/python.exe"])
     # Wine makes no valid handle of a plain file, so the output always goes through a pipe.
     script = f'#!/usr/bin/env bash\nset -o pipefail\n{command} "$@" </dev/null 2>&1 | cat\n'
     path.write_text(script, encoding="utf-8")
@@ -65,7 +65,7 @@ def write_launcher(path, home, wine):
 def install_packages(target):
     system = ["--python-platform", "windows", "--python-version", "3.11", "--target", target]
     wanted = ["-c", ROOT / "constraints.txt", f"{ROOT}[eyelink]", "pytest", "hypothesis"]
-    anew = ["--reinstall-package", "gazelab", "--compile-bytecode"]
+    anew = ["--reinstall-package", "gazelab"]
     run(sys.executable, "-m", "uv", "pip", "install", "--quiet", *system, *anew, *wanted)
     scan = target / "serial/tools/list_ports_windows.py"
     scan.unlink()  # It is a hard link into uv's cache, which must keep the real file.

@@ -10,9 +10,12 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from study.examples.materials import MATERIALS
 from study.templates import create_study
 from tests.analysis.models.helper import only
 from tests.release.surface import PACKAGES
+
+pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[1]
 CODE = """
@@ -58,6 +61,25 @@ folds = 2
 forest_trees = 2
 skip = {json.dumps(only(models=()))}
 """
+TOUR = """
+import json, sys
+from pathlib import Path
+from urllib.request import ProxyHandler, build_opener
+
+sys.modules |= dict.fromkeys(["distributed", "eyelinkio", "h5py", "psychopy", "pylink", "torch"])
+from study import templates
+from study.viewer import server
+
+asked = json.loads(sys.argv[1])
+tasks = {
+    name: list(templates.write_template(Path(name), name).settings.active_tasks)
+    for name in asked["templates"]
+}
+with server.Viewer(Path(asked["data"])) as viewer:
+    fetch = build_opener(ProxyHandler({})).open
+    page = {name: fetch(viewer.address + name).read().decode() for name in asked["page"]}
+print(json.dumps({"from": server.__file__, "tasks": tasks, "page": page}))
+"""
 WORDS = ("cat", "dog", "elk", "owl", "badger", "weasel", "lizard", "beaver")
 
 
@@ -83,7 +105,24 @@ def test_the_wheel_has_every_file_of_the_packages_and_nothing_else(site):
         return {path.relative_to(root) for path in paths if "__pycache__" not in path.parts}
 
     assert files(site) == files(ROOT)
+    kinds = {path.suffix for path in files(site)}
+    assert kinds == {".py", ".typed", ".toml", ".html", ".j2", ".css", ".js", ".svg"}
     assert {path.name for path in site.iterdir() if "-" not in path.name} == {*PACKAGES, "bin"}
+
+
+def test_the_templates_and_the_viewers_page_come_from_the_wheel_without_extras(site, tmp_path):
+    page = {
+        path.name: path.read_bytes().decode() for path in (ROOT / "study/viewer/page").iterdir()
+    }
+    data = ROOT / "tests/formats/dataset"
+    asked = json.dumps({"templates": list(MATERIALS), "page": list(page), "data": str(data)})
+
+    environment = os.environ | {"PYTHONPATH": str(site)}
+    found = json.loads(run(sys.executable, "-c", TOUR, asked, cwd=tmp_path, env=environment).stdout)
+
+    assert Path(found["from"]).is_relative_to(site)
+    assert [name for name, tasks in found["tasks"].items() if tasks] == list(MATERIALS)
+    assert found["page"] == page
 
 
 def test_a_users_own_parts_reach_the_report(site, tmp_path):

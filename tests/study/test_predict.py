@@ -5,6 +5,8 @@ from analysis.sections.prediction import compute as prediction_section
 from tests.analysis.models.helper import context_of, only
 from tests.made_up import made_up_dataset
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):

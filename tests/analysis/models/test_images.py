@@ -9,6 +9,8 @@ from analysis.sections.findings import UnsupportedError
 from stimuli_tools.common.cache import Cache
 from stimuli_tools.common.errors import GazelabWarning, InputError
 
+pytestmark = pytest.mark.slow
+
 NAMES = pd.Series(["free_viewing-1-0-0", "free_viewing-1-1-0", "free_viewing-1-0-0", None])
 
 

@@ -1,12 +1,15 @@
 import copy
 
 import numpy as np
+import pytest
 import torch
 
 from analysis.models.inputs import Columns, Inputs, prepare
 from analysis.models.settings import PredictionSettings
 from analysis.models.splits import Fold
 from analysis.models.transformer import AdamW, EncoderLayer, SequenceClassifier, fit_and_predict
+
+pytestmark = pytest.mark.slow
 
 
 def prepared(tokens, n_train):

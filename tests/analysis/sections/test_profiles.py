@@ -8,6 +8,8 @@ from analysis.sections.profiles import compute as profiles_section
 from analysis.sections.profiles import draw as profiles
 from tests.analysis.models.helper import changed, context_of, first_participants
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_highest_silhouette_finds_the_planted_number_of_groups():
     points, group = make_blobs([14, 10, 6, 6], n_features=5, cluster_std=0.5, random_state=0)

@@ -26,8 +26,8 @@ from stimuli_tools.common.settings import suggest
 
 Family = Literal["gaussian", "binomial"]
 _SEPARATED_LOG_ODDS = 12
-_FEW_FOR_WALD = 15
-"""With fewer groups, taking t for z rejects more than 7% of true null hypotheses."""
+_FEW_FOR_WALD = 30
+"""Wald takes the variances as known. With 24 participants that already makes p too small."""
 
 
 def mixed_model(

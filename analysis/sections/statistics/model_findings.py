@@ -57,7 +57,9 @@ def left_out(rows: pd.DataFrame, formula: Formula) -> list[str]:
     """What trials share, and the formula leaves out. Each makes p too small if it matters."""
     groups = [{variable.column for variable in random.group} for random in formula.random]
     lacking = []
-    units = {"participants": rows["participant"], "images": image_column(rows)}
+    shown = rows.get("stimulus")  # In a search, many displays share a target.
+    images = shown if shown is not None and shown.count() else image_column(rows)
+    units = {"participants": rows["participant"], "images": images}
     for name, unit in units.items():
         least = MIN_SAMPLED_IMAGES if name == "images" else 2
         if unit is None or unit.nunique() < least or not unit.dropna().duplicated().any():

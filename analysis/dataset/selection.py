@@ -90,3 +90,8 @@ def in_order(name: str, table: pd.DataFrame) -> pd.DataFrame:
         "messages": [*TRIAL_KEY, "time_ms", "text"],
     }.get(name, [*TRIAL_KEY, "start_ms", "eye"])
     return table.sort_values(keys, kind="stable", ignore_index=True)
+
+
+def stimulus_of(trials: pd.DataFrame) -> pd.Series:
+    """What each trial showed: its stimulus, or else its one image."""
+    return trials["stimulus"].fillna(trials["target_image"])

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from analysis.dataset import selection
 from analysis.dataset.schema import DTYPE_OF_TYPE, FORMAT_VERSION, TABLES
-from stimuli_tools.common.notes import some
+from stimuli_tools.common.notes import counted, some
 from stimuli_tools.common.scale import Scale
 from stimuli_tools.geometry import Screen
 
@@ -87,10 +87,11 @@ class Dataset:
         ]
         lines = [
             f"Dataset {self.info.title!r}{' (simulated)' * self.info.simulated}",
-            f"{people.nunique():,} participants, {len(self.trials):,} trials: "
+            f"{counted(people.nunique(), 'participant')}, {counted(len(self.trials), 'trial')}: "
             + _some([f"{task} {count:,}" for task, count in tasks.items()]),
             f"{len(self.fixations):,} fixations, {len(self.saccades):,} saccades, "
-            f"{len(self.blinks):,} blinks; samples of {len(self.sample_files):,} participants",
+            f"{len(self.blinks):,} blinks; "
+            f"samples of {counted(len(self.sample_files), 'participant')}",
             f"{len(self.images):,} images, {len(self.aois):,} areas",
             f"Your columns: {_some(own)}",
         ]

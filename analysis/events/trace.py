@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from analysis.events.timing import Absent, Pace, fill_in
-from analysis.events.timing import usual_step_ms as usual_step_ms
+from analysis.events.timing import Absent, Pace, fill_in, usual_step_ms
 from stimuli_tools.common.compiled import compiled, inner
 from stimuli_tools.common.errors import InputError
 

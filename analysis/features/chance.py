@@ -9,6 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from analysis.dataset.selection import stimulus_of
 from analysis.dataset.tables import Dataset
 from analysis.features.areas import (
     BOX,
@@ -26,7 +27,7 @@ DRAWS = 8
 
 def stimulus_names(trials: pd.DataFrame) -> pd.Series:
     """A trial that names nothing that it showed counts as having a stimulus of its own."""
-    names = trials["stimulus"].fillna(trials["target_image"])
+    names = stimulus_of(trials)
     return names.fillna("trial " + trials["trial"].astype("str"))
 
 

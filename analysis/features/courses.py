@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 from analysis.dataset.schema import TRIAL_KEY
 from analysis.features import pupil
 from analysis.features.areas import BOX, shown_areas
+from analysis.features.epochs import during_stimulus
 from analysis.features.samples import COURSE_START_MS
 from analysis.features.settings import FeatureSettings
 from analysis.features.trial_events import TrialEvents
@@ -207,8 +208,7 @@ def _read(path: Path, columns: list[str]) -> tuple[pd.DataFrame, dict[Any, np.nd
         read_dictionary=["task", "phase"],
     )
     samples = table.to_pandas(ignore_metadata=True)
-    has_phases = samples["phase"].notna().any()
-    samples["shown"] = samples["phase"] == "stimulus" if has_phases else samples["time_ms"] >= 0
+    samples["shown"] = during_stimulus(samples)
     time_ms = samples["time_ms"].to_numpy()
     places = samples.groupby(["task", "trial"], observed=True).indices
     return samples, {

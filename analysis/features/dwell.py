@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 from analysis.dataset.schema import TRIAL_KEY
 from analysis.features.areas import BOX, shown_areas
 from analysis.features.chance import borrowed_gaze, size_shares
+from analysis.features.epochs import during_stimulus
 from analysis.features.reading import is_word, reading_measures
 from analysis.features.trial_events import TrialEvents
 from analysis.features.visits import OUTSIDE, ZERO_IF_UNSEEN, transition_counts, visit_measures
@@ -169,8 +170,7 @@ def _dwell_in_file(
     if samples["aoi"].isna().all():
         samples = samples[:0]
     if not any_phase:
-        has_phases = samples["phase"].notna().any()
-        samples = samples[samples["phase"] == "stimulus" if has_phases else samples["time_ms"] >= 0]
+        samples = samples[during_stimulus(samples)]
     samples = samples.astype({"participant": "str", "task": "str", "trial": "Int64", "aoi": "str"})
     samples = samples.sort_values(["task", "trial", "time_ms"], ignore_index=True)
     time_ms, interval_ms = samples["time_ms"].to_numpy(float), np.zeros(len(samples))

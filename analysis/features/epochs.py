@@ -46,6 +46,12 @@ def zero_times_ms(dataset: Dataset, message: str | None) -> pd.Series:
     return messages[found].groupby("row")["time_ms"].min().rename_axis(None)
 
 
+def during_stimulus(samples: pd.DataFrame) -> pd.Series:
+    """Samples between phases have none. If none has one, the stimulus lasts from the onset on."""
+    has_phases = samples["phase"].notna().any()
+    return samples["phase"] == "stimulus" if has_phases else samples["time_ms"] >= 0
+
+
 def cut(events: pd.DataFrame, from_ms: float, to_ms: float, *, whole: bool) -> pd.DataFrame:
     """The events that overlap a window, cut to it; or, `whole`, those that start in it."""
     start_ms, end_ms = events["start_ms"], events["start_ms"] + events["duration_ms"]

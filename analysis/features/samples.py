@@ -10,8 +10,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from analysis.dataset.tables import Dataset
-from analysis.events.trace import usual_step_ms
+from analysis.events.timing import usual_step_ms
 from analysis.features import pupil
+from analysis.features.epochs import during_stimulus
 from analysis.features.settings import FeatureSettings
 from stimuli_tools.common import gaze_quality
 from stimuli_tools.common.cache import Cache, fill
@@ -124,9 +125,7 @@ def _trials(piece: _Piece) -> Iterator[tuple[int, tuple[np.ndarray, ...]]]:
     """Each trial's number, and its time, x, y, pupil and whether the stimulus was shown."""
     samples = _read(piece.path)
     places = samples.groupby(["task", "trial"], observed=True).indices
-    # Samples between phases have none. If none has one, the stimulus lasts from the onset on.
-    has_phases = samples["phase"].notna().any()
-    shown = (samples["phase"] == "stimulus" if has_phases else samples["time_ms"] >= 0).to_numpy()
+    shown = during_stimulus(samples).to_numpy()
     columns = {name: samples[name].to_numpy() for name in samples.select_dtypes("number")}
     recorded = [eye for eye in ("left", "right") if f"{eye}_x_px" in columns]
     for number, _, task, trial, eye in piece.trials.itertuples():

@@ -7,12 +7,14 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from analysis.dataset.schema import TRIAL_KEY
+from analysis.dataset.selection import stimulus_of
 from analysis.dataset.tables import Dataset
 from analysis.features.epochs import checked_window
 from analysis.features.trial_events import TrialEvents
 from analysis.plot.scenes import Scenes
 from analysis.settings import MeasuringSettings, SettingsOrFile, checked_dataset, settings_for
 from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.notes import counted
 from stimuli_tools.common.settings import suggest
 
 
@@ -62,7 +64,7 @@ def scanpath(
     scenes, ax = _prepare(data, trials, window_ms, around, settings, ax, small)
     title = _marked(f"{participant}, {task}, trial {trial}", data)
     scenes.scanpath(
-        ax, trials.assign(stimulus=_stimulus(trials)), title, areas=areas, numbers=numbers
+        ax, trials.assign(stimulus=stimulus_of(trials)), title, areas=areas, numbers=numbers
     )
     return ax
 
@@ -106,20 +108,16 @@ def heatmap(
     """
     if blur_px is not None and not blur_px > 0:
         raise InputError(f"blur_px is {blur_px}. Give a number of pixels above 0.")
-    trials = checked_dataset(data).trials.assign(stimulus=_stimulus(data.trials))
+    trials = checked_dataset(data).trials.assign(stimulus=stimulus_of(data.trials))
     if stimulus is not None:
         of_image = trials.loc[trials["target_image"] == str(stimulus), "stimulus"].unique()
         by_image = len(of_image) == 1 and not (trials["stimulus"] == str(stimulus)).any()
         trials = _having(trials, "stimulus", of_image[0] if by_image else stimulus)
     scenes, ax = _prepare(data, trials, window_ms, around, settings, ax, small)
-    count = f"{len(trials):,} trial{'s' * (len(trials) != 1)}"
+    count = counted(len(trials), "trial")
     title = _marked(count if stimulus is None else f"{stimulus}, {count}", data)
     scenes.heat_map(ax, trials.sort_values(TRIAL_KEY), title, areas=areas, blur_px=blur_px)
     return ax
-
-
-def _stimulus(trials: pd.DataFrame) -> pd.Series:
-    return trials["stimulus"].fillna(trials["target_image"])
 
 
 def _having(trials: pd.DataFrame, column: str, value: object) -> pd.DataFrame:

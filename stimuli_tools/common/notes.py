@@ -19,3 +19,8 @@ def some(texts: Iterable[object], most: int = 8) -> str:
     texts = list(texts)
     rest = f" and {len(texts) - most} more" if len(texts) > most else ""
     return ", ".join(map(str, texts[:most])) + rest
+
+
+def counted(number: int, noun: str) -> str:
+    """Such as "1 trial" or "1,500 trials"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from analysis.dataset.schema import TRIAL_KEY
+from analysis.dataset.selection import stimulus_of
 from analysis.report.blocks import Finding
 from analysis.sections.context import Context
 from analysis.sections.findings import Findings, UnsupportedError
@@ -22,7 +23,7 @@ def run(context: Context) -> Findings:
     trials = trials.merge(placed)
     if trials.empty:
         raise UnsupportedError("No included main trial has a fixation with a position.")
-    trials["stimulus"] = trials["stimulus"].fillna(trials["target_image"])
+    trials["stimulus"] = stimulus_of(trials)
     viewing = trials.merge(context.viewing[TRIAL_KEY])
     search = trials[~trials["task"].isin(viewing["task"])]
     rng = generator(context.seed, "pictures")

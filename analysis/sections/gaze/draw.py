@@ -15,6 +15,7 @@ from analysis.report.blocks import Block, Heading, Plot, Table
 from analysis.report.style import PANEL_COLUMNS, attribute_name, panels, short
 from analysis.sections.context import Context
 from analysis.sections.findings import Findings
+from stimuli_tools.common.notes import counted
 
 MAX_POOLED_GROUPS = 12
 SCANPATH_KEY = "The blue square is the first fixation, and a circle's area is its duration."
@@ -80,7 +81,7 @@ def _pooled(context: Context) -> Plot:
             (f"{short(label, 14)}: {short(v, 14)}", rows) for v, rows in trials.groupby(label)
         ]
         caption = f"Fixation time on the screen for each value of {label}, each on its own scale."
-    titled = [(rows, f"{name}\n{_count(rows)}") for name, rows in groups]
+    titled = [(rows, f"{name}\n{counted(len(rows), 'trial')}") for name, rows in groups]
     return Plot("gaze_pooled", _gallery(context, _heat_map, titled), caption)
 
 
@@ -117,8 +118,4 @@ def _heat_map(data: Dataset, trials: pd.DataFrame, axes: Axes, **options: Any) -
 def _stimulus_title(trials: pd.DataFrame) -> str:
     name = trials["attribute"].fillna(trials["stimulus"]).iloc[0]
     rated = f", mean rating {trials['rating'].mean():.1f}" if trials["rating"].count() else ""
-    return f"{short(attribute_name(name))}\n{_count(trials)}{rated}"
-
-
-def _count(trials: pd.DataFrame) -> str:
-    return f"{len(trials)} trial{'s' * (len(trials) > 1)}"
+    return f"{short(attribute_name(name))}\n{counted(len(trials), 'trial')}{rated}"

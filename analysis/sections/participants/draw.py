@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from analysis.dataset.selection import stimulus_of
 from analysis.features.exclusion import is_main
 from analysis.plot.scenes import Scenes
 from analysis.report.blocks import Block, Heading, Paragraph, Plot, Table
@@ -56,7 +57,7 @@ def draw(findings: Findings, context: Context) -> list[Block | Page]:
 
 def _pages(people: pd.DataFrame, context: Context) -> list[Page]:
     scenes, trials = context.scenes, context.all_trials[is_main(context.all_trials)]
-    trials = trials.assign(stimulus=trials["stimulus"].fillna(trials["target_image"]))
+    trials = trials.assign(stimulus=stimulus_of(trials))
     own = dict(list(trials.groupby("participant")))
     names = [name for name in people["participant"] if name in own]
     info = context.dataset.info

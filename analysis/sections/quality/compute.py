@@ -10,6 +10,7 @@ from analysis.report.blocks import Finding
 from analysis.sections.context import Context
 from analysis.sections.findings import Findings
 from analysis.sections.quality import methods
+from stimuli_tools.common.notes import counted
 
 MEASURES = {
     "accuracy_deg": "Accuracy (°)",
@@ -84,7 +85,7 @@ def _exclusion_sentence(exclusions: pd.DataFrame, context: Context) -> str:
     """All that separates the recorded trials from those that are tested."""
     trials, tested = context.all_trials, context.viewing
     losses = [
-        f"{_count(number, row.applies_to)} ({row.rule})"
+        f"{counted(number, row.applies_to)} ({row.rule})"
         for row in exclusions.itertuples()
         if (number := row.trials_removed if row.applies_to == "trial" else row.participants_removed)
     ]
@@ -94,12 +95,12 @@ def _exclusion_sentence(exclusions: pd.DataFrame, context: Context) -> str:
     limits = exclusions[exclusions["rule"].str.match("validation error|data loss")]
     for row in limits[limits["trials_unchecked"] > 0].itertuples():
         sentences.append(
-            f"{_count(row.trials_unchecked, 'trial')} could not be checked for {row.rule}."
+            f"{counted(row.trials_unchecked, 'trial')} could not be checked for {row.rule}."
         )
     others = trials["task"][is_main(trials) & ~trials["task"].isin(context.tested_tasks)]
     unused = [
-        *(_count(n, f"{kind} trial") for kind, n in _tally(trials["kind"][~is_main(trials)])),
-        *(f"{_count(n, 'trial')} of the task {task}" for task, n in _tally(others)),
+        *(counted(n, f"{kind} trial") for kind, n in _tally(trials["kind"][~is_main(trials)])),
+        *(f"{counted(n, 'trial')} of the task {task}" for task, n in _tally(others)),
     ]
     if unused:
         sentences.append(f"The tests do not use {' or '.join(unused)}.")
@@ -109,8 +110,8 @@ def _exclusion_sentence(exclusions: pd.DataFrame, context: Context) -> str:
         sentences.append(f"The trials are a selection: {methods.GAP}which, and why].")
     if measured := context.window_in_words:
         sentences.append(f"Gaze was measured {measured}.")
-    people = _count(tested["participant"].nunique(), "participant")
-    return " ".join([*sentences, f"The tests rest on {_count(len(tested), 'trial')} of {people}."])
+    people = counted(tested["participant"].nunique(), "participant")
+    return " ".join([*sentences, f"The tests rest on {counted(len(tested), 'trial')} of {people}."])
 
 
 def _tally(values: pd.Series) -> list[tuple[str, int]]:
@@ -156,8 +157,8 @@ def _definitions(kept: pd.DataFrame, context: Context) -> pd.DataFrame:
 
 def _summary(trials: pd.DataFrame, kept: pd.DataFrame, people: pd.DataFrame) -> list[str]:
     counts = (
-        f"The analysis keeps {len(kept):,} of {_count(len(trials), 'main trial')}, from "
-        f"{kept['participant'].nunique():,} of {_count(len(people), 'participant')}."
+        f"The analysis keeps {len(kept):,} of {counted(len(trials), 'main trial')}, from "
+        f"{kept['participant'].nunique():,} of {counted(len(people), 'participant')}."
     )
     if len(kept) < len(trials) / 2:
         caveat = (
@@ -189,17 +190,13 @@ def _notes(trials: pd.DataFrame, context: Context) -> list[str]:
     for kind in ("fixation", "saccade", "blink"):
         counts = trials[f"{kind}_count"]
         if unknown := counts.isna().sum():
-            where = "any trial" if unknown == len(trials) else _count(unknown, "trial")
+            where = "any trial" if unknown == len(trials) else counted(unknown, "trial")
             notes.append(f"Nothing is known of {kind}s in {where}; their features are left empty.")
     if without := (trials["fixation_count"] == 0).sum():
-        notes.append(f"There was no fixation in {_count(without, 'trial')}.")
+        notes.append(f"There was no fixation in {counted(without, 'trial')}.")
     for table, renamed in zip(("trials", "participants"), context.renamed, strict=True):
         notes += [
             f"The column '{old}' of the {table} is called '{new}' here, as its name is taken."
             for old, new in renamed.items()
         ]
     return notes
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -61,7 +61,8 @@ def cluster_test(
     pandas.DataFrame
         One row a cluster, in the order of time: start_ms and end_ms (the outer edges of its bins),
         contrast (the highest condition minus the lowest), estimate (their mean difference),
-        statistic (t or F), mass, p, significant, n (units) and apa.
+        statistic (t or F), mass, p, significant, n (units) and apa. A mass of t is negative where
+        the first condition in ascending order is the higher.
 
     Examples
     --------

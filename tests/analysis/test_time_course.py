@@ -105,6 +105,7 @@ def pulled_to_the_disc(which):
 def test_the_report_finds_a_condition_but_not_what_a_few_of_its_images_do():
     found = pulled_to_the_disc("condition == 'plain'")
     assert found.summary[0].startswith("Looks to shape differed by condition")
+    assert (found.tables["time_course_clusters"]["mass"] > 0).all()
     few = pulled_to_the_disc("trial < 6 and condition == 'plain'")
     assert few.tables["time_course_clusters"]["p"].min() < 0.05
     assert "did not differ significantly" in few.summary[0]

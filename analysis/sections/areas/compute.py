@@ -13,7 +13,7 @@ from analysis.stats import apa
 
 MAX_KINDS = 12
 MAX_HEADLINES = 3
-FEW_STIMULI = 6
+FEW_UNITS = 6
 _ABOUT = [*TRIAL_KEY, "target_image", "stimulus", "attribute"]
 
 
@@ -113,9 +113,10 @@ def _in_words(shares: pd.DataFrame, tests: pd.DataFrame, context: Context) -> li
         )
         text += f" It covers {_percent(size)} of those scenes." if size > 0 else ""
         minor = place >= MAX_HEADLINES or bool(context.viewing["private_dwell_share"].count())
-        few = f"It was in only {test.n_stimuli} of the stimuli, so little could show." * (
-            test.n_stimuli < FEW_STIMULI and not test.significant
-        )
+        few = ""
+        if not test.significant and min(test.n_stimuli, test.n_participants) < FEW_UNITS:
+            counts = f"{test.n_participants} participants and {test.n_stimuli} of the stimuli"
+            few = f"It rests on only {counts}, so little could show."
         findings.append(Finding(text, figure="area_shares", caveat=few, minor=minor))
     if others := ", ".join(f"'{name}'" for name in ranked["area"][told:]):
         text = f"Not significantly different from chance: {others}."

@@ -23,7 +23,7 @@ MAX_PAIRED_LEVELS = 12
 _CAPTIONS = {
     "mixed_tests": "One test for each term (type III)",
     "mixed_means": "Marginal means",
-    "mixed_contrasts": "Each pair of levels; p is adjusted within each factor",
+    "mixed_contrasts": "Pairs of levels: group2 minus group1; p is adjusted within each factor",
     "mixed_coefficients": "Coefficients: each level against the first, averaged over other factors",
     "mixed_variances": "Random effects",
 }

@@ -14,7 +14,7 @@ from analysis.features.trial_events import TrialEvents
 from analysis.report.blocks import Finding
 from analysis.sections.context import Context
 from analysis.sections.findings import Findings, UnsupportedError
-from analysis.sections.time_course.differences import difference, leading_area
+from analysis.sections.time_course.differences import MIN_UNITS, difference, leading_area
 from analysis.stats.curves import mean_curves
 from analysis.stats.formula import parse
 from analysis.stats.rows import UntestableError, image_column, is_quantity
@@ -78,6 +78,8 @@ def run(context: Context) -> Findings:
         clusters.append(found.assign(**about, finding=text))
         is_found = bool(found["significant"].any())
         caveat = _OF_PARTICIPANTS * bool(is_found and found["p_items"].isna().all())
+        if not is_found and (people := panel.course["participant"].nunique()) < MIN_UNITS:
+            caveat = f"With only {people} participants, hardly any difference could show."
         figure = f"time_course_{panel.name}"
         findings.summary.append(Finding(text, figure=figure, caveat=caveat, minor=not is_found))
     findings.tables["time_course"] = pd.concat(curves, ignore_index=True)

@@ -7,8 +7,8 @@ from analysis.sections.context import Context
 from analysis.stats import apa
 from analysis.stats.permutation import cluster_test
 
-MIN_ITEMS = 6
-"""With fewer images or attributes, no shuffle of them can reach p < .05."""
+MIN_UNITS = 6
+"""With fewer participants, images or attributes, no shuffle of them can reach p < .05."""
 _BOTH_PS = ["p", "p_items"]
 """A finding needs both, so it quotes the larger."""
 
@@ -21,7 +21,7 @@ def _clusters(course: pd.DataFrame, measure: str, context: Context) -> pd.DataFr
     alpha = context.settings.statistics.alpha
     options = {"dv": measure, "between": "curve", "alpha": alpha, "seed": context.seed}
     table = cluster_test(course, **options).assign(p_items=np.nan)  # type: ignore[arg-type]
-    units = [name for name in ("attribute", "item") if course[name].nunique() >= MIN_ITEMS]
+    units = [name for name in ("attribute", "item") if course[name].nunique() >= MIN_UNITS]
     is_of_people = course.groupby("participant", observed=True)["curve"].nunique().max() == 1
     if units and not is_of_people and len(table):
         items = cluster_test(course, unit=units[0], **options)  # type: ignore[arg-type]
@@ -30,6 +30,10 @@ def _clusters(course: pd.DataFrame, measure: str, context: Context) -> pd.DataFr
             if course["curve"].nunique() == 2:
                 same = same[same["contrast"] == row.contrast]
             table.loc[row.Index, "p_items"] = min([1, *same["p"]])
+    # The contrast is always the higher curve minus the lower, so the mass has no sign here.
+    table = table.assign(
+        mass=table["mass"].abs(), apa=[t.replace("= -", "= ") for t in table["apa"]]
+    )
     return table.assign(significant=table["significant"] & ~(table["p_items"] >= alpha))
 
 
@@ -40,7 +44,7 @@ def difference(
     table = _clusters(course, measure, context)
     if not table["significant"].any():
         return table, f"{subject} over time did not differ significantly by {by}."
-    best = table[table["significant"]].sort_values("mass", key=abs).iloc[-1]
+    best = table[table["significant"]].sort_values("mass").iloc[-1]
     high, _, low = best.contrast.partition(" minus ")
     points = best.estimate * (100 if measure == "looks" else 1)
     return table, (
@@ -63,7 +67,7 @@ def leading_area(course: pd.DataFrame, context: Context) -> tuple[pd.DataFrame, 
         for each, other in zip(tables, others, strict=True)
     ]
     if all(len(each) for each in leads):
-        best = pd.DataFrame([each.sort_values("mass", key=abs).iloc[-1] for each in leads])
+        best = pd.DataFrame([each.sort_values("mass").iloc[-1] for each in leads])
         start_ms, end_ms = best["start_ms"].max(), best["end_ms"].min()
         if start_ms < end_ms:
             return table, (

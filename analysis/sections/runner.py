@@ -102,7 +102,7 @@ def run_sections(
                 results = {section.name: results[section.name] for section in sections}
                 opening = [*[_UNFINISHED] * bool(waiting), *left_out]
                 _write_report(context, results, data, opening, draft)
-            if waiting:
+            if waiting and len(ran) == 1:
                 announce(f"You can already read {out_dir / REPORT_FILE}. It grows as the rest runs")
     return Outcome(
         out_dir / REPORT_FILE,

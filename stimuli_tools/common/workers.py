@@ -55,7 +55,8 @@ class Workers:
             console = Console(stderr=True, force_jupyter=False)
             quiet = not (self.show_progress and pieces)
             label = escape(description)
-            return list(track(results, label, len(pieces), console=console, disable=quiet))
+            bar = partial(track, console=console, disable=quiet, refresh_per_second=1)
+            return list(bar(results, label, len(pieces)))
 
     @contextmanager
     def _backend(self, n_pieces: int) -> Iterator[None]:

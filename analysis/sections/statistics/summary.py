@@ -7,7 +7,7 @@ import pandas as pd
 from analysis.report.blocks import Finding
 from analysis.sections.context import Context
 from analysis.sections.statistics.hypotheses import COMPARISONS
-from analysis.sections.statistics.wording import describe, in_unit
+from analysis.sections.statistics.wording import describe, in_unit, with_unit
 from analysis.stats import apa
 from analysis.stats.rows import image_column
 
@@ -67,7 +67,8 @@ def _lead(row: Any, context: Context) -> Finding:
     interval = apa.interval(apa.measure(low), apa.measure(high), alpha)
     if not row.significant:
         # The interval tells a small effect from one that the study could not have seen.
-        signed = apa.interval(apa.measure(row.ci_low), in_unit(row.ci_high, row.feature), alpha)
+        signed = apa.interval(apa.measure(row.ci_low), apa.measure(row.ci_high), alpha)
+        signed = with_unit(signed, row.feature)
         text = f"{name} {row.finding} ({f'{row.contrast}: {signed}, ' * (row.df1 == 1)}{p})."
         caveats += ["Only a very large effect could have shown."] * bool(row.df < _FEW_DF)
     elif row.df1 > 1:

@@ -34,7 +34,10 @@ def unit_of(feature: str) -> str:
     return FEATURES[feature].unit if feature in FEATURES else "ms" * feature.endswith("_ms")
 
 
+def with_unit(text: str, feature: str) -> str:
+    """Add a column's unit, where that is a short word."""
+    return f"{text} {unit}" if (unit := unit_of(feature)) in _SHORT_UNITS else text
+
+
 def in_unit(value: float, feature: str) -> str:
-    """A value of a column, with the unit where that is a short word."""
-    unit = unit_of(feature)
-    return f"{apa.measure(value)} {unit if unit in _SHORT_UNITS else ''}".rstrip()
+    return with_unit(apa.measure(value), feature)

@@ -66,6 +66,12 @@ class Screen(Settings):
             y_mm * (self.height_px / self.height_mm) + self.height_px / 2,
         )
 
+    def size_deg(self, rect: Rect) -> tuple[float, float]:
+        """The width and height that a rectangle spans where it lies."""
+        left, top, width, height = rect
+        x_deg, y_deg = self.to_deg([left, left + width], [top, top + height])
+        return float(np.ptp(x_deg)), float(np.ptp(y_deg))
+
     def central_area(self, width_share: float, height_share: float) -> Rect:
         """The centred rectangle that covers these shares of the screen."""
         width_px, height_px = self.width_px * width_share, self.height_px * height_share

@@ -12,7 +12,7 @@ from protocols.planning.planned import PlannedTrial, SessionPlan
 from protocols.planning.planner import Planner, check_catalogue, contents_of
 from protocols.steps.gaze import regions_of, trigger_of
 from protocols.steps.rehearsal import steps_of
-from protocols.steps.scenes import Scenery, StepScene, TrialScenes, surface_of
+from protocols.steps.scenes import Scenery, StepScene, TrialScenes, lay_out, surface_of
 from protocols.steps.specs import NO_ANSWER, Show
 from protocols.storage.records import SessionHeader
 from protocols.tasks.listed import ListTask
@@ -21,6 +21,7 @@ from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.faults import Faults
 from stimuli_tools.common.settings import suggest
 from stimuli_tools.content import Content, Surface
+from stimuli_tools.layout import Stimulus
 from stimuli_tools.listed import Maker, picture_makers
 from study.folder import Study
 
@@ -40,6 +41,16 @@ def listed_pictures(study: Study) -> list[Maker]:
     tables = (study.root / AREAS_FILE, (study.root / AREAS_FILE).with_suffix(".xlsx"))
     areas = next(filter(Path.is_file, tables), None)
     return picture_makers(study.root, _contents(study, lists), study_surface(study), areas)
+
+
+def listed_stimuli(study: Study, catalogue: Catalogue) -> list[Stimulus]:
+    """Each arrangement of images that the lists describe, in one of its shuffles."""
+    contents, surface = (
+        _contents(study, read_lists(study.settings, study.root)),
+        study_surface(study),
+    )
+    laid_out = (lay_out(content, surface, catalogue.pictures, 0) for _, content in contents)
+    return list(dict.fromkeys(filter(None, laid_out)))
 
 
 def load_planner(study: Study, catalogue: Catalogue | None = None) -> Planner:

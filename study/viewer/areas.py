@@ -12,6 +12,7 @@ from analysis.dataset.tables import Dataset
 from analysis.features.areas import BOX, as_area, image_sizes_px
 from stimuli_tools.catalogue import Area
 from stimuli_tools.common.errors import InputError
+from stimuli_tools.geometry import Rect
 from study.folder import lock_in
 from study.viewer.overview import accuracy_deg
 from study.viewer.source import Source
@@ -90,10 +91,7 @@ def _size_deg(data: Dataset, image: str, size_px: np.ndarray) -> tuple[float, fl
     if (screen := data.info.screen) is None:
         return None
     placed = data.placements[data.placements["image"] == image].dropna(subset=BOX)
-    x_px, y_px, width_px, height_px = (
-        placed.sort_values("width_px")[BOX].iloc[0]
-        if len(placed)
-        else (*(screen.centre_px - size_px / 2), *size_px)
+    own = Rect(*(screen.centre_px - size_px / 2), *size_px)
+    return screen.size_deg(
+        Rect(*placed.sort_values("width_px")[BOX].iloc[0]) if len(placed) else own
     )
-    x_deg, y_deg = screen.to_deg([x_px, x_px + width_px], [y_px, y_px + height_px])
-    return np.ptp(x_deg), np.ptp(y_deg)

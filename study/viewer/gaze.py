@@ -1,5 +1,6 @@
 """One trial to replay, and the heat maps of one stimulus."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -64,6 +65,13 @@ def trial(source: Source, key: Key) -> dict[str, Any]:
         "phases": columns_of(samples.loc[starts, ["phase", "time_ms"]]),
         **{name: columns_of(data.tables[name][kept]) for name, kept in LARGE_TABLES.items()},
     }
+
+
+def read_ahead(source: Source) -> None:
+    """Open some trial, so that the first which the user opens finds everything loaded."""
+    with suppress(InputError, OSError):  # That one will say so.
+        for key in source.now().outline.trials[TRIAL_KEY][:1].to_dict("records"):
+            trial(source, Key.model_validate(key))
 
 
 def heat_maps(source: Source, asked: Groups) -> dict[str, Any]:

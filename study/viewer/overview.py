@@ -39,14 +39,12 @@ def tables(source: Source) -> dict[str, Any]:
     each = trials.groupby("participant")
     quality = each[["accuracy_deg", "data_loss"]].mean().assign(trials=each.size())
     people = data.participants.drop(columns=quality.columns, errors="ignore")
-    answer = {
+    return {
         "title": data.info.title,
         "simulated": data.info.simulated,
         "participants": columns_of(people.join(quality, on="participant")),
         "trials": columns_of(trials),
     }
-    source.read_ahead()
-    return answer
 
 
 def accuracy_deg(data: Dataset) -> pd.Series:
@@ -58,11 +56,10 @@ def accuracy_deg(data: Dataset) -> pd.Series:
 
 def columns_of(table: pd.DataFrame) -> dict[str, list[Any]]:
     """The columns that hold anything."""
-    return {
-        str(name): column.astype(object).where(column.notna(), None).tolist()
-        for name, column in table.items()
-        if column.notna().any()
+    cells = {
+        str(name): each.to_numpy(object, na_value=None).tolist() for name, each in table.items()
     }
+    return {name: own for name, own in cells.items() if any(cell is not None for cell in own)}
 
 
 def exclude(source: Source, asked: Exclusion) -> str:

@@ -7,15 +7,18 @@ from threading import Lock
 from typing import Literal
 
 import pandas as pd
-from PIL import Image, ImageOps
+from PIL import Image
 
 import analysis
+from stimuli_tools.common.errors import InputError
+from stimuli_tools.geometry import Rect
+from stimuli_tools.sources.photos import load_photo
 from study.viewer.gaze import Groups, selection
 from study.viewer.source import Source
 
 MAX_SIDE_PX = 2560
-_DRAWING = Lock()
-"""matplotlib is not made for threads."""
+_DRAWING, _DECODING = Lock(), Lock()
+"""Neither matplotlib nor Pillow's limit of size is made for threads."""
 
 
 class FigureOf(Groups):
@@ -28,12 +31,13 @@ class FigureOf(Groups):
 
 def encoded(file: Path) -> bytes:
     """An image as an upright JPEG. Only pixels are served: no other file, and no metadata."""
-    with Image.open(file) as original:
-        picture = ImageOps.exif_transpose(original).convert("RGBA")
-    picture.thumbnail((MAX_SIDE_PX, MAX_SIDE_PX))
-    opaque, content = Image.new("RGB", picture.size, "white"), io.BytesIO()
-    opaque.paste(picture, mask=picture)
-    opaque.save(content, "JPEG", quality=92, subsampling=0)
+    content = io.BytesIO()
+    try:
+        with _DECODING:
+            picture, _ = load_photo(file, Rect(0, 0, MAX_SIDE_PX, MAX_SIDE_PX))
+    except Image.DecompressionBombError:
+        raise InputError(f"{file} is too large to show. Save a smaller copy.") from None
+    picture.save(content, "JPEG", quality=92, subsampling=0)
     return content.getvalue()
 
 

@@ -14,6 +14,7 @@ from werkzeug import Response
 from werkzeug.serving import WSGIRequestHandler, make_server
 
 from stimuli_tools.common.errors import InputError
+from study.viewer.gaze import read_ahead
 from study.viewer.routes import create_app
 from study.viewer.source import Source
 
@@ -38,7 +39,9 @@ class Viewer:
         # Windows' registry may call these plain text, which a browser refuses to run.
         mimetypes.add_type("text/javascript", ".js")
         mimetypes.add_type("text/css", ".css")
-        self._app, self._token = create_app(Source(data)), secrets.token_urlsafe(24)
+        source = Source(data)
+        self._reading = Thread(target=read_ahead, args=[source])
+        self._app, self._token = create_app(source), secrets.token_urlsafe(24)
         try:
             listener = socket.create_server((HOST, port))
         except OSError:
@@ -55,11 +58,13 @@ class Viewer:
 
     def __enter__(self) -> Self:
         self._thread.start()
+        self._reading.start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._server.shutdown()
         self._thread.join()
+        self._reading.join()
 
     def wait(self) -> None:
         """Return at Ctrl-C."""

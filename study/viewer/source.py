@@ -2,9 +2,9 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
-from threading import Lock, Thread
+from threading import Lock
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -24,8 +24,10 @@ from protocols.storage.corrections import CORRECTIONS_FOLDER
 from stimuli_tools.catalogue import CATALOGUE_FILE, load_catalogue
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.settings import load_toml
-from stimuli_tools.layout import arrange
+from stimuli_tools.layout import Stimulus, arrange
+from study.extensions import extension_names
 from study.folder import STUDY_FILE, Study, find_study
+from study.running.planning import listed_stimuli
 from study.sessions.pending import with_pending
 from study.sessions.tables import picture_tables
 
@@ -104,19 +106,9 @@ class Source:
 
     def measured(self, data: Dataset) -> "TrialEvents":
         """The events as the report sees them."""
-        from analysis.features.trial_events import TrialEvents  # It takes a second to import.
+        from analysis.features.trial_events import TrialEvents  # The overview does not wait for it.
 
         return TrialEvents(data, self.settings.analysis.features)
-
-    def read_ahead(self) -> None:
-        """Read the large tables while the user looks at the overview."""
-
-        def read() -> None:
-            with suppress(InputError, OSError):  # The first trial that is opened will say so.
-                self.now().events.load()
-                self.measured(self.now().outline)
-
-        Thread(target=read, daemon=True).start()
 
     def _small_files(self) -> list[Path]:
         names = (PACKAGE_FILE, EXCLUDED_FILE, "trials.csv", "aois.csv", "placements.csv")
@@ -145,9 +137,11 @@ def _stimuli(study: Study, exported: Dataset) -> Dataset:
         return exported
     catalogue, seen = load_catalogue(study.stimuli), set(exported.images["image"])
     unseen = {name: each for name, each in catalogue.pictures.items() if name not in seen}
-    area = study.rig.calibrated_area
-    items = [item for item in catalogue.items if unseen.keys() & {item.target, *item.distractors}]
-    new = picture_tables(unseen, [arrange(item, catalogue, area) for item in items])
+    changed_ns = (study.stimuli / CATALOGUE_FILE).stat().st_mtime_ns
+    arranged = _arrangements(study.root, changed_ns) if unseen else []
+    new = picture_tables(
+        unseen, [s for s in arranged if any(each.image in unseen for each in s.placements)]
+    )
     info = exported.info
     if not seen:
         info = info.model_copy(update={"screen": study.rig.screen})
@@ -156,6 +150,18 @@ def _stimuli(study: Study, exported: Dataset) -> Dataset:
     tables = planned.tables | {"images": planned.images.assign(file=files)}
     both = {name: pd.concat([exported.tables[name], tables[name]]) for name in new}
     return with_drawn_areas(Dataset.from_tables(info, both, folder=exported.folder), study.root)
+
+
+@lru_cache(1)
+def _arrangements(root: Path, _changed_ns: int) -> list[Stimulus]:
+    """Where the prepared images will lie. Lists are left unread if that would run an extension."""
+    study = Study(root)
+    catalogue = load_catalogue(study.stimuli)
+    found = [arrange(item, catalogue, study.rig.calibrated_area) for item in catalogue.items]
+    if not extension_names(root / STUDY_FILE):
+        with suppress(InputError):  # `gazelab check` says why.
+            found += listed_stimuli(study, catalogue)
+    return found
 
 
 def _stamp(files: list[Path]) -> Stamp:

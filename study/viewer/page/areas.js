@@ -3,7 +3,7 @@
 import { address, get, remember } from "./api.js";
 import { saveFigure } from "./controls.js";
 import { about, announce, collate } from "./data.js";
-import { button, fill, h, linkList } from "./dom.js";
+import { button, fill, h, linkList, prose } from "./dom.js";
 import { Editor } from "./editor.js";
 import { loadPictures, Painter } from "./scene.js";
 import { whenSaved } from "./sheet.js";
@@ -19,8 +19,9 @@ export async function areasView({ image }, signal) {
   if (!images.length) {
     const remedy = about.is_study
       ? "Make them with `gazelab stimuli`."
-      : "Import it again with --images and their folder.";
-    return { element: h("p.empty", {}, `There are no images here to draw areas on. ${remedy}`) };
+      : "Import it again with `--images` and their folder.";
+    const text = prose(`There are no images here to draw areas on. ${remedy}`);
+    return { element: h("p.empty", {}, text) };
   }
   const current = images.find((each) => each.image === image) ?? images[0];
   const answer = await get("areas", { image: current.image });
@@ -55,13 +56,13 @@ export async function areasView({ image }, signal) {
   const missing = [
     !answer.has_file && "This image's file is missing.",
     !answer.size_deg &&
-    "The screen's geometry is unknown, so sizes are in pixels. Import with --rig.",
+    "The screen's geometry is unknown, so sizes are in pixels. Import with `--rig`.",
   ].filter(Boolean);
   const middle = h(
     "section",
     {},
     h("div.row", {}, editor.tools, h("span.grow"), button("Save figure", save, "S")),
-    missing.length > 0 && h("p.notice", {}, missing.join(" ")),
+    missing.length > 0 && h("p.notice", {}, prose(missing.join(" "))),
     editor.problem,
     h("div.stage", {}, editor.board.element),
     h("div.row.nowrap", {}, editor.hint, h("span", { title: `In ${study.file}` }, editor.status)),

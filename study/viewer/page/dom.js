@@ -57,6 +57,11 @@ function lettingGo(element) {
   return element;
 }
 
+/** One of our own sentences, with what stands between backticks as code. */
+export function prose(text) {
+  return text.split("`").map((part, n) => n % 2 ? h("code", {}, part) : part);
+}
+
 export function facts(pairs) {
   return h("dl", {}, pairs.map(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]));
 }

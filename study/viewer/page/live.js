@@ -2,7 +2,7 @@
 
 import { get, go } from "./api.js";
 import { announce, exportButton } from "./data.js";
-import { canvas, COLOURS, count, degrees, fill, h, menu, percent, svg } from "./dom.js";
+import { canvas, COLOURS, count, degrees, fill, h, menu, percent, prose, svg } from "./dom.js";
 import { loadPictures, Painter } from "./scene.js";
 
 const [GAZE_EVERY_MS, SHEET_EVERY_MS, STALE_MS] = [120, 500, 1000];
@@ -117,7 +117,7 @@ function sheetOf(sheet, chooser, stage) {
   const maps = validations.map((each, n) => validationMap(each, n + 1, sheet.screen));
   const remarks = [
     state === "interrupted" &&
-    "The session stopped before its end. `gazelab run --resume` goes on.",
+    prose("The session stopped before its end. `gazelab run --resume` goes on."),
     ...sheet.flags,
   ].filter(Boolean);
   return [
@@ -131,7 +131,7 @@ function sheetOf(sheet, chooser, stage) {
       !isRunning && exportButton(),
     ),
     h("div.tiles", {}, tiles),
-    remarks.length > 0 && h("p.notice.warn", {}, remarks.join(" · ")),
+    remarks.length > 0 && h("p.notice.warn", {}, remarks.map((each) => h("span.remark", {}, each))),
     isRunning ? h("div.watch", {}, stage, maps.at(-1)) : h("div.maps", {}, maps),
     lossChart(trials, limits.max_trial_loss),
   ];

@@ -87,6 +87,10 @@ function press(event) {
 
 addEventListener("hashchange", show);
 addEventListener("keydown", press);
+addEventListener("pointerover", ({ target }) => {
+  const isCut = target.matches(".clip") && target.scrollWidth > target.clientWidth;
+  if (isCut) target.title = target.textContent;
+});
 addEventListener("unhandledrejection", ({ reason }) => toast(reason.message, true));
 document.querySelector("#help").onclick = showKeys;
 show();

@@ -144,7 +144,9 @@ export class Player {
 
   #show() {
     fill(this.clock, `${this.ms.toFixed()} ms`);
-    fill(this.message, this.recording.messages.findLast((m) => m.time_ms <= this.ms)?.text);
+    // Those that begin with ! are for Data Viewer, and would hide the one that was meant for people.
+    const isLatest = ({ time_ms, text }) => time_ms <= this.ms && !text?.startsWith("!");
+    fill(this.message, this.recording.messages.findLast(isLatest)?.text);
     this.traces.point(this.ms);
     this.screen.redraw();
   }
@@ -187,8 +189,8 @@ export class Player {
 
 /** The part of the screen that holds the images, the areas and every fixation. */
 function closeView({ view, placements, areas }, recording) {
-  if (!placements.length) return view;
-  const margin = 0.03 * view[3];
+  if (!placements.length && !areas.length) return view;
+  const margin = (placements.length ? 0.03 : 0.08) * view[3];
   const boxes = [
     ...placements.map((each) => each.rect),
     ...areas.map((area) => [area.x_px, area.y_px, area.width_px, area.height_px]),

@@ -2,7 +2,9 @@
 
 import base64
 import http.client
+import io
 import json
+import math
 import socket
 from contextlib import closing
 from pathlib import Path
@@ -16,7 +18,9 @@ from PIL import Image
 import analysis
 from analysis.dataset.browsing import LARGE_TABLES, Events, trial_samples
 from analysis.dataset.store import load_outline
+from study.viewer.pictures import encoded
 from study.viewer.server import Viewer
+from tests.own_study import own_study
 
 
 def ask(viewer, path, body=None, *, prefix=None, **headers):
@@ -107,3 +111,23 @@ def test_a_wrong_path_and_a_used_port_are_named(gazelab, example, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as used:
         outcome = gazelab("view", example, "--no-browser", "--port", used.getsockname()[1])
     assert (outcome.status, "--port" in outcome.err) == (2, True)
+
+
+def test_before_any_session_an_image_has_the_degrees_that_its_list_gives_it(tmp_path):
+    step = '{ do = "show", image = "{file}", size_px = 600, seconds = 1 }'
+    with Viewer(own_study(tmp_path, step, "file\nred.png\n").root) as viewer:
+        answer = json.loads(ask(viewer, "api/areas?image=red.png")[1])
+
+    halves_mm = [300 * 400 / 1024, 200 * 300 / 768]
+    assert answer["size_px"] == [60, 40]
+    assert answer["size_deg"] == pytest.approx(
+        [2 * math.degrees(math.atan(half_mm / 700)) for half_mm in halves_mm]
+    )
+
+
+def test_an_image_of_16_bits_keeps_its_grey(tmp_path):
+    Image.fromarray(np.full((8, 8), 2**15, np.uint16)).save(tmp_path / "deep.png")
+
+    served = Image.open(io.BytesIO(encoded(tmp_path / "deep.png")))
+
+    assert np.asarray(served) == pytest.approx(128, abs=2)

@@ -34,27 +34,13 @@ def command(
     scheduler: options.Scheduler = None,
 ) -> None:
     """Plot the power of the default tests against the number of participants."""
-    from analysis.report.page import Part, write_report
-    from analysis.report.results import replacing_results
-    from analysis.report.style import report_style
-    from analysis.sections.power import draw as power
-    from stimuli_tools.common.versions import versions
     from study.folder import Study
-    from study.setup.power import power_table
+    from study.setup.power import power_table, write_power_report
 
     folder, workers = Study(study), options.workers(jobs, scheduler)
     effects = effect or (OWN_EFFECTS if folder.settings.simulation.effects else EFFECTS)
     table = power_table(folder, participants or SIZES, effects, cohorts, seed, workers)
-    summary = power.summarise(table)
-    with replacing_results(folder.power) as draft, report_style():
-        write_report(
-            draft,
-            title=f"Power: {folder.settings.title}",
-            summary=summary,
-            parts=[Part("Power", power.draw(table, folder.settings.analysis.statistics.alpha))],
-            simulated=True,
-            record={"seed": seed, "cohorts": cohorts, "versions": versions("numpy")},
-        )
+    summary = write_power_report(folder, table, seed)
     console.out.print("\n".join(summary))
     console.conclude(
         f"Wrote report.html and power.csv (simulated) to {folder.power}.", "check", study

@@ -10,15 +10,15 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binomtest
 
-from analysis.sections.findings import UnsupportedError
 from analysis.stats import default_test
 from protocols.observer.effects import check_effects
 from protocols.observer.mind import Mind
 from protocols.planning.lists import read_lists
 from protocols.tasks.gaze3p import FreeViewing
 from stimuli_tools.catalogue import Picture
-from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.errors import InputError, UnsupportedError
 from stimuli_tools.common.seeds import generator
+from stimuli_tools.common.versions import versions
 from stimuli_tools.common.workers import Workers
 from stimuli_tools.geometry import Screen
 from study.folder import Study
@@ -72,6 +72,30 @@ def power_table(
     table[["ci_low", "ci_high"]] = np.array(intervals)
     in_ms = {} if settings.simulation.effects else {"estimate": "estimate_ms"}
     return table.rename(columns=in_ms).assign(simulated=True)
+
+
+def write_power_report(study: Study, table: pd.DataFrame, seed: int) -> list[str]:
+    """Replace the study's ``power`` folder, and return the report's summary."""
+    from analysis.report.page import Part, write_report  # Workers do without matplotlib.
+    from analysis.report.results import replacing_results
+    from analysis.report.style import report_style
+    from analysis.sections.power import draw as power
+
+    summary, alpha = power.summarise(table), study.settings.analysis.statistics.alpha
+    with replacing_results(study.power) as draft, report_style():
+        write_report(
+            draft,
+            title=f"Power: {study.settings.title}",
+            summary=summary,
+            parts=[Part("Power", power.draw(table, alpha))],
+            simulated=True,
+            record={
+                "seed": seed,
+                "cohorts": int(table["cohorts"].max()),
+                "versions": versions("numpy"),
+            },
+        )
+    return summary
 
 
 def _test_cohort(

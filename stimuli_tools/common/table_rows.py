@@ -186,7 +186,7 @@ def _find_header(path: Path, head: list[Row], expected: Collection[str]) -> Row:
 
 
 def _workbook_rows(path: Path, expected: Collection[str], note: Note) -> Rows:
-    sheets = _read_sheets(path)
+    sheets = read_sheets(path)
     found = {name: _fit(rows[:HEAD_ROWS], expected)[0] for name, rows in sheets.items()}
     fitting = [name for name in sheets if found[name] == max(found.values())]
     if len(fitting) > 1:
@@ -196,7 +196,8 @@ def _workbook_rows(path: Path, expected: Collection[str], note: Note) -> Rows:
     return _around(line, header, rows[:HEAD_ROWS], rows, None)
 
 
-def _read_sheets(path: Path) -> dict[str, list[Row]]:
+def read_sheets(path: Path) -> dict[str, list[Row]]:
+    """The filled rows of each sheet that is not hidden."""
     import openpyxl
 
     sheets = {}

@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from analysis.dataset.drawn_areas import DRAWN_FILE
 from analysis.privacy.ledger import LEDGER_FILE, RECEIPT_FILE
 from protocols.storage.journal import HEADER_FILE, Journal
 from protocols.storage.records import SessionHeader
@@ -80,6 +81,7 @@ def merge(study: Study | str | os.PathLike[str], other: Study | str | os.PathLik
             target.validation_sessions: _plan_validation(target, source, outcome),
         }
         plans[target.ledger] = _ledger(target, source, outcome)
+        plans[target.root] = _drawn_areas(target, source, outcome)
         for name in (target.withdrawn.name, "releases"):
             plans[target.root / name] = _missing(source.root / name, target.root / name)
         for folder, copies in missing_outputs(target, source):
@@ -200,6 +202,19 @@ def _ledger(target: Study, source: Study, outcome: Merge) -> list[Copy]:
         return []
     names = [name for name in (LEDGER_FILE, RECEIPT_FILE) if (source.ledger / name).exists()]
     return [(source.ledger / name, target.ledger / name) for name in names]
+
+
+def _drawn_areas(target: Study, source: Study, outcome: Merge) -> list[Copy]:
+    """Nothing tells which of two versions is the later, so neither replaces the other."""
+    theirs, ours = source.root / DRAWN_FILE, target.root / DRAWN_FILE
+    if theirs.exists() and not ours.exists():
+        outcome.notes.append(f"Brought the areas that were drawn in {source.root}.")
+        return [(theirs, ours)]
+    if theirs.exists() and theirs.read_bytes() != ours.read_bytes():
+        outcome.notes.append(
+            f"{theirs} differs from {ours}, which stays. If the first is right, copy it yourself."
+        )
+    return []
 
 
 def _missing(source: Path, target: Path) -> list[Copy]:

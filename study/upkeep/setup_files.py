@@ -18,6 +18,7 @@ from stimuli_tools.common.drafts import move_all, stays_inside, working_in
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.files import file_sha256, files_in, naming, refuse_target
 from stimuli_tools.common.settings import load_toml
+from stimuli_tools.common.table_rows import read_sheets
 from stimuli_tools.store import stimuli_in
 from stimuli_tools.validation_items import ITEMS_FILE, validation_in
 from study.folder import IDENTITY_FILE, RIG_FILE, STUDY_FILE, Study
@@ -108,8 +109,12 @@ def _setup(study: Study, settings: StudySettings) -> dict[str, Any]:
 
 
 def _text_hash(path: Path) -> str:
-    """Excel, Notepad and git change a file's byte order mark and line ends, and not its text."""
-    lines = path.read_bytes().removeprefix(codecs.BOM_UTF8).splitlines()
+    """Saving a file changes a workbook's bytes, or a text's byte order mark and line ends."""
+    if path.suffix.lower() == ".xlsx":
+        sheets = read_sheets(path).values()
+        lines = ["\t".join(cells).rstrip().encode() for rows in sheets for _, cells in rows]
+    else:
+        lines = path.read_bytes().removeprefix(codecs.BOM_UTF8).splitlines()
     return hashlib.sha256(b"\n".join(lines)).hexdigest()[:12]
 
 

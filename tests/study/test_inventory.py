@@ -211,3 +211,10 @@ def test_the_status_gives_date_duration_accuracy_and_loss(recorded, gazelab):
     shown = gazelab("status", recorded.root).out
     assert f"{began.astimezone():%Y-%m-%d %H:%M}" in shown
     assert f"{row.accuracy_deg:.2f}°" in shown
+
+
+def test_the_status_names_trials_with_dropped_frames(recorded):
+    run = recorded.sessions / "sim001" / "run-01.jsonl"
+    run.write_bytes(run.read_bytes().replace(b'"dropped_frames":0', b'"dropped_frames":3', 2))
+
+    assert "2 trial(s) with dropped frames" in study_status(recorded).rows[0].flags

@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+import openpyxl
 import pytest
 
 from analysis import load_dataset
@@ -11,8 +12,9 @@ from study import amend, exclude, merge
 from study.folder import Study
 from study.locks import holding
 from study.sessions.lookup import find_session
+from study.setup.stimuli import prepare_stimuli
 from tests.lab_folders import contents, copy_of, edit_header, put, stop_after, trial_counts
-from tests.own_study import own_study
+from tests.own_study import own_study, write_study
 from tests.small_study import TRIALS, edit
 
 pytestmark = pytest.mark.slow
@@ -189,3 +191,32 @@ def test_a_folder_of_the_users_is_no_backup(recorded, tmp_path, gazelab):
 
     assert "neither a study nor empty" in gazelab("merge", tmp_path / "disk", recorded.root).err
     assert "lies in it" in gazelab("merge", recorded.root / "backup", recorded.root).err
+
+
+def test_a_workbook_that_was_only_saved_again_is_the_same_list(tmp_path):
+    root = write_study(tmp_path / "first", '{ do = "show", text = "{word}", seconds = 1 }').root
+    edit(root / "study.toml", "list.csv", "list.xlsx")
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["A2"] = "word", "cat"
+    book.save(root / "list.xlsx")
+    prepare_stimuli(Study(root))
+    merge(second := tmp_path / "second", root)
+
+    book.active.column_dimensions["A"].width = 40
+    book.save(root / "list.xlsx")
+    assert merge(second, root).problems == []
+
+    book.active["A2"] = "dog"
+    book.save(root / "list.xlsx")
+    with pytest.raises(InputError, match=r"list\.xlsx was"):
+        merge(second, root)
+
+
+def test_areas_drawn_later_reach_a_backup_and_never_replace_others(study, tmp_path):
+    merge(backup := tmp_path / "backup", study)
+    (study.root / "drawn-areas.csv").write_bytes(b"first")
+    merge(backup, study)
+    (study.root / "drawn-areas.csv").write_bytes(b"second")
+
+    assert "drawn-areas.csv differs" in merge(backup, study).notes[0]
+    assert (backup / "drawn-areas.csv").read_bytes() == b"first"

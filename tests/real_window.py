@@ -108,6 +108,8 @@ if __name__ == "__main__":
     show = Window.show
 
     def show_and_tell(window, scene):
+        if sys.argv[1] == "run":  # Nothing may compile, or load for seconds, in a session.
+            assert not {"numba", "sklearn", "torch"} & sys.modules.keys()
         onset_ms = show(window, scene)
         told = {
             "purpose": scene.purpose,

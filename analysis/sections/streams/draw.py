@@ -21,22 +21,24 @@ _METHOD = (
     "People are dealt into four folds, and each fold is attacked after learning from the other "
     "three. A person's earlier recordings are the gallery and the later ones are probes, both "
     "privatised. Rank-1 is the share of probes whose most similar person, by cosine, is the right "
-    "one. Each figure here is that of the strongest attacker: one with a raw gallery, one with a "
+    "one. The size of a gallery is the mean over the folds.",
+    "Each figure here is that of the strongest attacker: one with a raw gallery, one with a "
     "privatised gallery, one who sees only when tracking was lost, or one who sees all that, knows "
-    "the mechanism and counters it; each with single probes and with a pseudonym's probes pooled. "
-    "A pairing's figures are means over several seeds, each of which deals the folds and draws the "
-    "noise anew, and it must keep to the limits with every seed. The lowest of many rates "
-    "flatters, so each fold is also scored with the pairing that was best in the other three. A "
-    "pairing protects if the upper limits of both rates leave at most half of the raw streams' "
+    "the mechanism and counters it; each with single probes and with a pseudonym's probes pooled.",
+    "Within the limits, a pairing's figures are means over several seeds, each of which deals the "
+    "folds and draws the noise anew, and it must keep to the limits with every seed. The lowest of "
+    "many rates flatters, so each fold is also scored with the pairing that was best in the other "
+    "three.",
+    "A pairing protects if the upper limits of both rates leave at most half of the raw streams' "
     "lead over chance. That is no proof of anonymity: a better attacker may exist, and recordings "
-    "from one visit are easier to link than those from two."
+    "from one visit are easier to link than those from two.",
 )
 
 
 def draw(findings: Findings) -> list[Part]:
     """Return the parts of the report."""
     tables = findings.tables
-    method = [Paragraph(_METHOD)] if "pairings" in tables else []
+    method: list[Block] = [Paragraph(text) for text in _METHOD if "pairings" in tables]
     parts = [Part("What was measured", method, findings.notes)]
     for use, limits in tables["limits"].groupby("use", sort=False):
         blocks: list[Block] = [
@@ -80,11 +82,13 @@ def _panel(panel: Axes, sweep: pd.DataFrame, metric: str, limit: float) -> None:
     if has_rates:
         panel.axvline(100 * sweep["chance"].iloc[0], color=GREY, linestyle=":")
         size = sweep["gallery_size"].iloc[0]
-        panel.set(xlim=(0, 102), xlabel=f"Rank-1 of the strongest attacker (%), among {size:.3g}")
+        panel.set(xlim=(0, 102), xlabel=f"Highest Rank-1 (%), among {size:.3g} people")
     else:
         panel.set_xlabel("Setting, from weak to strong")
         panel.locator_params("x", integer=True)
-    panel.set(ylabel=label, ylim=(0, min(panel.get_ylim()[1], 3 * scale * limit)))
+    if scale == 1:  # An error starts at 0, and one far past the limit would flatten the rest.
+        panel.set_ylim(0, min(panel.get_ylim()[1], 3.2 * limit))
+    panel.set_ylabel(label)
     panel.legend(loc="upper center", bbox_to_anchor=(0.5, -0.15), ncols=3)
 
 
@@ -94,7 +98,8 @@ def _pairings(use: str, pairings: pd.DataFrame) -> list[Block]:
     if len(streams) == 2:
         caption = (
             "Rank-1 in % from gaze / head and hands / both, with each mechanism at its strongest "
-            "setting within the limit. ★ is the best pairing, and ✗ lies outside the limits."
+            "setting within the limit. ★ is the best pairing, and ✗ lies outside the limits. A "
+            "stream's own rate is of the recordings that have it, and so can exceed that of both."
         )
         paper, further = (_grid(pairings[pairings["in_paper"] == flag]) for flag in (True, False))
         blocks.append(Table(f"pairing_table_{use}", paper, caption))
@@ -103,9 +108,12 @@ def _pairings(use: str, pairings: pd.DataFrame) -> list[Block]:
     best = pairings[pairings["within_limits"]].sort_values(
         ["best", "rank1"], ascending=[False, True]
     )
-    columns = [*(f"{kind}_mechanism" for kind in streams), "attacker", "rank1", "ci_low", "ci_high"]
-    shown = best[[*columns, "gallery_size", "chance", "protects"]].head(8)
-    return [*blocks, Table("pairings", shown, "The least exposed within the limits.")]
+    columns = [*(f"{kind}_mechanism" for kind in streams), "rank1", "ci_low", "ci_high", "protects"]
+    caption = (
+        f"The least exposed within the limits, where chance is {pairings['chance'].iloc[0]:.3f}. "
+        "The file names the strongest attacker of each."
+    )
+    return [*blocks, Table("pairings", best[columns].head(8), caption)]
 
 
 def _grid(pairings: pd.DataFrame) -> pd.DataFrame:

@@ -56,8 +56,12 @@ AuditFolder = Annotated[
 @command.command()
 def audit(
     files: Files,
-    folder: Annotated[Path, typer.Option("--out", metavar="DIR")] = Path("streams-audit"),
-    use: Annotated[Use | None, typer.Option(show_default="both")] = None,
+    folder: Annotated[
+        Path, typer.Option("--out", metavar="DIR", help="The folder for the audit.")
+    ] = Path("streams-audit"),
+    use: Annotated[
+        Use | None, typer.Option(help="Whose limits to keep to.", show_default="both")
+    ] = None,
     column: Columns = None,
     rig: RigFile = None,
     centimetres: Centimetres = False,
@@ -202,8 +206,12 @@ def _describe(mechanisms: "dict[Kind, Mechanism]") -> None:
 @command.command()
 def train_mask(
     files: Files,
-    target: Annotated[Path, typer.Option("--out", metavar="FILE")] = Path("mask.npz"),
-    steps: Annotated[int | None, typer.Option(min=1, max=10**6, show_default="400")] = None,
+    target: Annotated[
+        Path, typer.Option("--out", metavar="FILE", help="The file to write.")
+    ] = Path("mask.npz"),
+    steps: Annotated[
+        int | None, typer.Option(min=1, max=10**6, help="Training steps.", show_default="400")
+    ] = None,
     column: Columns = None,
     centimetres: Centimetres = False,
     seed: Seed = 0,

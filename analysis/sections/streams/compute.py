@@ -12,6 +12,9 @@ from analysis.streams.audit.sweep import Point
 from analysis.streams.slider import SLIDER_FILE, Range, Slider, Sliders
 from analysis.streams.splits import MIN_PEOPLE
 
+NARROW_MARGIN = 0.05
+"""An upper limit this close to the bar could as well lie on its other side."""
+
 
 def findings_of(audit: Audit) -> Findings:
     findings = Findings({"sweep": _sweep_table(audit), "limits": _limit_table(audit)})
@@ -117,14 +120,16 @@ def _verdict(advice: Advice, caution: str | None, raw: Pairing) -> str:
     if advice.best is None or advice.held_out is None:
         return str(caution)
     names = " with ".join(f"{kind} {point.mechanism}" for kind, point in advice.best.points.items())
-    worst, fair = advice.best.worst, advice.held_out.found
+    worst, fair, bar = advice.best.worst, advice.held_out.found, bar_of(raw.worst.found)
     outcome = (
         f"the strongest attacker ({worst.attacker}) reaches {worst.found}. A pairing chosen on "
         f"other people leaves {fair.rank1:.1%} (at most {fair.ci_high:.1%}). To protect, both "
-        f"upper limits must stay below {bar_of(raw.worst.found):.1%}."
+        f"upper limits must stay below {bar:.1%}."
     )
     if caution:
         return f"{caution} The least exposed is {names}, where {outcome}"
+    if bar - max(worst.found.ci_high, fair.ci_high) < NARROW_MARGIN:
+        outcome += " That is narrow, and another --seed may find that nothing protects."
     return f"the recommendation is {names}. There {outcome}"
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from analysis.sections.streams.compute import findings_of
+from analysis.sections.streams.compute import _verdict, findings_of
 from analysis.streams import Privatizer
 from analysis.streams.attackers.matching import Identification, rank1
 from analysis.streams.audit import families, run, sweep
@@ -136,6 +136,14 @@ def test_more_seeds_on_the_same_people_do_not_narrow_the_interval():
         return rank1(lineups, [np.eye(10)[(own.truth + off) % 10] for own, off in pairs])
 
     assert found(10).interval == pytest.approx(found(1).interval)
+
+
+@pytest.mark.parametrize(("upper_limit", "is_narrow"), [(0.537, True), (0.45, False)])
+def test_a_narrow_verdict_is_called_so(upper_limit, is_narrow):
+    raw = Result("", Identification(1.0, 13, 1 / 13, 0.93, 1.0, 400))
+    private = Result("", Identification(0.4, 13, 1 / 13, 0.33, upper_limit, 400))
+    advice = run.Advice({}, [], Pairing({}, [private]), private)
+    assert ("narrow" in _verdict(advice, None, Pairing({}, [raw]))) == is_narrow
 
 
 def test_the_upper_limit_decides():

@@ -43,7 +43,8 @@ def own_model(number, formula, **design):
     """A user's model with all the slopes that vary, as the report's findings ask for."""
     trials = draw(number, design)
     trials = trials.assign(hit=trials["gaze"] > 0)
-    return {"mixed_model": mixed_model(trials, formula).anova.p[0] < 0.05}
+    model = mixed_model(trials, formula)
+    return {"the finding": model.tests.p[0] < 0.05, "anova": model.anova.p[0] < 0.05}
 
 
 def power(number, formula, **design):

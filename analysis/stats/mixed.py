@@ -6,11 +6,12 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
+from scipy.special import expit, fdtrc
 
 from analysis.stats import apa
 from analysis.stats.corrections import CORRECTION_NAMES, corrected
 from analysis.stats.design import (
+    Columns,
     Effects,
     Frame,
     design_matrix,
@@ -18,9 +19,9 @@ from analysis.stats.design import (
     random_effects,
     require_full_rank,
 )
-from analysis.stats.fitting import fit
+from analysis.stats.fitting import JointTest, fit
 from analysis.stats.formula import Formula, Variable, parse, term_name
-from analysis.stats.rows import UntestableError, require_level
+from analysis.stats.rows import UntestableError, require_level, within
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.settings import suggest
 
@@ -78,6 +79,9 @@ class MixedModel:
     anova : pandas.DataFrame
         One type III test a term: term, f, df1, df2 (Satterthwaite), p and apa. A binomial model
         has Wald's tests: f is chi-squared / df1, and df2 is infinite.
+    tests : pandas.DataFrame
+        What the report's findings quote. It is `anova`, except that a binomial model's terms get
+        F tests, with df2 from the number of groups that a term varies between or has a slope in.
     coefficients : pandas.DataFrame
         term, estimate, se, ci_low, ci_high, t, df and p. ``a[x]`` is level x minus the first level,
         averaged over the other factors. A binomial model's are in log odds.
@@ -125,9 +129,11 @@ class MixedModel:
         self.coefficients.insert(0, "term", fixed.names)
         names = [term_name(term) for term in formula.fixed if term]
         tests = [fitted.joint_test(each[np.array(fixed.terms) == name]) for name in names]
-        self.anova = pd.DataFrame(tests, columns=["f", "df1", "df2", "p"])
-        self.anova.insert(0, "term", names)
-        self.anova["apa"] = [apa.f_test(*test) for test in tests]
+        self.anova = self.tests = _anova(names, tests)
+        if attempts is not None:
+            own = (fixed.only(np.array(fixed.terms) == name) for name in names)
+            bounded = [_by_groups(*each, effects) for each in zip(tests, own, strict=True)]
+            self.tests = _anova(names, bounded)
 
     def __repr__(self) -> str:
         tests = [f"  {row.term}: {row.apa}" for row in self.anova.itertuples()]
@@ -231,6 +237,25 @@ def _uncentred(frame: Frame, formula: Formula) -> list[str]:
     ]
 
 
+def _anova(terms: list[str], tests: list[JointTest]) -> pd.DataFrame:
+    table = pd.DataFrame(tests, columns=["f", "df1", "df2", "p"])
+    table.insert(0, "term", terms)
+    return table.assign(apa=[apa.f_test(*test) for test in tests])
+
+
+def _by_groups(wald: JointTest, term: Columns, effects: list[Effects]) -> JointTest:
+    """Wald's statistic, on the degrees of freedom that an ANOVA of the groups' means would have."""
+    df2 = np.inf
+    for each in effects:
+        if term.terms[0] in each.columns.terms:
+            df2 = min(df2, each.codes.max() * wald.df1)
+        elif all(within(values, each.codes).std() < 1e-9 for values in term.values.T):
+            df2 = min(df2, each.codes.max() - wald.df1)
+    if not 1 <= df2 < np.inf:
+        return wald
+    return wald._replace(df2=float(df2), p=fdtrc(wald.df1, df2, wald.f))
+
+
 def _doubts_of_wald(log_odds: np.ndarray, effects: list[Effects]) -> list[str]:
     doubts = []
     if np.abs(log_odds).max() > _SEPARATED_LOG_ODDS:
@@ -240,7 +265,7 @@ def _doubts_of_wald(log_odds: np.ndarray, effects: list[Effects]) -> list[str]:
         )
     sizes = {each.group: each.codes.max() + 1 for each in effects}
     if few := [f"{n} values of {name}" for name, n in sizes.items() if 1 < n < _FEW_FOR_WALD]:
-        doubts.append(f"With only {' and '.join(few)}, Wald's p may be too small.")
+        doubts.append(f"With only {' and '.join(few)}, p may be too small.")
     return doubts
 
 

@@ -15,7 +15,7 @@ MIN_SAMPLED_IMAGES = 3
 
 
 def sentence(model: MixedModel, formula: Formula, term: Term, alpha: float) -> str:
-    test = model.anova.set_index("term").loc[term_name(term)]
+    test = model.tests.set_index("term").loc[term_name(term)]
     outcome, names = describe(str(formula.outcome)), [str(variable) for variable in term]
     is_found = test.p < alpha
     if len(term) > 1:

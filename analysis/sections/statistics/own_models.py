@@ -47,7 +47,7 @@ def run(context: Context) -> Findings:
             findings.summary.append(f"The model {asked.formula} was not fitted, as {reason}")
             continue
         cautions = left_out(rows.dropna(subset=formula.columns), formula)
-        cautions += lost_by_correction(model.anova, settings)
+        cautions += lost_by_correction(model.tests, settings)
         sentences = [
             sentence(model, formula, term, settings.alpha) for term in formula.fixed if term
         ]
@@ -61,7 +61,7 @@ def run(context: Context) -> Findings:
         tables["mixed_models"] = pd.DataFrame(
             [about | counts | {"notes": " ".join(model.notes + cautions)}]
         )
-        tables["mixed_tests"] = model.anova.assign(finding=sentences)
+        tables["mixed_tests"] = model.tests.assign(finding=sentences)
         for name, table in tables.items():
             pieces[name].append(table.assign(model=number)[["model", *table]])
     findings.tables = {name: pd.concat(parts, ignore_index=True) for name, parts in pieces.items()}

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.stats
 from mixedlm import datasets
 from scipy import stats
 
@@ -54,6 +55,16 @@ def test_variances_match_lme4_on_its_sleep_study():
     model = mixed_model(datasets.load_sleepstudy(), "Reaction ~ Days + (Days | Subject)")
     assert list(model.variances["sd"]) == pytest.approx([24.741, 5.922, 25.592], rel=1e-3)
     assert model.variances["correlation"][1] == pytest.approx(0.066, abs=1e-3)
+
+
+def test_a_binomial_terms_finding_has_the_degrees_of_freedom_of_its_groups():
+    rng, who = np.random.default_rng(0), np.repeat(np.arange(10), 24)
+    trials = pd.DataFrame({"who": who, "old": who < 5, "hit": rng.random(240) < 0.3 + who % 3 / 5})
+    trials["size"], trials["place"] = rng.normal(size=(2, 240))
+    model = mixed_model(trials, "hit ~ old + size + place + (1 + size || who)")
+    assert model.tests["df2"].tolist() == [8, 9, np.inf]  # Two groups of 5; 10 slopes; neither.
+    expected = 2 * scipy.stats.t.sf(np.sqrt(model.anova["f"]), [8, 9, np.inf])
+    assert model.tests["p"].to_numpy() == pytest.approx(expected)
 
 
 def test_a_binomial_model_matches_lme4_on_its_herds_as_counts_and_as_single_answers():

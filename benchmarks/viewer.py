@@ -120,7 +120,7 @@ def browse(root, page, count):
             assert page.locator(".clock").count()  # noqa: S101
             times.append((wall_ms / 1000, cpu_s(server) - before))
             before = cpu_s(server)
-        print("First trial, opened at once: {:.2f} s, CPU {:.2f} s".format(*times[0]))
+        print("First trial: {:.2f} s, CPU {:.2f} s".format(*times[0]))
         for name, of in (("median", np.median), ("slowest", np.max)):
             print(
                 "{} trials, {}: {:.3f} s, server CPU {:.3f} s".format(

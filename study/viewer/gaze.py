@@ -69,7 +69,7 @@ def trial(source: Source, key: Key) -> dict[str, Any]:
 
 def read_ahead(source: Source) -> None:
     """Open some trial, so that the first which the user opens finds everything loaded."""
-    with suppress(InputError, OSError):  # That one will say so.
+    with suppress(Exception):  # That one will say why. Damaged data must not stop the server.
         for key in source.now().outline.trials[TRIAL_KEY][:1].to_dict("records"):
             trial(source, Key.model_validate(key))
 

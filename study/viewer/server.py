@@ -40,7 +40,7 @@ class Viewer:
         mimetypes.add_type("text/javascript", ".js")
         mimetypes.add_type("text/css", ".css")
         source = Source(data)
-        self._reading = Thread(target=read_ahead, args=[source])
+        read_ahead(source)
         self._app, self._token = create_app(source), secrets.token_urlsafe(24)
         try:
             listener = socket.create_server((HOST, port))
@@ -58,13 +58,11 @@ class Viewer:
 
     def __enter__(self) -> Self:
         self._thread.start()
-        self._reading.start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._server.shutdown()
         self._thread.join()
-        self._reading.join()
 
     def wait(self) -> None:
         """Return at Ctrl-C."""

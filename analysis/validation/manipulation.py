@@ -61,6 +61,7 @@ def check_manipulation(prepared: ValidationSet) -> tuple[str, list[str]]:
     )
     remedy = 'Widen eps_min to eps_max, or set budgets_from = "ratings" and unit = "trial".'
     if ratio < MIN_SUCCESS_RATIO:
+        ratio = ratio * 100 // 1 / 100  # Rounded up, it might seem to be enough.
         warnings.append(
             f"The manipulation is too weak: the attack succeeds only {ratio:.2f} times as often "
             f"at the largest ε as at the smallest, and {MIN_SUCCESS_RATIO} is needed. {remedy}"

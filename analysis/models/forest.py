@@ -96,7 +96,8 @@ def tree_votes(
     random features. Returns the sum of the leaves' shares: test trials × classes.
     """
     votes = np.zeros((len(test), labels.max() + 1))
-    test, train = (np.ascontiguousarray(each.T, np.float32) for each in (test, train))
+    # No threshold lies between a number and infinity.
+    test, train = (each.T.clip(-1e38, 1e38).astype(np.float32, order="C") for each in (test, train))
     order = train.argsort(axis=1).astype(np.uint32)
     fixed = test, train, order, order.argsort(axis=1).astype(np.uint32), labels.astype(np.uint32)
     scratch = _Scratch(

@@ -72,3 +72,8 @@ def test_the_svm_is_scikit_learns(decimals, max_rows, monkeypatch):
     x = (2 * x).round(decimals) / 3  # Rounding makes many rows alike.
     ours, theirs = (m.fit(x[:400], labels[:400]).predict(x[400:]) for m in (svm.KernelSVC(), SVC()))
     assert (ours == theirs).mean() > 0.99
+
+
+def test_a_tree_parts_numbers_too_large_for_single_precision():
+    x = np.array([[-1e300], [0], [1e300]])
+    assert DecisionTree(0).fit(x, np.arange(3)).predict(x).tolist() == [0, 1, 2]

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import joblib
+from joblib.externals.loky import process_executor
 from rich.console import Console
 from rich.markup import escape
 from rich.progress import track
@@ -64,8 +65,8 @@ class Workers:
             jobs = self.jobs if n_pieces > 1 else 1
             # joblib renews a worker whose memory has grown, which loses nothing.
             warnings.filterwarnings("ignore", "A worker stopped while some jobs")
-            start = {"initializer": gc.set_threshold, "initargs": (COLLECT_AFTER_OBJECTS,)}
-            with joblib.parallel_config("loky", n_jobs=jobs, inner_max_num_threads=1, **start):
+            options = {"inner_max_num_threads": 1, "initializer": _start_worker}
+            with joblib.parallel_config("loky", n_jobs=jobs, **options):
                 yield
             return
         require("distributed", "--scheduler")
@@ -88,6 +89,16 @@ class Workers:
                 ) from None
             with joblib.parallel_config("dask", n_jobs=-1):
                 yield
+
+
+def _start_worker() -> None:
+    """By default loky takes 300 MB of growth for a leak, and the libraries alone are more.
+
+    It would renew workers again and again or, without psutil, collect garbage every second.
+    """
+    gc.set_threshold(COLLECT_AFTER_OBJECTS)
+    process_executor._MAX_MEMORY_LEAK_SIZE = 10**9
+    process_executor._MEMORY_LEAK_CHECK_DELAY = 10.0
 
 
 def _quietly(work: Callable[[T], R], piece: T) -> R:

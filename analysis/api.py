@@ -16,6 +16,9 @@ from stimuli_tools.common.errors import GazelabError, InputError, options_as_key
 from stimuli_tools.common.settings import suggest, validate
 from stimuli_tools.common.workers import Workers
 
+MIN_TRIALS_FOR_WORKERS = 600
+"""With fewer, workers take longer to load the libraries than they save."""
+
 
 class SectionsFailedError(GazelabError):
     """The report is written, but some of its sections stopped with an error."""
@@ -76,7 +79,7 @@ def analyze(
     settings
         `AnalysisSettings`, or a study.toml. By default, those of the study that holds the dataset.
     jobs, scheduler
-        The number of processes, with -1 for one a core; or the address of a Dask scheduler.
+        The number of processes, with -1 for as many as help; or the address of a Dask scheduler.
     cache
         A folder that keeps slow work for the next run.
     progress
@@ -112,6 +115,8 @@ def analyze(
     )
     announce = print if progress is True else progress or None
     tasks = _known_tasks(dataset, _listed(task))
+    if jobs == -1 and not full and len(dataset.trials) < MIN_TRIALS_FOR_WORKERS:
+        jobs = 1
     context = Context(
         dataset.select(dataset.trials[dataset.trials["task"].isin(tasks)]) if tasks else dataset,
         settings,

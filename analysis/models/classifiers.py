@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, clone, is_regressor
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 
+from analysis.models import transformer
 from analysis.models.forest import DecisionTree, RandomForest
 from analysis.models.inputs import Prepared
 from analysis.models.settings import PredictionSettings
@@ -25,8 +26,6 @@ class Model(NamedTuple):
 
     fit_and_predict: FitAndPredict
     title: str
-    needs: str | None = None
-    """A module of an optional extra."""
     definition: str = ""
     """Its parameters, for the cache."""
     needs_order: bool = False
@@ -99,12 +98,6 @@ def _nearest_classes(
     return classes[np.abs(regress(train, truth, *others).reshape(-1, 1) - classes).argmin(axis=1)]
 
 
-def _transformer(*arguments: Any) -> np.ndarray:
-    from analysis.models.transformer import fit_and_predict
-
-    return fit_and_predict(*arguments)
-
-
 register_model("decision_tree", DecisionTree())
 register_model("svm", KernelSVC(), title="SVM")
 register_model("logistic_regression", LogisticRegression())
@@ -119,4 +112,4 @@ register_model(
     title="KNN",
     configure=lambda _, n_trials: {"n_neighbors": min(5, n_trials)},
 )
-MODELS.register("transformer", Model(_transformer, "Transformer", needs="torch"))
+MODELS.register("transformer", Model(transformer.fit_and_predict, "Transformer"))

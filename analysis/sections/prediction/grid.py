@@ -14,7 +14,7 @@ from analysis.models.splits import SPLITS, Fold, make_folds
 from analysis.sections.prediction.targets import UNKNOWN, Target
 from analysis.sections.prediction.variants import VARIANTS, demographics
 from analysis.sections.prediction.viewing import Viewing
-from stimuli_tools.common.errors import InputError, MissingExtraError, UnsupportedError, require
+from stimuli_tools.common.errors import InputError, UnsupportedError
 from stimuli_tools.common.settings import suggest
 
 
@@ -132,19 +132,9 @@ def _check_skipped(settings: PredictionSettings) -> None:
 
 
 def _available_models(viewing: Viewing) -> list[str]:
-    names = []
     if (trees := viewing.settings.forest_trees) != DEFAULT_TREES:
         viewing.notes.append(f"Random forests have {trees} trees, not the usual {DEFAULT_TREES}.")
-    for name, model in MODELS.items():
-        if name in viewing.settings.skip:
-            continue
-        try:
-            if model.needs:
-                require(model.needs, f"The {name} is left out: it")
-            names.append(name)
-        except MissingExtraError as reason:
-            viewing.notes.append(str(reason))
-    return names
+    return [name for name in MODELS if name not in viewing.settings.skip]
 
 
 def _available_variants(viewing: Viewing, targets: list[Target]) -> dict[str, Inputs]:

@@ -121,11 +121,10 @@ def test_the_default_grid_and_the_full_one(dataset, monkeypatch):
     assert len(full) == (6 * 3 + 1) * 4 * 6 + table_3
 
 
-def test_without_torch_the_transformer_is_named_and_the_rest_runs(dataset, monkeypatch):
+def test_every_model_is_planned_without_torch(dataset, monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
-    cells, notes = planned(dataset, skip=only(MODELS))
-    assert {model for *_, model in cells} == set(MODELS) - {"transformer"}
-    assert any("transformer" in note and "'deep' extra" in note for note in notes)
+    cells, _ = planned(dataset, skip=only(MODELS))
+    assert {model for *_, model in cells} == set(MODELS)
 
 
 def test_two_workers_give_the_same_tables(dataset):

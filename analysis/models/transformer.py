@@ -95,7 +95,8 @@ class SequenceClassifier:
         def layer(kind: Callable, name: str) -> Callable:
             return partial(kind, own=self.parameters[name])
 
-        blocks, attend = [], partial(attention, present=present)
+        blocks: list[list[Callable]] = []
+        attend = partial(attention, present=present)
         for n in range(self.layers):
             first, second = (layer(layer_norm, f"norm{k} {n}") for k in (1, 2))
             blocks += [

@@ -72,12 +72,20 @@ def as_edf(edf, ascs, export_s):
     print(f"From EDF, its export would take {export_s - asc_s + n_asc * edf_s / n_edf:.1f} CPU s.")
 
 
-def beside_release(source, ours, study, sizes):
+def afresh(run, study):
+    for folder in ("cache", "results"):
+        shutil.rmtree(study / folder, ignore_errors=True)
+    return run("analyze", study)
+
+
+def beside_release(source, ours, study, sizes, repeats):
     earlier, run = study.with_name("release"), partial(gazelab, PYTHONPATH=str(source.resolve()))
     theirs = whole_study(run, earlier, sizes, ", release")
-    for size in sizes:
-        share = ours[size, "analyze"].cpu_s / theirs[size, "analyze"].cpu_s
-        print(f"With {size} participants, analyze takes {share:.0%} of the release's CPU time.")
+    pairs = [(ours[sizes[-1], "analyze"], theirs[sizes[-1], "analyze"])]
+    for _ in range(repeats - 1):  # In turns, since a shared machine's speed drifts.
+        pairs.append((afresh(gazelab, study), afresh(run, earlier)))
+    for now, then in pairs:
+        print(f"analyze: {now.cpu_s:.0f} CPU s for {then.cpu_s:.0f}, {now.cpu_s / then.cpu_s:.0%}")
     now, then = tables(study), tables(earlier)
     print(f"It writes {len(now)} tables for {len(then)}. Gone: {sorted(then - now) or 'none'}.")
 
@@ -86,6 +94,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--participants", type=int, nargs="+", default=[4, 100])
     parser.add_argument("--release", type=Path, help="the packages' folder of an earlier release")
+    parser.add_argument("--repeats", type=int, default=1, help="of analyze, beside the release")
     parser.add_argument("--edf", type=Path, help="a real EDF of two eyes")
     options = parser.parse_args()
     sizes = sorted(options.participants)
@@ -102,9 +111,8 @@ def main():
         if options.edf:
             as_edf(options.edf, first, ours_s)
         if options.release:
-            for folder in (study / "sessions", study / "cache", Path(name, "imported")):
-                shutil.rmtree(folder)
-            beside_release(options.release, ours, study, sizes)
+            shutil.rmtree(Path(name, "imported"))
+            beside_release(options.release, ours, study, sizes, options.repeats)
 
 
 if __name__ == "__main__":

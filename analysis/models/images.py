@@ -23,6 +23,8 @@ from stimuli_tools.saliency import MODEL_SIZE, saliency_map
 
 FEATURE_VERSION = 2
 """Part of each cached file's name. Raise it when the encoders' output changes."""
+_LEAST_PX = SIDE_PX * 7 // 8
+"""The built-in descriptor hardly changes if it has to enlarge an image a little."""
 _MAP_SUFFIXES = {".npy", ".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp"}
 
 
@@ -90,7 +92,7 @@ class _CachedEncoder:
         except GazelabError as error:
             warnings.warn(str(error), GazelabWarning, stacklevel=2)
             raise UnsupportedError(f"there are no image features. {error}".rstrip(".")) from None
-        image = open_image(path, SIDE_PX if self.name == BUILT_IN else None)
+        image = open_image(path, _LEAST_PX if self.name == BUILT_IN else None)
         grid = encode(image).astype(np.float32)
         if stored:
             with replacing_file(stored) as draft:

@@ -44,11 +44,7 @@ def run(context: Context) -> Findings:
     viewing = Viewing.in_same_stretch(context)
     targets = find_targets(viewing)
     cells = plan_cells(viewing, targets)
-    results = _results(viewing, cells)
-    if not results:
-        raise UnsupportedError(" ".join(viewing.notes) or "The settings skip every model or split.")
-    balances = {target.name: _balance(viewing, target) for target in targets}
-    scores = pd.DataFrame([_scores(viewing, r, balances[r.cell.target.name]) for r in results])
+    results, scores, summary = _cross_validate(viewing, targets, cells)
     tables = {
         "prediction": scores,
         "prediction_split_gap": _split_gaps(results),
@@ -60,11 +56,32 @@ def run(context: Context) -> Findings:
     if targets[0].name == context.label and not targets[0].about_people:
         viewing.notes += _label_cautions(viewing, targets[0])
     tables = {name: table for name, table in tables.items() if len(table)}
-    findings = Findings(tables, _summary(scores, targets, balances, context))
+    findings = Findings(tables, summary)
     whole = viewing if viewing.context is context else Viewing(context, viewing.notes)
     context.paradigm.add_to_prediction(whole, findings)
     findings.notes = list(dict.fromkeys(viewing.notes))
     return findings
+
+
+def headlines(context: Context) -> list[str]:
+    """The planned findings of `run`, from only the fits that they rest on."""
+    viewing = Viewing.in_same_stretch(context)
+    with_goal = [target for target in find_targets(viewing) if target.goal]
+    targets = with_goal[:1] + [target for target in with_goal[1:] if not target.about_people]
+    cells = [cell for cell in plan_cells(viewing, targets) if cell.variant == "gaze"]
+    return _cross_validate(viewing, targets, cells)[2]
+
+
+def _cross_validate(
+    viewing: Viewing, targets: list[Target], cells: list[Cell]
+) -> tuple[list[_Result], pd.DataFrame, list[str]]:
+    """Each model's predictions, their scores, and the findings."""
+    results = _results(viewing, cells)
+    if not results:
+        raise UnsupportedError(" ".join(viewing.notes) or "The settings skip every model or split.")
+    balances = {target.name: _balance(viewing, target) for target in targets}
+    scores = pd.DataFrame([_scores(viewing, r, balances[r.cell.target.name]) for r in results])
+    return results, scores, _summary(scores, targets, balances, viewing.context)
 
 
 def _results(viewing: Viewing, cells: list[Cell]) -> list[_Result]:

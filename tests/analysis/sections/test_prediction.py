@@ -63,6 +63,12 @@ def test_planted_effects_are_found(planted):
     assert planted.scores.loc[("expertise", "unseen_participants", "gaze"), "ci_low"] > 0.5
 
 
+def test_the_headlines_alone_are_those_of_the_whole_section(planted, sampled):
+    alone = prediction_section.headlines(context_of(sampled, skip=only(splits=["unseen_both"])))
+    assert len(alone) == 2
+    assert alone == [finding for finding in planted.summary if finding.planned]
+
+
 def test_importance_points_to_what_was_planted(planted):
     alone = planted.tables["prediction_importance"].set_index("feature")["alone"]
     assert min(alone["pupil_mean"], alone["fixation_duration_mean_ms"]) > 0.7

@@ -16,8 +16,8 @@ from protocols.storage.records import (
 from protocols.tracker.base import NO_SAMPLES, Tracker, TrackerError
 from protocols.tracker.link_log import RECORDING_STARTED, LinkLog
 from stimuli_tools.common import messages
+from stimuli_tools.common.errors import warn
 from stimuli_tools.common.files import file_sha256
-from stimuli_tools.common.notes import warn
 
 
 class Recorder:

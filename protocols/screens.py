@@ -10,8 +10,7 @@ from protocols.questionnaire import closing_scene, question_scene
 from protocols.settings import ProtocolSettings
 from protocols.texts import fill_in
 from protocols.typed import Field
-from stimuli_tools.common.errors import InputError
-from stimuli_tools.common.notes import warn
+from stimuli_tools.common.errors import InputError, warn
 from stimuli_tools.common.settings import Settings
 from stimuli_tools.geometry import Screen
 

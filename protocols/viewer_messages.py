@@ -15,7 +15,7 @@ from protocols.storage.records import Value
 from stimuli_tools.areas import on_screen
 from stimuli_tools.catalogue import Area, Picture
 from stimuli_tools.common import messages
-from stimuli_tools.common.notes import warn
+from stimuli_tools.common.errors import warn
 from stimuli_tools.keyframes import areas_at
 from stimuli_tools.layout import Stimulus
 

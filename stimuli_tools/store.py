@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path, PurePosixPath
 
+import jinja2
+
 from stimuli_tools.catalogue import (
     CATALOGUE_FILE,
     IMAGE_FOLDER,
@@ -17,12 +19,28 @@ from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.files import RAW_FOLDERS
 from stimuli_tools.common.outputs import Hashes, Output
 from stimuli_tools.common.workers import Workers
-from stimuli_tools.contact_sheet import SHEET_FILE, write_contact_sheet
+from stimuli_tools.keyframes import areas_at
 from stimuli_tools.listed import Maker
 from stimuli_tools.saliency import saliency_file
 
 _NAME_CHARS, _HASH_CHARS = 30, 12
 """So that a file's path fits into a message for Data Viewer."""
+SHEET_FILE = "contact_sheet.html"
+
+
+def write_contact_sheet(
+    folder: Path, catalogue: Catalogue, template: str = "contact_sheet.html.j2", **values: object
+) -> None:
+    """Write the page for reviewing the images. Another `template` may extend it with `values`."""
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("stimuli_tools", "."),
+        autoescape=True,
+        trim_blocks=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    environment.globals["areas_at"] = areas_at
+    page = environment.get_template(template).render(catalogue=catalogue, **values)
+    (folder / SHEET_FILE).write_text(page, encoding="utf-8")
 
 
 def store_stimuli(

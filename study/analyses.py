@@ -7,7 +7,7 @@ from typing import Any
 import analysis
 from analysis.events.settings import EventSettings
 from analysis.sections.runner import Outcome
-from stimuli_tools.common.notes import warn
+from stimuli_tools.common.errors import warn
 from stimuli_tools.common.workers import Workers
 from study.exporting import refresh
 from study.extensions import is_study_itself, load_extensions

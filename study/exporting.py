@@ -24,10 +24,9 @@ from protocols.calibration import describe_calibrations, describe_relaxed
 from protocols.storage.records import Started
 from stimuli_tools.catalogue import CATALOGUE_FILE, Picture, load_catalogue
 from stimuli_tools.common import cache
-from stimuli_tools.common.errors import GazelabWarning, InputError, is_installed
+from stimuli_tools.common.errors import GazelabWarning, InputError, is_installed, warn
 from stimuli_tools.common.files import file_sha256, refuse_target
-from stimuli_tools.common.notes import warn
-from stimuli_tools.common.versions import versions
+from stimuli_tools.common.stored import versions
 from stimuli_tools.common.workers import Workers
 from study.design.descriptions import Descriptions
 from study.design.pooling import Pool
@@ -44,8 +43,7 @@ from study.folder import (
 )
 from study.sessions.files import changed_recordings, our_files
 from study.sessions.gaze import session_gaze
-from study.sessions.inventory import SessionJournal, take_inventory
-from study.sessions.lookup import is_real
+from study.sessions.inventory import SessionJournal, is_real, take_inventory
 from study.sessions.origins import origins_in
 from study.sessions.recovery import recover
 from study.sessions.tables import calibration_rows

@@ -36,7 +36,7 @@ from protocols.tracker.mock import MockGaze, MouseGaze
 from stimuli_tools.common import messages
 from stimuli_tools.common.errors import GazelabError
 from stimuli_tools.common.files import replacing_file
-from stimuli_tools.common.versions import versions
+from stimuli_tools.common.stored import versions
 from study.folder import Study
 from study.running.lab import REFRESH_TOLERANCE, open_window
 from study.running.preflight import Check

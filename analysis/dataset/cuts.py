@@ -14,8 +14,7 @@ from typing import NamedTuple
 from analysis.io.recording import Recording, split_lateness
 from analysis.io.segments import Segment
 from stimuli_tools.common import messages
-from stimuli_tools.common.errors import InputError
-from stimuli_tools.common.notes import Note, some
+from stimuli_tools.common.errors import InputError, Note, some
 
 Timeline = list[tuple[float, str]]
 Matcher = Callable[[str], object]

@@ -15,8 +15,8 @@ from analysis.dataset.drawn_areas import FORMAT_VERSION, read_own_table
 from analysis.dataset.schema import SHIFT_COLUMNS, TRIAL_KEY
 from analysis.dataset.tables import Dataset, conform
 from stimuli_tools.common.csv_text import write_csv
+from stimuli_tools.common.errors import warn
 from stimuli_tools.common.files import replacing_file
-from stimuli_tools.common.notes import warn
 
 EXCLUDED_FILE = "excluded.csv"
 GAZE_FILE = "corrected-gaze.csv"

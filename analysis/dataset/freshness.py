@@ -22,9 +22,8 @@ from analysis.dataset.package import PACKAGE_FILE, load_package
 from analysis.dataset.tables import Dataset, DatasetInfo
 from analysis.events.settings import EventSettings
 from stimuli_tools.common.corrections import CORRECTIONS_FOLDER, Correction, read_corrections
-from stimuli_tools.common.errors import GazelabWarning, InputError
+from stimuli_tools.common.errors import GazelabWarning, InputError, warn
 from stimuli_tools.common.files import STUDY_FILE, file_sha256, safe_name
-from stimuli_tools.common.notes import warn
 from stimuli_tools.common.settings import load_toml, validate
 from stimuli_tools.common.stored import read_json
 

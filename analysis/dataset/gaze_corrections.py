@@ -15,8 +15,7 @@ from analysis.dataset.exclusions import GAZE_FILE, read_exclusions
 from analysis.dataset.schema import SHIFT_COLUMNS, TRIAL_KEY
 from analysis.dataset.tables import Dataset
 from stimuli_tools.common.corrections import Correction
-from stimuli_tools.common.errors import InputError
-from stimuli_tools.common.notes import counted
+from stimuli_tools.common.errors import InputError, counted
 
 CORRECTED_LINE = "corrected_line"
 """A column that fixations may have: the user's own line from 1, or 0 to discard the fixation."""

@@ -25,8 +25,7 @@ from analysis.dataset.schema import TABLES, TRIAL_KEY
 from analysis.dataset.store import read_stored, save_dataset
 from analysis.dataset.tables import Dataset
 from stimuli_tools.common.cache import Cache
-from stimuli_tools.common.errors import GazelabWarning, InputError
-from stimuli_tools.common.notes import warn
+from stimuli_tools.common.errors import GazelabWarning, InputError, warn
 
 _WITHDRAWN = "withdrawn"
 _DEEDS = {EXCLUDED_FILE: "excluded", GAZE_FILE: "corrected"}

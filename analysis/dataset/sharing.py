@@ -17,9 +17,8 @@ from analysis.dataset.gaze_corrections import CORRECTED_LINE
 from analysis.dataset.layout import Layout
 from analysis.dataset.schema import EVENT_TABLES, SCREEN_COLUMNS, TABLES, TRIAL_KEY
 from analysis.dataset.tables import Dataset, DatasetInfo, conform
-from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.errors import InputError, counted
 from stimuli_tools.common.messages import TRIAL_VARIABLE
-from stimuli_tools.common.notes import counted
 from stimuli_tools.common.settings import suggest
 
 DESIGN = "design"

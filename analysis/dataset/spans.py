@@ -13,8 +13,7 @@ from analysis.dataset.schema import STIMULUS
 from analysis.io.recording import Recording
 from analysis.io.segments import Segment
 from stimuli_tools.common import messages
-from stimuli_tools.common.errors import InputError
-from stimuli_tools.common.notes import Note, warn
+from stimuli_tools.common.errors import InputError, Note, warn
 
 _is_sync = re.compile(r"SYNCTIME(\s|$)").match
 _is_phase = re.compile(rf"{messages.PHASE} (\S+)( measured)?").fullmatch

@@ -16,8 +16,7 @@ from analysis.dataset.migrations import migrate_tables
 from analysis.dataset.sample_files import read_samples, read_trial_samples, shifted, shifts_of
 from analysis.dataset.schema import DTYPE_OF_TYPE, FORMAT_VERSION, TABLES, TRIAL_KEY
 from analysis.dataset.screens import by_screen, screens_of
-from stimuli_tools.common.errors import InputError
-from stimuli_tools.common.notes import counted, some
+from stimuli_tools.common.errors import InputError, counted, some
 from stimuli_tools.common.settings import Scale
 from stimuli_tools.geometry import Screen
 

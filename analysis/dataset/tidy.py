@@ -15,7 +15,7 @@ from analysis.dataset.tidy_samples import Windows, tidy_samples, to_pixels
 from analysis.events.settings import EventSettings
 from analysis.io.recording import Recording
 from analysis.io.segments import rows_of_segments
-from stimuli_tools.common.notes import Note, warn
+from stimuli_tools.common.errors import Note, warn
 from stimuli_tools.geometry import Screen
 
 

@@ -13,7 +13,7 @@ from analysis.events.settings import EventSettings
 from analysis.io.recording import Recording
 from analysis.io.segments import Segment, rows_of_segments, split_at_pauses
 from analysis.io.typed_table import typed_columns
-from stimuli_tools.common.notes import Note
+from stimuli_tools.common.errors import Note
 from stimuli_tools.geometry import Screen
 
 _SACCADE_MEASURES = ["amplitude_deg", "peak_velocity_deg_s"]

@@ -14,8 +14,7 @@ from analysis.features.text import bare_word
 from analysis.features.trial_events import TrialEvents
 from analysis.features.visits import OUTSIDE, one_kind_each
 from analysis.features.word_measures import WORD, measure_words
-from stimuli_tools.common.errors import InputError
-from stimuli_tools.common.notes import warn
+from stimuli_tools.common.errors import InputError, warn
 from stimuli_tools.common.user_table import read_table
 
 ABOUT = ["word_number", "word", "word_length", "line", "place_in_line", "is_target_word"]

@@ -26,11 +26,9 @@ from analysis.features.table import FEATURES, trial_features
 from analysis.gaze3p.level_probabilities import CalibratedLevels, fit_levels
 from analysis.gaze3p.migrations import as_model_measured, with_its_pupil_settings
 from analysis.models.inputs import feature_matrix
-from stimuli_tools.common.errors import GazelabWarning, InputError
-from stimuli_tools.common.notes import some
+from stimuli_tools.common.errors import GazelabWarning, InputError, some
 from stimuli_tools.common.settings import validate
-from stimuli_tools.common.stored import check_version
-from stimuli_tools.common.versions import versions
+from stimuli_tools.common.stored import check_version, versions
 from stimuli_tools.geometry import Screen
 
 MODEL_FILE = "level_model.skops"

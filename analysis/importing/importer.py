@@ -36,13 +36,12 @@ from analysis.importing.sources import (
 )
 from analysis.importing.variables import WORKING_COLUMNS
 from stimuli_tools.common.cache import Cache
-from stimuli_tools.common.errors import InputError, options_as_keywords
+from stimuli_tools.common.errors import InputError, Note, options_as_keywords, some, warn
 from stimuli_tools.common.files import STUDY_FILE, refuse_target
-from stimuli_tools.common.notes import Note, some, warn
+from stimuli_tools.common.stored import versions
 from stimuli_tools.common.table_numbers import are_codes
 from stimuli_tools.common.table_rows import name_key
 from stimuli_tools.common.user_table import UserTable
-from stimuli_tools.common.versions import versions
 from stimuli_tools.common.workers import Workers
 
 MOST_NOTES = 10

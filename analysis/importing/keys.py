@@ -2,8 +2,7 @@
 
 import pandas as pd
 
-from stimuli_tools.common.errors import InputError
-from stimuli_tools.common.notes import some
+from stimuli_tools.common.errors import InputError, some
 from stimuli_tools.common.user_table import UserTable
 
 SOURCE_KEY = ["participant", "task", "trial_id", "trial_showing"]

@@ -16,8 +16,7 @@ from analysis.importing.keys import SOURCE_KEY, number_trials
 from analysis.importing.settings import ReadSettings
 from analysis.importing.variables import COMBINING_COLUMNS, stack, with_columns
 from stimuli_tools.common.cache import Cache, fill
-from stimuli_tools.common.errors import InputError
-from stimuli_tools.common.notes import Note, some
+from stimuli_tools.common.errors import InputError, Note, some
 from stimuli_tools.common.workers import Workers
 from stimuli_tools.geometry import Screen
 

@@ -19,9 +19,8 @@ from analysis.importing.settings import DEFAULT_TASK, ReadSettings
 from analysis.importing.variables import decimal_cells, read_variables, variables_table
 from analysis.io.reader import read_recording, read_recording_in_two
 from analysis.io.recording import EYES, Recording
-from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.errors import InputError, Note, some
 from stimuli_tools.common.messages import decode
-from stimuli_tools.common.notes import Note, some
 from stimuli_tools.common.user_table import UserTable
 
 _EYETRACK_ID = re.compile(

@@ -18,8 +18,7 @@ from analysis.importing.variables import (
     stack,
     with_columns,
 )
-from stimuli_tools.common.errors import InputError
-from stimuli_tools.common.notes import Note, some
+from stimuli_tools.common.errors import InputError, Note, some
 from stimuli_tools.common.table_rows import name_key
 from stimuli_tools.common.user_table import UserTable, read_table
 

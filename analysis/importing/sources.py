@@ -22,9 +22,8 @@ from analysis.importing.tables.recognition import read_gaze_table, recognise
 from analysis.importing.tables.samples import holds_samples, read_sample_table
 from analysis.io.reader import file_start
 from stimuli_tools.common.cache import fill
-from stimuli_tools.common.errors import GazelabError, InputError
+from stimuli_tools.common.errors import GazelabError, InputError, Note
 from stimuli_tools.common.files import file_sha256
-from stimuli_tools.common.notes import Note
 from stimuli_tools.common.user_table import UnlikeFilesError
 
 SMALL_TABLE_BYTES = 300_000

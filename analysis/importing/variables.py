@@ -8,9 +8,8 @@ import pandas as pd
 from analysis.dataset.schema import TABLES, TRIAL_KEY
 from analysis.importing.columns import IMAGE_PLACE
 from analysis.importing.settings import ReadSettings
-from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.errors import InputError, Note, some
 from stimuli_tools.common.names import prefixed
-from stimuli_tools.common.notes import Note, some
 from stimuli_tools.common.user_table import MISSING, UserTable
 
 MOST_GROUPS = 30

@@ -18,8 +18,7 @@ from analysis.io.assemble import MISSING_FROM, SampleTable, assemble, to_text
 from analysis.io.recording import EVENT_COLUMNS, EYES, UNKNOWN_TIME, Recording
 from analysis.io.segments import CORNEAL_TRACKING, JUMP_MS, PUPIL_TRACKING, Segment
 from analysis.io.typed_table import typed_table
-from stimuli_tools.common.errors import GazelabError, InputError, require
-from stimuli_tools.common.notes import Note
+from stimuli_tools.common.errors import GazelabError, InputError, Note, require
 
 MAX_BYTES = 10**9
 _TIMEOUT_S, _TIMEOUT_S_PER_MB = 30, 3

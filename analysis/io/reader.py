@@ -11,8 +11,7 @@ from analysis.io.asc.file import read_asc
 from analysis.io.edf import read_edf
 from analysis.io.recording import Recording
 from analysis.io.segments import rows_of_segments
-from stimuli_tools.common.errors import InputError
-from stimuli_tools.common.notes import Note, warn
+from stimuli_tools.common.errors import InputError, Note, warn
 from stimuli_tools.common.text import GZIP_SIGNATURE
 
 _EDF_SIGNATURE = b"SR_RESEARCH"

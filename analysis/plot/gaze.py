@@ -14,8 +14,7 @@ from analysis.features.epochs import checked_window
 from analysis.features.trial_events import TrialEvents
 from analysis.plot.scenes import ScenePlotter
 from analysis.settings import MeasuringSettings, SettingsOrFile, checked_dataset, settings_for
-from stimuli_tools.common.errors import InputError
-from stimuli_tools.common.notes import counted
+from stimuli_tools.common.errors import InputError, counted
 from stimuli_tools.common.settings import suggest
 from stimuli_tools.common.workers import Workers
 from stimuli_tools.geometry import Rect

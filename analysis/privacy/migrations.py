@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from stimuli_tools.common.notes import warn
+from stimuli_tools.common.errors import warn
 
 _GONE = {"target": "is_private", "inputs": "encoder"}
 """Keys of ``[analysis.privacy.learning]`` in 0.2.0, each with the one value that is left."""

@@ -17,7 +17,7 @@ from analysis.report.blocks import Block, Finding, Heading, Plot, Table
 from analysis.report.style import PANEL_COLUMNS, panels, short
 from analysis.sections.context import Context
 from analysis.sections.findings import Findings, UnsupportedError
-from stimuli_tools.common.notes import counted
+from stimuli_tools.common.errors import counted
 from stimuli_tools.common.seeds import generator
 
 HEAT_MAPS = 12

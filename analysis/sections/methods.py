@@ -14,7 +14,7 @@ from analysis.events.settings import EventSettings
 from analysis.features.courses import pupil_unit
 from analysis.features.pupil import LATENCY_MS
 from analysis.sections.context import Context
-from stimuli_tools.common.notes import counted
+from stimuli_tools.common.errors import counted
 
 GUIDELINE = "Dunn et al. (2023), doi:10.3758/s13428-023-02187-1"
 GAP = "[to add: "

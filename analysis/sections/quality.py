@@ -14,7 +14,7 @@ from analysis.sections.context import Context
 from analysis.sections.findings import Findings
 from analysis.sections.methods import GUIDELINE
 from analysis.sections.paradigm import PARADIGMS
-from stimuli_tools.common.notes import counted
+from stimuli_tools.common.errors import counted
 
 MEASURES = {
     "accuracy_deg": "Accuracy (°)",

@@ -18,8 +18,7 @@ from analysis.sections.migrations import with_leads
 from analysis.sections.paradigm import PARADIGMS
 from stimuli_tools.common.extensions import active_extensions
 from stimuli_tools.common.files import file_sha256
-from stimuli_tools.common.stored import load_json
-from stimuli_tools.common.versions import versions
+from stimuli_tools.common.stored import load_json, versions
 
 RECORD_FILE = "record.json"
 SECTIONS_FILE = ".gazelab-sections.json"

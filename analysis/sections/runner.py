@@ -40,7 +40,7 @@ from stimuli_tools.common.errors import GazelabError, GazelabWarning, InputError
 from stimuli_tools.common.extensions import active_extensions
 from stimuli_tools.common.files import refuse_target
 from stimuli_tools.common.settings import suggest
-from stimuli_tools.common.versions import versions
+from stimuli_tools.common.stored import versions
 
 _UNFINISHED = "This report is unfinished. While the analysis runs, reload the page to see more."
 

@@ -33,7 +33,7 @@ from analysis.streams.synthesis import GroupRecording, synthesise
 from analysis.streams.tracks import Track
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.settings import validate
-from stimuli_tools.common.versions import versions
+from stimuli_tools.common.stored import versions
 from stimuli_tools.common.workers import Workers
 from stimuli_tools.geometry import Screen
 

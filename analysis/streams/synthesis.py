@@ -14,8 +14,7 @@ from scipy.spatial.transform import Rotation
 
 from analysis.streams.frames import cleaned, low_pass
 from analysis.streams.tracks import COLUMNS, SHAPES, Kind, Track, kinds_in, natural_order, tracks_in
-from stimuli_tools.common.errors import InputError
-from stimuli_tools.common.notes import counted
+from stimuli_tools.common.errors import InputError, counted
 from stimuli_tools.common.seeds import generator, secure_generator
 
 FIXATION_S, FIXATION_SHAPE = 0.25, 6

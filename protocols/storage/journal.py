@@ -36,8 +36,7 @@ from stimuli_tools.common.corrections import Correction, read_corrections, write
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.files import UNFINISHED, append_line, replacing_file
 from stimuli_tools.common.settings import Scale
-from stimuli_tools.common.stored import load_json
-from stimuli_tools.common.versions import versions
+from stimuli_tools.common.stored import load_json, versions
 from stimuli_tools.geometry import Screen
 
 HEADER_FILE = "session.json"

@@ -1,8 +1,9 @@
-"""The errors that reach a user as one message, without a traceback."""
+"""What reaches a user as one message: errors without a traceback, warnings and notes."""
 
 import re
 import sys
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 
@@ -21,6 +22,8 @@ EXTRA_OF_MODULE = {
     "distributed": "cluster",
     "h5py": "dmm",
 }
+Note = Callable[[str], None]
+"""Takes one remark. The `append` of a list collects them."""
 
 
 class GazelabError(Exception):
@@ -111,3 +114,20 @@ class Faults:
             lines = [*lines[:_MAX_LISTED], "There are more faults."]
         if lines:
             raise InputError("\n".join(lines)) from None
+
+
+def warn(text: str) -> None:
+    """The `Note` of a caller who does not collect them."""
+    warnings.warn(text, GazelabWarning, stacklevel=3)
+
+
+def some(texts: Iterable[object], most: int = 8) -> str:
+    """List the first few, and count the rest."""
+    texts = list(texts)
+    rest = f" and {len(texts) - most} more" if len(texts) > most else ""
+    return ", ".join(map(str, texts[:most])) + rest
+
+
+def counted(number: int, noun: str) -> str:
+    """Such as "1 trial" or "1,500 trials"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

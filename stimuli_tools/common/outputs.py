@@ -22,7 +22,7 @@ from stimuli_tools.common.drafts import (
     settle,
     stays_inside,
 )
-from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.errors import InputError, warn
 from stimuli_tools.common.files import (
     file_sha256,
     files_in,
@@ -31,7 +31,6 @@ from stimuli_tools.common.files import (
     replacing_file,
     retry_if_locked,
 )
-from stimuli_tools.common.notes import warn
 from stimuli_tools.common.stored import load_json
 
 Hashes = Mapping[str, list[str]]

@@ -1,6 +1,10 @@
-"""Reading the JSON files that gazelab stores, each of which carries its format version."""
+"""The JSON files that gazelab stores, and the versions of format and software that they name."""
 
 import json
+import platform
+from contextlib import suppress
+from functools import cache
+from importlib import metadata
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -38,3 +42,13 @@ def load_json(path: Path, model: type[M], newest: int) -> M:
     values = read_json(path)
     check_version(path, values, newest)
     return validate(model, values, path)
+
+
+@cache
+def versions(*libraries: str) -> dict[str, str]:
+    """The versions of gazelab, Python, and those of `libraries` that are installed."""
+    found = {"python": platform.python_version()}
+    for name in ("gazelab", *libraries):
+        with suppress(metadata.PackageNotFoundError):
+            found[name] = metadata.version(name)
+    return found

@@ -15,8 +15,7 @@ from itertools import count, islice
 from pathlib import Path
 from typing import Final, NamedTuple
 
-from stimuli_tools.common.errors import InputError
-from stimuli_tools.common.notes import Note
+from stimuli_tools.common.errors import InputError, Note
 from stimuli_tools.common.text import GZIP_SIGNATURE, decode
 from stimuli_tools.common.workbook import Row, read_sheets
 

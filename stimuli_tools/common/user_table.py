@@ -17,8 +17,7 @@ import pyarrow as pa
 from pyarrow import compute, csv
 
 from stimuli_tools.common.csv_text import unguard
-from stimuli_tools.common.errors import InputError
-from stimuli_tools.common.notes import Note, warn
+from stimuli_tools.common.errors import InputError, Note, warn
 from stimuli_tools.common.settings import suggest
 from stimuli_tools.common.table_numbers import (
     NotANumberError,

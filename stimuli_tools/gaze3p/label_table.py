@@ -5,8 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from stimuli_tools.common.errors import InputError
-from stimuli_tools.common.notes import some
+from stimuli_tools.common.errors import InputError, some
 from stimuli_tools.common.user_table import UserTable, read_table
 from stimuli_tools.gaze3p.design import Design
 from stimuli_tools.gaze3p.labels import Labelled

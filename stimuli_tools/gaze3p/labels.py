@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
-from stimuli_tools.common.notes import some, warn
+from stimuli_tools.common.errors import some, warn
 from stimuli_tools.gaze3p.design import Design
 from stimuli_tools.gaze3p.sampling.pool import Candidate
 from stimuli_tools.gaze3p.vocabulary import UNNAMED_SAFE, is_vispr_private, plain

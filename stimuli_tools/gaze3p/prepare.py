@@ -9,9 +9,8 @@ from PIL import Image
 
 from stimuli_tools.areas import on_screen
 from stimuli_tools.catalogue import IMAGE_FOLDER, Area, Catalogue, Picture
-from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.errors import InputError, some, warn
 from stimuli_tools.common.files import file_sha256, safe_name, save_image
-from stimuli_tools.common.notes import some, warn
 from stimuli_tools.common.workers import Workers
 from stimuli_tools.gaze3p.design import Design, TaskNeeds
 from stimuli_tools.gaze3p.review import write_review_sheet

@@ -6,11 +6,11 @@ from pathlib import Path
 from statistics import fmean
 
 from stimuli_tools.catalogue import Catalogue, Item
-from stimuli_tools.common.notes import some
-from stimuli_tools.contact_sheet import write_contact_sheet
+from stimuli_tools.common.errors import some
 from stimuli_tools.gaze3p.design import Design
 from stimuli_tools.geometry import Rect
 from stimuli_tools.layout import cells, fit
+from stimuli_tools.store import write_contact_sheet
 
 MAX_LUMINANCE_GAP = 0.1
 MAX_ENLARGEMENT = 3

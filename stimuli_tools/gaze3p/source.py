@@ -4,8 +4,7 @@ import json
 from collections.abc import Callable, Iterable
 from pathlib import Path, PurePosixPath
 
-from stimuli_tools.common.errors import InputError
-from stimuli_tools.common.notes import some, warn
+from stimuli_tools.common.errors import InputError, some, warn
 from stimuli_tools.common.workers import Workers
 from stimuli_tools.gaze3p.design import Design
 from stimuli_tools.gaze3p.label_table import read_labels

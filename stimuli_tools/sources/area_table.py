@@ -10,9 +10,8 @@ import pandas as pd
 
 from stimuli_tools.areas import polygon
 from stimuli_tools.catalogue import Area
-from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.errors import InputError, Note, some, warn
 from stimuli_tools.common.names import free_names
-from stimuli_tools.common.notes import Note, some, warn
 from stimuli_tools.common.user_table import UserTable, read_table
 from stimuli_tools.sources.folder import SourceFolder
 

@@ -7,8 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
 from stimuli_tools.catalogue import CATALOGUE_FILE, IMAGE_FOLDER, SALIENCY_FOLDER
-from stimuli_tools.common.errors import InputError
-from stimuli_tools.common.notes import some, warn
+from stimuli_tools.common.errors import InputError, some, warn
 
 MAX_FILES = 300_000
 IMAGE_SUFFIXES = (

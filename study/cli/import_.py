@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from analysis.importing.options import ImportOptions
-from stimuli_tools.common.notes import counted
+from stimuli_tools.common.errors import counted
 from study.cli.console import conclude, fail_with, out, warn
 from study.cli.options import Jobs, workers
 

@@ -41,7 +41,7 @@ def run(
     from study.folder import Study
     from study.running.decoding import decode_in_background
     from study.running.lab import run_session
-    from study.sessions.lookup import clean_id
+    from study.sessions.inventory import clean_id
 
     participant = clean_id(participant)
     session = run_session(

@@ -61,8 +61,8 @@ def stimuli(
     scheduler: options.Scheduler = None,
 ) -> None:
     """Prepare the study's images and texts, and write a contact sheet to review."""
-    from stimuli_tools.contact_sheet import SHEET_FILE
     from stimuli_tools.registration import describe_luminance
+    from stimuli_tools.store import SHEET_FILE
 
     catalogue = library.stimuli(
         study,

@@ -20,7 +20,7 @@ def exclude(
 ) -> None:
     """Leave a participant or one trial out of the analysis. No raw file changes."""
     from study.folder import Study
-    from study.sessions.lookup import session_of
+    from study.sessions.inventory import session_of
     from study.upkeep.imported import is_lone_dataset
 
     correction = library.exclude(
@@ -115,7 +115,7 @@ def withdraw(
 def _what_goes(folder: Path, participant: str, *, is_imported: bool) -> str:
     """Raises if there is nobody with that ID, so that no question is asked in vain."""
     from study.folder import Study
-    from study.sessions.lookup import clean_id
+    from study.sessions.inventory import clean_id
     from study.upkeep.imported import check_in_dataset
     from study.upkeep.withdrawal import folders_of
 

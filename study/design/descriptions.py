@@ -23,9 +23,15 @@ from protocols.storage.journal import Visit
 from protocols.storage.records import Value
 from stimuli_tools.areas import on_screen
 from stimuli_tools.catalogue import CATALOGUE_FILE, Area, Catalogue, Picture, load_catalogue
-from stimuli_tools.common.errors import GazelabError, GazelabWarning, InputError
+from stimuli_tools.common.errors import (
+    GazelabError,
+    GazelabWarning,
+    InputError,
+    counted,
+    some,
+    warn,
+)
 from stimuli_tools.common.files import file_sha256, replacing_file
-from stimuli_tools.common.notes import counted, some, warn
 from stimuli_tools.common.stored import load_json
 from stimuli_tools.drawings import Drawing, Drawings
 from stimuli_tools.geometry import Rect

@@ -9,7 +9,7 @@ from typing import Any
 
 from protocols.storage.records import Conditions
 from stimuli_tools.catalogue import Fingerprint
-from stimuli_tools.common.notes import counted, some
+from stimuli_tools.common.errors import counted, some
 from study.design.wording import Cells, cell_text, is_same_item, item_columns
 
 _SHOWN_CHARS = 70

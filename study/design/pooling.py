@@ -25,9 +25,9 @@ from study.design.differences import running_tasks
 from study.design.versions import Version
 from study.design.wording import cell_text, means_the_same
 from study.sessions.inventory import SessionJournal
-from study.sessions.media import media_tables
 from study.sessions.tables import (
     PastVisit,
+    media_tables,
     participant_row,
     phase_table,
     pictures_shown,

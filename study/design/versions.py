@@ -16,17 +16,15 @@ from protocols.storage.journal import Visit
 from protocols.storage.records import Conditions
 from stimuli_tools.catalogue import CATALOGUE_FILE, load_catalogue
 from stimuli_tools.common.cache import LARGE_BYTES, cached_text
-from stimuli_tools.common.errors import GazelabError, InputError
+from stimuli_tools.common.errors import GazelabError, InputError, some
 from stimuli_tools.common.files import file_sha256
-from stimuli_tools.common.notes import some
 from stimuli_tools.content import file_name
 from stimuli_tools.listed import Originals
 from study.design.conditions import conditions_of, current_conditions
 from study.design.differences import design_differences
 from study.folder import AREAS_FILE, Study
 from study.running.planning import study_surface
-from study.sessions.inventory import SessionJournal, take_inventory
-from study.sessions.lookup import is_real
+from study.sessions.inventory import SessionJournal, is_real, take_inventory
 
 SCREEN_MEASURES = ("distance_mm", "width_mm", "height_mm")
 """What an operator measures by hand, and so can amend."""

@@ -16,7 +16,7 @@ from study.exporting import export_study
 from study.folder import STUDY_FILE, Study
 from study.gaze3p import validation
 from study.running.simulation import simulate_cohort
-from study.sessions.lookup import read_sessions
+from study.sessions.inventory import read_sessions
 from study.settings import StudySettings
 from study.templates import create_study
 

@@ -31,9 +31,8 @@ from protocols.storage.journal import Journal
 from protocols.storage.records import Header
 from protocols.texts import Texts
 from stimuli_tools.common.corrections import Correction
-from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.errors import InputError, some
 from stimuli_tools.common.files import file_sha256, safe_name
-from stimuli_tools.common.notes import some
 from stimuli_tools.common.seeds import generator
 from stimuli_tools.common.settings import suggest
 from stimuli_tools.common.workers import Workers

@@ -29,7 +29,7 @@ def prepare(
     """Make each item's prediction and pictures, and check that there is something to judge."""
     from study.folder import Study
     from study.gaze3p import validation
-    from study.sessions.lookup import clean_id
+    from study.sessions.inventory import clean_id
 
     folder, names = Study(study), [clean_id(name) for name in participant or ()]
     prepared = validation.prepare(folder, names, seed, options.workers(jobs, scheduler))
@@ -53,7 +53,7 @@ def run(
     """Run a returning participant's session in a window. It needs no tracker."""
     from study.folder import Study
     from study.gaze3p import validation
-    from study.sessions.lookup import clean_id
+    from study.sessions.inventory import clean_id
 
     name = clean_id(participant)
     journal = validation.run(

@@ -10,8 +10,7 @@ from analysis.dataset.store import load_dataset
 from analysis.privacy.inputs import positive
 from analysis.privacy.settings import Unit
 from analysis.settings import AnalysisSettings
-from stimuli_tools.common.errors import InputError, options_as_keywords
-from stimuli_tools.common.notes import warn
+from stimuli_tools.common.errors import InputError, options_as_keywords, warn
 from stimuli_tools.common.settings import validate
 from study.exporting import refresh
 from study.folder import find_workspace

@@ -7,17 +7,21 @@ from protocols.storage.journal import Journal
 from protocols.storage.records import SessionHeader, Source
 from protocols.tracker.kinds import tracker_kind
 from stimuli_tools.catalogue import Catalogue
-from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.errors import InputError, warn
 from stimuli_tools.common.files import safe_name
-from stimuli_tools.common.notes import warn
 from study.design.conditions import check_images, current_conditions
 from study.design.versions import design_versions, version_for
 from study.extensions import copy_extensions
 from study.folder import Study
 from study.running.planning import load_planner, next_place, one_of, place_of
 from study.sessions.files import look_inside
-from study.sessions.inventory import SessionJournal, take_inventory
-from study.sessions.lookup import find_session, is_real, read_sessions
+from study.sessions.inventory import (
+    SessionJournal,
+    find_session,
+    is_real,
+    read_sessions,
+    take_inventory,
+)
 from study.sessions.recovery import recover
 
 

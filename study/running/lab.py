@@ -20,9 +20,8 @@ from protocols.tracker.kinds import DEFAULT_TRACKER, tracker_kind
 from protocols.tracker.mock import MouseGaze
 from protocols.triggers import NO_LINE, Triggers, open_line
 from stimuli_tools.catalogue import load_catalogue
-from stimuli_tools.common.errors import GazelabError, InputError
+from stimuli_tools.common.errors import GazelabError, InputError, warn
 from stimuli_tools.common.files import safe_name
-from stimuli_tools.common.notes import warn
 from study.design.conditions import as_it_was
 from study.design.versions import next_design, own_design
 from study.folder import Study, lock_participant

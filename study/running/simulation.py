@@ -30,8 +30,13 @@ from study.folder import Study, StudyLike, lock_participant, open_study
 from study.running.enrolment import begin_visit, check_resumption, enrol
 from study.running.list_checks import check_originals
 from study.running.planning import load_planner
-from study.sessions.inventory import SessionJournal, take_inventory
-from study.sessions.lookup import has_real_sessions, is_complete, read_sessions
+from study.sessions.inventory import (
+    SessionJournal,
+    has_real_sessions,
+    is_complete,
+    read_sessions,
+    take_inventory,
+)
 
 MAX_PARTICIPANTS = 2000
 MAX_EFFECT = 5

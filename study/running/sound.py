@@ -10,8 +10,7 @@ from protocols.speaker import Audio, DeviceSpeaker, SoundError, Speaker
 from protocols.steps.base import Presented, Step
 from protocols.steps.show import Show
 from stimuli_tools.catalogue import Picture
-from stimuli_tools.common.errors import InputError
-from stimuli_tools.common.notes import warn
+from stimuli_tools.common.errors import InputError, warn
 from stimuli_tools.placing import find_picture
 from stimuli_tools.sound import Sound
 from study.folder import Study

@@ -19,8 +19,7 @@ from protocols.tracker.base import SAMPLE_COLUMNS
 from protocols.tracker.kinds import tracker_kind
 from protocols.tracker.link_log import RECORDING_STARTED, link_log_files, read_link_log
 from stimuli_tools.common import messages
-from stimuli_tools.common.errors import GazelabError, InputError
-from stimuli_tools.common.notes import Note
+from stimuli_tools.common.errors import GazelabError, InputError, Note
 from study.sessions.inventory import SessionJournal
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from analysis.dataset.schema import TRIAL_KEY, screen_columns
@@ -10,13 +11,12 @@ from analysis.dataset.tables import conform
 from protocols.operator_desk import attention_results
 from protocols.planning.planned import PlannedTrial, SessionPlan
 from protocols.storage.journal import Visit
-from protocols.storage.records import Finished, Started, Validated
+from protocols.storage.records import Finished, PlayedSound, ShownFlips, Started, Validated
 from stimuli_tools.catalogue import Clip, Picture
 from stimuli_tools.common.names import free_names
 from stimuli_tools.layout import Stimulus
 from study.design.wording import cell_text
-from study.sessions.inventory import SessionJournal
-from study.sessions.lookup import is_complete
+from study.sessions.inventory import SessionJournal, is_complete
 
 Row = dict[str, Any]
 
@@ -204,3 +204,47 @@ def _video_columns(clip: Clip | None) -> Row:
 
 def _points(points_px: Iterable[tuple[float, float]]) -> str | None:
     return " ".join(f"{x:g} {y:g}" for x, y in points_px) or None
+
+
+def media_tables(visits: Sequence[PastVisit], phases: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """The journals count from each phase's onset, and `phases` puts that on the gaze's clock."""
+    onsets_ms = phases.set_index([*TRIAL_KEY, "phase"])["onset_ms"].to_dict()
+    frames: list[pd.DataFrame] = []
+    sounds = []
+    for past in visits:
+        for _, trial in past.finished():
+            key = past.session.header.participant, trial.task, trial.trial
+            known = dict(zip(TRIAL_KEY, key, strict=True))
+            journalled_ms = {phase.phase: phase.onset_ms for phase in trial.phases}
+            for flips in trial.flips:
+                onset_ms = onsets_ms.get((*key, flips.phase), journalled_ms[flips.phase])
+                frames += _frame_tables(known, flips, onset_ms, past.plan.pictures)
+            for sound in trial.sounds:
+                onset_ms = onsets_ms.get((*key, sound.phase), journalled_ms[sound.phase])
+                sounds.append(known | _sound_row(sound, onset_ms, past.plan.pictures))
+    return {
+        "frames": conform("frames", pd.concat(frames) if frames else pd.DataFrame()),
+        "sounds": conform("sounds", pd.DataFrame(sounds)),
+    }
+
+
+def _frame_tables(
+    known: Row, flips: ShownFlips, onset_ms: float, pictures: Mapping[str, Picture]
+) -> Iterator[pd.DataFrame]:
+    shared = known | {"phase": flips.phase, "time_ms": np.add(flips.times_ms, onset_ms).round(1)}
+    for item in flips.items:
+        columns = shared | {"name": item.name, "image": item.image}
+        if item.x_px:
+            columns |= {"x_px": item.x_px, "y_px": item.y_px}
+        if item.frames and (clip := pictures[item.image].clip):
+            video_ms = clip.frame_times_ms[list(item.frames)].round(3)
+            columns |= {"frame": item.frames, "video_ms": video_ms}
+        yield pd.DataFrame(columns)
+
+
+def _sound_row(sound: PlayedSound, onset_ms: float, pictures: Mapping[str, Picture]) -> Row:
+    clip = None if sound.tone_hz else pictures[sound.sound].clip
+    return dict(sound) | {
+        "onset_ms": round(onset_ms + sound.onset_ms, 1),
+        "file": clip.sound_file if clip else None,
+    }

@@ -10,7 +10,7 @@ from analysis.report.page import Chapter, write_report
 from analysis.report.results import replacing_results
 from analysis.report.style import COLOURS, GREY, new_figure, report_style
 from protocols.registration import CONTRAST_TITLES, CONTRAST_UNITS
-from stimuli_tools.common.versions import versions
+from stimuli_tools.common.stored import versions
 from study.folder import Study
 
 WANTED_POWER = 0.8

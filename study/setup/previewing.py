@@ -21,8 +21,7 @@ from protocols.steps.base import Step, Timed
 from protocols.steps.gaze import regions_of
 from protocols.steps.scenes import StepScene
 from stimuli_tools.catalogue import CATALOGUE_FILE, Area
-from stimuli_tools.common.errors import InputError
-from stimuli_tools.common.notes import warn
+from stimuli_tools.common.errors import InputError, warn
 from stimuli_tools.common.outputs import Output
 from stimuli_tools.geometry import Rect
 from stimuli_tools.motion import Trajectory

@@ -4,8 +4,7 @@ import os
 from pathlib import Path
 
 from stimuli_tools.catalogue import Catalogue
-from stimuli_tools.common.errors import InputError
-from stimuli_tools.common.notes import warn
+from stimuli_tools.common.errors import InputError, warn
 from stimuli_tools.common.workers import Workers
 from stimuli_tools.registration import prepare_from, prepare_synthetic, weaknesses
 from stimuli_tools.store import store_stimuli

@@ -32,7 +32,7 @@ from analysis.streams.slider import DMM_FOLDER, MASK_FILE, SLIDER_FILE, LevelRan
 from analysis.streams.tracks import Track, by_kind
 from stimuli_tools.common.errors import InputError, is_installed, require
 from stimuli_tools.common.seeds import generator
-from stimuli_tools.common.versions import versions
+from stimuli_tools.common.stored import versions
 from study.streams.audit_page import page_parts
 
 _RESULT_FILES = (SLIDER_FILE, "limits.csv")

@@ -18,7 +18,7 @@ from analysis.dataset.drawn_areas import DRAWN_FILE
 from analysis.dataset.store import dataset_identity
 from stimuli_tools.catalogue import CATALOGUE_FILE, Picture, load_catalogue
 from stimuli_tools.common.drafts import locked_work_folder, move_all, stays_inside
-from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.errors import InputError, Note
 from stimuli_tools.common.files import (
     file_sha256,
     files_in,
@@ -26,7 +26,6 @@ from stimuli_tools.common.files import (
     refuse_target,
     replacing_file,
 )
-from stimuli_tools.common.notes import Note
 from stimuli_tools.common.outputs import Output
 from stimuli_tools.common.stored import load_json
 from stimuli_tools.common.table_rows import read_sheets

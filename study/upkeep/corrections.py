@@ -12,8 +12,7 @@ from stimuli_tools.geometry import Screen
 from study.design.versions import SCREEN_MEASURES
 from study.folder import Study, StudyLike, lock_data, lock_participant, open_study
 from study.parts import parts
-from study.sessions.inventory import SessionJournal, move_home, take_inventory
-from study.sessions.lookup import clean_id, session_of
+from study.sessions.inventory import SessionJournal, clean_id, move_home, session_of, take_inventory
 from study.sessions.recovery import recover
 from study.upkeep.imported import exclude_in_dataset, is_lone_dataset
 

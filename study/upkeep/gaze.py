@@ -19,7 +19,7 @@ from stimuli_tools.common.corrections import Correction
 from stimuli_tools.common.errors import InputError
 from study.browsing.browser import Browser
 from study.folder import Study, StudyLike, lock_in, open_study
-from study.sessions.lookup import session_of
+from study.sessions.inventory import session_of
 from study.sessions.recovery import recover
 from study.upkeep.corrections import check_finished, new_correction
 from study.upkeep.imported import is_lone_dataset

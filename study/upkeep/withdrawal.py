@@ -31,9 +31,8 @@ from protocols.tracker.kinds import DEFAULT_TRACKER, TRACKERS
 from stimuli_tools.catalogue import IMAGE_FOLDER, SALIENCY_FOLDER
 from stimuli_tools.common.csv_text import read_csv
 from stimuli_tools.common.drafts import locked_work_folder, remove_empty
-from stimuli_tools.common.errors import GazelabError, InputError
+from stimuli_tools.common.errors import GazelabError, InputError, warn
 from stimuli_tools.common.files import UNFINISHED, files_in, retry_if_locked, safe_name
-from stimuli_tools.common.notes import warn
 from stimuli_tools.common.outputs import Output
 from stimuli_tools.common.settings import suggest
 from stimuli_tools.common.stored import read_json
@@ -42,8 +41,7 @@ from study.exporting import export_study
 from study.folder import PREDICTIONS_FILE, Study, StudyLike, lock_data, lock_participant, open_study
 from study.parts import follow_ups, parts
 from study.sessions.files import is_litter, is_ours, original_of, recording_of
-from study.sessions.inventory import SessionFolder, take_inventory
-from study.sessions.lookup import clean_id
+from study.sessions.inventory import SessionFolder, clean_id, take_inventory
 
 MAX_BYTES = 2 << 30
 """Of one file, unpacked. A longer one counts as a mention, to be safe."""

@@ -24,7 +24,7 @@ from stimuli_tools.common.errors import GazelabWarning
 from study.exporting import export_study
 from study.running.enrolment import enrol
 from study.running.simulation import seat_observer
-from study.sessions.lookup import find_session
+from study.sessions.inventory import find_session
 from tests.small_study import TRIALS
 
 pytestmark = pytest.mark.slow

@@ -22,7 +22,7 @@ from stimuli_tools.drawn import read_markup
 from study.running.list_checks import check_lists
 from study.running.planning import load_planner, sample_plans, trial_scenes
 from study.running.simulation import simulate_cohort
-from study.sessions.lookup import find_session
+from study.sessions.inventory import find_session
 from study.setup.stimuli import prepare_stimuli
 from tests.own_study import enrolled, own_study, run_trial, write_study
 from tests.small_study import SCREEN

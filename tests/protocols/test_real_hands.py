@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from study.sessions.lookup import find_session
+from study.sessions.inventory import find_session
 from tests.real_window import WindowRun, virtual_screen
 from tests.small_study import edit, small_study
 

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from analysis import load_dataset
-from study.sessions.lookup import find_session
+from study.sessions.inventory import find_session
 from tests.real_window import WindowRun
 from tests.small_study import TRIALS, edit, small_study
 

@@ -4,7 +4,7 @@ import pytest
 
 from analysis import load_dataset
 from stimuli_tools.common.errors import InputError
-from study.sessions.lookup import find_session
+from study.sessions.inventory import find_session
 from tests.own_study import own_study, run_trial
 from tests.protocols.test_session import NO_QUESTIONS
 from tests.real_window import WindowRun

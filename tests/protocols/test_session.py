@@ -22,7 +22,7 @@ from protocols.triggers import TriggerError, TriggerLine, Triggers
 from stimuli_tools.common.errors import InputError
 from study.folder import Study
 from study.running.simulation import seat_observer
-from study.sessions.lookup import find_session
+from study.sessions.inventory import find_session
 from tests.own_study import enrolled, own_study
 from tests.small_study import edit
 from tests.trigger_box import TriggerBox

@@ -16,8 +16,7 @@ from stimuli_tools.catalogue import load_catalogue
 from stimuli_tools.common.errors import GazelabWarning
 from study.exporting import refresh
 from study.running.enrolment import enrol
-from study.sessions.inventory import check_sessions
-from study.sessions.lookup import find_session
+from study.sessions.inventory import check_sessions, find_session
 from tests.lab_folders import contents, edit_header, put, stop_after, trial_counts
 from tests.small_study import TRIALS, edit
 

@@ -19,7 +19,7 @@ from study.exporting import export_study
 from study.folder import Study
 from study.running.enrolment import begin_visit, enrol
 from study.running.simulation import simulate_cohort
-from study.sessions.lookup import find_session
+from study.sessions.inventory import find_session
 from study.setup.stimuli import prepare_stimuli
 from tests.lab_folders import contents, copy_of, put, stop_after
 from tests.own_study import enrolled, own_study

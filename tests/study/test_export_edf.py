@@ -19,7 +19,7 @@ from study.exporting import export_study
 from study.folder import Study, lock_participant
 from study.running.decoding import decode_in_background
 from study.running.simulation import simulate_cohort
-from study.sessions.lookup import find_session
+from study.sessions.inventory import find_session
 from tests.small_study import SCREEN, edit
 
 # A message record: its type, a checksum, a time in ms, and a text with its length.

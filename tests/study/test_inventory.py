@@ -13,8 +13,7 @@ from stimuli_tools.common.files import file_sha256
 from study import amend, status
 from study.design.conditions import check_images
 from study.folder import lock_participant
-from study.sessions.inventory import check_sessions
-from study.sessions.lookup import find_session
+from study.sessions.inventory import check_sessions, find_session
 from tests.lab_folders import contents, edit_header, put, stop_after, trial_counts
 from tests.small_study import TRIALS
 

@@ -10,7 +10,7 @@ from analysis import load_dataset
 from stimuli_tools.common.errors import InputError
 from study import amend, exclude, merge
 from study.folder import Study, lock_participant
-from study.sessions.lookup import find_session
+from study.sessions.inventory import find_session
 from study.setup.stimuli import prepare_stimuli
 from tests.lab_folders import contents, copy_of, edit_header, put, stop_after, trial_counts
 from tests.own_study import own_study, write_study

@@ -7,7 +7,7 @@ import pytest
 from scipy.stats import ttest_1samp
 
 import analysis
-from study.sessions.lookup import find_session
+from study.sessions.inventory import find_session
 from tests.own_study import own_study
 from tests.real_window import WindowRun
 from tests.small_study import edit

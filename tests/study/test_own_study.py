@@ -15,7 +15,7 @@ from protocols.storage.records import SessionHeader
 from stimuli_tools.catalogue import load_catalogue
 from study.running.list_checks import check_lists
 from study.running.simulation import simulate_cohort
-from study.sessions.lookup import find_session
+from study.sessions.inventory import find_session
 from tests.own_study import own_study, write_study
 from tests.small_study import edit
 

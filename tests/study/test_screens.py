@@ -20,7 +20,7 @@ from study.exporting import export_study
 from study.folder import Study
 from study.running.planning import trial_scenes
 from study.running.simulation import simulate_cohort
-from study.sessions.lookup import find_session
+from study.sessions.inventory import find_session
 from tests.own_study import enrolled, own_study
 from tests.small_study import SCREEN
 

@@ -10,7 +10,7 @@ from protocols.storage.records import Finished
 from stimuli_tools.catalogue import load_catalogue
 from study.folder import lock_participant
 from study.running.enrolment import enrol
-from study.sessions.lookup import find_session, read_sessions
+from study.sessions.inventory import find_session, read_sessions
 from tests.small_study import TRIALS
 
 pytestmark = pytest.mark.slow

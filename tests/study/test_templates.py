@@ -9,7 +9,7 @@ from analysis import load_dataset, time_course
 from study import templates
 from study.examples.materials import MATERIALS
 from study.running.list_checks import check_lists
-from study.sessions.lookup import find_session
+from study.sessions.inventory import find_session
 from study.setup.stimuli import prepare_stimuli
 from tests.media_files import sound_server
 from tests.own_study import QUICK, RIG

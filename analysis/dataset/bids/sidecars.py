@@ -11,7 +11,7 @@ from analysis.dataset.bids.tsv import one_line
 from analysis.dataset.schema import EVENT_TABLES, TABLES
 from analysis.dataset.tables import DatasetInfo
 from stimuli_tools.common.names import free_names
-from stimuli_tools.common.versions import versions
+from stimuli_tools.common.stored import versions
 from stimuli_tools.geometry import Screen
 
 BIDS_VERSION = "1.11.0"

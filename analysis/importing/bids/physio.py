@@ -16,8 +16,7 @@ from analysis.importing.bids.runs import Run
 from analysis.io.assemble import is_lost_mark
 from analysis.io.recording import MESSAGE_COLUMNS
 from analysis.io.typed_table import typed_table
-from stimuli_tools.common.errors import InputError
-from stimuli_tools.common.notes import Note
+from stimuli_tools.common.errors import InputError, Note
 from stimuli_tools.common.settings import validate
 from stimuli_tools.geometry import Screen
 

@@ -13,8 +13,7 @@ from analysis.importing.bids.runs import Run
 from analysis.io.recording import EYES, Recording
 from analysis.io.segments import Segment, split_at_pauses
 from stimuli_tools.common import messages
-from stimuli_tools.common.errors import InputError
-from stimuli_tools.common.notes import Note
+from stimuli_tools.common.errors import InputError, Note
 from stimuli_tools.common.user_table import UserTable, read_table
 from stimuli_tools.geometry import Screen
 

@@ -6,9 +6,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.errors import InputError, Note
 from stimuli_tools.common.names import prefixed
-from stimuli_tools.common.notes import Note
 from stimuli_tools.common.stored import read_json
 from stimuli_tools.common.user_table import UserTable, read_table
 

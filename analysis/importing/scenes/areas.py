@@ -20,8 +20,7 @@ from analysis.importing.scenes.timed_areas import as_areas
 from analysis.importing.variables import WORKING_COLUMNS
 from stimuli_tools.areas import on_screen, polygon
 from stimuli_tools.catalogue import Area
-from stimuli_tools.common.errors import InputError
-from stimuli_tools.common.notes import some
+from stimuli_tools.common.errors import InputError, some
 from stimuli_tools.common.user_table import UserTable
 from stimuli_tools.geometry import Rect
 from stimuli_tools.sources.area_table import (

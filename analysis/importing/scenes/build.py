@@ -21,9 +21,8 @@ from analysis.importing.scenes.placing import check_placement, place_images
 from analysis.importing.scenes.scene import Scenes, open_folder
 from analysis.importing.variables import stack
 from analysis.importing.words import WORD
-from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.errors import InputError, Note
 from stimuli_tools.common.files import file_sha256
-from stimuli_tools.common.notes import Note
 from stimuli_tools.common.user_table import UserTable, read_table
 from stimuli_tools.sources.folder import SourceFolder
 

@@ -6,8 +6,7 @@ Such a column is either a condition, or describes the area, as `side` may.
 import pandas as pd
 
 from analysis.importing.keys import comparable
-from stimuli_tools.common.errors import InputError
-from stimuli_tools.common.notes import some
+from stimuli_tools.common.errors import InputError, some
 from stimuli_tools.common.user_table import UserTable
 from stimuli_tools.sources.area_table import COLUMNS, columns_found
 

@@ -17,9 +17,8 @@ from analysis.importing.scenes.timed_areas import TimedArea, as_areas, span_of
 from analysis.importing.words import words_of_characters
 from stimuli_tools.areas import polygon
 from stimuli_tools.catalogue import Area
-from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.errors import InputError, some
 from stimuli_tools.common.messages import decode as decode_message
-from stimuli_tools.common.notes import some
 from stimuli_tools.common.text import decode
 from stimuli_tools.geometry import Rect
 

@@ -8,8 +8,7 @@ import pandas as pd
 from analysis.importing.columns import IMAGE_PLACE
 from analysis.importing.scenes.scene import Names, Scenes
 from analysis.importing.variables import WORKING_COLUMNS
-from stimuli_tools.common.errors import InputError
-from stimuli_tools.common.notes import some
+from stimuli_tools.common.errors import InputError, some
 from stimuli_tools.common.user_table import read_table
 from stimuli_tools.geometry import Rect
 from stimuli_tools.sources.area_table import COLUMNS, FILE_COLUMNS

@@ -13,8 +13,7 @@ from analysis.dataset.schema import TABLES
 from analysis.importing.words import WORD
 from stimuli_tools.catalogue import Area
 from stimuli_tools.clips import inspect_video
-from stimuli_tools.common.errors import InputError
-from stimuli_tools.common.notes import Note, some
+from stimuli_tools.common.errors import InputError, Note, some
 from stimuli_tools.geometry import Rect
 from stimuli_tools.luminance import mean_luminance
 from stimuli_tools.sources.area_table import named_apart

@@ -21,8 +21,7 @@ from analysis.importing.settings import ReadSettings
 from analysis.importing.tables import own_tables
 from analysis.importing.tables.formats import DATA_VIEWER, FORMATS, OWN_TABLE, Format
 from analysis.importing.tables.gaze_table import GazeTable, NoGazeError
-from stimuli_tools.common.errors import InputError
-from stimuli_tools.common.notes import Note, some
+from stimuli_tools.common.errors import InputError, Note, some
 from stimuli_tools.common.table_rows import name_key
 from stimuli_tools.common.user_table import UserTable, read_table
 

@@ -20,8 +20,7 @@ from analysis.importing.tables.formats import DATA_VIEWER
 from analysis.importing.tables.gaze_table import GazeTable
 from analysis.importing.variables import decimal_cells, read_variables, with_columns
 from analysis.io.segments import PAUSE_MS
-from stimuli_tools.common.errors import InputError
-from stimuli_tools.common.notes import some
+from stimuli_tools.common.errors import InputError, some
 
 OVERLAP_SHARE = 0.1
 """Events of one eye follow one another. Where more than this share overlap, the clock restarted."""

@@ -13,8 +13,7 @@ from analysis.io.asc.scan import DamagedLineError, Lines, line_at, scan
 from analysis.io.assemble import SampleTable, assemble, to_text
 from analysis.io.recording import Recording
 from analysis.io.segments import PAUSE_MS
-from stimuli_tools.common.errors import InputError
-from stimuli_tools.common.notes import Note
+from stimuli_tools.common.errors import InputError, Note
 
 _TABBED_SAMPLE = re.compile(rb"\n\d{1,12}(?:[.,]\d+)? *\t")
 _SPACED_SAMPLES = re.compile(rb"(?:\n\d{1,12}(?:[.,]\d+)?(?: +[-\d.,]+){3}(?: [^\n\t]*)?\r?){2}")

@@ -25,7 +25,7 @@ from stimuli_tools.common.cache import Cache, fill, is_filled
 from stimuli_tools.common.errors import InputError, MissingExtraError, UnsupportedError, require
 from stimuli_tools.common.files import safe_name
 from stimuli_tools.common.settings import suggest
-from stimuli_tools.common.versions import versions
+from stimuli_tools.common.stored import versions
 
 _FILE = "predictions.parquet"
 

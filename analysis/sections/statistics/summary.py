@@ -11,7 +11,7 @@ from analysis.sections.statistics.wording import describe, in_unit, with_unit
 from analysis.stats import apa
 from analysis.stats.nuisances import ORDER
 from analysis.stats.rows import image_column
-from stimuli_tools.common.notes import counted
+from stimuli_tools.common.errors import counted
 
 _FEW_DF = 4
 

@@ -6,8 +6,7 @@ import json
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
-from stimuli_tools.common.errors import InputError
-from stimuli_tools.common.notes import some
+from stimuli_tools.common.errors import InputError, some
 from stimuli_tools.gaze3p.design import Design, TaskNeeds
 from stimuli_tools.gaze3p.sampling.plan import ChosenItems, make_plan
 from stimuli_tools.gaze3p.sampling.pool import Candidates, Want

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from PIL import Image
 
 from stimuli_tools.catalogue import Area
-from stimuli_tools.common.notes import some, warn
+from stimuli_tools.common.errors import some, warn
 from stimuli_tools.common.seeds import generator
 from stimuli_tools.gaze3p.design import Design, TaskNeeds
 from stimuli_tools.gaze3p.sampling.pool import Candidate

@@ -16,7 +16,7 @@ from stimuli_tools.catalogue import load_catalogue
 from study.folder import Study
 from study.running.enrolment import enrol
 from study.running.simulation import seat_observer
-from study.sessions.lookup import find_session
+from study.sessions.inventory import find_session
 from tests.small_study import SCREEN, edit
 
 REACTION_MS = 500

@@ -14,7 +14,7 @@ import analysis
 import study as gazelab_study
 from analysis.dataset.store import save_dataset
 from study.exporting import export_study
-from study.sessions.lookup import session_of
+from study.sessions.inventory import session_of
 from tests.viewer_lab import saved_svg
 
 PIXELS = """(canvas, colour) => {

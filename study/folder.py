@@ -51,26 +51,31 @@ class _Identity(BaseModel):
 
 
 class Study:
-    """An existing study folder. Its settings are read when first needed."""
+    """An existing study folder. Its settings are read when first needed.
 
-    def __init__(self, root: Path) -> None:
+    With `outputs`, the stimuli, the sessions and all that follows from them lie in that folder, so
+    that a simulation leaves the study as it is.
+    """
+
+    def __init__(self, root: Path, outputs: Path | None = None) -> None:
         if not (root / STUDY_FILE).is_file():
             raise InputError(
                 f"{root} is not a study: it has no {STUDY_FILE}. Make one with `gazelab init`."
             )
         self.root = root
-        self.stimuli = root / "stimuli"
-        self.sessions = root / "sessions"
-        self.validation = root / "validation"
-        self.validation_sessions = root / "validation-sessions"
-        self.data = root / "data"
-        self.results = root / "results"
-        self.power = root / "power"
-        self.ledger = root / "ledger"
-        self.withdrawn = root / "withdrawn"
-        self.locks = root / _LOCKS
+        self.outputs = outputs = outputs or root
+        self.stimuli = outputs / "stimuli"
+        self.sessions = outputs / "sessions"
+        self.validation = outputs / "validation"
+        self.validation_sessions = outputs / "validation-sessions"
+        self.data = outputs / "data"
+        self.results = outputs / "results"
+        self.power = outputs / "power"
+        self.ledger = outputs / "ledger"
+        self.withdrawn = outputs / "withdrawn"
+        self.locks = outputs / _LOCKS
         self.decoding_marker = self.locks / "may-decode"
-        self.cache = Cache(root / "cache")
+        self.cache = Cache(outputs / "cache")
 
     @cached_property
     def settings(self) -> StudySettings:
@@ -83,10 +88,10 @@ class Study:
     @cached_property
     def identity(self) -> str:
         """What the study, its copies and their datasets share. It is made when first needed."""
-        if not (self.root / IDENTITY_FILE).exists():
+        if not (self.outputs / IDENTITY_FILE).exists():
             self.give_identity(dataset_identity(self.data) or uuid.uuid4().hex)
         try:
-            return load_json(self.root / IDENTITY_FILE, _Identity, newest=1).identity
+            return load_json(self.outputs / IDENTITY_FILE, _Identity, newest=1).identity
         except InputError as error:
             raise InputError(f"{error} Or delete it: the dataset has the identity too.") from None
 
@@ -98,14 +103,14 @@ class Study:
     def give_identity(self, identity: str) -> None:
         """Store this identity, unless the study has one."""
         with self.lock("identity"):
-            path = self.root / IDENTITY_FILE
+            path = self.outputs / IDENTITY_FILE
             if not path.exists():
                 with replacing_file(path) as draft:
                     append_line(draft, _Identity(identity=identity).model_dump_json())
 
     def lock(self, name: str) -> FileLock:
         """A lock on some part of the study, which dies with the process."""
-        return lock_in(self.root, name)
+        return lock_in(self.outputs, name)
 
     def tombstone(self, token: str) -> Path:
         """The file that marks a session as withdrawn, by its token, so that no copy returns."""

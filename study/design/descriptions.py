@@ -219,7 +219,7 @@ class Descriptions:
 
 
 def read_descriptions(study: Study) -> Stored:
-    path = study.root / DESCRIPTIONS_FILE
+    path = study.outputs / DESCRIPTIONS_FILE
     try:
         return load_json(path, Stored, newest=1) if path.exists() else Stored()
     except InputError as error:
@@ -230,7 +230,7 @@ def read_descriptions(study: Study) -> Stored:
 
 
 def write_descriptions(study: Study, stored: Stored) -> None:
-    with replacing_file(study.root / DESCRIPTIONS_FILE) as draft:
+    with replacing_file(study.outputs / DESCRIPTIONS_FILE) as draft:
         draft.write_text(stored.model_dump_json(), encoding="utf-8")
 
 

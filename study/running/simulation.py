@@ -113,7 +113,8 @@ def simulate_cohort(
             f"{study.root} has a real or unreadable session, and simulated ones never mix with it. "
             "Simulate in a new folder made with `gazelab init`."
         )
-    study = Study(study.root.resolve())
+    settings, study = study.settings, Study(study.root.resolve(), study.outputs.resolve())
+    study.settings = settings
     if rate_hz is not None:
         values = study.rig.tracker.model_dump() | {"rate_hz": rate_hz}
         study.rig = study.rig.model_copy(

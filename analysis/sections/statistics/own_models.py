@@ -40,17 +40,17 @@ MIN_SAMPLED_IMAGES = 3
 
 def check(context: Context) -> None:
     """Refuse a model that names a column which is not there."""
-    for model in _models(context):
-        _rows(model, parse(model.formula), context)
+    for model in models_of(context):
+        rows_of(model, parse(model.formula), context)
 
 
 def run(context: Context) -> Findings:
     """Fit each of ``[analysis.statistics] models``. In the tables, ``model`` counts them from 1."""
     findings, settings = Findings(), context.settings.statistics
     pieces: dict[str, list[pd.DataFrame]] = defaultdict(list)
-    for number, asked in enumerate(_models(context), start=1):
+    for number, asked in enumerate(models_of(context), start=1):
         formula = parse(asked.formula)
-        rows = _rows(asked, formula, context)
+        rows = rows_of(asked, formula, context)
         try:
             model = _fitted(rows, formula, asked, context)
         except UntestableError as reason:
@@ -181,12 +181,12 @@ def draw(findings: Findings) -> list[Block]:
     return blocks
 
 
-def _models(context: Context) -> list[ModelSettings]:
+def models_of(context: Context) -> list[ModelSettings]:
     models = context.settings.statistics.models
     return [ModelSettings(formula=model) if isinstance(model, str) else model for model in models]
 
 
-def _rows(model: ModelSettings, formula: Formula, context: Context) -> pd.DataFrame:
+def rows_of(model: ModelSettings, formula: Formula, context: Context) -> pd.DataFrame:
     """The included main trials; or their areas, if the model names a column of those alone."""
     rows, names = context.all_trials, [*formula.columns, *model.where]
     rows = rows[is_main(rows) & ~rows["excluded"]]

@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from analysis.dataset.motion import Flips
+from analysis.dataset.motion import Flips, Pose
 from analysis.dataset.schema import AOI_SEPARATOR, STIMULUS, TABLES, TRIAL_KEY
 from stimuli_tools.areas import contains, on_screen
 from stimuli_tools.catalogue import Area
@@ -208,7 +208,7 @@ class Layout:
     def boxes_at(self, part: int, showings: Any, phase_ms: np.ndarray) -> np.ndarray:
         """A part's box at times from the onset of its showings. NaN while it is off the screen."""
         carrier, keyframes, _, box = self._of_part[part]
-        shift_px, keyframe_ms = self.flips.pose(showings, carrier, phase_ms)
+        shift_px, keyframe_ms = self._pose(showings, carrier, phase_ms)
         boxes = keyframes.boxes_at(keyframe_ms) if keyframes else box
         return boxes + np.pad(shift_px, [(0, 0), (0, 2)])
 
@@ -217,7 +217,7 @@ class Layout:
     ) -> np.ndarray:
         """Whether a part held each point at that point's time."""
         carrier, keyframes, outline, (left, top, width, height) = self._of_part[part]
-        shift_px, keyframe_ms = self.flips.pose(showings, carrier, phase_ms)
+        shift_px, keyframe_ms = self._pose(showings, carrier, phase_ms)
         x_px, y_px = (points_px - shift_px).T
         if keyframes:
             return keyframes.contains(x_px, y_px, keyframe_ms)
@@ -258,7 +258,8 @@ class Layout:
         carrier, keyframes, outline, _ = self._of_part[part]
         phase_ms = self.flips.times_ms(showing, carrier)
         if not len(phase_ms):
-            phase_ms = keyframes.times_ms if keyframes else np.zeros(1)
+            zero_ms = self._pose([showing], carrier, [0]).keyframe_ms
+            phase_ms = keyframes.times_ms - zero_ms if keyframes else np.zeros(1)
         boxes = self.boxes_at(part, [showing], phase_ms)
         table = pd.DataFrame(boxes, columns=BOX).assign(points_px=None)
         if outline and outline.points_px:
@@ -323,9 +324,15 @@ class Layout:
         boxes = parts[BOX].to_numpy(float)
         return list(zip(parts["carrier"], keyframes, outlines, boxes, strict=True))
 
+    def _pose(self, showings: Any, carrier: int, phase_ms: Any) -> Pose:
+        """An area on the screen belongs to the whole trial, and its keyframes count from there."""
+        if carrier < 0:
+            phase_ms = phase_ms + self.showings["onset_ms"].to_numpy()[showings]
+        return self.flips.pose(showings, carrier, phase_ms)
+
     def _outline_at(self, part: int, first: Area, showing: int, phase_ms: float) -> Area | None:
         carrier, keyframes, *_ = self._of_part[part]
-        shift_px, keyframe_ms = self.flips.pose([showing], carrier, [phase_ms])
+        shift_px, keyframe_ms = self._pose([showing], carrier, [phase_ms])
         area = keyframes.at(keyframe_ms[0]) if keyframes else first
         right_px, down_px = shift_px[0].tolist()
         return area and on_screen(area, (1, 1), Rect(right_px, down_px, 1, 1))

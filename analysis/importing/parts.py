@@ -15,6 +15,7 @@ from analysis.dataset.tidy import write_samples
 from analysis.importing.keys import SOURCE_KEY, number_trials
 from analysis.importing.settings import ReadSettings
 from analysis.importing.variables import COMBINING_COLUMNS, stack, with_columns
+from analysis.importing.words import with_numbered_words
 from stimuli_tools.common.cache import Cache, fill
 from stimuli_tools.common.errors import InputError, Note, some
 from stimuli_tools.common.workers import Workers
@@ -105,6 +106,7 @@ def assemble(
     """
     tables, pieces = _combine(parts, note)
     _start_trials_at_zero(tables, parts, note)
+    tables |= with_numbered_words(tables["fixations"], tables["named_areas"], note)
     tables["trials"] = _with_screens(tables["trials"], parts, settings)
     people = tables["trials"]["participant"].unique()
     tables["participants"] = pd.DataFrame({"participant": people, "source": "imported"})
@@ -114,7 +116,7 @@ def assemble(
     files = workers.map(gather, pieces.items(), "Joining recordings")
     info = _describe(parts, settings, note)
     dataset = Dataset.from_tables(info, tables, dict(zip(pieces, files, strict=True)))
-    columns = [*TRIAL_KEY, "aoi", "is_complete", "word_number", "word"]
+    columns = [*TRIAL_KEY, "aoi", "is_complete", "is_unsure", "word_number", "word"]
     named = tables["named_areas"].reindex(columns=columns)
     return dataset, named.astype({"participant": "str", "task": "str"}).drop_duplicates()
 

@@ -15,6 +15,7 @@ from analysis.importing.bids.read import read_run
 from analysis.importing.bids.runs import Run
 from analysis.importing.keys import number_trials, read_key, trial_ids
 from analysis.importing.parts import Part, PartInfo
+from analysis.importing.screens import with_screens
 from analysis.importing.settings import DEFAULT_TASK, ReadSettings
 from analysis.importing.variables import decimal_cells, read_variables, variables_table
 from analysis.io.reader import read_recording, read_recording_in_two
@@ -198,6 +199,7 @@ def _tidy(
 ) -> Part:
     info = part.info
     keys = zip(trials["task"], trials["trial"], strict=True)
+    spans = spans if info.kind == "session" else list(map(with_screens, spans))
     kept = _keep_whole_trials(recording, dict(zip(keys, spans, strict=True)), settings, note)
     if not kept:
         raise InputError(f"{recording.name}: it holds no recorded, finished trial. Leave it out.")

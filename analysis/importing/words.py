@@ -12,7 +12,9 @@ import numpy as np
 import pandas as pd
 
 from analysis.dataset.schema import TRIAL_KEY
+from analysis.dataset.selection import of_trials
 from stimuli_tools.catalogue import Area
+from stimuli_tools.common.errors import Note, some
 
 WORD = "word"
 _FEWEST_WORDS = 3
@@ -21,6 +23,10 @@ _WIDEST_WORD_PX = 250
 """For the median of words without labels."""
 _MOST_ROLES = 16
 """More areas than this, numbered and labelled each differently, are no pictures of a display."""
+_LONGEST_SKIP = 100
+"""After a longer gap in the numbers, an area begins another series, such as that of the buttons."""
+NUMBERED_COLUMNS = {"_aoi_number": "number", "_aoi_label": "label", "_aoi_as_word": "as_word"}
+"""What a report's fixations carry until all files are joined."""
 _CHARACTER = re.compile(r"REGION CHAR (\d+) \d+ (.*?) ?(-?\d+) (-?\d+) (-?\d+) (-?\d+)\s*")
 
 
@@ -63,7 +69,45 @@ def words_of_characters(messages: Iterable[str]) -> list[Area]:
     return words
 
 
-def are_read_in_order(fixations: pd.DataFrame) -> bool:
+def with_numbered_words(
+    fixations: pd.DataFrame, named: pd.DataFrame, note: Note
+) -> dict[str, pd.DataFrame]:
+    """The ``fixations`` and ``named_areas``, with words where a task's numbered areas are such."""
+    if "_aoi_number" not in fixations:
+        return {}
+    table = fixations[[*TRIAL_KEY, "x_px", "y_px", "aoi", *NUMBERED_COLUMNS]]
+    table = table.rename(columns=NUMBERED_COLUMNS)
+    tasks = table.dropna(subset="as_word").groupby("task")
+    texts = [task for task, own in tasks if _are_read_in_order(own)]
+    is_read = table["task"].isin(texts) & table["as_word"].notna()
+    numbers = table[~is_read].groupby([*TRIAL_KEY, "aoi"])["number"].nunique()
+    if len(shared := numbers[numbers > 1].index.unique("aoi")):
+        note(
+            f"Several areas of one trial have the name {some(shared, 3)}, and count as one. To "
+            "keep them apart, add --column aoi=CURRENT_FIX_INTEREST_AREA_ID."
+        )
+    names = {"as_word": "aoi", "number": "word_number", "label": "word"}
+    words = table.loc[is_read, [*TRIAL_KEY, *names]].rename(columns=names)
+    fixations = fixations.drop(columns=list(NUMBERED_COLUMNS))
+    fixations["aoi"] = table["aoi"].mask(is_read, table["as_word"])
+    named = pd.concat([named[~of_trials(named, words)], words.drop_duplicates([*TRIAL_KEY, "aoi"])])
+    return {"fixations": fixations, "named_areas": named}
+
+
+def whole_text(words: pd.DataFrame, first: float) -> pd.DataFrame:
+    """A report names only the words that were fixated. Add those between, by their numbers alone.
+
+    `first` is the number at which texts begin.
+    """
+    known = words.drop_duplicates("word_number").set_index("word_number").sort_index()
+    steps = pairwise([first - 1, *known.index])
+    lacking = [np.arange(a + 1, b) for a, b in steps if b - a <= _LONGEST_SKIP]
+    text = known.reindex(np.sort(np.concatenate([known.index, *lacking]))).reset_index()
+    text["aoi"] = text["aoi"].fillna(text["word_number"].map("{:.0f}".format))
+    return text[["aoi", "word_number", "word"]].assign(category=WORD)
+
+
+def _are_read_in_order(fixations: pd.DataFrame) -> bool:
     """Whether areas that are known only by a report's ``number`` and ``label`` are words.
 
     They are if the fixations on successive numbers lie side by side on a line or, without

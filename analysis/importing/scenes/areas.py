@@ -327,11 +327,18 @@ def _without_soft_edges(labels: np.ndarray, *, is_grey: bool, is_lossy: bool) ->
     from scipy import ndimage
 
     values = np.unique(labels)
-    is_inner = ndimage.minimum_filter(labels, 3) == ndimage.maximum_filter(labels, 3)
+    lowest, highest = ndimage.minimum_filter(labels, 3), ndimage.maximum_filter(labels, 3)
+    is_inner = lowest == highest
     inner, counts = np.unique(labels[is_inner], return_counts=True)
     totals = np.array([np.count_nonzero(labels == value) for value in inner])
     flat = inner[(counts >= 0.1 * totals) & (inner > 0)]
     if len(values) <= 2 or (len(flat) == 0 and not is_lossy):
+        return labels
+    # A rim has many values, each between those of its neighbours. A thin area has sharp edges.
+    is_rim = ~np.isin(labels, [0, *flat])
+    is_between = ((lowest < labels) & (labels < highest))[is_rim]
+    has_few = 0 < len(values) - len(flat) - 1 <= max(len(flat), 8)
+    if has_few and not is_lossy and is_between.sum() < 0.2 * len(is_between):
         return labels
     # A wide blur or a JPEG has flat stretches too, but only in the shades next to the extremes.
     top = labels.max()
@@ -342,7 +349,6 @@ def _without_soft_edges(labels: np.ndarray, *, is_grey: bool, is_lossy: bool) ->
         return np.where(labels > top / 2, top, 0)
     if is_grey and top <= 16:  # Small numbers are labels, however thin their areas.
         return labels
-    is_rim = ~np.isin(labels, [0, *flat])
     nearest = ndimage.distance_transform_edt(is_rim, return_distances=False, return_indices=True)
     return labels[tuple(nearest)]
 

@@ -20,7 +20,7 @@ from analysis.importing.scenes.logged import Logged
 from analysis.importing.scenes.placing import check_placement, place_images
 from analysis.importing.scenes.scene import Scenes, open_folder
 from analysis.importing.variables import stack
-from analysis.importing.words import WORD
+from analysis.importing.words import whole_text
 from stimuli_tools.common.errors import InputError, Note
 from stimuli_tools.common.files import file_sha256
 from stimuli_tools.common.user_table import UserTable, read_table
@@ -62,27 +62,22 @@ def scene_tables(
     dataset: Dataset, sources: list[PartInfo], named: pd.DataFrame, given: Materials, note: Note
 ) -> dict[str, pd.DataFrame]:
     """The trials, and what they showed. `named` has the areas that the gaze names."""
-    scenes = Scenes(dataset.trials, dataset.info.resolution_px, given.images, note)
+    scenes = Scenes(dataset.trials, dataset.phases, dataset.info.resolution_px, given.images, note)
     files = given.area_files
     logged = Logged(scenes, sources, {path.name.casefold(): path for path in files})
     logged.read(dataset.messages)
     place_images(scenes, given.placement)
     add_given_areas(scenes, {p: root for p, root in files.items() if p not in logged.used_files})
     scenes.named = _named_areas(dataset.trials, named)
-    tables = scenes.tables()
-    aois = tables["aois"].reindex(columns=["word_number", "x_px"])
-    if (aois["word_number"].notna() & aois["x_px"].isna()).any():
-        note(
-            "A report names only the words that were fixated, so a word that nobody fixated has no "
-            "row, and does not count as skipped. For all words, give their .ias files with --areas."
-        )
-    return tables
+    return scenes.tables()
 
 
 def _named_areas(trials: pd.DataFrame, named: pd.DataFrame) -> dict[int, list[dict[str, Any]]]:
     """Rows of `aois` for the areas that a trial had, even if nobody looked at them in it."""
     trials = trials[[*TRIAL_KEY, "stimulus"]].reset_index(names="row")
     named = named.dropna(subset="aoi").merge(trials, on=TRIAL_KEY)
+    # An area whose stimulus is unknown was shown if anybody hit it.
+    named = named[named["aoi"].isin(named.loc[named["is_unsure"].isna(), "aoi"])]
     words, named = named[named["word_number"].notna()], named[named["word_number"].isna()]
     names: dict[int, set[str]] = defaultdict(set)
     # An export that lists each trial's areas leaves nothing to infer.
@@ -95,11 +90,12 @@ def _named_areas(trials: pd.DataFrame, named: pd.DataFrame) -> dict[int, list[di
     for row, name in zip(named["row"], named["aoi"], strict=True):
         names[row].add(name)
     areas = {row: [{"aoi": name} for name in sorted(own)] for row, own in names.items()}
-    of_text = dict(list(words.groupby("stimulus")))
+    of_text = dict(list(words.drop_duplicates(["stimulus", "word_number"]).groupby("stimulus")))
+    lowest = words["word_number"].min()
+    first = 1 if 1 <= lowest < 100 else lowest
     for row, own in words.groupby("row"):
-        text = pd.concat([own, of_text.get(own["stimulus"].iloc[0])]).drop_duplicates("word_number")
-        text = text[["aoi", "word_number", "word"]].sort_values("word_number")
-        areas[row] = text.assign(category=WORD).to_dict("records")
+        text = pd.concat([own, of_text.get(own["stimulus"].iloc[0])])
+        areas[row] = whole_text(text, first).to_dict("records")
     return areas
 
 

@@ -1,19 +1,22 @@
 """Images, videos and areas as Data Viewer's commands describe them, in messages and in files."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable
 from functools import cache
+from itertools import chain, pairwise
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from analysis.dataset.schema import STIMULUS, TRIAL_KEY
+from analysis.dataset.schema import TRIAL_KEY
 from analysis.dataset.tidy_samples import to_pixels
 from analysis.importing.parts import PartInfo
 from analysis.importing.scenes.scene import Scenes, find_beside
 from analysis.importing.scenes.timed_areas import TimedArea, as_areas, span_of
+from analysis.importing.screens import AT_ONCE_MS
 from analysis.importing.words import words_of_characters
 from stimuli_tools.areas import polygon
 from stimuli_tools.catalogue import Area
@@ -123,8 +126,31 @@ def _label(text: str) -> str:
 
 
 _is_clear = re.compile(r"!V\s+CLEAR", re.IGNORECASE).match
-_AT_ONCE_MS = 200
-"""Images that are logged within this time of the onset, or before it, were there from the start."""
+
+
+class _Put(NamedTuple):
+    """An image or a video that was put on the screen. Without one, the screen was cleared."""
+
+    time_ms: float
+    image: str | None = None
+    rect: Rect = Rect(0, 0, 0, 0)
+
+
+def _screen(puts: list[_Put]) -> list[tuple[str, Rect]]:
+    """What lies on the screen after these. A later image hides those that it covers."""
+    shown: list[_Put] = []
+    for before, put in pairwise([_Put(0), *puts]):
+        if put.image:
+            is_cleared = before.image is None
+            shown = [*(old for old in shown if not (is_cleared or _hides(put, old))), put]
+    return [(str(put.image), put.rect) for put in shown]
+
+
+def _hides(new: _Put, old: _Put) -> bool:
+    x_px, y_px, width_px, height_px = old.rect
+    corners = (x_px, y_px), (x_px + width_px - 1, y_px + height_px - 1)
+    is_later = new.time_ms > old.time_ms + AT_ONCE_MS
+    return new.rect == old.rect or (is_later and all(new.rect.contains(*c) for c in corners))
 
 
 class Logged:
@@ -134,6 +160,7 @@ class Logged:
         self.scenes, self.sources, self.ias_files = scenes, sources, ias_files
         self.used_files: set[Path] = set()
         self._troubles: dict[str, dict[str, None]] = {}
+        self._puts: dict[int, list[_Put]] = defaultdict(list)
         self._parse_area = cache(parse_area)
         self._read_ias = cache(read_ias)
         self._areas_in = cache(lambda path: as_areas(self._read_ias(path)))
@@ -152,6 +179,7 @@ class Logged:
         of_videos = messages[messages["text"].str.match(r"!V\s+VFRAME", case=False)]
         if len(of_videos):
             self._add_videos(of_videos.merge(trials[TRIAL_KEY].reset_index(names="row")))
+        self._add_screens()
         for advice, things in self._troubles.items():
             self.scenes.note(advice.format(some(things, 3)))
 
@@ -218,16 +246,13 @@ class Logged:
             resized_px = own[["width", "height"]].iloc[0].dropna().tolist()
             if size_px := resized_px or self.scenes.size_px(image):
                 rect = Rect(float(x_px[0]), float(y_px[0]), *size_px)
-                if any(rect == other for _, other in self.scenes.shown[row]):
-                    self._trouble(
-                        "In the trials of {}, a video replaces a picture, and only it counts. "
-                        "To make a trial of each, add --start-message '!V VFRAME 1 '.",
-                        source.path.name,
-                    )
-                others = [pair for pair in self.scenes.shown[row] if pair[1] != rect]
-                self.scenes.shown[row] = [*others, (image, rect)]
+                self._puts[row].append(_Put(own["time_ms"].min(), image, rect))
+            phases = self.scenes.phases_of(row)
+            order = (phases["onset_ms"].searchsorted(own["time_ms"], "right") - 1).clip(0)
             frames = own[[*TRIAL_KEY, "time_ms", "frame"]].assign(
-                phase=STIMULUS, image=image, video_ms=1000 * own["frame"] / rate_hz
+                phase=phases["phase"].to_numpy()[order],
+                image=image,
+                video_ms=1000 * own["frame"] / rate_hz,
             )
             has_moved = np.ptp(x_px) or np.ptp(y_px)
             self.scenes.frames.append(frames.assign(x_px=x_px, y_px=y_px) if has_moved else frames)
@@ -235,33 +260,33 @@ class Logged:
     def _add_images(self, row: int, timeline: list[tuple[float, str]], source: PartInfo) -> None:
         # What was cleared from the screen by the onset, such as a cue, was not on it.
         cleared = [n for n, (ms, text) in enumerate(timeline) if ms <= 0 and _is_clear(text)]
-        loads = [
-            (time_ms, load)
-            for time_ms, text in timeline[max(cleared, default=0) :]
-            if (match := is_image_message(text))
-            for load in self._parsed(parse_image, match[1], source)
-        ]
-        # Scripts also log a trial's images after its end, so a late one counts if none is earlier.
-        end_ms = self.scenes.trials.at[row, "stimulus_duration_ms"]
-        loads = [pair for pair in loads if not pair[0] >= end_ms] or loads
-        shown: dict[Rect, str] = {}
-        for time_ms, load in loads:
-            name = decode_message(load.file) if source.kind == "session" else load.file
-            image = self.scenes.add_image(name, source.path.parent)
-            if "file" not in self.scenes.images[image]:
-                advice = "The recordings name images that were not found: {}."
-                self._trouble(f"{advice} Name their folder with --images.", image)
-            rect = self._place(load, image, source)
-            if rect is None:
-                continue
-            if shown.pop(rect, image) != image and _AT_ONCE_MS < time_ms < end_ms:
-                self._trouble(
-                    "In the trials of {}, one image replaces another, and only the last counts. "
-                    "To make a trial of each, add --start-message '!V IMGLOAD'.",
-                    source.path.name,
-                )
-            shown[rect] = image
-        self.scenes.shown[row] += [(image, rect) for rect, image in shown.items()]
+        for time_ms, text in timeline[max(cleared, default=0) :]:
+            match = is_image_message(text)
+            if _is_clear(text):
+                self._puts[row].append(_Put(time_ms))
+            for load in self._parsed(parse_image, match[1], source) if match else ():
+                name = decode_message(load.file) if source.kind == "session" else load.file
+                self._puts[row] += self._put(time_ms, name, load, source)
+
+    def _put(self, time_ms: float, name: str, load: ImageLoad, source: PartInfo) -> list[_Put]:
+        image = self.scenes.add_image(name, source.path.parent)
+        if "file" not in self.scenes.images[image]:
+            advice = "The recordings name images that were not found: {}."
+            self._trouble(f"{advice} Name their folder with --images.", image)
+        rect = self._place(load, image, source)
+        return [_Put(time_ms, image, rect)] if rect else []
+
+    def _add_screens(self) -> None:
+        """Each measured phase shows what was up until shortly before its end."""
+        for row, puts in self._puts.items():
+            puts.sort(key=lambda put: put.time_ms)
+            for phase in self.scenes.phases_of(row).itertuples():
+                end_ms = phase.onset_ms + phase.duration_ms
+                # Scripts also log a trial's images late, so those count if none is earlier.
+                limits_ms = end_ms - min(AT_ONCE_MS, phase.duration_ms / 2), end_ms, np.inf
+                screens = (_screen([p for p in puts if not p.time_ms >= ms]) for ms in limits_ms)
+                self.scenes.screens[row][phase.Index] = next(filter(None, screens), [])
+            self.scenes.shown[row] = [*dict.fromkeys(chain(*self.scenes.screens[row].values()))]
 
     def _place(self, load: ImageLoad, image: str, source: PartInfo) -> Rect | None:
         screen_px = source.resolution_px or self.scenes.resolution_px

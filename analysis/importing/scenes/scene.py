@@ -4,12 +4,14 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from analysis.dataset.schema import TABLES
+from analysis.dataset.schema import TABLES, TRIAL_KEY
 from analysis.importing.words import WORD
 from stimuli_tools.catalogue import Area
 from stimuli_tools.clips import inspect_video
@@ -20,6 +22,7 @@ from stimuli_tools.sources.area_table import named_apart
 from stimuli_tools.sources.folder import VIDEO_SUFFIXES, SourceFolder
 from stimuli_tools.sources.photos import inspect_photo, load_photo
 
+Shown = list[tuple[str, Rect]]
 _THUMBNAIL = Rect(0, 0, 256, 256)
 
 
@@ -28,14 +31,17 @@ class Scenes:
     """The images and areas of `trials`, each of which is known by its index there."""
 
     trials: pd.DataFrame
+    phases: pd.DataFrame
     resolution_px: tuple[int, int] | None
     folder: SourceFolder | None
     """The user's images."""
     note: Note
     images: dict[str, dict[str, Any]] = field(default_factory=dict)
     """The row of each image that is shown."""
-    shown: dict[int, list[tuple[str, Rect]]] = field(default_factory=lambda: defaultdict(list))
+    shown: dict[int, Shown] = field(default_factory=lambda: defaultdict(list))
     """Each trial's images and where they lay, the topmost last."""
+    screens: dict[int, dict[int, Shown]] = field(default_factory=lambda: defaultdict(dict))
+    """Where messages tell them: which of these lay there in each phase, by its index."""
     on_images: dict[str, list[Area]] = field(default_factory=lambda: defaultdict(list))
     on_screen: dict[int, list[Area]] = field(default_factory=lambda: defaultdict(list))
     named: dict[int, list[dict[str, Any]]] = field(default_factory=dict)
@@ -54,14 +60,23 @@ class Scenes:
             self.images[image] = {"image": image} | (self._described(file) if file else {})
         return image
 
+    def phases_of(self, row: int) -> pd.DataFrame:
+        """A trial's measured phases, in order of time."""
+        own = self.phases.iloc[self._phase_rows[tuple(self.trials.loc[row, TRIAL_KEY])]]
+        return own[own["is_measured"]] if own["is_measured"].any() else own[-1:]
+
+    @cached_property
+    def _phase_rows(self) -> dict[Any, np.ndarray]:
+        return self.phases.groupby(TRIAL_KEY).indices
+
     def size_px(self, image: str) -> tuple[float, float] | None:
         row = self.images[image]
         return (row["width_px"], row["height_px"]) if "width_px" in row else None
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """The trials, with their stimulus and set of areas, and the tables that these refer to."""
-        trials = self.trials.copy()
-        placements = self._placements(trials)
+        trials, phases = self.trials.copy(), self.phases.copy()
+        placements = self._placements(trials, phases)
         aois = [
             _area_row(area) | {"image": image}
             for image, areas in self.on_images.items()
@@ -74,6 +89,7 @@ class Scenes:
         images = pd.DataFrame(list(self.images.values()))
         return {
             "trials": trials,
+            "phases": phases,
             "images": images,
             "placements": placements,
             "aois": areas,
@@ -100,21 +116,34 @@ class Scenes:
         size = {"width_px": width_px, "height_px": height_px}
         return facts | size | {"video_file": str(file.resolve())}
 
-    def _placements(self, trials: pd.DataFrame) -> pd.DataFrame:
-        """A stimulus is one arrangement, so another arrangement under its name gets a number."""
-        arrangements: dict[str, list[list[tuple[str, Rect]]]] = defaultdict(list)
-        stimuli, targets, rows = trials["stimulus"].to_dict(), {}, []
-        for trial, shown in ((t, shown) for t, shown in self.shown.items() if shown):
-            given = stimuli[trial]
-            name = " + ".join(image for image, _ in shown) if pd.isna(given) else given
+    def _placements(self, trials: pd.DataFrame, phases: pd.DataFrame) -> pd.DataFrame:
+        """A stimulus is one arrangement, so another arrangement under its name gets a number.
+
+        Of a trial's several screens, the one that was up longest is its stimulus.
+        """
+        arrangements: dict[str, list[Shown]] = defaultdict(list)
+        stimuli, of_phases, targets, rows = trials["stimulus"].to_dict(), {}, {}, []
+
+        def named(shown: Shown, given: str | None = None) -> str:
+            name = " + ".join(image for image, _ in shown) if pd.isna(given) else str(given)
             if is_new := shown not in arrangements[name]:
                 arrangements[name].append(shown)
             number = arrangements[name].index(shown) + 1
-            stimuli[trial] = name if number == 1 else f"{name} ({number})"
-            if len(shown) == 1:
-                targets[trial] = shown[0][0]
-            common = {"stimulus": stimuli[trial], "is_target": len(shown) == 1 or None}
-            rows += [common | {"image": i} | rect._asdict() for i, rect in shown if is_new]
+            name = name if number == 1 else f"{name} ({number})"
+            common = {"stimulus": name, "is_target": len(shown) == 1 or None}
+            rows.extend(common | {"image": i} | rect._asdict() for i, rect in shown if is_new)
+            return name
+
+        for trial, whole in ((t, shown) for t, shown in self.shown.items() if shown):
+            screens = {phase: own for phase, own in self.screens[trial].items() if own}
+            longest = max(screens, key=phases["duration_ms"].get, default=None)
+            main = whole if longest is None else screens[longest]
+            stimuli[trial] = named(main, stimuli[trial])
+            if len(main) == 1:
+                targets[trial] = main[0][0]
+            for phase, own in screens.items() if len(self.screens[trial]) > 1 else ():
+                of_phases[phase] = stimuli[trial] if own == main else named(own)
+        phases["stimulus"] = pd.Series(of_phases, dtype="str")
         if varied := [name for name, own in arrangements.items() if len(own) > 1]:
             self.note(
                 f"Some stimuli were not always arranged alike: {some(varied, 3)}. Each further "

@@ -14,9 +14,15 @@ from analysis.importing.tables.gaze_table import (
     NoGazeError,
 )
 from analysis.importing.tables.own_tables import event_kinds
-from analysis.importing.tables.trials import find_row_trials, in_trials, named_areas, split_trials
+from analysis.importing.tables.trials import (
+    find_row_trials,
+    in_trials,
+    named_areas,
+    shown_areas,
+    split_trials,
+)
 from analysis.importing.variables import apart_from
-from analysis.importing.words import are_read_in_order
+from analysis.importing.words import NUMBERED_COLUMNS
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.messages import PHASES
 
@@ -65,8 +71,10 @@ def read_event_table(gaze: GazeTable) -> Part:
     duration_ms = gaze.numbers("period_end_ms") - onset_ms
     measured = {"tracker_onset_ms": onset_ms, "stimulus_duration_ms": duration_ms}
     tables = {"trials": trials.assign(**{n: ms for n, ms in measured.items() if n not in trials})}
-    if "aoi" in events:
-        events["aoi"], tables["named_areas"] = _areas(gaze, events, keys)
+    if gaze.has("aois_shown"):
+        tables["named_areas"] = shown_areas(gaze, keys)
+    elif "aoi" in events:
+        tables["named_areas"] = named_areas(events, events["aoi"])
 
     # Data Viewer gives a trial without events one row that has none of their values.
     events = events.dropna(subset=events.columns.intersection(_OF_AN_EVENT), how="all")
@@ -74,6 +82,8 @@ def read_event_table(gaze: GazeTable) -> Part:
     for kind, own in events.groupby("kind"):
         name = EVENT_TABLES[kind]
         tables[name] = own.filter(TABLES[name]).join(apart_from(further, name))
+    if "fixations" in tables and gaze.has("aoi_number"):
+        tables["fixations"] = tables["fixations"].join(_numbered_areas(gaze, events))
     if "saccades" in tables and gaze.has("holds_blink"):
         tables |= _saccades_and_blinks(gaze, tables["saccades"], zero_ms, onset_ms)
     kind = "saccades" if is_saccades else "fixations"
@@ -324,31 +334,16 @@ def _check_is_countable(gaze: GazeTable, events: pd.DataFrame) -> None:
     )
 
 
-def _areas(
-    gaze: GazeTable, events: pd.DataFrame, keys: pd.DataFrame
-) -> tuple[pd.Series, pd.DataFrame]:
-    """Each event's areas, and the areas of each trial. Data Viewer also numbers its areas."""
-    names = events["aoi"]
-    if gaze.has("aois_shown"):
-        return names, named_areas(keys, gaze.cells("aois_shown")).assign(is_complete=True)
+def _numbered_areas(gaze: GazeTable, events: pd.DataFrame) -> pd.DataFrame:
+    """The `NUMBERED_COLUMNS`, by which all of a task's files together tell if areas are words."""
     numbers = pd.to_numeric(gaze.cells("aoi_number"), errors="coerce")[events.index]
-    labels = gaze.cells("aoi_label")[events.index]
-    is_default = gaze.columns.get("aoi") in (None, gaze.columns.get("aoi_label"))
-    is_numbered = gaze.has("aoi_number") and gaze.columns.get("aoi") == gaze.columns["aoi_number"]
-    files = gaze.table.by_file(events.assign(number=numbers, label=labels))
-    may_be_words = gaze.has("aoi_number") and (is_default or is_numbered)
-    if may_be_words and gaze.table.agreed(map(are_read_in_order, files)):
-        names = numbers.astype("Int64").astype("str")
-        if is_default:  # As gazelab names the words of its own texts, so that two "the" stay apart.
-            names = (names + " " + labels).fillna(names)
-        words = events[TRIAL_KEY].assign(aoi=names, word_number=numbers, word=labels)
-        return names, words.dropna(subset="aoi").drop_duplicates([*TRIAL_KEY, "aoi"])
-    is_shared = numbers.groupby([*(events[name] for name in TRIAL_KEY), names]).transform("nunique")
-    if (is_shared > 1).any():
-        cause = "names several areas of its trial, which count as one. To keep them apart, add"
-        advice = f"--column aoi={gaze.columns['aoi_number']}."
-        gaze.table.note(str(gaze.fault("aoi", is_shared > 1, f"{cause} {advice}")))
-    return names, named_areas(events, names)
+    labels, as_word = gaze.cells("aoi_label")[events.index], numbers.astype("Int64").astype("str")
+    if gaze.columns.get("aoi") in (None, gaze.columns.get("aoi_label")):
+        # As gazelab names the words of its own texts, so that two "the" stay apart.
+        as_word = (as_word + " " + labels).fillna(as_word)
+    elif gaze.columns["aoi"] != gaze.columns["aoi_number"]:
+        as_word[:] = None
+    return pd.DataFrame(dict(zip(NUMBERED_COLUMNS, (numbers, labels, as_word), strict=True)))
 
 
 def _phases(gaze: GazeTable) -> pd.Series | str:

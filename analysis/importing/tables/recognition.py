@@ -267,15 +267,15 @@ def _with_areas(gaze: GazeTable) -> GazeTable:
     if not names:
         return gaze
     # A hit column has 1 or 0 while its area is on the screen, and otherwise -1 or nothing.
-    hit, shown = pd.Series("", gaze.index, dtype="str"), pd.Series("", gaze.index, dtype="str")
+    hit, shown, unsure = (pd.Series("", gaze.index, dtype="str") for _ in range(3))
     for column, (stimulus, name) in names.items():
         cells = comparable(gaze.table.text[column])
-        # A name such as "other.jpg - Face" that is never hit belongs to another file's stimulus.
-        is_here = " - " not in name or (cells == "1").any()
-        is_own = gaze.cells("stimulus") == stimulus if stimulus else is_here
-        hit[(cells == "1") & is_own] += AOI_SEPARATOR + name
-        shown[cells.isin(["0", "1"]) & is_own] += AOI_SEPARATOR + name
-    for ours, cells in {"aoi": hit, "aois_shown": shown}.items():
+        cells = cells.where(gaze.cells("stimulus") == stimulus) if stimulus else cells
+        hit[cells == "1"] += AOI_SEPARATOR + name
+        # A name such as "other.jpg - Face" that is never hit may belong to another file's stimulus.
+        is_sure = stimulus or " - " not in name or (cells == "1").any()
+        (shown if is_sure else unsure)[cells.isin(["0", "1"])] += AOI_SEPARATOR + name
+    for ours, cells in {"aoi": hit, "aois_shown": shown, "aois_unsure": unsure}.items():
         gaze = gaze.with_cells(ours, cells.str[1:].mask(cells == ""))
     return gaze
 

@@ -12,6 +12,7 @@ from analysis.dataset.tidy import tidy_recording, write_samples
 from analysis.importing.keys import SOURCE_KEY
 from analysis.importing.parts import Part, PartInfo
 from analysis.importing.recordings import note_missing_baselines, start_messages
+from analysis.importing.screens import with_screens
 from analysis.importing.tables.events import exported_events
 from analysis.importing.tables.formats import DATA_VIEWER
 from analysis.importing.tables.gaze_table import MAX_ODD_SHARE, GazeTable, NoGazeError
@@ -22,7 +23,13 @@ from analysis.importing.tables.sample_trials import (
     whole_trial,
     without_prefix,
 )
-from analysis.importing.tables.trials import find_row_trials, in_trials, named_areas, split_trials
+from analysis.importing.tables.trials import (
+    find_row_trials,
+    in_trials,
+    named_areas,
+    shown_areas,
+    split_trials,
+)
 from analysis.importing.variables import stack
 from analysis.io.recording import EYES, Recording
 from analysis.io.segments import Segment, rows_of_segments
@@ -102,8 +109,7 @@ def read_sample_table(whole: GazeTable, folder: Path) -> Part:
     measured = measured[[*TRIAL_KEY, *measured.columns.difference(trials.columns)]]
     part.tables["trials"] = trials.merge(measured, on=TRIAL_KEY)
     if gaze.has("aois_shown"):
-        shown = named_areas(keys, gaze.cells("aois_shown"))
-        part.tables["named_areas"] = shown.assign(is_complete=True)
+        part.tables["named_areas"] = shown_areas(gaze, keys)
     if events is not None:
         kinds = " and ".join(f"{kind}s" for kind in EVENT_TABLES if kind in set(events["kind"]))
         gaze.table.note(
@@ -328,6 +334,7 @@ def _tidy(
         events = pd.DataFrame(columns=_EVENT_COLUMNS, dtype=float)
     recording = Recording(samples.reset_index(drop=True), segments=segments, path=gaze.table.path)
     who, note = rows["participant"].iloc[0], gaze.table.note
+    spans = {key: with_screens(span) for key, span in spans.items()}
     tables = tidy_recording(recording, spans, who, settings.screen, settings.events, note, events)
     if not has_position:
         tables["trials"]["data_loss"] = _loss_without_positions(tables["trials"], tables["samples"])

@@ -133,6 +133,12 @@ def named_areas(keys: pd.DataFrame, names: pd.Series) -> pd.DataFrame:
     return named.explode("aoi").astype({"aoi": "str"}).drop_duplicates()
 
 
+def shown_areas(gaze: GazeTable, keys: pd.DataFrame) -> pd.DataFrame:
+    """As `named_areas`, for an export that lists each trial's areas, hit or not."""
+    sure, unsure = (named_areas(keys, gaze.cells(ours)) for ours in ("aois_shown", "aois_unsure"))
+    return pd.concat([sure, unsure.assign(is_unsure=True)]).assign(is_complete=True)
+
+
 def _tasks(gaze: GazeTable) -> pd.Series | str:
     if gaze.has("task"):
         return gaze.key("task")

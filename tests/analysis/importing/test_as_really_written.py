@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw, ImageFilter
 from analysis import area_table, import_files, trial_table
 from stimuli_tools.common.errors import InputError
 from tests.analysis.importing import exports
-from tests.analysis.importing.inputs import PLACES_PX, asc_text, closing, fixations, save
+from tests.analysis.importing.inputs import PLACES_PX, TRIAL_MS, asc_text, closing, fixations, save
 from tests.analysis.importing.test_exports import gazepoint, plain_samples, pro_lab, studio
 
 pytestmark = pytest.mark.slow
@@ -55,6 +55,18 @@ def test_an_area_that_a_person_never_hit_has_a_dwell_of_zero(read):
     table["AOI[Cup]Hit"] = (table["FixationIndex"] == 1).astype(int)
     table[["AOI[Lid]Hit", "AOI[Elsewhere]Hit"]] = 0, -1
     assert dwell(read(table)) == {(1, "Cup"): 280, (1, "Lid"): 0}
+
+
+def test_an_area_of_an_unknown_stimulus_was_shown_if_anybody_hit_it(tmp_path):
+    for name, hits in (("Ann", 1), ("Bob", 0)):
+        table = studio().assign(MediaName="a", ParticipantName=name)
+        table["AOI[Snapshot - Cup]Hit"] = hits * (table["FixationIndex"] == 1)
+        save(tmp_path / f"raw/{name}.csv", table.assign(**{"AOI[Unseen - Lid]Hit": 0}))
+    areas = area_table(import_files(tmp_path / "raw", tmp_path / "data"))
+    assert areas[["participant", "aoi", "dwell_ms"]].to_numpy().tolist() == [
+        ["Ann", "Snapshot - Cup", 280],
+        ["Bob", "Snapshot - Cup", 0],
+    ]
 
 
 @pytest.mark.parametrize(
@@ -313,7 +325,21 @@ def test_the_words_of_a_fixation_report(read, column):
     names = ["TRIAL_INDEX", "CURRENT_FIX_X", "CURRENT_FIX_Y", "CURRENT_FIX_DURATION"]
     report = reading().set_axis(names, axis=1).assign(CURRENT_FIX_INTEREST_AREA_ID=READ)
     report["CURRENT_FIX_INTEREST_AREA_LABEL"] = [WORDS[number - 1] for number in READ]
-    assert_read_in_order(read(report, column=column))
+    data = read(report, column=column)
+    assert_read_in_order(data)
+    words = area_table(data)
+    assert list(words["word_number"][words["skipped"]]) == [2, 5, 6, 7, 8]
+
+
+def test_a_reader_with_few_fixations_has_the_words_of_the_others(tmp_path):
+    names = ["TRIAL_INDEX", "CURRENT_FIX_X", "CURRENT_FIX_Y", "CURRENT_FIX_DURATION"]
+    report = reading().set_axis(names, axis=1).assign(CURRENT_FIX_INTEREST_AREA_ID=READ)
+    report["CURRENT_FIX_INTEREST_AREA_LABEL"] = [WORDS[number - 1] for number in READ]
+    save(tmp_path / "raw/ann.csv", report)
+    save(tmp_path / "raw/bob.csv", report[:2])
+    words = area_table(import_files(tmp_path / "raw", tmp_path / "data"))
+    skipped = words[words["participant"] == "bob"].set_index("aoi")["skipped"]
+    assert skipped.to_dict() == {"1 My": False, "2": True, "3 neighbour": False}
 
 
 @pytest.mark.parametrize(
@@ -376,6 +402,17 @@ def test_black_is_the_ground_anywhere_in_a_masks_palette(read, tmp_path, ground)
     assert dwell(read(fixations([1], ["a"]), areas=tmp_path / "a_shed.png")) == {(1, "shed"): 280}
 
 
+@pytest.mark.parametrize(("mode", "paints"), [("RGB", ["red", "blue"]), ("L", [255, 100])])
+@pytest.mark.parametrize("left_px", [199, 401], ids=["alone", "beside the other"])
+def test_a_thin_area_of_a_sharp_mask_stays(read, tmp_path, mode, paints, left_px):
+    mask = Image.new(mode, (800, 700))
+    ImageDraw.Draw(mask).rectangle((300, 80, 400, 240), paints[0])
+    ImageDraw.Draw(mask).rectangle((left_px, 80, left_px + 1, 240), paints[1])
+    mask.save(tmp_path / "a.png")
+    areas = read(fixations([1], ["a"]), areas=tmp_path / "a.png").aois
+    assert sorted(zip(areas["width_px"], areas["x_px"], strict=True)) == [(2, left_px), (101, 300)]
+
+
 def test_many_small_labels_beside_white_are_no_blur(read, tmp_path):
     labels = np.array([[*range(19), 255]], np.uint8)
     Image.fromarray(labels.repeat(40, axis=1).repeat(700, axis=0)).save(tmp_path / "a.png")
@@ -387,3 +424,27 @@ def test_an_image_that_was_cleared_before_the_onset_was_not_shown(read):
     cue, scene = "!V IMGLOAD TOP_LEFT cue.png 0 0 9 9", "!V IMGLOAD FILL scene.png"
     logged = [(2, cue), (300, "!V CLEAR 0 0 0"), (300, "SYNCTIME"), (300, scene), *closing()]
     assert list(read(asc_text({1: logged}), "p01.asc").placements["image"]) == ["scene.png"]
+
+
+def test_an_image_that_replaces_another_begins_a_screen(read, tmp_path):
+    logged = [
+        (0, "!V IMGLOAD TOP_LEFT cue.png 100 100 200 100"),
+        (0, "!V IAREA -500 -700 RECTANGLE 1 0 0 1024 768 timed"),
+        (0, "!V IAREA 0 -100 RECTANGLE 2 0 0 1024 768 early"),
+        (400, "!V IMGLOAD FILL scene.png"),
+        (TRIAL_MS - 50, "!V IMGLOAD FILL blank.png"),
+        *closing(),
+    ]
+    areas = pd.DataFrame({"image": ["cue.png", "scene.png"], "aoi": ["sign", "all"], "x": 0})
+    areas = save(tmp_path / "areas.csv", areas.assign(y=0, width=[200, 1024], height=[100, 768]))
+    data = read(asc_text({1: logged}), "p01.asc", areas=areas)
+    assert data.phases[["phase", "onset_ms", "stimulus"]].to_numpy().tolist() == [
+        ["stimulus", 0, "cue.png"],
+        ["screen_2", 400, "scene.png"],
+    ]
+    assert data.trials[["stimulus", "stimulus_duration_ms"]].to_numpy().tolist() == [
+        ["scene.png", TRIAL_MS]
+    ]
+    # Gaze rests on the cue until 280 ms, and elsewhere from 300 to 580 and from 600 to 880.
+    dwell_ms = area_table(data).groupby("aoi")["dwell_ms"].sum().to_dict()
+    assert dwell_ms == pytest.approx({"sign": 280, "all": 460, "timed": 180, "early": 100}, abs=25)

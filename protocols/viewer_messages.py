@@ -12,10 +12,11 @@ from PIL import ImageColor
 
 from protocols.recorder import Recorder
 from protocols.storage.records import Value
-from stimuli_tools.areas import on_screen
+from stimuli_tools.areas import box_of
 from stimuli_tools.catalogue import Area, Picture
 from stimuli_tools.common import messages
 from stimuli_tools.common.errors import warn
+from stimuli_tools.geometry import Rect
 from stimuli_tools.keyframes import areas_at
 from stimuli_tools.layout import Stimulus
 
@@ -111,9 +112,7 @@ def _image_messages(stimulus: Stimulus | None, pictures: Mapping[str, Picture]) 
 def _areas(stimulus: Stimulus, pictures: Mapping[str, Picture]) -> Iterator[Area]:
     """Each item, the areas within it, and the regions of its text."""
     for placement, name in zip(stimulus.placements, stimulus.area_names(pictures), strict=True):
-        picture = pictures[placement.image]
-        size_px = picture.width_px, picture.height_px
-        within = [on_screen(area, size_px, placement.rect) for area in areas_at(picture.areas, 0)]
+        within = areas_at(placement.areas_of(pictures[placement.image]), 0)
         yield placement.as_area(name)
         yield from within
         yield from _regions(within)
@@ -125,12 +124,8 @@ def _regions(words: list[Area]) -> Iterator[Area]:
     for word in words:
         for region in word.region.split("|") if word.region else ():
             lines[region, word.y_px].append(word)
-    for (region, top_px), line in lines.items():
-        left_px = min(word.x_px for word in line)
-        width_px = max(word.x_px + word.width_px for word in line) - left_px
-        yield Area(
-            name=region, x_px=left_px, y_px=top_px, width_px=width_px, height_px=line[0].height_px
-        )
+    for (region, _), line in lines.items():
+        yield Area(name=region, **Rect.around([box_of(word) for word in line])._asdict())
 
 
 def _area_message(head: str, number: int, area: Area, name: str) -> str:

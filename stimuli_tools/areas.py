@@ -27,6 +27,10 @@ def polygon(
     )
 
 
+def box_of(area: Area) -> Rect:
+    return Rect(area.x_px, area.y_px, area.width_px, area.height_px)
+
+
 def contains(area: Area, x_px: ArrayLike, y_px: ArrayLike) -> np.ndarray:
     """Tell for each point whether it lies in `area`. A NaN position lies outside.
 
@@ -58,6 +62,16 @@ def on_screen(area: Area, picture_size_px: tuple[float, float], rect: Rect) -> A
             "points_px": tuple(place(*point) for point in area.points_px),
         }
     )
+
+
+def moved(area: Area, right_px: float, down_px: float) -> Area:
+    return on_screen(area, (1, 1), Rect(right_px, down_px, 1, 1))
+
+
+def points_text(area: Area) -> str | None:
+    """A polygon's corners as the tables hold them: x y x y ..."""
+    numbers = (number for point in area.points_px for number in point)
+    return " ".join(f"{round(number, 3):.10g}" for number in numbers) or None
 
 
 def in_polygon(corners: Sequence[Any], x: np.ndarray, y: np.ndarray) -> np.ndarray:

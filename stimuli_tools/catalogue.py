@@ -109,6 +109,10 @@ class Picture(BaseModel, frozen=True):
     """For a video, whose first frame this is; or for a sound or a path, of which it is a sketch."""
 
     @property
+    def size_px(self) -> tuple[int, int]:
+        return self.width_px, self.height_px
+
+    @property
     def hashes(self) -> dict[str, str]:
         """Each of its files, with its hash."""
         clip = self.clip or Clip()

@@ -15,6 +15,9 @@ CONVERT_VIDEO = "ffmpeg -i INPUT -c:v libx264 -pix_fmt yuv420p -crf 18 OUTPUT.mp
 _SEEK_BACK_MS = (0, 5_000, 60_000)
 """Some containers land after the time that they were asked for, and are asked again."""
 _DECODE_ON_S = 2
+"""Up to this far ahead, decoding on is quicker than seeking."""
+_ROUNDING_MS = 0.5
+"""A frame's time may have been rounded down, by a table or by the viewer's page."""
 
 
 class VideoFacts(NamedTuple):
@@ -75,7 +78,7 @@ def frames_on_request(
         size_px = max(1, round(shrink * size_px[0])), max(1, round(shrink * size_px[1]))
         shown = upcoming = None
         while True:
-            wanted_s = start_s + (time_ms + 0.01) / 1000
+            wanted_s = start_s + (time_ms + _ROUNDING_MS) / 1000
             if shown is None or not 0 <= wanted_s - shown.time <= _DECODE_ON_S:
                 for back_ms in (*_SEEK_BACK_MS, time_ms):
                     from_s = max(start_s, wanted_s - back_ms / 1000)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stimuli_tools.areas import contains, on_screen, polygon
+from stimuli_tools.areas import box_of, contains, on_screen, polygon
 from stimuli_tools.catalogue import Area
 from stimuli_tools.geometry import Rect
 
@@ -133,7 +133,7 @@ def _words_on(drawn: Drawing, target: Drawing) -> dict[Area, Area]:
 
 def _around_words(region: Area, words: Mapping[Area, Area]) -> Area | None:
     """The region around the words that it held, wherever the lines break now."""
-    boxes = np.array([(w.x_px, w.y_px, w.width_px, w.height_px) for w in words])
+    boxes = np.array([box_of(word) for word in words])
     is_held = contains(region, *(boxes[:, :2] + boxes[:, 2:] / 2).T)
     held = [word for word, inside in zip(words.values(), is_held, strict=True) if inside]
     if not held:

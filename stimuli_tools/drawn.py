@@ -3,7 +3,7 @@
 import hashlib
 import re
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from PIL import Image, ImageDraw
 
@@ -139,18 +139,23 @@ def render(drawn: Drawn) -> tuple[Image.Image, Picture]:
     coverage = drawn.coverage()
     image = Image.new("RGB", coverage.size, drawn.background)
     image.paste(drawn.ink, mask=coverage)
-    picture = Picture(
-        id=drawn.id,
+    text = drawn.text if isinstance(drawn, Wording) else ""
+    picture = unsaved_picture(drawn.id, image, areas=drawn.areas(), text=text)
+    image.putalpha(coverage.point(lambda ink: 255 if ink else 0))
+    return image, picture
+
+
+def unsaved_picture(name: str, image: Image.Image, **fields: Any) -> Picture:
+    """Describe an RGB image that has no file yet. `fields` are further ones of `Picture`."""
+    return Picture(
+        id=name,
         file="",
         sha256="",
         width_px=image.width,
         height_px=image.height,
         luminance=round(mean_luminance(image), 4),
-        areas=drawn.areas(),
-        text=drawn.text if isinstance(drawn, Wording) else "",
+        **fields,
     )
-    image.putalpha(coverage.point(lambda ink: 255 if ink else 0))
-    return image, picture
 
 
 @lru_cache(maxsize=4096)

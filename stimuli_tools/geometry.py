@@ -20,6 +20,14 @@ class Rect(NamedTuple):
     width_px: float
     height_px: float
 
+    @classmethod
+    def around(cls, boxes: ArrayLike) -> "Rect":
+        """The bounding box of these rectangles, at least a pixel each way."""
+        corners_px, sizes_px = np.hsplit(np.asarray(boxes, float), 2)
+        corner_px = corners_px.min(axis=0)
+        size_px = np.maximum((corners_px + sizes_px).max(axis=0) - corner_px, 1)
+        return cls(*corner_px.tolist(), *size_px.tolist())
+
     @property
     def centre_px(self) -> tuple[float, float]:
         return self.x_px + self.width_px / 2, self.y_px + self.height_px / 2

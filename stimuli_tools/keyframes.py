@@ -10,10 +10,9 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stimuli_tools.areas import contains, in_polygon
+from stimuli_tools.areas import box_of, contains, in_polygon
 from stimuli_tools.catalogue import Area
-
-_BOX = ("x_px", "y_px", "width_px", "height_px")
+from stimuli_tools.geometry import Rect
 
 
 class Keyframes:
@@ -22,7 +21,7 @@ class Keyframes:
     def __init__(self, keyframes: Iterable[Area]) -> None:
         self.areas = sorted(keyframes, key=lambda area: area.time_ms or 0)
         self.times_ms = np.array([area.time_ms or 0 for area in self.areas], float)
-        boxes = np.array([[getattr(area, name) for name in _BOX] for area in self.areas], float)
+        boxes = np.array([box_of(area) for area in self.areas], float)
         self._boxes = np.where(boxes[:, 2:].all(axis=1, keepdims=True), boxes, np.nan)
         self._outlines = [_in_unit_box(area) for area in self.areas]
 
@@ -33,7 +32,7 @@ class Keyframes:
             return None
         (before,), (after,), share = self._between([time_ms])
         corners = self._corners(before, after, share, box[None])[..., 0]
-        place = dict(zip(_BOX, box.tolist(), strict=True))
+        place = Rect(*box.tolist())._asdict()
         points_px = tuple(map(tuple, corners.tolist()))
         return self.areas[before].model_copy(
             update=place | {"points_px": points_px, "time_ms": None}
@@ -96,5 +95,5 @@ def areas_at(areas: Sequence[Area], time_ms: float) -> list[Area]:
 def _in_unit_box(area: Area) -> Area:
     corner, size = (area.x_px, area.y_px), (area.width_px or 1, area.height_px or 1)
     points = (np.reshape(area.points_px, (-1, 2)) - corner) / size
-    unit_box = dict(zip(_BOX, (0, 0, 1, 1), strict=True))
+    unit_box = Rect(0, 0, 1, 1)._asdict()
     return area.model_copy(update=unit_box | {"points_px": tuple(map(tuple, points))})

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from pydantic import BaseModel
 
+from stimuli_tools.areas import on_screen
 from stimuli_tools.catalogue import Area, Picture
 from stimuli_tools.common.settings import Sparse
 from stimuli_tools.geometry import Rect
@@ -40,6 +41,10 @@ class Placement(Sparse, frozen=True):
     @property
     def is_round(self) -> bool:
         return self.shape in ("disc", "ring")
+
+    def areas_of(self, picture: Picture) -> list[Area]:
+        """The areas of its picture, in pixels of the screen."""
+        return [on_screen(area, picture.size_px, self.rect) for area in picture.areas]
 
     def as_area(self, name: str) -> Area:
         return Area(

@@ -8,16 +8,15 @@ from pathlib import Path, PurePath
 from PIL import Image
 
 from stimuli_tools.areas import on_screen
-from stimuli_tools.catalogue import IMAGE_FOLDER, Area, Picture
+from stimuli_tools.catalogue import IMAGE_FOLDER, Area, Clip, Picture
 from stimuli_tools.clips import inspect_video
 from stimuli_tools.common.errors import Faults, InputError
 from stimuli_tools.common.files import file_sha256, safe_name, save_image
 from stimuli_tools.common.settings import suggest
 from stimuli_tools.content import Content, Surface, file_name
-from stimuli_tools.drawn import Drawn, Wording, digest, render
+from stimuli_tools.drawn import Drawn, Wording, digest, render, unsaved_picture
 from stimuli_tools.geometry import Rect
 from stimuli_tools.listed_media import prepare_path, prepare_sound, prepare_video
-from stimuli_tools.luminance import mean_luminance
 from stimuli_tools.placing import sources_of
 from stimuli_tools.saliency import save_saliency
 from stimuli_tools.sources.area_table import read_areas
@@ -95,21 +94,27 @@ class ImageMaker:
         if fault := f"cannot be used: {fault}." if fault else self._misfit(*size_px):
             raise InputError(f"{self.origin}: {self.file} {fault}")
         image, _ = load_photo(path, Rect(0, 0, *self.box_px), self.surface.background)
-        picture = Picture(
-            id=self.id,
-            file="",
-            sha256="",
-            width_px=image.width,
-            height_px=image.height,
-            luminance=round(mean_luminance(image), 4),
-            areas=tuple(on_screen(area, size_px, Rect(0, 0, *image.size)) for area in self.areas),
+        areas = [on_screen(area, size_px, Rect(0, 0, *image.size)) for area in self.areas]
+        return _store(image, self._picture(image, areas, size_px), folder)
+
+    def _picture(
+        self,
+        image: Image.Image,
+        areas: list[Area],
+        source_size_px: tuple[int, int],
+        clip: Clip | None = None,
+    ) -> Picture:
+        return unsaved_picture(
+            self.id,
+            image,
+            areas=areas,
             original=self.file,
-            source_sha256=file_sha256(path),
-            source_size_px=size_px,
+            source_sha256=file_sha256(self.root / self.file),
+            source_size_px=source_size_px,
             recipe=self.recipe,
-            reduced=image.size != size_px,
+            reduced=image.size != source_size_px,
+            clip=clip,
         )
-        return _store(image, picture, folder)
 
     def _misfit(self, width_px: int, height_px: int) -> str:
         screen = self.surface.screen
@@ -150,21 +155,7 @@ class ClipMaker(ImageMaker):
                 image, clip = prepare_path(path, self.surface.screen)
         except InputError as error:
             raise InputError(f"{self.origin}: {error}") from None
-        picture = Picture(
-            id=self.id,
-            file="",
-            sha256="",
-            width_px=image.width,
-            height_px=image.height,
-            luminance=round(mean_luminance(image), 4),
-            areas=tuple(self.areas),
-            original=self.file,
-            source_sha256=file_sha256(path),
-            source_size_px=image.size,
-            recipe=self.recipe,
-            clip=clip,
-        )
-        return _store(image, picture, folder)
+        return _store(image, self._picture(image, self.areas, image.size, clip), folder)
 
 
 def picture_makers(

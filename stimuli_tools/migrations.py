@@ -34,6 +34,6 @@ def recipe_of_format_2(maker: ImageMaker) -> str:
 def source_size_px(picture: Picture, root: Path) -> tuple[int, int] | None:
     """The size of a picture's original, or None if it was not stored and the file is gone."""
     if picture.source_size_px or not picture.reduced:
-        return picture.source_size_px or (picture.width_px, picture.height_px)
+        return picture.source_size_px or picture.size_px
     inspection = inspect_photo(root / picture.original)
     return None if inspection.fault else inspection.size_px

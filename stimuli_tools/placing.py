@@ -8,7 +8,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from stimuli_tools.areas import on_screen
+from stimuli_tools.areas import box_of
 from stimuli_tools.catalogue import Picture
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.seeds import generator
@@ -160,7 +160,7 @@ class _Piece(NamedTuple):
             return cls(source)
         drawn = source.drawn[min(page, len(source.drawn) - 1)]
         picture = pictures.get(drawn.id) or render(drawn)[1]
-        return cls(source, picture, (picture.width_px, picture.height_px))
+        return cls(source, picture, picture.size_px)
 
     def rect_at(self, point_px: Point, surface: Surface) -> Rect:
         """Where it lies if its position is this point. It must lie on the screen."""
@@ -416,7 +416,7 @@ def _box_px(
 
 
 def _image_size_px(picture: Picture, source: PixelSource) -> tuple[int, int]:
-    own, box, item = (picture.width_px, picture.height_px), source.box_px, source.item
+    own, box, item = picture.size_px, source.box_px, source.item
     size = own if box is None else fit(own, Rect(0, 0, *box))
     if picture.reduced and (box is None or min(size[0] - own[0], size[1] - own[1]) > 1):
         raise InputError(
@@ -476,13 +476,10 @@ def _to_px(size_deg: float | tuple[float, float], screen: Screen) -> tuple[float
 
 def _edges_px(placement: Placement, picture: Picture) -> tuple[float, ...]:
     """Left, top, right and bottom. A text counts with its words, and without its margin."""
-    boxes = [placement.rect]
+    box = placement.rect
     if picture.text:
-        size_px = picture.width_px, picture.height_px
-        words = (on_screen(word, size_px, placement.rect) for word in picture.areas)
-        boxes = [Rect(word.x_px, word.y_px, word.width_px, word.height_px) for word in words]
-    corners = np.array(boxes)[:, :2]
-    return *corners.min(axis=0), *(corners + np.array(boxes)[:, 2:]).max(axis=0)
+        box = Rect.around([box_of(word) for word in placement.areas_of(picture)])
+    return box.x_px, box.y_px, box.x_px + box.width_px, box.y_px + box.height_px
 
 
 def _check_on_screen(what: str, rect: Rect, screen: Screen) -> None:

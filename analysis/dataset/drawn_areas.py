@@ -12,6 +12,7 @@ import pandas as pd
 
 from analysis.dataset.layout import BOX, as_area, image_sizes_px
 from analysis.dataset.tables import Dataset, conform
+from stimuli_tools.areas import points_text
 from stimuli_tools.catalogue import Area
 from stimuli_tools.common.csv_text import write_csv
 from stimuli_tools.common.errors import InputError
@@ -177,6 +178,5 @@ def _rows(drawings: Mapping[str, Drawing]) -> pd.DataFrame:
 
 
 def _row(image: str, area: Area) -> dict[str, object]:
-    points = " ".join(f"{round(number, 3):.10g}" for point in area.points_px for number in point)
-    own = {"image": image, "aoi": area.name, "points_px": points or None}
+    own = {"image": image, "aoi": area.name, "points_px": points_text(area)}
     return area.model_dump(exclude={"name"}) | own

@@ -186,13 +186,12 @@ def _drop_items_without_paths(tables: dict[str, pd.DataFrame], whole: Dataset) -
 
 def without_excluded(dataset: Dataset) -> tuple[Dataset, list[str]]:
     """Remove whom and what a session or `gazelab exclude` excluded, and say how much that is."""
-    people, trials = dataset.participants, dataset.trials
-    excluded = people.loc[people["excluded"].fillna(False), "participant"]
-    of_others = ~trials["participant"].isin(excluded)
-    single = of_others & trials["operator_exclusion"].notna()
-    counts = {"excluded participant": len(excluded), "excluded trial": int(single.sum())}
+    people, is_excluded = dataset.participants, dataset.excluded_by_hand()
+    whole = people.loc[people["excluded"].fillna(False), "participant"]
+    singly = is_excluded & ~dataset.trials["participant"].isin(whole)
+    counts = {"excluded participant": len(whole), "excluded trial": int(singly.sum())}
     gone = " and ".join(counted(count, what) for what, count in counts.items() if count)
-    return dataset.select(trials[of_others & ~single]), [f"Left out: {gone}."] if gone else []
+    return dataset.select(~is_excluded), [f"Left out: {gone}."] if gone else []
 
 
 def without_records(dataset: Dataset) -> Dataset:

@@ -385,6 +385,26 @@ class Dataset:
         info = _with_shared_screen(self.info, tables["trials"])
         return replace(self, info=info, sample_files=files, is_selection=True, **tables)
 
+    def excluded_by_hand(self) -> pd.Series:
+        """Tell which trials the operator excluded, singly or with their participant.
+
+        Returns
+        -------
+        pandas.Series
+            True or False for each row of ``trials``. The limits of quality are not applied here:
+            `trial_table` does that.
+
+        Examples
+        --------
+        >>> import analysis
+        >>> data = analysis.example_dataset()
+        >>> len(data.select(~data.excluded_by_hand()).trials)
+        96
+        """
+        people = self.participants
+        excluded = people.loc[people["excluded"].fillna(False), "participant"]
+        return self.trials["participant"].isin(excluded) | self.trials["operator_exclusion"].notna()
+
     def in_order(self) -> "Dataset":
         """Sort each table by its key.
 

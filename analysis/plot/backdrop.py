@@ -12,8 +12,6 @@ from stimuli_tools.clips import frame_at
 from stimuli_tools.geometry import Rect
 
 MAX_SIDE_PX = 8192
-_ROUNDING_MS = 0.5
-"""A frame's time may have been rounded down."""
 _BLANK, _MISSING_IMAGE = (238, 240, 243), (205, 210, 216)
 
 
@@ -30,7 +28,7 @@ def backdrop(
     their ``video_ms`` if they have that, and else its first.
     """
     frames = {
-        row.Index: frame_at(videos[row.image], max(0, getattr(row, "video_ms", 0)) + _ROUNDING_MS)
+        row.Index: frame_at(videos[row.image], max(0, getattr(row, "video_ms", 0)))
         for row in items.itertuples()
         if row.image in videos and ("video_ms" in items or row.image not in files)
     }

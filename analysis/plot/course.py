@@ -51,10 +51,6 @@ def time_course(
     matplotlib.axes.Axes
         The axes that were drawn in.
 
-    Returns
-    -------
-    matplotlib.axes.Axes
-
     Examples
     --------
     >>> import analysis

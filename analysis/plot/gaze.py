@@ -140,12 +140,16 @@ def heatmap(
     """
     if blur_px is not None and not blur_px > 0:
         raise InputError(f"blur_px is {blur_px}. Give a number of pixels above 0.")
-    trials = checked_dataset(data).trials.assign(stimulus=stimulus_of(data.trials))
+    trials = checked_dataset(data).trials.assign(
+        stimulus=stimulus_of(data.trials), by_hand=data.excluded_by_hand()
+    )
     if stimulus is not None:
         of_image = trials.loc[trials["target_image"] == str(stimulus), "stimulus"].unique()
         by_image = len(of_image) == 1 and not (trials["stimulus"] == str(stimulus)).any()
         trials = _trials_with(trials, "stimulus", of_image[0] if by_image else stimulus)
-    trials = _not_excluded(trials, data.participants)
+    if len(trials) and trials["by_hand"].all():
+        raise InputError("Each of these trials is excluded. Undo an exclusion to draw one.")
+    trials = trials[~trials["by_hand"]]
     frame = None if frame_px is None else Rect(*frame_px)
     scenes, ax, of_phase = _prepare(
         data, trials, window_ms, time_ms, around, phase, settings, ax, small, frame
@@ -154,14 +158,6 @@ def heatmap(
     title = _marked((count if stimulus is None else f"{stimulus}, {count}") + of_phase, data)
     scenes.heat_map(ax, trials.sort_values(TRIAL_KEY), title, areas=areas, blur_px=blur_px)
     return ax
-
-
-def _not_excluded(trials: pd.DataFrame, participants: pd.DataFrame) -> pd.DataFrame:
-    gone = participants["participant"][participants["excluded"].isin([True])]
-    kept = trials[~trials["participant"].isin(gone) & trials["operator_exclusion"].isna()]
-    if len(trials) and kept.empty:
-        raise InputError("Each of these trials is excluded. Undo an exclusion to draw one.")
-    return kept
 
 
 def _trials_with(trials: pd.DataFrame, column: str, value: object) -> pd.DataFrame:

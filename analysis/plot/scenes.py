@@ -23,6 +23,7 @@ from analysis.dataset.tables import Dataset
 from analysis.features.maps import gaze_map
 from analysis.plot.backdrop import backdrop
 from analysis.plot.colours import COLOURS, INK
+from stimuli_tools.areas import box_of
 from stimuli_tools.catalogue import Area
 from stimuli_tools.geometry import Rect
 
@@ -85,7 +86,7 @@ class ScenePlotter:
         self._rows = self._fixations.groupby(TRIAL_KEY).indices
         self._pictures: dict[tuple[int, ...], _Picture] = {}
         size_px = np.fmax.reduce(dataset.resolutions_px(), initial=0)
-        self._screen = Rect(0, 0, *size_px) if size_px.all() else _around(self._fixations)
+        self._screen = Rect(0, 0, *size_px) if size_px.all() else _guessed_screen(self._fixations)
 
     @cached_property
     def _files(self) -> dict[str, Path]:
@@ -179,7 +180,7 @@ class ScenePlotter:
         corner, margin = np.array(self._screen[:2]), 0.03 * view.width_px
         points_px = points_px.clip(corner, corner + self._screen[2:])
         around = np.pad(points_px - margin, [(0, 0), (0, 2)], constant_values=2 * margin)
-        left, top, width_px, height_px = _bounds(np.vstack([view, around]))
+        left, top, width_px, height_px = Rect.around([view, *around])
         axes.set(xlim=(left, left + width_px), ylim=(top + height_px, top))
 
     def fixations(self, trials: pd.DataFrame) -> pd.DataFrame:
@@ -229,7 +230,7 @@ class ScenePlotter:
         names = {tuple(items["name"].fillna(items["image"])) for items in placed.values()}
         if len(names) > 1 or not names.pop():
             return {}
-        bounds = {scene: _bounds(items[BOX].to_numpy(float)) for scene, items in placed.items()}
+        bounds = {scene: Rect.around(items[BOX]) for scene, items in placed.items()}
         return {scene: (own, bounds[next(iter(bounds))]) for scene, own in bounds.items()}
 
     def _scene(self, trials: pd.DataFrame) -> _Picture:
@@ -242,8 +243,8 @@ class ScenePlotter:
                 items, areas, has_set = self._layout.at(showing, phase_ms)
             view = self._screen
             if not (items.empty or items.index.isin(self._layout.moving_items).any()):
-                boxes = [[getattr(area, name) for name in BOX] for area in areas if has_set]
-                view = _bounds(np.array([*items[BOX].to_numpy(float), *boxes]))
+                boxes = [box_of(area) for area in areas if has_set]
+                view = Rect.around([*items[BOX].to_numpy(float), *boxes])
             view = self._frame or view
             side_px = None if self._for_print else PANEL_SIDE_PX
             picture = backdrop(items, self._files, self._videos, view, side_px)
@@ -271,8 +272,7 @@ def _outline(area: Area, width_pt: float) -> Any:
     if area.shape == "polygon":
         return Polygon(area.points_px, **look)
     if area.shape == "ellipse":
-        centre = area.x_px + area.width_px / 2, area.y_px + area.height_px / 2
-        return Ellipse(centre, area.width_px, area.height_px, **look)
+        return Ellipse(box_of(area).centre_px, area.width_px, area.height_px, **look)
     return Rectangle((area.x_px, area.y_px), area.width_px, area.height_px, **look)
 
 
@@ -286,12 +286,7 @@ def _keys(trials: pd.DataFrame) -> list[tuple]:
     return list(trials[TRIAL_KEY].itertuples(index=False, name=None))
 
 
-def _bounds(boxes: np.ndarray) -> Rect:
-    corner = boxes[:, :2].min(axis=0)
-    return Rect(*corner, *np.maximum((boxes[:, :2] + boxes[:, 2:]).max(axis=0) - corner, 1))
-
-
-def _around(fixations: pd.DataFrame) -> Rect:
+def _guessed_screen(fixations: pd.DataFrame) -> Rect:
     """A stand-in for a screen of unknown size, which a few stray fixations do not stretch."""
     if fixations.empty:
         return Rect(0, 0, 4, 3)

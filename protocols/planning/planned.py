@@ -1,17 +1,18 @@
 """The rows of a list, and a participant's trials, as plain data."""
 
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, cast
 
-from pydantic import model_validator
-
-from protocols.planning.migrations import upgrade_plan
 from protocols.steps.answers import Value
 from protocols.steps.base import Step
 from protocols.steps.kinds import StoredStep
+from protocols.steps.script import columns_named
 from protocols.steps.show import Show, measured_steps
 from stimuli_tools.catalogue import Kind, Picture
 from stimuli_tools.common.settings import Sparse
+from stimuli_tools.common.table_rows import name_key
 from stimuli_tools.layout import Stimulus
 
 
@@ -139,11 +140,6 @@ class SessionPlan(Sparse, frozen=True):
     def trials_of(self, task: str) -> list[PlannedTrial]:
         return [trial for trial in self.trials if trial.task == task]
 
-    @model_validator(mode="before")
-    @classmethod
-    def _upgrade(cls, stored: Any) -> Any:
-        return upgrade_plan(stored)
-
 
 def page_label(step: str, page: int) -> str:
     """What a page of a long text is called. The first has its step's own name."""
@@ -154,3 +150,31 @@ def stimulus_columns(stimulus: Stimulus | None) -> dict[str, Value]:
     if stimulus is None:
         return {"stimulus": None, "target_image": None}
     return {"stimulus": stimulus.id, "target_image": stimulus.target_image}
+
+
+def used_columns(
+    table: Mapping[str, Any], rows: Iterable[Mapping[str, Value]], code: str
+) -> list[str]:
+    """The columns of a list that decide what participants go through. The others describe it.
+
+    `table` is the task's in study.toml. Without steps there, the columns that the task's Python
+    `code` has in quotes count, as image1 does for "image", and without code, all of them.
+    """
+    columns = list(dict.fromkeys(name for row in rows for name in row))
+    if table.get("steps"):
+        named = set(map(name_key, columns_named(table["steps"])))
+        used = [name for name in columns if name_key(name) in named]
+    elif code:
+        quoted = {text.rstrip("_") for text in re.findall(r"(?<=['\"])[^'\"{\n]+(?=['\"{])", code)}
+        used = [name for name in columns if {name, name.rstrip("0123456789_")} & quoted]
+    else:
+        used = columns
+    return list(dict.fromkeys([*used, "kind", "list", "visit"]))
+
+
+def stored_list(rows: Iterable[Mapping[str, Value]], columns: list[str]) -> dict[str, Any]:
+    """A list as the conditions hold it: only these columns, and no cell that has its default."""
+    cells = [{name: row[name] for name in columns if row.get(name) is not None} for row in rows]
+    for row in (row for row in cells if row.get("kind") == "main"):
+        del row["kind"]
+    return {"columns": columns, "rows": cells}

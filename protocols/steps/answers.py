@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from stimuli_tools.common.corrections import Value as Value
 from stimuli_tools.common.errors import InputError
-
-Value = bool | int | float | str | None
 
 NO_ANSWER = "none"
 """As the right answer, it means that the participant should let the time run out."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from protocols.steps.show import Show
-from stimuli_tools.areas import contains, on_screen
+from stimuli_tools.areas import box_of, contains
 from stimuli_tools.catalogue import Area, Picture
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.content import same_file
@@ -57,8 +57,7 @@ class Region(NamedTuple):
 
     @property
     def centre_px(self) -> tuple[float, float]:
-        area = self.area
-        return area.x_px + area.width_px / 2, area.y_px + area.height_px / 2
+        return box_of(self.area).centre_px
 
 
 Place = Callable[[Region], Region | None]
@@ -71,9 +70,7 @@ def regions_of(stimulus: Stimulus | None, pictures: Mapping[str, Picture]) -> li
         return []
     regions = []
     for placement, name in zip(stimulus.placements, stimulus.area_names(pictures), strict=True):
-        picture = pictures[placement.image]
-        size_px = picture.width_px, picture.height_px
-        areas = [on_screen(area, size_px, placement.rect) for area in picture.areas]
+        areas = placement.areas_of(pictures[placement.image])
         regions += [Region(each, placement, False) for each in areas if each.time_ms is None]
         for keyframes in moving_areas(areas).values():
             first = max(keyframes.areas, key=lambda area: area.width_px * area.height_px > 0)
@@ -107,7 +104,7 @@ def unclickable(step: Show, regions: Sequence[Region]) -> list[Placement]:
 def boxes_of(regions: Sequence[Region]) -> dict[str, Rect]:
     """The box around each word, other area or named item, by name."""
     areas = (each.area for each in regions if not each.is_item or each.placement.name)
-    return {a.name: Rect(a.x_px, a.y_px, a.width_px, a.height_px) for a in areas}
+    return {area.name: box_of(area) for area in areas}
 
 
 def regions_named(names: Sequence[str], regions: Sequence[Region]) -> list[Region]:
@@ -208,10 +205,9 @@ def look_away(step: Show, stimulus: Stimulus | None, screen: Screen) -> Watch | 
     items = [Region(each.as_area(""), each, is_item=True) for each in placements]
 
     def outside(place: Place) -> Locate:
-        areas = [(place(item) or item).area for item in items]
-        boxes = [(area.x_px, area.y_px, area.width_px, area.height_px) for area in areas]
-        whole_screen = [(0, 0, screen.width_px, screen.height_px)]
-        return _outside(np.array(boxes or whole_screen), step.margin_deg * screen.px_per_deg)
+        boxes = [box_of((place(item) or item).area) for item in items]
+        shown = Rect.around(boxes) if boxes else Rect(0, 0, screen.width_px, screen.height_px)
+        return _outside(shown, step.margin_deg * screen.px_per_deg)
 
     return Watch(outside(lambda region: region), 1000 * step.until_away_s, relocate=outside)
 
@@ -221,9 +217,9 @@ def _absent(region: Region) -> Region:
     return region._replace(area=region.area.model_copy(update={"x_px": math.nan}))
 
 
-def _outside(boxes: np.ndarray, margin_px: float) -> Locate:
-    left, top = boxes[:, :2].min(axis=0) - margin_px
-    right, bottom = (boxes[:, :2] + boxes[:, 2:]).max(axis=0) + margin_px
+def _outside(box: Rect, margin_px: float) -> Locate:
+    left, right = box.x_px - margin_px, box.x_px + box.width_px + margin_px
+    top, bottom = box.y_px - margin_px, box.y_px + box.height_px + margin_px
 
     def locate(x_px: np.ndarray, y_px: np.ndarray) -> np.ndarray:
         return _where(~((left <= x_px) & (x_px <= right) & (top <= y_px) & (y_px <= bottom)))

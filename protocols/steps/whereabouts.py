@@ -7,8 +7,7 @@ import numpy as np
 
 from protocols.steps.base import ItemScene
 from protocols.steps.gaze import Place, Region
-from stimuli_tools.areas import on_screen
-from stimuli_tools.geometry import Rect
+from stimuli_tools.areas import moved
 
 
 class Whereabouts:
@@ -50,4 +49,4 @@ class Whereabouts:
         area = region.keyframes.at(own_ms) if region.keyframes else region.area
         if area is None:
             return None
-        return region._replace(area=on_screen(area, (1, 1), Rect(shift_px[0], shift_px[1], 1, 1)))
+        return region._replace(area=moved(area, *shift_px))

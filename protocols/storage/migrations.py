@@ -6,19 +6,21 @@ start.
 """
 
 from pathlib import Path
+from typing import Any
 
-from protocols.planning.planned import SessionPlan
-from protocols.storage.records import Conditions, stored_list, used_columns
+from protocols.planning.planned import SessionPlan, stored_list, used_columns
 from protocols.tracker.settings import CalibrationType
 from stimuli_tools.catalogue import fingerprints
 
+_OWN_FIELDS = ("attribute", "is_private", "cue")
 
-def calibration_type_of(stored: Conditions) -> CalibrationType:
+
+def calibration_type_of(stored: dict[str, Any]) -> CalibrationType:
     """A session from before the setting existed has no such key, and used HV13."""
     return stored["rig.toml"]["tracker"].get("calibration_type", "HV13")
 
 
-def conditions_from_plan(stored: Conditions, plan: SessionPlan, folder: Path) -> Conditions:
+def conditions_from_plan(stored: dict[str, Any], plan: SessionPlan, folder: Path) -> dict[str, Any]:
     """Add what the plan tells of the lists and images, where the conditions do not have them.
 
     A plan holds only the rows of one list at one visit, which ``only`` then names.
@@ -40,3 +42,23 @@ def conditions_from_plan(stored: Conditions, plan: SessionPlan, folder: Path) ->
         "code": {},
         "measured": dict.fromkeys(plan.tasks, "first"),
     }
+
+
+def upgrade_plan(plan: Any) -> Any:
+    """A trial of Gaze3P had fields of its own, where it now has a row like any other."""
+    trials = plan.get("trials", ()) if isinstance(plan, dict) else ()
+    if not isinstance(trials, list | tuple) or not any(map(_has_own_fields, trials)):
+        return plan
+    upgraded = [_with_row(trial) if _has_own_fields(trial) else trial for trial in trials]
+    return plan | {"trials": upgraded, "has_blocks": True, "rating_of": "privacy"}
+
+
+def _has_own_fields(trial: Any) -> bool:
+    return isinstance(trial, dict) and trial.get("attribute") is not None
+
+
+def _with_row(trial: dict[str, Any]) -> dict[str, Any]:
+    row = {name: trial.get(name) for name in _OWN_FIELDS}
+    if trial.get("task") != "search" or trial.get("kind") == "attention":
+        del row["cue"]  # It was stored for every trial, and shown in these only.
+    return {key: value for key, value in trial.items() if key not in _OWN_FIELDS} | {"row": row}

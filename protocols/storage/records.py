@@ -1,20 +1,17 @@
 """What a session stores: a header, and then one record for each thing that happened."""
 
 import hashlib
-import re
-from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, BeforeValidator, Field
 
 from protocols.planning.planned import SessionPlan
 from protocols.steps.answers import Value as Value
-from protocols.steps.script import columns_named
+from protocols.storage.migrations import upgrade_plan
 from protocols.tracker.settings import CalibrationType
 from stimuli_tools.catalogue import Picture
 from stimuli_tools.common.settings import Scale, Sparse
-from stimuli_tools.common.table_rows import name_key
 from stimuli_tools.geometry import Screen
 from stimuli_tools.layout import Stimulus
 
@@ -25,6 +22,7 @@ Source = str
 Conditions = dict[str, Any]
 """The settings, lists and files that a visit runs under. `study.design.conditions` has the keys."""
 Decision = Literal["passed", "repeated", "overridden", "excluded", "not enforced"]
+_StoredPlan = Annotated[SessionPlan, BeforeValidator(upgrade_plan)]
 
 
 class Header(BaseModel, frozen=True):
@@ -51,37 +49,9 @@ class SessionHeader(Header, frozen=True):
     synthetic_stimuli: bool
     observer: dict[str, float] = {}
     """The seed and effect of a simulated observer."""
-    plan: SessionPlan
+    plan: _StoredPlan
     design_version: int = 1
     """The number that the conditions had in this copy of the study."""
-
-
-def used_columns(
-    table: Mapping[str, Any], rows: Iterable[Mapping[str, Value]], code: str
-) -> list[str]:
-    """The columns of a list that decide what participants go through. The others describe it.
-
-    `table` is the task's in study.toml. Without steps there, the columns that the task's Python
-    `code` has in quotes count, as image1 does for "image", and without code, all of them.
-    """
-    columns = list(dict.fromkeys(name for row in rows for name in row))
-    if table.get("steps"):
-        named = set(map(name_key, columns_named(table["steps"])))
-        used = [name for name in columns if name_key(name) in named]
-    elif code:
-        quoted = {text.rstrip("_") for text in re.findall(r"(?<=['\"])[^'\"{\n]+(?=['\"{])", code)}
-        used = [name for name in columns if {name, name.rstrip("0123456789_")} & quoted]
-    else:
-        used = columns
-    return list(dict.fromkeys([*used, "kind", "list", "visit"]))
-
-
-def stored_list(rows: Iterable[Mapping[str, Value]], columns: list[str]) -> dict[str, Any]:
-    """A list as the conditions hold it: only these columns, and no cell that has its default."""
-    cells = [{name: row[name] for name in columns if row.get(name) is not None} for row in rows]
-    for row in (row for row in cells if row.get("kind") == "main"):
-        del row["kind"]
-    return {"columns": columns, "rows": cells}
 
 
 def recording_prefix(token: str) -> str:
@@ -96,7 +66,7 @@ class Started(BaseModel, frozen=True):
     time: str
     versions: dict[str, str]
     equipment: dict[str, str] = {}
-    visit: SessionPlan | None = None
+    visit: _StoredPlan | None = None
     """The plan of a later visit that begins with this run."""
     conditions: Conditions | None = None
     design_version: int | None = None

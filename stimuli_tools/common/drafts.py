@@ -62,9 +62,9 @@ def locked(folder: Path, wait_s: float = 0) -> Iterator[None]:
 
 
 @contextmanager
-def locked_work_folder(folder: Path, wait_s: float = 0) -> Iterator[Path]:
+def locked_work_folder(folder: Path) -> Iterator[Path]:
     """Lock `folder`, and yield an empty folder inside it, which is removed afterwards."""
-    with locked(folder, wait_s):
+    with locked(folder):
         _clear_up(folder)
         (folder / UNFINISHED).mkdir()
         try:

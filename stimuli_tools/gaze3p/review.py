@@ -56,7 +56,7 @@ def weaknesses(catalogue: Catalogue, design: Design, area: Rect) -> Iterator[str
     for item in catalogue.items:
         cell = cells(area, 1 + len(item.distractors))[0]
         for picture in (pictures[image] for image in (item.target, *item.distractors)):
-            shown_px, _ = fit((picture.width_px, picture.height_px), cell)
+            shown_px, _ = fit(picture.size_px, cell)
             if shown_px > MAX_ENLARGEMENT * picture.width_px:
                 small.append(picture.id)
     if small:

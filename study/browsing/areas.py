@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stimuli_tools.areas import box_of
 from stimuli_tools.catalogue import Area
 from stimuli_tools.common.errors import InputError
 
@@ -83,7 +84,7 @@ def _is_same(one: Area, other: Area) -> bool:
 
 
 def _numbers(area: Area) -> list[float]:
-    return [area.x_px, area.y_px, area.width_px, area.height_px, *np.ravel(area.points_px)]
+    return [*box_of(area), *np.ravel(area.points_px)]
 
 
 def _with_free_name(area: Area, others: Sequence[Area]) -> Area:

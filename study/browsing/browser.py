@@ -39,8 +39,6 @@ from study.extensions import is_study_itself
 from study.folder import STUDY_FILE, find_study, lock_in
 
 MAX_SIDE_PX = 2560
-_ROUNDING_MS = 0.5
-"""A frame's time may have been rounded down, by its file or by the page."""
 _DECODING = Lock()
 """Pillow's limit of size is not made for threads."""
 
@@ -89,6 +87,10 @@ class Scene(NamedTuple):
     them are the short pieces of each pursuit, with ``is_pursuit``."""
     n_lines: int
     """Of its longest text."""
+    screen_px: Rect
+    """The screen. If its size is unknown, the box around the items, or else the fixations."""
+    frame_px: Rect
+    """What a heat map covers: the box around the items, or the screen if they move."""
     motion: Motion | None = None
     """For a single trial in which something moved or a video played."""
 
@@ -244,7 +246,12 @@ class Browser:
             n_lines = int(np.nanmax([0, *lines]))
             moves = events.layout.moves[row.scene] or items["image"].isin(videos).any()
             motion = motion_of(events.layout, row.Index) if is_single and moves else None
-            scenes.append(Scene(row.phase, row.recorded_phase, items, areas, own, n_lines, motion))
+            screen_px = frame_px = _screen_px(data, items)
+            places_px = data.frames.loc[data.frames["phase"] == row.recorded_phase, "x_px"]
+            if len(items) and places_px.isna().all():
+                frame_px = Rect.around(items[BOX])
+            shown = items, areas, own, n_lines, screen_px, frame_px, motion
+            scenes.append(Scene(row.phase, row.recorded_phase, *shown))
         return scenes
 
     def sounds(self, data: Dataset) -> pd.DataFrame:
@@ -351,7 +358,7 @@ class Browser:
         if image in now.video_files and (time_ms is not None or image not in now.image_files):
             if not 0 <= (time_ms or 0) < 1e9:
                 raise InputError(f"A video has no frame at {time_ms} ms.")
-            return self._videos.frame(now.video_files[image], (time_ms or 0) + _ROUNDING_MS)
+            return self._videos.frame(now.video_files[image], time_ms or 0)
         return read_picture(now.image_files[image])
 
     def areas(self, image: str) -> ImageAreas:
@@ -478,6 +485,17 @@ def read_picture(file: Path) -> Image:
             return load_photo(file, Rect(0, 0, MAX_SIDE_PX, MAX_SIDE_PX))[0]
     except DecompressionBombError:
         raise InputError(f"{file} is too large to show. Save a smaller copy.") from None
+
+
+def _screen_px(data: Dataset, items: pd.DataFrame) -> Rect:
+    width_px, height_px = data.resolutions_px().max(axis=0)
+    if not np.isnan(width_px):
+        return Rect(0, 0, width_px, height_px)
+    if len(items):
+        return Rect.around(items[BOX])
+    looks = data.fixations[["x_px", "y_px"]].dropna()
+    with_margin = (looks - 50).assign(width_px=100, height_px=100)
+    return Rect.around(with_margin) if len(looks) else Rect(0, 0, 1024, 768)
 
 
 def _size_deg(data: Dataset, image: str, size_px: np.ndarray) -> tuple[float, float] | None:

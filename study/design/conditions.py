@@ -26,13 +26,13 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from protocols.planning.planned import Row
+from protocols.planning.planned import Row, stored_list, used_columns
 from protocols.planning.planner import Planner
 from protocols.registration import RegisteredSettings
 from protocols.steps.show import Show, measured_steps
 from protocols.storage.journal import Visit
 from protocols.storage.migrations import conditions_from_plan
-from protocols.storage.records import Conditions, stored_list, used_columns
+from protocols.storage.records import Conditions
 from protocols.tasks.registry import task_function
 from protocols.tracker.settings import TrackerSettings
 from stimuli_tools.catalogue import Picture, fingerprints

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal
 
 import analysis
 from study import Browser
-from study.viewer.gaze import GroupsRequest, frame_of, included, scene_in
+from study.viewer.gaze import GroupsRequest, included, scene_in
 from study.viewer.overview import TRIAL_KEY
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ def _draw_scanpath(page: "Figure", browser: Browser, asked: FigureOf) -> None:
 def _draw_heat_maps(page: "Figure", browser: Browser, asked: FigureOf) -> None:
     data = included(browser, asked)
     scene, steps = scene_in(browser, data, asked.step)
-    phase, frame_px = scene.step if len(steps) > 1 else None, frame_of(data, scene)
+    phase = scene.step if len(steps) > 1 else None
     groups = [group for group in asked.groups if len(data.trials[TRIAL_KEY].merge(group.keys))]
     columns = math.ceil(math.sqrt(len(groups)))
     rows = math.ceil(len(groups) / columns)
@@ -70,7 +70,7 @@ def _draw_heat_maps(page: "Figure", browser: Browser, asked: FigureOf) -> None:
     for number, group in enumerate(groups, start=1):
         ax, own = page.add_subplot(rows, columns, number), data.select(group.keys)
         analysis.plot.heatmap(
-            own, asked.stimulus, ax, areas=asked.areas, phase=phase, frame_px=frame_px
+            own, asked.stimulus, ax, areas=asked.areas, phase=phase, frame_px=scene.frame_px
         )
         ax.set_title(f"{group.label}\n{ax.get_title()}".strip(), parse_math=False)
         layers.append(ax.images[-1])

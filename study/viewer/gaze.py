@@ -20,8 +20,6 @@ _BOX = ["x_px", "y_px", "width_px", "height_px"]
 _TIMED = ["phase", "eye", "start_ms", "duration_ms"]
 _OF_LINES = ["start_ms", "duration_ms", "line", "line_y_px", "is_stray", "line_doubtful"]
 
-Box = tuple[float, float, float, float]
-
 
 class TrialRequest(BaseModel):
     """One trial."""
@@ -107,11 +105,7 @@ def correct_line(browser: Browser, asked: LineRequest) -> str:
 def included(browser: Browser, asked: GroupsRequest) -> analysis.Dataset:
     """The groups' trials that are not excluded by now, whatever the page still believes."""
     outline = browser.outline()
-    people = outline.participants
-    is_out = outline.trials["participant"].isin(
-        people["participant"][people["excluded"].fillna(False)]
-    )
-    trials = outline.trials[~is_out & outline.trials["operator_exclusion"].isna()]
+    trials = outline.trials[~outline.excluded_by_hand()]
     return browser.select(trials.merge(pd.concat(group.keys for group in asked.groups)))
 
 
@@ -124,18 +118,11 @@ def scene_in(browser: Browser, data: analysis.Dataset, step: str | None) -> tupl
     return next(scene for scene in scenes if step in (None, scene.step)), steps
 
 
-def frame_of(data: analysis.Dataset, scene: Scene) -> Box:
-    """What a heat map covers: the items, or else the screen."""
-    has_moved = data.frames["x_px"][data.frames["phase"] == scene.phase].notna().any()
-    around_items = None if has_moved else _around(scene.items[_BOX].to_numpy(float))
-    return around_items or _view(data, scene)
-
-
 def heat_maps(browser: Browser, asked: GroupsRequest) -> dict[str, Any]:
     """Each group's share of its fixation time in each cell of the view, as float32."""
     data = included(browser, asked)
     scene, steps = scene_in(browser, data, asked.step)
-    left, top, width_px, height_px = view = frame_of(data, scene)
+    left, top, width_px, height_px = view = scene.frame_px
     columns, rows = (max(1, round(_MAP_CELLS * side / max(view[2:]))) for side in view[2:])
     maps = []
     for group in asked.groups:
@@ -166,7 +153,7 @@ def _described(browser: Browser, data: analysis.Dataset, scene: Scene) -> dict[s
         "step": scene.step,
         "phase": scene.phase,
         "n_lines": scene.n_lines,
-        "view": _view(data, scene),
+        "view": scene.screen_px,
         "screen_is_known": not np.isnan(data.resolutions_px()).any(),
         "placements": placements,
         "areas": scene.areas,
@@ -179,21 +166,3 @@ def _described_motion(motion: Motion) -> dict[str, Any]:
     roams = any(flips[["right_px", "down_px"]].any(axis=None) for flips in motion.flips)
     roams |= any(area.time_ms is not None for area in motion.areas[-1])
     return motion._asdict() | {"flips": list(map(columns_of, motion.flips)), "roams": roams}
-
-
-def _view(data: analysis.Dataset, scene: Scene) -> Box:
-    """The screen. If its size is unknown, the items, or else the fixations."""
-    width_px, height_px = data.resolutions_px().max(axis=0)
-    if not np.isnan(width_px):
-        return 0, 0, width_px, height_px
-    looks = data.fixations[_BOX[:2]].dropna().to_numpy()
-    around_looks = np.pad(looks - 50, [(0, 0), (0, 2)], constant_values=100)
-    return _around(scene.items[_BOX].to_numpy(float)) or _around(around_looks) or (0, 0, 1024, 768)
-
-
-def _around(boxes: np.ndarray) -> Box | None:
-    if not len(boxes):
-        return None
-    left, top = corner = boxes[:, :2].min(axis=0)
-    width_px, height_px = np.maximum((boxes[:, :2] + boxes[:, 2:]).max(axis=0) - corner, 1)
-    return left, top, width_px, height_px

@@ -10,7 +10,7 @@ from .exporting import export as export
 from .extensions import load_extensions as load_extensions
 from .privacy.release import release as release
 from .privacy.statistic import Release as Release
-from .running.preflight import Check as Check
+from .running.lab import Check as Check
 from .running.preflight import check as check
 from .running.simulation import simulate as simulate
 from .sessions.status import Standing as Standing

@@ -22,7 +22,7 @@ from analysis.dataset.tidy import write_samples
 from analysis.events.settings import EventSettings
 from protocols.calibration import describe_calibrations, describe_relaxed
 from protocols.storage.records import Started
-from stimuli_tools.catalogue import CATALOGUE_FILE, Picture, load_catalogue
+from stimuli_tools.catalogue import Picture
 from stimuli_tools.common import cache
 from stimuli_tools.common.errors import GazelabWarning, InputError, is_installed, warn
 from stimuli_tools.common.files import file_sha256, refuse_target
@@ -43,7 +43,7 @@ from study.folder import (
 )
 from study.sessions.files import changed_recordings, our_files
 from study.sessions.gaze import session_gaze
-from study.sessions.inventory import SessionJournal, is_real, take_inventory
+from study.sessions.inventory import SessionJournal, is_real, real_or_pilots, take_inventory
 from study.sessions.origins import origins_in
 from study.sessions.recovery import recover
 from study.sessions.tables import calibration_rows
@@ -167,8 +167,8 @@ def export_study(study: Study, workers: Workers = Workers()) -> Export:
 
 def cache_ended_sessions(study: Study) -> None:
     """Read the recordings of each session that has ended, as the next export would have to."""
-    sessions = take_inventory(study).sessions
-    for session in filter(lambda each: each.ended, list(filter(is_real, sessions)) or sessions):
+    sessions = real_or_pilots(take_inventory(study).sessions)
+    for session in (each for each in sessions if each.ended):
         recover(session)
         _export_session(study.settings.analysis.events, (session, _cache_folder(study, session)))
 
@@ -226,7 +226,7 @@ def _make_dataset(study: Study, workers: Workers) -> Export:
 
 
 def _choose_sessions(study: Study) -> tuple[list[SessionJournal], list[str], list[str]]:
-    """The real sessions or, while there are none, the pilots; then notes, and problems."""
+    """The sessions to export, with the notes and the problems that concern them."""
     inventory = take_inventory(study)
     notes, problems = [], inventory.problems
     for remark in inventory.remarks:
@@ -234,7 +234,7 @@ def _choose_sessions(study: Study) -> tuple[list[SessionJournal], list[str], lis
     if not inventory.sessions:
         remedy = "Record one with `gazelab run`, or use `gazelab simulate`."
         raise InputError("\n".join(problems) or f"{study.root} has no sessions yet. {remedy}")
-    sessions = list(filter(is_real, inventory.sessions)) or inventory.sessions
+    sessions = real_or_pilots(inventory.sessions)
     if pilots := len(inventory.sessions) - len(sessions):
         notes.append(f"{pilots} pilot session(s) are left out, as there are real ones.")
     for session in sessions:
@@ -299,9 +299,7 @@ def _stacked(name: str, tables: list[pd.DataFrame]) -> pd.DataFrame:
 
 def _files_kept(study: Study, pictures: Mapping[str, Picture]) -> dict[str, str]:
     """The file of each image. Earlier releases replaced those that only pilots had seen."""
-    has_catalogue = (study.stimuli / CATALOGUE_FILE).exists()
-    now = load_catalogue(study.stimuli).pictures.values() if has_catalogue else ()
-    hashes = {picture.file: picture.sha256 for picture in now}
+    hashes = {picture.file: picture.sha256 for picture in study.prepared_pictures().values()}
     return {
         name: picture.file
         for name, picture in pictures.items()

@@ -12,9 +12,11 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
-from analysis.dataset.store import dataset_identity
+from analysis.dataset.freshness import study_of
+from analysis.dataset.store import PACKAGE_FILE, dataset_identity
 from analysis.settings import AnalysisSettings
 from protocols.storage.records import recording_prefix
+from stimuli_tools.catalogue import CATALOGUE_FILE, Picture, load_catalogue
 from stimuli_tools.common.cache import Cache
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.files import STUDY_FILE as STUDY_FILE
@@ -29,7 +31,7 @@ AREAS_FILE = "areas.csv"
 IDENTITY_FILE = "identity.json"
 PREDICTIONS_FILE = "predicted_levels.csv"
 _LOCKS = ".locks"
-_GLANCE_S = 0.5
+_LOCK_TIMEOUT_S = 0.5
 """How long to wait for a lock, which `is_running` may have taken for a moment."""
 
 
@@ -100,6 +102,11 @@ class Study:
         tables = self.root / AREAS_FILE, (self.root / AREAS_FILE).with_suffix(".xlsx")
         return next(filter(Path.is_file, tables), None)
 
+    def prepared_pictures(self) -> dict[str, Picture]:
+        """Those of the catalogue, by ID. There are none before `gazelab stimuli` has run."""
+        is_prepared = (self.stimuli / CATALOGUE_FILE).exists()
+        return load_catalogue(self.stimuli).pictures if is_prepared else {}
+
     def give_identity(self, identity: str) -> None:
         """Store this identity, unless the study has one."""
         with self.lock("identity"):
@@ -132,10 +139,16 @@ def lock_in(folder: Path, name: str) -> FileLock:
 
 def find_study(path: Path) -> Study | None:
     """The study that a DATA argument names, by its own folder or by its data folder."""
-    for whole in (Path(os.path.normpath(path.absolute())), path.resolve()):  # Either may be a link.
-        if whole.name == "data" and (whole.parent / STUDY_FILE).is_file():
-            return Study(whole.parent)
-    return Study(path) if (path / STUDY_FILE).is_file() else None
+    root = study_of(path) or path
+    return Study(root) if (root / STUDY_FILE).is_file() else None
+
+
+def imported_dataset(given: StudyLike) -> Path | None:
+    """The folder, if it holds a dataset that has no study."""
+    if isinstance(given, Study):
+        return None
+    folder = Path(given)
+    return folder if (folder / PACKAGE_FILE).is_file() and not find_study(folder) else None
 
 
 def find_workspace(path: Path, settings_file: Path | None = None) -> Workspace:
@@ -188,7 +201,7 @@ def _is_held(study: Study, name: str) -> bool:
 @contextmanager
 def _lock(study: Study, name: str, doing: str) -> Iterator[None]:
     try:
-        lock = study.lock(name).acquire(timeout=_GLANCE_S)
+        lock = study.lock(name).acquire(timeout=_LOCK_TIMEOUT_S)
     except Timeout:
         raise InputError(f"Another gazelab command {doing}. Wait for it, or stop it.") from None
     with lock:

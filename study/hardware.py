@@ -38,8 +38,7 @@ from stimuli_tools.common.errors import GazelabError
 from stimuli_tools.common.files import replacing_file
 from stimuli_tools.common.stored import versions
 from study.folder import Study
-from study.running.lab import REFRESH_TOLERANCE, open_window
-from study.running.preflight import Check
+from study.running.lab import REFRESH_TOLERANCE, Check, open_window
 from study.settings import Rig
 
 FILE_NAME = "GZCHECK"

@@ -7,7 +7,6 @@ Everything else needs the recordings or the lists, and so a new export: `why_sta
 import hashlib
 import json
 import os
-import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -22,7 +21,7 @@ from analysis.dataset.package import PACKAGE_FILE, load_package
 from analysis.dataset.tables import Dataset, DatasetInfo
 from analysis.events.settings import EventSettings
 from stimuli_tools.common.corrections import CORRECTIONS_FOLDER, Correction, read_corrections
-from stimuli_tools.common.errors import GazelabWarning, InputError, warn
+from stimuli_tools.common.errors import InputError, warn, without_warnings
 from stimuli_tools.common.files import STUDY_FILE, file_sha256, safe_name
 from stimuli_tools.common.settings import load_toml, validate
 from stimuli_tools.common.stored import read_json
@@ -82,7 +81,7 @@ def gaze_corrections_of(dataset: Dataset) -> GazeCorrections:
     study = study_of(dataset.folder)
     if study is None:
         return read_gaze_file(dataset.folder)
-    with warnings.catch_warnings(action="ignore", category=GazelabWarning):  # Loading has warned.
+    with without_warnings():  # Loading has warned.
         found = _corrections_by_participant(study, set(dataset.participants["participant"]))
     return [(name, each) for name, own in found.items() for each in own]
 

@@ -5,7 +5,6 @@ An import numbers the trials anew, so each excluded trial is recognised by what 
 
 import hashlib
 import re
-import warnings
 from collections.abc import Collection
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -25,7 +24,7 @@ from analysis.dataset.schema import TABLES, TRIAL_KEY
 from analysis.dataset.store import read_stored, save_dataset
 from analysis.dataset.tables import Dataset
 from stimuli_tools.common.cache import Cache
-from stimuli_tools.common.errors import GazelabWarning, InputError, warn
+from stimuli_tools.common.errors import InputError, warn, without_warnings
 
 _WITHDRAWN = "withdrawn"
 _DEEDS = {EXCLUDED_FILE: "excluded", GAZE_FILE: "corrected"}
@@ -100,7 +99,7 @@ def with_traits(exclusion: Exclusion, dataset: Dataset) -> Exclusion:
 
 
 def _last_import(folder: Path) -> Dataset | None:
-    with suppress(InputError), warnings.catch_warnings(action="ignore", category=GazelabWarning):
+    with suppress(InputError), without_warnings():
         return read_stored(folder)
     return None
 

@@ -121,6 +121,11 @@ def warn(text: str) -> None:
     warnings.warn(text, GazelabWarning, stacklevel=3)
 
 
+def without_warnings() -> warnings.catch_warnings:
+    """For a second reading of what another step warns of."""
+    return warnings.catch_warnings(action="ignore", category=GazelabWarning)
+
+
 def some(texts: Iterable[object], most: int = 8) -> str:
     """List the first few, and count the rest."""
     texts = list(texts)

@@ -93,6 +93,10 @@ def append_line(path: Path, line: str) -> None:
         os.fsync(file.fileno())
 
 
+def delete_file(path: Path) -> None:
+    retry_if_locked(lambda: path.unlink(missing_ok=True), path)
+
+
 def save_image(image: "Image", path: Path, **options: Any) -> None:
     """Save an image. Pillow by itself takes a short write for a whole one, as on a full disk."""
     from PIL.Image import registered_extensions

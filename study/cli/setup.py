@@ -11,7 +11,7 @@ from study.cli import console, options
 from study.registration import DEFAULT_TEMPLATE, DEFAULT_TITLE
 
 if TYPE_CHECKING:
-    from study.running.preflight import Check
+    from study.running.lab import Check
 
 
 def init(

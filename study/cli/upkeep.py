@@ -19,15 +19,14 @@ def exclude(
     by: options.By = None,
 ) -> None:
     """Leave a participant or one trial out of the analysis. No raw file changes."""
-    from study.folder import Study
+    from study.folder import Study, imported_dataset
     from study.sessions.inventory import session_of
-    from study.upkeep.imported import is_lone_dataset
 
     correction = library.exclude(
         study, participant, reason, task=task, trial=trial, undo=undo, by=by
     )
     said = f"{participant}: {correction.describe()}"
-    may_resume = undo and not task and not is_lone_dataset(study)
+    may_resume = undo and not task and not imported_dataset(study)
     if may_resume and not session_of(Study(study), participant).ended:
         console.conclude(said, "run", study, "--participant", participant, "--resume")
     else:
@@ -79,9 +78,9 @@ def withdraw(
 ) -> None:
     """Delete a participant from a study or an imported dataset, with caches and results."""
     from stimuli_tools.common.files import files_in
-    from study.upkeep.imported import is_lone_dataset
+    from study.folder import imported_dataset
 
-    is_imported = is_lone_dataset(study)
+    is_imported = imported_dataset(study) is not None
     if not yes:
         what = _what_goes(study, participant, is_imported=is_imported)
         typer.confirm(f"Delete '{participant}' ({what}) for good?", abort=True)
@@ -116,8 +115,7 @@ def _what_goes(folder: Path, participant: str, *, is_imported: bool) -> str:
     """Raises if there is nobody with that ID, so that no question is asked in vain."""
     from study.folder import Study
     from study.sessions.inventory import clean_id
-    from study.upkeep.imported import check_in_dataset
-    from study.upkeep.withdrawal import folders_of
+    from study.upkeep.withdrawal import check_in_dataset, folders_of
 
     if is_imported:
         check_in_dataset(folder, participant)

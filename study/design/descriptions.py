@@ -6,7 +6,6 @@ later, ``descriptions.json`` keeps the last description of whatever differs from
 
 import hashlib
 import json
-import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -22,14 +21,14 @@ from protocols.planning.planned import PlannedTrial, SessionPlan
 from protocols.storage.journal import Visit
 from protocols.storage.records import Value
 from stimuli_tools.areas import on_screen
-from stimuli_tools.catalogue import CATALOGUE_FILE, Area, Catalogue, Picture, load_catalogue
+from stimuli_tools.catalogue import Area, Catalogue, Picture
 from stimuli_tools.common.errors import (
     GazelabError,
-    GazelabWarning,
     InputError,
     counted,
     some,
     warn,
+    without_warnings,
 )
 from stimuli_tools.common.files import file_sha256, replacing_file
 from stimuli_tools.common.stored import load_json
@@ -197,8 +196,7 @@ class Descriptions:
     def _describe_pictures(self, shown: Iterable[Picture]) -> dict[str, Picture]:
         """The catalogue describes the images that it still has, and the table of areas any."""
         study, journalled = self._study, {_picture_key(picture): picture for picture in shown}
-        has_catalogue = (study.stimuli / CATALOGUE_FILE).exists()
-        catalogue = load_catalogue(study.stimuli).pictures if has_catalogue else {}
+        catalogue = study.prepared_pictures()
         marked = marked_areas(study, [*journalled.values(), *catalogue.values()])
         pictures = {}
         for key, original in journalled.items():
@@ -237,7 +235,7 @@ def write_descriptions(study: Study, stored: Stored) -> None:
 def remember_descriptions(study: Study, sessions: Sequence[SessionJournal]) -> None:
     """Follow the lists' edits one at a time, even if nobody exports between them."""
     # The export says what is wrong.
-    with suppress(GazelabError), warnings.catch_warnings(action="ignore", category=GazelabWarning):
+    with suppress(GazelabError), without_warnings():
         descriptions = Descriptions(study, sessions)
         for session in sessions:
             for visit in session.visits:
@@ -344,8 +342,7 @@ def with_current_areas(study: Study, catalogue: Catalogue) -> Catalogue:
     """The catalogue with today's areas: those of the table, or in their place the drawn ones."""
     drawings, pictures = Drawings(read_drawings(study.root)), {}
     for name, picture in with_marked_areas(study, catalogue).pictures.items():
-        size_px = picture.width_px, picture.height_px
-        own = Drawing(picture.areas, size_px, picture.fingerprint.source_hash)
+        own = Drawing(picture.areas, picture.size_px, picture.fingerprint.source_hash)
         drawn = drawings.areas_for(name, own) if drawings.by_name else None
         if drawn is not None:
             picture = picture.model_copy(update={"areas": tuple(drawn)})
@@ -377,9 +374,8 @@ def marked_areas(study: Study, pictures: Iterable[Picture]) -> dict[str, list[Ar
 
 def rescaled_areas(source: Picture, target: Picture) -> tuple[Area, ...]:
     """The areas of one picture, for the same image at the size of another."""
-    whole = Rect(0, 0, target.width_px, target.height_px)
-    size_px = source.width_px, source.height_px
-    return tuple(on_screen(area, size_px, whole) for area in source.areas)
+    whole = Rect(0, 0, *target.size_px)
+    return tuple(on_screen(area, source.size_px, whole) for area in source.areas)
 
 
 def with_areas(study: Study, picture: Picture, areas: list[Area]) -> Picture:
@@ -391,7 +387,7 @@ def with_areas(study: Study, picture: Picture, areas: list[Area]) -> Picture:
     if size_px is None:
         warn(f"{original} is gone, so its areas stay as they were. Restore it to change them.")
         return picture
-    whole = Rect(0, 0, picture.width_px, picture.height_px)
+    whole = Rect(0, 0, *picture.size_px)
     scaled = tuple(on_screen(area, size_px, whole) for area in areas)
     if scaled == picture.areas:
         return picture

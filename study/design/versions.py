@@ -24,7 +24,7 @@ from study.design.conditions import conditions_of, current_conditions
 from study.design.differences import design_differences
 from study.folder import AREAS_FILE, Study
 from study.running.planning import study_surface
-from study.sessions.inventory import SessionJournal, is_real, take_inventory
+from study.sessions.inventory import SessionJournal, is_real, real_or_pilots, take_inventory
 
 SCREEN_MEASURES = ("distance_mm", "width_mm", "height_mm")
 """What an operator measures by hand, and so can amend."""
@@ -149,7 +149,7 @@ def point_to_amend(study: Study, sessions: Iterable[SessionJournal]) -> Iterator
 def design_history(study: Study, sessions: Sequence[SessionJournal] | None = None) -> list[str]:
     """The versions so far and the next one. Pilots count only while there is no real session."""
     sessions = take_inventory(study).sessions if sessions is None else sessions
-    sessions = list(filter(is_real, sessions)) or sessions
+    sessions = real_or_pilots(sessions)
     if not sessions:
         return []
     versions = design_versions(sessions)

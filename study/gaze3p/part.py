@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from protocols.storage.records import Header
 from stimuli_tools.common.drafts import remove_empty
 from stimuli_tools.common.errors import InputError
-from stimuli_tools.common.files import files_in, retry_if_locked, safe_name
+from stimuli_tools.common.files import delete_file, files_in, safe_name
 from stimuli_tools.gaze3p.validation_items import (
     ITEMS_FILE,
     ValidationSet,
@@ -19,7 +19,7 @@ from stimuli_tools.gaze3p.validation_items import (
 )
 from study.folder import Study
 from study.parts import StudyPart
-from study.sessions.inventory import Inventory, take_inventory, take_inventory_of
+from study.sessions.inventory import Inventory, take_inventory, take_validation_inventory
 from study.upkeep.copies import Copy, listed_files
 from study.upkeep.merging import Merge, plan_sessions
 
@@ -72,16 +72,11 @@ class ValidationStudy(StudyPart):
         return [partial(step, study, participant) for step in (_forget_pictures, _forget_items)]
 
 
-def take_validation_inventory(study: Study) -> Inventory[Header]:
-    """Account for everything under ``validation-sessions/``."""
-    return take_inventory_of(study.validation_sessions, Header)
-
-
 def _forget_pictures(study: Study, participant: str) -> None:
     folder = participant_folder(study.validation, participant)
     paths = [folder / name for name in files_in(folder) if _PARTICIPANTS_FILE.fullmatch(name)]
     for path in paths:
-        retry_if_locked(partial(path.unlink, missing_ok=True), path)
+        delete_file(path)
     remove_empty(study.validation, paths)
     validation_in(study.validation).unlist_missing()
 

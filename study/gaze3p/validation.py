@@ -40,8 +40,8 @@ from stimuli_tools.gaze3p.validation_items import ITEMS_FILE, ValidationSet
 from study.design.differences import changed_values
 from study.exporting import refresh
 from study.folder import Study, lock_participant
-from study.gaze3p.part import take_validation_inventory
 from study.running.lab import open_window
+from study.sessions.inventory import take_validation_inventory
 
 LONG_SESSION_MIN = 60
 

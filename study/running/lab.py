@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from typing import NamedTuple
 
 from protocols.clock import RealClock
 from protocols.display.attractors import load_attractors
@@ -35,6 +36,17 @@ from study.sessions.inventory import SessionJournal
 MIN_FREE_MB = 500
 """A session of the paper's design at 2000 Hz takes about 150 MB."""
 REFRESH_TOLERANCE = 0.05
+
+
+class Check(NamedTuple):
+    """What one check found."""
+
+    name: str
+    """What was checked, such as lists or screen."""
+    passed: bool
+    """Whether a session can run as far as this goes."""
+    finding: str
+    """What was found or, if the check failed, the cause and the remedy."""
 
 
 def run_session(

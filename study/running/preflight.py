@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
-from typing import NamedTuple
 
 from protocols.clock import RealClock
 from protocols.display.attractors import load_attractors
@@ -19,24 +18,13 @@ from stimuli_tools.common.errors import GazelabError, InputError, require
 from study.design.conditions import check_images
 from study.design.versions import design_history
 from study.folder import Study, StudyLike, open_study
-from study.running.lab import check_disk, lacks_trigger_line, open_window, refresh_fault
+from study.running.lab import Check, check_disk, lacks_trigger_line, open_window, refresh_fault
 from study.running.list_checks import check_lists, try_drawings
 from study.running.planning import load_planner
 from study.running.sound import check_sound, lists_have_sound
 from study.sessions.inventory import check_sessions
 
 _ASPECT_TOLERANCE = 0.05
-
-
-class Check(NamedTuple):
-    """What one check found."""
-
-    name: str
-    """What was checked, such as lists or screen."""
-    passed: bool
-    """Whether a session can run as far as this goes."""
-    finding: str
-    """What was found or, if the check failed, the cause and the remedy."""
 
 
 def check(

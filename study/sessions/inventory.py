@@ -109,6 +109,11 @@ def take_inventory(
     return inventory
 
 
+def take_validation_inventory(study: Study) -> Inventory[Header]:
+    """Account for everything under ``validation-sessions/``."""
+    return take_inventory_of(study.validation_sessions, Header)
+
+
 def check_sessions(study: Study) -> str:
     """Say how many sessions there are, or raise if data may be missing."""
     inventory = take_inventory(study)
@@ -303,6 +308,11 @@ def session_of(study: Study, typed: str) -> SessionJournal:
 
 def is_real(session: SessionJournal) -> bool:
     return not session.header.simulated
+
+
+def real_or_pilots(sessions: Sequence[SessionJournal]) -> list[SessionJournal]:
+    """The sessions that count: the real ones or, while there are none, the pilots."""
+    return list(filter(is_real, sessions)) or list(sessions)
 
 
 def is_complete(session: SessionJournal) -> bool:

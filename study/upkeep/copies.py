@@ -16,7 +16,7 @@ from pydantic import BaseModel
 
 from analysis.dataset.drawn_areas import DRAWN_FILE
 from analysis.dataset.store import dataset_identity
-from stimuli_tools.catalogue import CATALOGUE_FILE, Picture, load_catalogue
+from stimuli_tools.catalogue import CATALOGUE_FILE, Picture
 from stimuli_tools.common.drafts import locked_work_folder, move_all, stays_inside
 from stimuli_tools.common.errors import InputError, Note
 from stimuli_tools.common.files import (
@@ -219,8 +219,7 @@ def _stored_identity(study: Study) -> str | None:
 
 def _contents(study: Study, sessions: list[SessionJournal]) -> set[str]:
     """Every text and image that a study has prepared or shown, on whatever screen."""
-    has_catalogue = (study.root / _CATALOGUE).exists()
-    prepared = load_catalogue(study.stimuli).pictures.values() if has_catalogue else ()
+    prepared = study.prepared_pictures().values()
     return {picture.text or picture.id for picture in (*prepared, *_pictures_shown(sessions))}
 
 

@@ -3,6 +3,15 @@
 import re
 from pathlib import Path
 
+from analysis.dataset.exclusions import (
+    EXCLUDED_FILE,
+    Exclusion,
+    read_exclusions,
+    subjects_of,
+    write_exclusions,
+)
+from analysis.dataset.reimport import with_traits
+from analysis.dataset.store import read_stored
 from protocols.questionnaire import Question
 from protocols.storage.records import Value
 from stimuli_tools.common.corrections import Correction
@@ -10,11 +19,18 @@ from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.settings import suggest, validate
 from stimuli_tools.geometry import Screen
 from study.design.versions import SCREEN_MEASURES
-from study.folder import Study, StudyLike, lock_data, lock_participant, open_study
+from study.folder import (
+    Study,
+    StudyLike,
+    imported_dataset,
+    lock_data,
+    lock_in,
+    lock_participant,
+    open_study,
+)
 from study.parts import parts
 from study.sessions.inventory import SessionJournal, clean_id, move_home, session_of, take_inventory
 from study.sessions.recovery import recover
-from study.upkeep.imported import exclude_in_dataset, is_lone_dataset
 
 MAX_TEXT_CHARS = 2000
 _YES_NO = {"yes": True, "y": True, "true": True, "no": False, "n": False, "false": False}
@@ -65,16 +81,16 @@ def exclude(
     if (task is None) != (trial is None):
         raise InputError("One trial is named by its task and its number. Give both.")
     key = None if task is None or trial is None else (task, trial)
-    if not isinstance(study, Study) and is_lone_dataset(Path(study)):
-        return exclude_in_dataset(Path(study), participant, _exclusion(key, reason, undo, by))
+    if imported := imported_dataset(study):
+        return _exclude_in_dataset(imported, participant, _exclusion(key, reason, undo, by))
     session = session_of(open_study(study), participant)
     if key:
         recover(session)
         check_finished(session, *key)
-    subject = f"'{session.header.participant}'" + (f", {key[0]} trial {key[1]}," if key else "")
     earlier = session.excluded_trials.get(key) if key else session.exclusion_reason
     if undo and not earlier:
-        raise InputError(f"{subject} is not excluded, so there is nothing to undo.")
+        named = _named(session.header.participant, key)
+        raise InputError(f"{named} is not excluded, so there is nothing to undo.")
     session.correct(_exclusion(key, reason, undo, by))
     return session.corrections[-1]
 
@@ -181,7 +197,7 @@ def amend(
 
 
 def _with_sessions(study: StudyLike) -> Study:
-    if not isinstance(study, Study) and is_lone_dataset(Path(study)):
+    if imported_dataset(study):
         raise InputError(
             f"{study} holds imported data, which takes no notes or amendments. Correct the value "
             "in the files that you imported, or in the import's options, and import them again."
@@ -292,3 +308,28 @@ def _free_id(study: Study, session: SessionJournal, typed: str) -> str:
         if place.exists():
             raise InputError(f"{place}: {what} counts by ID, so '{old}' cannot be changed now.")
     return new
+
+
+def _exclude_in_dataset(folder: Path, participant: str, correction: Correction) -> Correction:
+    """An imported dataset has no sessions, and keeps its exclusions in ``excluded.csv``."""
+    subject = participant, correction.trial
+    named = _named(*subject)
+    with lock_in(folder, "excluded"):
+        rows = read_exclusions(folder)
+        others = [row for row in rows if row.subject != subject or row.is_absent]
+        if correction.action == "include":
+            if len(others) == len(rows):
+                raise InputError(f"{folder / EXCLUDED_FILE}: {named} is not in it to undo.")
+            write_exclusions(folder, others)
+            return correction
+        dataset = read_stored(folder)
+        if subject not in subjects_of(dataset):
+            raise InputError(f"{folder}: {named} is not in it. Spell them as trials.csv does.")
+        time = correction.time.isoformat(timespec="seconds")
+        cells = {"reason": correction.text, "by": correction.by, "time": time}
+        write_exclusions(folder, [*others, with_traits(Exclusion(subject, cells), dataset)])
+    return correction
+
+
+def _named(participant: str, trial: tuple[str, int] | None) -> str:
+    return f"'{participant}', {trial[0]} trial {trial[1]}," if trial else f"'{participant}'"

@@ -1,7 +1,5 @@
 """Correcting one trial's gaze by hand. The recording stays as it is."""
 
-from pathlib import Path
-
 import pandas as pd
 
 from analysis.dataset.exclusions import (
@@ -18,11 +16,10 @@ from analysis.dataset.store import read_stored
 from stimuli_tools.common.corrections import Correction
 from stimuli_tools.common.errors import InputError
 from study.browsing.browser import Browser
-from study.folder import Study, StudyLike, lock_in, open_study
+from study.folder import Study, StudyLike, imported_dataset, lock_in, open_study
 from study.sessions.inventory import session_of
 from study.sessions.recovery import recover
 from study.upkeep.corrections import check_finished, new_correction
-from study.upkeep.imported import is_lone_dataset
 
 
 def shift_gaze(
@@ -142,13 +139,14 @@ def _check_line(browser: Browser, key: tuple[str, str, int], time_ms: float, lin
 def _store(
     study: StudyLike, participant: str, trial: tuple[str, int], correction: Correction
 ) -> Correction:
-    if isinstance(study, Study) or not is_lone_dataset(Path(study)):
+    folder = imported_dataset(study)
+    if folder is None:
         session = session_of(open_study(study), participant)
         recover(session)
         check_finished(session, *trial)
         session.correct(correction)
         return session.corrections[-1]
-    folder, row = Path(study), Exclusion((participant, trial), cells_of(correction))
+    row = Exclusion((participant, trial), cells_of(correction))
     with lock_in(folder, "excluded"):
         dataset = read_stored(folder, without=("messages",))
         if row.subject not in subjects_of(dataset):

@@ -1,6 +1,5 @@
 """Bringing the sessions of one study folder into another: from a second PC, or into a backup."""
 
-import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -8,7 +7,7 @@ from protocols.storage.journal import HEADER_FILE, Journal
 from protocols.storage.records import SessionHeader
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.files import safe_name
-from study.folder import Study, is_running, lock_data
+from study.folder import Study, StudyLike, is_running, lock_data, open_study
 from study.parts import parts
 from study.sessions.files import changed_recordings, is_start_of, our_files
 from study.sessions.inventory import (
@@ -45,7 +44,7 @@ class Merge:
     """What could not be brought, or is damaged."""
 
 
-def merge(study: Study | str | os.PathLike[str], other: Study | str | os.PathLike[str]) -> Merge:
+def merge(study: StudyLike, other: StudyLike) -> Merge:
     """Copy into `study` the sessions and corrections of `other` that it lacks.
 
     Every copy is checked against its original. `other` is only read. The two may have had
@@ -109,9 +108,9 @@ def merge(study: Study | str | os.PathLike[str], other: Study | str | os.PathLik
     return outcome
 
 
-def _source(root: Path, other: Study | str | os.PathLike[str]) -> Study:
+def _source(root: Path, other: StudyLike) -> Study:
     try:
-        source = other if isinstance(other, Study) else Study(Path(other))
+        source = open_study(other)
     except InputError:
         raise InputError(
             f"{other} is not a study, so it has no sessions to bring. To make a backup there, "

@@ -4,50 +4,50 @@ Each step stands by itself, so that a damaged or locked file stops no other. A s
 then tells what remains.
 """
 
-import gzip
-import json
 import os
 import re
-import zipfile
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import IO, Any
-
-import pyarrow as pa
-import pyarrow.parquet as pq
-from markupsafe import escape
+from typing import Any
 
 from analysis.dataset.bids.manifest import MANIFEST as BIDS_MANIFEST
 from analysis.dataset.bids.write import bids_in
-from analysis.dataset.store import PACKAGE_FILE, dataset_in
+from analysis.dataset.exclusions import EXCLUDED_FILE, GAZE_FILE, read_exclusions, write_exclusions
+from analysis.dataset.reimport import tombstone, without_participant
+from analysis.dataset.schema import TABLES
+from analysis.dataset.store import PACKAGE_FILE, dataset_in, read_stored, save_dataset
 from analysis.report.results import results_in
 from protocols.storage.journal import HEADER_FILE, Journal
 from protocols.storage.records import recording_prefix
 from protocols.tracker.kinds import DEFAULT_TRACKER, TRACKERS
 from stimuli_tools.catalogue import IMAGE_FOLDER, SALIENCY_FOLDER
+from stimuli_tools.common.cache import Cache
 from stimuli_tools.common.csv_text import read_csv
 from stimuli_tools.common.drafts import locked_work_folder, remove_empty
-from stimuli_tools.common.errors import GazelabError, InputError, warn
-from stimuli_tools.common.files import UNFINISHED, files_in, retry_if_locked, safe_name
+from stimuli_tools.common.errors import GazelabError, InputError, warn, without_warnings
+from stimuli_tools.common.files import UNFINISHED, delete_file, files_in, safe_name
 from stimuli_tools.common.outputs import Output
 from stimuli_tools.common.settings import suggest
 from stimuli_tools.common.stored import read_json
 from stimuli_tools.common.workers import Workers
 from study.exporting import export_study
-from study.folder import PREDICTIONS_FILE, Study, StudyLike, lock_data, lock_participant, open_study
+from study.folder import (
+    PREDICTIONS_FILE,
+    Study,
+    StudyLike,
+    imported_dataset,
+    lock_data,
+    lock_in,
+    lock_participant,
+    open_study,
+)
 from study.parts import follow_ups, parts
 from study.sessions.files import is_litter, is_ours, original_of, recording_of
 from study.sessions.inventory import SessionFolder, clean_id, take_inventory
-
-MAX_BYTES = 2 << 30
-"""Of one file, unpacked. A longer one counts as a mention, to be safe."""
-_CHUNK_BYTES = 4 << 20
-_OVERLAP_BYTES = 2048
-_PICTURES = (".jpg", ".jpeg", ".png", ".gif", ".webp", ".bmp", ".tif", ".tiff")
+from study.upkeep.id_search import IdSearch
 
 
 @dataclass
@@ -69,47 +69,6 @@ class Withdrawal:
         except (GazelabError, OSError) as error:
             if str(error) not in self.problems:
                 self.problems.append(str(error))
-
-
-class IdSearch:
-    """Finds an ID as a word of its own, in any letter case: P1 is not found in P10."""
-
-    def __init__(self, participant: str, *former_ids: str) -> None:
-        self.participant, forms = participant, set()
-        for name in (participant, *former_ids):
-            forms |= {name, safe_name(name), json.dumps(name)[1:-1]}
-            forms |= {str(escape(name)), name.replace('"', '""')}
-        plain, wide = set(), set()
-        for form in forms:
-            wide.add(form.encode("utf-16-le").lower())
-            for encoding in ("utf-8", "cp1252"):
-                with suppress(UnicodeEncodeError):
-                    plain.add(form.encode(encoding).lower())
-        # The ID stands first in each pattern, which lets the search skip ahead.
-        self._patterns = [
-            re.compile(rb"%s(?<![a-z0-9]%s)(?<!\d\.%s)(?![a-z0-9]|\.\d)" % ((re.escape(form),) * 3))
-            for form in plain
-        ] + [
-            re.compile(rb"%s(?<![a-z0-9]\0%s)(?![a-z0-9]\0)" % ((re.escape(form),) * 2))
-            for form in wide
-            if len(form) > 2
-        ]
-
-    def in_name(self, name: str) -> bool:
-        return self._in_bytes(name.encode(errors="replace"))
-
-    def in_file(self, path: Path) -> bool:
-        """A file that cannot be searched to its end counts as a mention."""
-        if path.suffix.lower() in _PICTURES:
-            return False
-        try:
-            return any(map(self._in_bytes, _pieces(path)))
-        except (OSError, EOFError, RuntimeError, zlib.error, zipfile.BadZipFile, pa.ArrowException):
-            return True
-
-    def _in_bytes(self, content: bytes) -> bool:
-        lower = content.lower()
-        return any(pattern.search(lower) for pattern in self._patterns)
 
 
 def withdraw(
@@ -143,13 +102,11 @@ def withdraw(
     >>> study.withdraw(folder, "007").problems
     []
     """
-    from study.upkeep import imported  # It builds on this module.
-
-    if not isinstance(study, Study) and imported.is_lone_dataset(Path(study)):
-        return imported.withdraw_from_dataset(Path(study), participant)
+    if imported := imported_dataset(study):
+        return _withdraw_from_dataset(imported, participant)
     folder = open_study(study)
     was_exported = (folder.data / PACKAGE_FILE).exists()
-    outcome = withdraw_from_study(folder, clean_id(participant))
+    outcome = _withdraw_from_study(folder, clean_id(participant))
     if was_exported and not outcome.problems and take_inventory(folder).sessions:
         # The withdrawal is done, whatever keeps the others from being exported.
         try:
@@ -239,7 +196,7 @@ def _is_own(place: SessionFolder, path: Path) -> bool:
     return not names or any(name.startswith(prefix) for name in names)
 
 
-def withdraw_from_study(study: Study, participant: str) -> Withdrawal:
+def _withdraw_from_study(study: Study, participant: str) -> Withdrawal:
     """Remove the sessions and all that was made from them, which includes the whole dataset."""
     outcome = Withdrawal()
     with lock_participant(study, participant), lock_data(study):
@@ -250,12 +207,12 @@ def withdraw_from_study(study: Study, participant: str) -> Withdrawal:
         # Without a header, the names of the recordings still tell which session it was.
         tombstones = {study.tombstone(str(place.token)) for place in places if place.token}
         for path in tombstones or {study.withdrawn / name[:6] for name in _recordings_in(places)}:
-            outcome.attempt(partial(_mark, path))
+            outcome.attempt(partial(_touch, path))
         if places:
             outcome.attempt(partial(delete_file, study.results / PREDICTIONS_FILE))
         for output in list(_outputs(study)):
             is_main = bool(places) and output.folder in (study.data, study.results)
-            outcome.attempt(partial(remove_output, output, None if is_main else search))
+            outcome.attempt(partial(_remove_output, output, None if is_main else search))
         for name in ids:
             outcome.attempt(partial(study.cache.forget, name))
         for step in (
@@ -299,7 +256,7 @@ def _is_from(study: Study, description: Path, key: str) -> bool:
     return False
 
 
-def remove_output(output: Output, only_with: IdSearch | None) -> None:
+def _remove_output(output: Output, only_with: IdSearch | None) -> None:
     if (output.folder / UNFINISHED).exists():
         with locked_work_folder(output.folder):
             pass  # Which clears what a killed command left.
@@ -319,13 +276,9 @@ def _remove_session(place: SessionFolder) -> None:
     remove_empty(folder.parent, paths)
 
 
-def _mark(tombstone: Path) -> None:
-    tombstone.parent.mkdir(exist_ok=True)
-    tombstone.touch()
-
-
-def delete_file(path: Path) -> None:
-    retry_if_locked(partial(path.unlink, missing_ok=True), path)
+def _touch(path: Path) -> None:
+    path.parent.mkdir(exist_ok=True)
+    path.touch()
 
 
 def mentions(study: Study, search: IdSearch) -> Iterator[Path]:
@@ -353,37 +306,74 @@ def walk(study: Study) -> Iterator[tuple[Path, list[str]]]:
             yield Path(folder), names
 
 
-def _pieces(path: Path) -> Iterator[bytes]:
-    with path.open("rb") as file:
-        signature = file.read(4)
-        file.seek(0)
-        if signature == b"PK\x03\x04":  # Such as a workbook or a Word document.
-            with zipfile.ZipFile(file) as archive:
-                yield "\n".join(archive.namelist()).encode()
-                for name in archive.namelist():
-                    yield from _chunks(archive.open(name))
-        elif signature == b"PAR1":
-            yield from _texts_of_parquet(file)
-        else:
-            yield from _chunks(
-                gzip.GzipFile(fileobj=file) if signature[:2] == b"\x1f\x8b" else file
-            )
+def check_in_dataset(folder: Path, participant: str) -> None:
+    """Raise unless they are in it, or their withdrawal has begun and may need another try."""
+    with without_warnings():
+        people = read_stored(folder, without=set(TABLES) - {"participants"}).participants
+    known = people["participant"].tolist()
+    if participant not in known and not tombstone(folder, participant).exists():
+        hint = suggest(participant, known) if known else ""
+        raise InputError(f"{folder}: there is no participant '{participant}' in it. {hint}")
 
 
-def _chunks(stream: "IO[bytes] | gzip.GzipFile") -> Iterator[bytes]:
-    tail = b""
-    for _ in range(MAX_BYTES // _CHUNK_BYTES):
-        chunk = stream.read(_CHUNK_BYTES)
-        if not chunk:
-            return
-        yield tail + chunk
-        tail = chunk[-_OVERLAP_BYTES:]
-    raise EOFError
+def _withdraw_from_dataset(folder: Path, participant: str) -> Withdrawal:
+    """Remove their rows and samples, the cache and the results. Later imports leave them out.
+
+    The files that were imported are the user's, and stay.
+    """
+    outcome, search = Withdrawal(), IdSearch(participant)
+    with lock_in(folder, "excluded"):
+        check_in_dataset(folder, participant)
+        _touch(tombstone(folder, participant))
+        outcome.attempt(partial(_remove_rows, folder, participant))
+        outcome.attempt(partial(_remove_exclusions, folder, participant))
+        outcome.attempt(partial(Cache(folder / "cache").forget, participant))
+        outcome.attempt(partial(delete_file, folder / "results" / PREDICTIONS_FILE))
+        outcome.attempt(results_in(folder / "results").remove)
+        for output in list(_outputs_within(folder)):
+            outcome.attempt(partial(_remove_output, output, search))
+        # The dataset's own tables are exact, and an ID such as 7 is also a number in them.
+        output = dataset_in(folder)
+        own = {output.manifest, *(folder / name for name in output.untouched())}
+        outcome.remaining = [
+            path
+            for path in _files_of_dataset(folder)
+            if path not in own
+            and (search.in_name(path.relative_to(folder).as_posix()) or search.in_file(path))
+        ]
+    return outcome
 
 
-def _texts_of_parquet(file: IO[bytes]) -> Iterator[bytes]:
-    parquet = pq.ParquetFile(file)
-    names = [column.path for column in parquet.schema if column.physical_type == "BYTE_ARRAY"]
-    for batch in parquet.iter_batches(columns=names):
-        for column in batch.columns:
-            yield "\n".join(map(str, column.unique().to_pylist())).encode()
+def _remove_rows(folder: Path, participant: str) -> None:
+    with without_warnings():
+        dataset = without_participant(read_stored(folder), participant)
+    # The next import keeps the tables that the user has filled in, and must still know them.
+    untouched = dataset_in(folder).untouched()
+    edited = [name for name in TABLES if f"{name}.csv" not in untouched]
+    provenance = dataset.info.provenance
+    filled_in = list(dict.fromkeys([*provenance.get("filled_in", ()), *edited]))
+    info = dataset.info.model_copy(update={"provenance": provenance | {"filled_in": filled_in}})
+    save_dataset(replace(dataset, info=info), folder, taken_over=TABLES)
+
+
+def _remove_exclusions(folder: Path, participant: str) -> None:
+    for file in (EXCLUDED_FILE, GAZE_FILE):
+        if rows := read_exclusions(folder, file):
+            write_exclusions(folder, [row for row in rows if row.subject[0] != participant], file)
+
+
+def _outputs_within(folder: Path) -> Iterator[Output]:
+    """Results and BIDS copies that were written to other places in the folder."""
+    for path in _files_of_dataset(folder):
+        if path.name == "record.json":
+            yield results_in(path.parent)
+        elif path.match(BIDS_MANIFEST.as_posix()):
+            yield bids_in(path.parents[len(BIDS_MANIFEST.parts) - 1])
+
+
+def _files_of_dataset(folder: Path) -> Iterator[Path]:
+    """All but the cached work on other participants."""
+    for parent, subfolders, names in os.walk(folder):
+        if Path(parent) == folder / "cache":
+            subfolders[:] = [name for name in subfolders if name not in ("participants", "images")]
+        yield from (Path(parent, name) for name in sorted(names))

@@ -1,13 +1,13 @@
 """The tables of participants and trials, and what changes them."""
 
-import warnings
 from typing import Any
 
 import pandas as pd
 from pydantic import BaseModel
 
 import study
-from stimuli_tools import GazelabError, GazelabWarning
+from stimuli_tools import GazelabError
+from stimuli_tools.common.errors import without_warnings
 from study import Browser
 
 TRIAL_KEY = ["participant", "task", "trial"]
@@ -67,5 +67,5 @@ def export(browser: Browser) -> list[str]:
     """Do what ``gazelab export`` does, and return its problems."""
     if not browser.may_export:
         raise GazelabError("This is a dataset. To export, view the study's own folder.")
-    with warnings.catch_warnings(action="ignore", category=GazelabWarning):
+    with without_warnings():
         return study.export(browser.home).problems

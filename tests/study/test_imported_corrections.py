@@ -9,7 +9,7 @@ import pytest
 import analysis
 import study
 from stimuli_tools.common.errors import GazelabWarning
-from study.upkeep.withdrawal import IdSearch
+from study.upkeep.id_search import IdSearch
 
 pytestmark = pytest.mark.slow
 

@@ -19,8 +19,8 @@ from stimuli_tools.gaze3p.validation_items import ValidationSet
 from study.exporting import export_study
 from study.folder import Study
 from study.gaze3p import validation
-from study.gaze3p.part import take_validation_inventory
 from study.running.simulation import simulate_cohort
+from study.sessions.inventory import take_validation_inventory
 from tests.real_window import WindowRun
 from tests.small_study import SETTINGS, TASK, edit, small_study
 

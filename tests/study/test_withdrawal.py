@@ -10,7 +10,7 @@ import pytest
 from stimuli_tools.common import files
 from study import amend
 from study.folder import Study
-from study.upkeep.withdrawal import IdSearch
+from study.upkeep.id_search import IdSearch
 from tests.lab_folders import contents, edit_header, files_naming, put, trial_counts
 from tests.small_study import TRIALS
 

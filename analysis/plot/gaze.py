@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from difflib import get_close_matches
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -189,33 +190,42 @@ def _prepare(
         window_ms = time_ms - AROUND_MOMENT_MS, time_ms + AROUND_MOMENT_MS
     window_ms = checked_window(window_ms, around)
     events = TrialEvents(some, settings, Workers(), window_ms=window_ms, around=around)
-    fixations, showings = events.drawn_gaze, events.layout.showings
-    zero_ms = events.zeros_ms.fillna(0).iloc[0] if len(trials) else 0
-    if time_ms is not None and phase is None and events.layout.has_several_phases:
-        phase = showings["phase"][events.layout.order_at([0], [zero_ms + time_ms])[0]]
-    elif time_ms is None and window_ms and np.isfinite(window_ms).all():
-        time_ms = sum(window_ms) / 2
-    moment_ms = None if time_ms is None else zero_ms + time_ms
-    if phase is not None and not (showings[["phase", "recorded_phase"]] == phase).any(axis=None):
-        remedy = suggest(str(phase), showings["phase"].unique())
-        raise InputError(f"These trials have no measured step '{phase}'. {remedy}")
-    if phase is None and events.layout.has_several_phases:
-        is_windowed = events.limits_ms is not None and len(fixations) > 0
-        first = (fixations if is_windowed else showings)["scene"].iloc[0]
-        phase = events.layout.scenes["phase"][first]
+    phase, moment_ms = screen_to_draw(events, events.rows, phase, time_ms)
+    fixations = events.drawn_gaze
     if trials.empty or (len(fixations) and fixations["x_px"].isna().all()):
         raise InputError("These trials have no fixation with a position, so none can be drawn.")
     if ax is None:
         from matplotlib import pyplot  # It chooses a backend, which the report has no use for.
 
         ax = pyplot.subplots(figsize=(7, 5), dpi=150, layout="constrained")[1]
-    return (
-        ScenePlotter(
-            some, fixations, phase=phase, for_print=not small, frame=frame, time_ms=moment_ms
-        ),
-        ax,
-        f", {phase}" if phase else "",
-    )
+    look: Any = {"for_print": not small, "frame": frame, "layout": events.layout}
+    scenes = ScenePlotter(some, fixations, phase=phase, time_ms=moment_ms, **look)
+    return scenes, ax, f", {phase}" if phase else ""
+
+
+def screen_to_draw(
+    events: TrialEvents, rows: pd.Index, phase: str | None = None, time_ms: float | None = None
+) -> tuple[str | None, float | None]:
+    """The step that stands for these trials, and its moment from stimulus onset.
+
+    Either is None where there is no choice to make.
+    """
+    layout, window_ms = events.layout, events.window_ms
+    showings = layout.showings[layout.showings["row"].isin(rows)]
+    has_several_phases = len(showings) > len(rows)
+    zero_ms = events.zeros_ms.fillna(0)[rows[0]] if len(rows) else 0
+    if time_ms is not None and phase is None and has_several_phases:
+        phase = showings["phase"].iloc[layout.order_at(rows[:1], [zero_ms + time_ms])[0]]
+    elif time_ms is None and window_ms and np.isfinite(window_ms).all():
+        time_ms = sum(window_ms) / 2
+    if phase is not None and not (showings[["phase", "recorded_phase"]] == phase).any(axis=None):
+        remedy = suggest(str(phase), showings["phase"].unique())
+        raise InputError(f"These trials have no measured step '{phase}'. {remedy}")
+    if phase is None and has_several_phases:
+        fixated = events.drawn_gaze.loc[events.drawn_gaze.index.isin(rows), "scene"]
+        is_windowed = events.limits_ms is not None and len(fixated) > 0
+        phase = layout.scenes["phase"][(fixated if is_windowed else showings["scene"]).iloc[0]]
+    return phase, None if time_ms is None else zero_ms + time_ms
 
 
 def _marked(title: str, data: Dataset) -> str:

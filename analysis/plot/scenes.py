@@ -57,6 +57,7 @@ class ScenePlotter:
     numbered fixations, named areas and a colour bar. `frame` is the part of the screen to draw, in
     place of the scene's own. `layout` is the dataset's, if that has been made already. What
     moves is drawn where it began, or as the first trial had it at `time_ms` from stimulus onset.
+    With `rows`, only the trials at these positions can be drawn.
     """
 
     def __init__(
@@ -69,23 +70,28 @@ class ScenePlotter:
         frame: Rect | None = None,
         layout: Layout | None = None,
         time_ms: float | None = None,
+        rows: pd.Index | None = None,
     ) -> None:
         self._for_print, self._frame, self._time_ms = for_print, frame, time_ms
         self._dataset: Dataset | None = dataset
         self._layout = layout or Layout(dataset.tables)
-        showings = self._layout.showings
+        showings, sizes_px = self._layout.showings, dataset.resolutions_px()
+        if rows is not None:
+            showings, sizes_px = showings[showings["row"].isin(rows)], sizes_px[rows]
+            fixations = fixations[fixations.index.isin(rows)]
         if phase is not None:
             showings = showings[(showings[["phase", "recorded_phase"]] == phase).any(axis=1)]
         showings = showings.drop_duplicates("row")
-        trials = dataset.trials.iloc[showings["row"]]
-        self._scene_of = dict(zip(_keys(trials), showings["scene"], strict=True))
-        self._showing_of = dict(zip(_keys(trials), showings.index, strict=True))
-        self._stimulus_of = dict(zip(_keys(trials), trials["stimulus"], strict=True))
+        trials = dataset.trials[[*TRIAL_KEY, "stimulus"]].iloc[showings["row"]]
+        keys = _keys(trials)
+        self._scene_of = dict(zip(keys, showings["scene"], strict=True))
+        self._showing_of = dict(zip(keys, showings.index, strict=True))
+        self._stimulus_of = dict(zip(keys, trials["stimulus"], strict=True))
         is_drawn = fixations["scene"] == fixations.index.map(showings.set_index("row")["scene"])
         self._fixations = fixations[is_drawn].dropna(subset=_DRAWN[:2])
         self._rows = self._fixations.groupby(TRIAL_KEY).indices
         self._pictures: dict[tuple[int, ...], _Picture] = {}
-        size_px = np.fmax.reduce(dataset.resolutions_px(), initial=0)
+        size_px = np.fmax.reduce(sizes_px, initial=0)
         self._screen = Rect(0, 0, *size_px) if size_px.all() else _guessed_screen(self._fixations)
 
     @cached_property
@@ -96,10 +102,15 @@ class ScenePlotter:
     def _videos(self) -> dict[str, Path]:
         return self._dataset.video_files() if self._dataset else {}
 
+    def share_files(self, other: "ScenePlotter") -> None:
+        """Take the files that a plotter of the same dataset has found, which is slow for many."""
+        self._files, self._videos = other._files, other._videos
+
     def of_participant(self, participant: str) -> "ScenePlotter":
         """The same scenes with one participant's fixations, small enough to send to a worker."""
         own = copy(self)
-        own._files, own._videos, own._dataset = self._files, self._videos, None
+        own.share_files(self)
+        own._dataset = None
         is_own = self._fixations["participant"] == participant
         own._fixations = self._fixations.loc[is_own, [*TRIAL_KEY, *_DRAWN, "is_pursuit"]]
         own._rows, own._pictures = own._fixations.groupby(TRIAL_KEY).indices, {}
@@ -186,7 +197,9 @@ class ScenePlotter:
     def fixations(self, trials: pd.DataFrame) -> pd.DataFrame:
         """Those of `trials`, each at its place in the scene that is drawn."""
         moves, parts = self._moves(trials), [self._fixations[:0]]
-        for scene, keys in self._by_scene(trials).items():
+        by_scene = self._by_scene(trials)
+        unmoved = {-1: [key for keys in by_scene.values() for key in keys]}
+        for scene, keys in (by_scene if moves else unmoved).items():
             rows = [self._rows[key] for key in keys if key in self._rows]
             own = self._fixations.iloc[np.concatenate([np.empty(0, int), *rows])]
             if scene in moves:
@@ -283,7 +296,7 @@ def _label(axes: Axes, place: tuple[float, float], text: str, **look: Any) -> No
 
 
 def _keys(trials: pd.DataFrame) -> list[tuple]:
-    return list(trials[TRIAL_KEY].itertuples(index=False, name=None))
+    return list(zip(*(trials[column].tolist() for column in TRIAL_KEY), strict=True))
 
 
 def _guessed_screen(fixations: pd.DataFrame) -> Rect:

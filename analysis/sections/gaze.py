@@ -1,18 +1,16 @@
 """The gaze section: what each stimulus drew, with heat maps and scanpaths."""
 
 from collections.abc import Callable, Mapping
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from analysis.dataset.schema import TRIAL_KEY
 from analysis.dataset.selection import stimulus_of
-from analysis.dataset.tables import Dataset
-from analysis.plot.gaze import heatmap, scanpath
+from analysis.plot.gaze import screen_to_draw
+from analysis.plot.scenes import ScenePlotter
 from analysis.report.blocks import Block, Finding, Heading, Plot, Table
 from analysis.report.style import PANEL_COLUMNS, panels, short
 from analysis.sections.context import Context
@@ -105,7 +103,7 @@ def draw(findings: Findings, context: Context) -> list[Block]:
             continue
         groups = pictured[name].groupby("stimulus", sort=False)
         titled = [(rows, _stimulus_title(rows, context.paradigm.value_names)) for _, rows in groups]
-        figure = _gallery(context, _heat_map, titled)
+        figure = _gallery(context, ScenePlotter.heat_map, titled)
         if task and blocks:
             blocks.append(Heading(task.replace("_", " ").capitalize()))
         blocks.append(Plot(f"gaze_{name}", figure, caption))
@@ -132,9 +130,8 @@ def draw(findings: Findings, context: Context) -> list[Block]:
 def scanpaths(context: Context, trials: pd.DataFrame, columns: int = PANEL_COLUMNS) -> Figure:
     names = context.paradigm.value_names
     each = [trials.iloc[[row]] for row in range(len(trials))]
-    return _gallery(
-        context, _scanpath, [(trial, trial_title(trial, names)) for trial in each], columns
-    )
+    titled = [(trial, trial_title(trial, names)) for trial in each]
+    return _gallery(context, ScenePlotter.scanpath, titled, columns)
 
 
 def trial_title(trial: pd.DataFrame, names: Mapping[str, str]) -> str:
@@ -155,7 +152,7 @@ def _pooled(context: Context) -> Plot:
         ]
         caption = f"Fixation time on the screen for each value of {label}, each on its own scale."
     titled = [(rows, f"{name}\n{counted(len(rows), 'trial')}") for name, rows in groups]
-    return Plot("gaze_pooled", _gallery(context, _heat_map, titled), caption)
+    return Plot("gaze_pooled", _gallery(context, ScenePlotter.heat_map, titled), caption)
 
 
 def _gallery(
@@ -164,29 +161,28 @@ def _gallery(
     titled: list[tuple[pd.DataFrame, str]],
     columns: int = PANEL_COLUMNS,
 ) -> Figure:
-    """Panels of `analysis.plot`, so that a notebook can draw each of them again."""
-    aspect = max(context.scenes.aspect(rows) for rows, _ in titled)
-    figure, grid = panels(len(titled), columns, aspect)
-    data = context.dataset.select(pd.concat([rows[TRIAL_KEY] for rows, _ in titled]))
-    options = {"window_ms": context.window_ms, "around": context.around, "small": True}
-    draw = partial(draw_one, data, settings=context.settings, **options)
-    measured = context.fixations.dropna(subset=["x_px", "y_px"])[TRIAL_KEY].drop_duplicates()
-    for axes, (trials, title) in zip(grid, titled, strict=True):
+    """The small panels of `analysis.plot`, from the events that the analysis has already."""
+    events = context.gaze
+    keys = events.dataset.trials[TRIAL_KEY].assign(row=events.rows)
+    keys = keys[events.rows.isin(events.located.dropna(subset=["x_px", "y_px"]).index)]
+    drawable = [keys.merge(trials[TRIAL_KEY]) for trials, _ in titled]
+    plotters = [_plotter(context, pd.Index(trials["row"])) for trials in drawable]
+    figure, grid = panels(len(titled), columns, max(map(ScenePlotter.aspect, plotters, drawable)))
+    for axes, plotter, trials, (_, title) in zip(grid, plotters, drawable, titled, strict=True):
         axes.set_axis_off()
-        trials = trials.merge(measured)
-        if len(trials):
-            draw(trials, axes)
         axes.set_title(title, size=8, pad=3)
+        if len(trials):
+            draw_one(plotter, axes, trials, title)
     return figure
 
 
-def _scanpath(data: Dataset, trial: pd.DataFrame, axes: Axes, **options: Any) -> None:
-    participant, task, number = trial[TRIAL_KEY].iloc[0]
-    scanpath(data, participant, task, number, axes, numbers=False, **options)
-
-
-def _heat_map(data: Dataset, trials: pd.DataFrame, axes: Axes, **options: Any) -> None:
-    heatmap(data.select(trials), None, axes, **options)
+def _plotter(context: Context, rows: pd.Index) -> ScenePlotter:
+    events = context.gaze
+    phase, time_ms = screen_to_draw(events, rows)
+    choice: Any = {"rows": rows, "phase": phase, "time_ms": time_ms}
+    plotter = ScenePlotter(events.dataset, events.drawn_gaze, layout=events.layout, **choice)
+    plotter.share_files(context.scenes)
+    return plotter
 
 
 def _stimulus_title(trials: pd.DataFrame, names: Mapping[str, str]) -> str:

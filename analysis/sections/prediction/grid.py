@@ -28,6 +28,8 @@ from stimuli_tools.common.settings import suggest
 from stimuli_tools.common.stored import versions
 
 _FILE = "predictions.parquet"
+SLOW_MODELS = ("random_forest", "transformer")
+"""Each is slower than the other four together. The control and `person_specific` go without."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ def plan_cells(viewing: Viewing, targets: list[Target]) -> list[Cell]:
     """The cells that the data support. The others are named in the notes."""
     _check_skipped(viewing.settings)
     models, variants = _available_models(viewing), _available_variants(viewing, targets)
-    cells = []
+    cells, only_in_full = [], dict[str, None]()
     left_out: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
     for target in targets:
         suited = _suited_models(viewing, target, models)
@@ -77,16 +79,23 @@ def plan_cells(viewing: Viewing, targets: list[Target]) -> list[Cell]:
                     folds_of[trials] = []
                     name = target.name if variant == "gaze" else f"{target.name} from {variant}"
                     left_out[split, str(reason)].append(name)
-            slow = target.about_people or (split == "person_specific" and not viewing.context.full)
-            chosen = tuple(name for name in suited if not (slow and name == "transformer"))
+            is_main = viewing.context.full or (variant == "gaze" and split != "person_specific")
+            chosen = tuple(name for name in suited if is_main or name not in SLOW_MODELS)
             if chosen and folds_of[trials]:
                 cells.append(Cell(target, split, variant, inputs, folds_of[trials], chosen))
+            if folds_of[trials]:
+                only_in_full |= dict.fromkeys(name for name in suited if name not in chosen)
+    if only_in_full:
+        viewing.notes.append(
+            f"--full adds {' and '.join(only_in_full)} for the stimulus and for person_specific."
+        )
     for (split, why), names in left_out.items():
         viewing.notes.append(f"The split {split} is left out for {', '.join(names)}: {why}.")
     return cells
 
 
 def _suited_models(viewing: Viewing, target: Target, models: list[str]) -> list[str]:
+    models = [name for name in models if not (target.about_people and name == "transformer")]
     are_numbers = pd.to_numeric(pd.Series(target.classes), errors="coerce").is_monotonic_increasing
     if len(target.classes) == 2 or (are_numbers and not target.about_people):
         return models

@@ -125,7 +125,9 @@ def test_the_default_grid_and_the_full_one(dataset, monkeypatch):
     assert ("level", "person_specific", "gaze", "transformer") in full - default
     table_3 = (3 + 1) * 5
     assert {inputs for _, _, inputs, _ in default} == {"gaze", "stimulus"}
-    assert len(default) == 2 * 3 * 2 * 6 + 3 * (6 + 5) + table_3
+    assert ("binary", "unseen_both", "stimulus", "random_forest") in full - default
+    of_gaze, of_control = 3 * (3 * 6 + 4), 3 * 2 * 4
+    assert len(default) == of_gaze + of_control + table_3
     assert len(full) == (6 * 3 + 1) * 4 * 6 + table_3
 
 

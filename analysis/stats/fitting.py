@@ -9,12 +9,15 @@ from typing import Any, Literal, NamedTuple
 import mixedlm
 import numpy as np
 import pandas as pd
+from mixedlm.estimation import LMMOptimizer
 from mixedlm.estimation.joint_glmm import JointGLMMObjective
 from mixedlm.families import Binomial, Gamma, Poisson
 
 # mixedlm gives degrees of freedom for single coefficients only. Any contrast's follow from these.
 from mixedlm.inference.ddf import _vcov_derivatives
-from scipy import optimize, stats
+from mixedlm.matrices.design import ModelMatrices, RandomEffectStructure
+from mixedlm.models.lmer import LmerResult
+from scipy import optimize, sparse, special
 from statsmodels.tools.numdiff import approx_hess
 
 from analysis.stats.design import Effects
@@ -25,11 +28,16 @@ Family = Literal["gaussian", "binomial", "poisson", "gamma"]
 SINGULAR = 1e-4
 """lme4's tolerance: a random effect's SD, in residual SDs, below which it counts as zero."""
 _NO_RESIDUAL = 1e3
-_SMALL_SD = 0.1
+_PROBED_SDS = 0.0125 * 2.0 ** np.arange(7)
+"""In residual SDs."""
+_MIN_PROBED_GAIN = 0.5
+"""Of the 2 by which the deviance must fall. The other variances seldom add more than a tenth."""
 _MAX_HESSIAN_PARAMETERS = 40
 """The Hessian takes twice the square of this many evaluations of the likelihood."""
-_QUICK = mixedlm.LmerControl(optimizer="L-BFGS-B", use_analytic_gradient=True, ftol=1e-12)
-"""mixedlm's default often adds a search without gradients, which only correlations need."""
+_QUICK: dict[str, Any] = {"use_analytic_gradient": True, "options": {"ftol": 1e-10}}
+"""L-BFGS-B alone. "auto" often adds a search without gradients, which only correlations need."""
+_ANY_FORMULA = mixedlm.parse_formula("y ~ x")
+"""A result must have one, for printing and predicting."""
 
 
 class Response(NamedTuple):
@@ -60,7 +68,10 @@ class Fit:
     beta: np.ndarray
     covariance: np.ndarray
     effects: list[Effects]
-    variances: pd.DataFrame
+    theta: np.ndarray
+    """The random effects' Cholesky factors, as `_factors` reads them."""
+    sigma: float | None
+    """The residual SD of a linear model."""
     notes: list[str]
     residual_df: float
     gradients: np.ndarray
@@ -72,6 +83,23 @@ class Fit:
     """Each row's expected outcome, with its groups' random effects."""
     residuals: np.ndarray
     """Pearson's: each row's error, in the standard deviations that the model expects of it."""
+
+    @property
+    def variances(self) -> pd.DataFrame:
+        """One row a random effect, and the residual: group, levels, term, sd and correlation."""
+        rows = []
+        for each, factor in zip(self.effects, _factors(self.effects, self.theta), strict=True):
+            sds = np.linalg.norm(factor, axis=1)
+            with np.errstate(invalid="ignore"):
+                correlations = factor @ factor[0] / (sds * sds[0])
+            correlations[0 if each.correlated else slice(None)] = np.nan
+            sds *= (self.sigma or 1) / _units(each.columns.values)
+            for row in zip(each.columns.names, sds, correlations, strict=True):
+                rows.append((each.group, each.codes.max() + 1, *row))
+        if self.sigma is not None:
+            rows.append(("Residual", None, "", self.sigma, np.nan))
+        table = pd.DataFrame(rows, columns=["group", "levels", "term", "sd", "correlation"])
+        return table.astype({"levels": "Int64"})
 
     def df(self, contrast: np.ndarray) -> float:
         """Satterthwaite's degrees of freedom."""
@@ -86,10 +114,11 @@ class Fit:
         estimate = contrasts @ self.beta
         se = np.sqrt(np.sum(contrasts @ self.covariance * contrasts, axis=1))
         df = np.minimum([self.df(contrast) for contrast in contrasts], max_df)
-        margin, t = se * stats.t.isf(alpha / 2, df), estimate / se
+        margin, t = -se * special.stdtrit(df, alpha / 2), estimate / se
+        p = 2 * special.stdtr(df, -abs(t))
         return pd.DataFrame(
             {"estimate": estimate, "se": se, "ci_low": estimate - margin}
-            | {"ci_high": estimate + margin, "t": t, "df": df, "p": 2 * stats.t.sf(abs(t), df)}
+            | {"ci_high": estimate + margin, "t": t, "df": df, "p": p}
         )
 
     def joint_test(self, contrasts: np.ndarray, max_df: float = np.inf) -> JointTest:
@@ -99,14 +128,14 @@ class Fit:
         f = float(np.mean((independent @ self.beta) ** 2 / variances))
         each = np.array([self.df(contrast) for contrast in independent])
         if np.isinf(each).all():
-            return JointTest(f, df1, np.inf, stats.chi2.sf(f * df1, df1))
+            return JointTest(f, df1, np.inf, special.chdtrc(df1, f * df1))
         if df1 == 1 or each.min() <= 2:
             df2 = each[0] if df1 == 1 else 2
         else:
             expected = np.sum(each / (each - 2))
             df2 = 2 * expected / (expected - df1)
         df2 = min(df2, max_df)
-        return JointTest(f, df1, df2, stats.f.sf(f, df1, df2))
+        return JointTest(f, df1, df2, special.fdtrc(df1, df2, f))
 
 
 def fit(
@@ -130,10 +159,12 @@ def fit(
     # The optimiser's steps and tolerances suit columns of about unit size.
     y_unit, x_units = response.y.std() if is_linear else 1.0, _units(x)
     offset = None if response.offset is None else response.offset / y_unit
-    run = partial(_run, response._replace(y=response.y / y_unit, offset=offset), x / x_units)
+    scaled = response._replace(y=response.y / y_unit, offset=offset), x / x_units
+    run = partial(_run, *scaled)
     result = run(effects, None)
     for each in optional if result and result.converged else ():
-        larger = run([*effects, each], np.r_[result.theta, _SMALL_SD])
+        start = _promising_start(_matrices(*scaled, [*effects, each]), result)
+        larger = None if start is None else run([*effects, each], start)
         if larger and larger.converged and larger.deviance < result.deviance - 2:
             effects, result = [*effects, each], larger
     while (simpler := _simpler(effects, result)) and simplify:
@@ -162,7 +193,8 @@ def fit(
         result.beta * units,
         covariance * scale,
         effects,
-        _variances(effects, result.theta, sigma),
+        result.theta,
+        sigma,
         notes,
         residual_df,
         np.reshape(gradients, (-1, count, count)) * scale,
@@ -214,7 +246,69 @@ def _estimable(effects: list[Effects], observations: int) -> tuple[list[Effects]
 def _run(
     response: Response, x: np.ndarray, effects: list[Effects], start: np.ndarray | None
 ) -> Any:
-    """Mixedlm's result, or None if it has none. It sees only numbers, under names of ours."""
+    """Mixedlm's result, or None if it has none."""
+    run = _run_linear if response.family == "gaussian" else _run_generalised
+    # Its warnings are about singular and failed fits, which the notes describe.
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            return run(response, x, effects, start)
+        except (RuntimeError, np.linalg.LinAlgError):
+            return None
+
+
+def _run_linear(
+    response: Response, x: np.ndarray, effects: list[Effects], start: np.ndarray | None
+) -> Any:
+    """From the matrices, since reading a formula takes mixedlm longer than a small fit does."""
+    matrices = _matrices(response, x, effects)
+    optimizer = LMMOptimizer(matrices, response.reml)
+    has_correlations = any(each.has_correlations for each in effects)
+    best = None if has_correlations else optimizer.optimize(start, **_QUICK)
+    if best is None or not best.converged:
+        best = optimizer.optimize(start, method="auto")
+    if best.sigma * _NO_RESIDUAL**2 < 1 or np.any(np.abs(best.theta) > _NO_RESIDUAL):
+        raise UntestableError("no variation is left to judge the effect against.")
+    return LmerResult(_ANY_FORMULA, matrices, REML=response.reml, **vars(best))
+
+
+def _matrices(response: Response, x: np.ndarray, effects: list[Effects]) -> ModelMatrices:
+    """Z has a column for each group of each of the `effects`, and within it for each term."""
+    rows, structures, width = len(x), [], 0
+    values, columns = [np.empty((rows, 0))], [np.empty((rows, 0), int)]
+    for each in effects:
+        names, levels = each.columns.names, each.codes.max() + 1
+        values.append(each.columns.values / _units(each.columns.values))
+        columns.append(width + each.codes[:, None] * len(names) + np.arange(len(names)))
+        width += levels * len(names)
+        sizes = levels, len(names), each.correlated
+        structures.append(RandomEffectStructure(each.group, names, *sizes, {}, "us", each.codes))
+    cells, places = np.hstack(values), np.hstack(columns)
+    starts = cells.shape[1] * np.arange(rows + 1)
+    z = sparse.csr_matrix((cells.ravel(), places.ravel(), starts), (rows, width)).tocsc()
+    offset = np.zeros(rows) if response.offset is None else response.offset
+    names = [f"x{n}" for n in range(x.shape[1])]
+    return ModelMatrices(
+        response.y, x, z, names, structures, *x.shape, width, np.ones(rows), offset
+    )
+
+
+def _promising_start(larger: ModelMatrices, result: Any) -> np.ndarray | None:
+    """Where to start a fit with one more variance; None if that alone hardly lowers the deviance."""
+    deviance_at = LMMOptimizer(larger, result.REML).objective
+    start, lowest = None, result.deviance
+    for sd in _PROBED_SDS:
+        theta = np.append(result.theta, sd)
+        deviance = deviance_at(theta)
+        if deviance >= lowest:
+            break
+        start, lowest = theta, deviance
+    return start if lowest < result.deviance - _MIN_PROBED_GAIN else None
+
+
+def _run_generalised(
+    response: Response, x: np.ndarray, effects: list[Effects], start: np.ndarray | None
+) -> Any:
+    """Mixedlm sees only numbers, under names of ours."""
     columns = {f"x{n}": column for n, column in enumerate(x.T)}
     parts = ["0", *columns]
     for number, each in enumerate(effects):
@@ -224,25 +318,9 @@ def _run(
         columns |= z | {f"g{number}": each.codes}
     data = pd.DataFrame(columns | {"y": response.y, "attempts": response.attempts})
     formula = f"{'y' if response.attempts is None else 'y / attempts'} ~ {' + '.join(parts)}"
-    options: dict[str, Any] = {"start": start, "offset": response.offset}
-    # Its warnings are about singular and failed fits, which the notes describe.
-    with warnings.catch_warnings(action="ignore"):
-        try:
-            if response.family == "gamma":
-                return _with_best_shape(partial(mixedlm.glmer, formula, data, Gamma(), **options))
-            if response.family != "gaussian":
-                family = Binomial() if response.family == "binomial" else Poisson()
-                return mixedlm.glmer(formula, data, family, **options)
-            linear = partial(mixedlm.lmer, formula, data, response.reml, na_action=None, **options)
-            has_correlations = any(each.has_correlations for each in effects)
-            result = None if has_correlations else linear(control=_QUICK)
-            if result is None or not result.converged:
-                result = linear()
-        except (RuntimeError, np.linalg.LinAlgError):
-            return None
-    if result.sigma * _NO_RESIDUAL**2 < 1 or np.any(np.abs(result.theta) > _NO_RESIDUAL):
-        raise UntestableError("no variation is left to judge the effect against.")
-    return result
+    family = {"binomial": Binomial, "poisson": Poisson, "gamma": Gamma}[response.family]()
+    glmer = partial(mixedlm.glmer, formula, data, family, start=start, offset=response.offset)
+    return _with_best_shape(glmer) if response.family == "gamma" else glmer()
 
 
 def _with_best_shape(glmer: Callable[..., Any]) -> Any:
@@ -315,22 +393,6 @@ def _factors(effects: list[Effects], theta: np.ndarray) -> list[np.ndarray]:
         factor[places], theta = np.split(theta, [len(places[0])])
         factors.append(factor)
     return factors
-
-
-def _variances(effects: list[Effects], theta: np.ndarray, sigma: float | None) -> pd.DataFrame:
-    rows = []
-    for each, factor in zip(effects, _factors(effects, theta), strict=True):
-        sds = np.linalg.norm(factor, axis=1)
-        with np.errstate(invalid="ignore"):
-            correlations = factor @ factor[0] / (sds * sds[0])
-        correlations[0 if each.correlated else slice(None)] = np.nan
-        sds *= (sigma or 1) / _units(each.columns.values)
-        for row in zip(each.columns.names, sds, correlations, strict=True):
-            rows.append((each.group, each.codes.max() + 1, *row))
-    if sigma is not None:
-        rows.append(("Residual", None, "", sigma, np.nan))
-    table = pd.DataFrame(rows, columns=["group", "levels", "term", "sd", "correlation"])
-    return table.astype({"levels": "Int64"})
 
 
 def _only(effects: Effects, keep: np.ndarray) -> list[Effects]:

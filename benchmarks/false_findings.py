@@ -1,18 +1,22 @@
 """How often the report's findings claim an effect that is not there.
 
 Each cohort goes from its fixations and pupil samples through the report's own sections, whose
-findings are the rows of findings.csv; only the drawing is left out. A case is a design of
-null_study.py, a colon, and one of its nuisances, "none" or "all". The designs other than gaze3p ask
-by --label and by a formula, as the templates do. `osie` is real gaze, with each image's areas moved
-to another image and a random label of the image.
+findings are the rows of findings.csv; only figures, and tables that claim nothing, are left
+out. A case is a design of
+null_study.py, a colon, and one of its nuisances, "none" or "all". A design that templates have is
+asked their formulas, and "items" and "groups" are asked by --label. `osie` is real gaze, with each
+image's areas moved to another image and a random label of the image.
 """
 
 import os
+import re
 import tempfile
+import tomllib
 import warnings
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -21,24 +25,60 @@ from tally import arguments, tally
 
 import analysis
 from analysis.report import Finding
-from analysis.sections import Context, UnsupportedError
+from analysis.sections import Context, Findings, UnsupportedError, profiles
 from analysis.sections.builtin import all_sections
+from analysis.sections.prediction.compute import headlines
+from analysis.sections.statistics import answers
 
 OSIE = Path(os.environ.get("GAZELAB_TEST_DATA", Path(__file__).parents[2] / "shared/data")) / "osie"
 SECTIONS = ("statistics", "areas", "time_course", "prediction", "profiles")
-RANDOM_EFFECTS = {
-    "latin": "(1 + condition | participant) + (1 + condition || stimulus)",
-    "items": "(1 + condition | participant) + (1 | stimulus)",
-    "groups": "(1 | participant) + (1 + condition || stimulus)",
+TEMPLATES = {
+    "latin": ("reading", "moving-window", "scene-memory", "choice", "passages", "visual-world"),
+    "repeated": ("cueing", "pupil"),
+    "blocked": ("antisaccade",),
+    "graded": ("digit-span", "search", "pursuit"),
 }
-# The findings rest on gaze alone, under one split.
+STAND_INS = {
+    "gaze_duration_ms": "fixation_duration_mean_ms",
+    "dwell_ms": "fixation_duration_mean_ms",
+    "saccade_latency_ms": "response_rt_ms",
+    "pursuit_gain": "response_rt_ms",
+}
+"""For the outcomes that need words, saccades or pursuit, which the cohorts lack."""
+OF_GROUPS = ("unequal", "version")
+OF_PUPIL = ("light", "position")
 UNUSED = ("transformer", "stimulus", "unseen_participants", "paper", "person_specific")
+"""The findings rest on gaze alone, under one split."""
+SLOW_MODELS = ("decision_tree", "svm", "random_forest", "knn")
+FINDINGS_ALONE = {
+    "prediction": lambda context: Findings(summary=headlines(context)),
+    "profiles": partial(profiles.run, by_attribute=False),
+}
 
 
-def settings(*models):
+@cache
+def models_of(design):
+    """The templates' formulas with the cohort's names for their first predictor and their items."""
+    models = {}
+    for name in TEMPLATES.get(design, ()):
+        path = Path(__file__).parents[1] / "study/examples" / name / "study.toml"
+        for model in tomllib.loads(path.read_text("utf-8"))["analysis"]["statistics"]["models"]:
+            formula = model if isinstance(model, str) else model["formula"]
+            outcome, *predictors = re.findall(r"\w+", formula.partition("(")[0])
+            formula = formula.replace(outcome, STAND_INS.get(outcome, outcome))
+            formula = re.sub(rf"\b{predictors[0]}\b", "condition", formula)
+            for other in predictors[1:]:
+                formula = formula.replace(f" + {other}", "")
+            formula = re.sub(r"\| (?!participant)\w+", "| item", formula)
+            models[formula] = {"aoi": "object"} if formula.startswith("dwell") else {}
+    return [{"formula": formula, "where": where} for formula, where in models.items()]
+
+
+def settings(options, models=()):
     return analysis.AnalysisSettings(
-        statistics={"bootstrap_resamples": 100, "models": models},
-        prediction={"skip": UNUSED, "forest_trees": 25},
+        features={"pupil_smoothing_hz": 0},  # The simulated pupil has no noise to filter.
+        statistics={"models": models},
+        prediction={"skip": UNUSED + SLOW_MODELS * (not options.all_models), "forest_trees": 25},
     )
 
 
@@ -46,15 +86,19 @@ def claims_of(context, options):
     """Whether each planned claim was made, and whether any exploratory one was."""
     claims, explored = {}, False
     for section in all_sections():
-        if section.name not in options.sections:
+        applies = section.applies is None or section.applies(context)
+        if section.name not in options.sections or not applies:
             continue
         try:
-            summary = section.run(context).summary
+            # The rank tests only describe.
+            with patch.object(answers, "rank_tests", lambda *_: {}):
+                summary = FINDINGS_ALONE.get(section.name, section.run)(context).summary
         except UnsupportedError:
             continue
         for finding in summary:
             if isinstance(finding, Finding) and finding.planned:
                 name = finding.figure.removesuffix("_effects") or section.name
+                name = finding.measure if name.startswith("statistics_model") else name
                 claims[name] = claims.get(name, False) or finding.significant
             elif isinstance(finding, Finding):
                 explored = explored or bool(finding.significant)
@@ -62,16 +106,15 @@ def claims_of(context, options):
 
 
 def simulated(design, nuisances, options, number):
+    models = models_of(design)
+    has_pupil = set(OF_PUPIL) & set(nuisances) or options.pupil
     with tempfile.TemporaryDirectory() as folder:
-        rng = np.random.default_rng([11, number])
-        data = null_study(
-            rng, Path(folder), design, nuisances, options.participants, options.effect
-        )
-        if design == "gaze3p":
-            return claims_of(Context(data, settings(), seed=number), options)
-        formula = f"fixation_duration_mean_ms ~ condition + {RANDOM_EFFECTS[design]}"
-        context = Context(with_alike_areas(data, rng), settings(formula), "condition", seed=number)
-        return claims_of(context, options)
+        rng, folder = np.random.default_rng([11, number]), Path(folder) if has_pupil else None
+        data = null_study(rng, folder, design, nuisances, options.participants, options.effect)
+        if design != "gaze3p":
+            data = with_alike_areas(data, rng)
+        label = "rating" if models or design == "gaze3p" else "condition"
+        return claims_of(Context(data, settings(options, models), label, seed=number), options)
 
 
 @cache
@@ -92,16 +135,23 @@ def placebo(options, number):
         aois=data.aois.assign(image=data.aois["image"].map(other)),
         trials=data.trials.assign(placebo=data.trials["stimulus"].map(labels)),
     )
-    return claims_of(Context(data, settings(), "placebo", seed=number), options)
+    return claims_of(Context(data, settings(options), "placebo", seed=number), options)
 
 
 def main():
     mixes = {"none": (), **{name: (name,) for name in NUISANCES}, "all": tuple(NUISANCES)}
-    studies = {f"{design}:{name}": (design, mixes[name]) for design in DESIGNS for name in mixes}
+    studies = {
+        f"{design}:{name}": (design, mix)
+        for design in DESIGNS
+        for name, mix in mixes.items()
+        if name not in OF_GROUPS or design in ("gaze3p", "groups")
+    }
     parser = arguments(__doc__, [*studies, *(["osie"] if OSIE.is_dir() else [])], cohorts=300)
     parser.add_argument("--participants", type=int, default=24)
     parser.add_argument("--effect", type=float, default=0, help="1 plants what the report tests")
     parser.add_argument("--sections", nargs="+", choices=SECTIONS, default=SECTIONS)
+    parser.add_argument("--all-models", action="store_true", help="not only logistic regression")
+    parser.add_argument("--pupil", action="store_true", help="also where no nuisance moves it")
     options = parser.parse_args()
     cases = {name: partial(simulated, *study, options) for name, study in studies.items()}
     with warnings.catch_warnings(action="ignore"):  # Of classifiers that have nothing to learn.

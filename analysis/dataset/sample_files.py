@@ -76,6 +76,8 @@ def is_measured(samples: pd.DataFrame, phases: pd.DataFrame) -> np.ndarray:
     if samples["phase"].isna().all():
         return (samples["time_ms"] >= 0).to_numpy()
     measured = (samples["phase"] == STIMULUS).to_numpy(copy=True)
+    if phases.empty:
+        return measured
     further = further_phases(phases, samples["participant"].iat[0])
     for (task, phase), trials in further.groupby(["task", "phase"])["trial"]:
         rows = np.flatnonzero((samples["phase"] == phase) & (samples["task"] == task))

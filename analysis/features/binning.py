@@ -100,13 +100,14 @@ def _pupil_of_samples(piece: Piece, bins: Bins, settings: FeatureSettings) -> li
             continue
         (size, is_filled), corrected = pupils.of_trial(rows, trial.eye)
         columns = []
-        for each in (size, corrected):
+        for each in [size] if corrected is size else [size, corrected]:
             smooth = pupil.smoothed(time_ms, each, settings.pupil_smoothing_hz)
             baseline = pupil.baseline(time_ms - bins.zeros_ms[trial.row], each, settings)
             columns += [bin_means(time_ms, smooth, edges_ms), np.full(len(edges_ms) - 1, baseline)]
         filled = bin_means(time_ms, np.where(np.isnan(size), np.nan, is_filled), edges_ms)
         if pupil.is_mostly_known(columns[0]):
-            parts.append(block(trial.row, bins.middles_ms(trial.row, edges_ms), *columns, filled))
+            middles_ms = bins.middles_ms(trial.row, edges_ms)
+            parts.append(block(trial.row, middles_ms, *columns[:2], *columns[-2:], filled))
     return parts
 
 
@@ -135,13 +136,15 @@ def sample_edges_ms(
 
 
 def bin_sums(time_ms: np.ndarray, values: np.ndarray, edges_ms: np.ndarray) -> np.ndarray:
-    return np.diff(np.r_[0, np.cumsum(values)][time_ms.searchsorted(edges_ms)])
+    so_far = np.concatenate([[0], values.cumsum()])[time_ms.searchsorted(edges_ms)]
+    return so_far[1:] - so_far[:-1]
 
 
 def bin_means(time_ms: np.ndarray, values: np.ndarray, edges_ms: np.ndarray) -> np.ndarray:
     """The mean of the known values in each bin, and NaN where there is none."""
-    sums = bin_sums(time_ms, np.nan_to_num(values), edges_ms)
-    counts = bin_sums(time_ms, ~np.isnan(values), edges_ms)
+    is_known = ~np.isnan(values)
+    sums = bin_sums(time_ms, np.where(is_known, values, 0), edges_ms)
+    counts = bin_sums(time_ms, is_known, edges_ms)
     return np.divide(sums, counts, out=np.full(len(sums), np.nan), where=counts > 0)
 
 

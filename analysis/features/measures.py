@@ -7,12 +7,37 @@ from analysis.features.scanpaths import similarity_to_others
 from analysis.features.trial_events import TrialEvents
 
 MIN_TRIALS_FOR_LUMINANCE = 8
+MIN_LUMINANCE_RANGE = 0.004
+"""Of the whole screen. This is one grey level of 255 around the middle."""
+MIN_LONG_FIXATIONS = 10
 
 
 def dispersion(events: TrialEvents, unit: str) -> pd.Series:
     variances = events.each("fixations")[[f"x_{unit}", f"y_{unit}"]].var(ddof=0)
     placed = events.each("fixations")[f"x_{unit}"].count()
     return np.sqrt(variances.sum(axis=1, skipna=False)).where(placed > 1)
+
+
+def mean_fixation_duration(events: TrialEvents) -> pd.Series:
+    """The mean of the whole fixations, which has no bias as long as no trial goes without one.
+
+    A short trial has none when its first new fixation is a long one, so leaving such trials out
+    would make short trials' fixations seem shorter. That fixation counts instead, with the time
+    that the participant's long fixations still last on average. A window cuts all trials alike.
+    """
+    fixations = events.fixations
+    means_ms = events.each("fixations")["whole_ms"].mean()
+    new = fixations[events.each("fixations").cumcount() > 0]
+    if events.limits_ms or not means_ms[new.index].hasnans:
+        return means_ms
+    people = events.dataset.trials["participant"].to_numpy()[new.index]
+    beyond_ms = new["duration_ms"] - new["whole_ms"].groupby(people).transform("median")
+    is_long = beyond_ms > 0
+    # The exponential distribution's estimate, to which cut fixations add time and no ending.
+    endings = (is_long & new["whole_ms"].notna()).groupby(people).transform("sum")
+    rest_ms = beyond_ms.clip(lower=0).groupby(people).transform("sum") / endings
+    expected_ms = (new["duration_ms"] + rest_ms)[is_long & (endings >= MIN_LONG_FIXATIONS)]
+    return means_ms.fillna(expected_ms.groupby(level=0).last())
 
 
 def half_mean(events: pd.DataFrame, column: str, *, late: bool) -> pd.Series:
@@ -56,6 +81,20 @@ def luminance(events: TrialEvents) -> pd.Series:
     return (light / size.groupby(level=0).sum()).reindex(events.rows).fillna(of_target)
 
 
+def effective_luminance(events: TrialEvents) -> pd.Series:
+    """`luminance`, or its mean throughout where the items are too small to change the screen's.
+
+    The ink of a digit or a word goes with many a condition, and would take its effect away.
+    """
+    light, shown = luminance(events), events.layout.shown_items
+    sizes_px2 = (shown["width_px"] * shown["height_px"]).groupby([shown["row"], shown["scene"]])
+    screens_px2 = pd.Series(events.dataset.resolutions_px().prod(axis=1))
+    covered = sizes_px2.sum(min_count=1).div(screens_px2, level="row").astype(float).max()
+    if covered * (light.max() - light.min()) < MIN_LUMINANCE_RANGE:
+        return light.mask(light.notna(), light.mean())
+    return light
+
+
 def pupil_change_beyond_luminance(events: TrialEvents) -> pd.Series:
     """Pupil change corrected for gaze position, and at the mean luminance where that is known.
 
@@ -63,11 +102,11 @@ def pupil_change_beyond_luminance(events: TrialEvents) -> pd.Series:
     """
     series = pd.Index(events.dataset.trials.groupby(["participant", "task"]).ngroup())
     change = events.each("pupil")["corrected_change"].mean().reindex(events.rows).set_axis(series)
-    light = luminance(events).set_axis(series).where(change.notna())
+    light = effective_luminance(events).set_axis(series).where(change.notna())
     enough = light.groupby(level=0).count() >= MIN_TRIALS_FOR_LUMINANCE
     response = slope(light, change).where(enough).reindex(series)
     adjusted = change - response * (light - light.groupby(level=0).transform("mean"))
-    return (adjusted if light.notna().any() else change).set_axis(events.rows)
+    return (adjusted if light.nunique() > 1 else change).set_axis(events.rows)
 
 
 def scanpath_similarity(events: TrialEvents) -> pd.Series:

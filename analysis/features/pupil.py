@@ -118,6 +118,8 @@ def clean_pupil(
     size = np.median(pupil[~bad])
     for rows, step_ms in pace.stretches(len(pupil)):
         bad[rows] |= _artefacts(pupil[rows], size, step_ms)
+    if not bad.any():
+        return absent.take_out(pupil)
     starts, ends = runs(bad)
     starts, ends = starts[bad[starts]], ends[bad[starts]]
     steps_ms = pace.step_at(starts)
@@ -246,7 +248,7 @@ def baseline(time_ms: np.ndarray, pupil: np.ndarray, settings: FeatureSettings) 
         window = pupil[before & (time_ms > time_ms[before][-1] - settings.pupil_baseline_ms)]
     else:
         window = pupil[time_ms < min(settings.pupil_baseline_ms, LATENCY_MS)]
-    return float(np.nanmedian(window)) if is_mostly_known(window) else np.nan
+    return float(np.median(window[~np.isnan(window)])) if is_mostly_known(window) else np.nan
 
 
 def in_bins(time_ms: np.ndarray, pupil: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -258,7 +260,7 @@ def in_bins(time_ms: np.ndarray, pupil: np.ndarray) -> tuple[np.ndarray, np.ndar
 
 
 def is_mostly_known(pupil: np.ndarray) -> bool:
-    return len(pupil) > 0 and bool(np.isfinite(pupil).mean() >= MIN_KNOWN_SHARE)
+    return len(pupil) > 0 and np.count_nonzero(np.isfinite(pupil)) >= MIN_KNOWN_SHARE * len(pupil)
 
 
 @cache

@@ -125,7 +125,6 @@ def _measure(piece: _Piece) -> SampleMeasures:
         time_ms, shown = pupils.time_ms[rows], all_shown[rows]
         judged = (shown | trial.any_phase) & (time_ms >= trial.from_ms) & (time_ms < trial.to_ms)
         judged = judged if judged.any() else shown
-        own_spans_ms = spans_ms[piece.fixations.index == number]
         if all_tracked is not None:
             quality.append([[number, 1 - all_tracked[rows][judged].mean(), *[np.nan] * 3]])
         elif positions and (is_placed or "aoi" not in sample_columns(piece.path)):
@@ -133,7 +132,7 @@ def _measure(piece: _Piece) -> SampleMeasures:
             if eye not in positions:
                 eye = min(positions, key=lambda side: np.isnan(positions[side][0, rows]).sum())
             x_px, y_px = positions[eye][:, rows].astype(float)
-            screen = piece.screens[number]
+            screen, own_spans_ms = piece.screens[number], spans_ms[piece.fixations.index == number]
             measured = _quality(time_ms, x_px, y_px, shown, judged, own_spans_ms, screen)
             quality.append([[number, *measured]])
         if pupils.eyes:
@@ -162,12 +161,13 @@ def _pupil_change(
     rows, shown = rows[:end], np.maximum.accumulate(shown[:end])
     time_ms, settings = pupils.time_ms[rows], pupils.settings
     (size, _), corrected = pupils.of_trial(rows, trial.eye)
-    if not (pupil.baseline(time_ms, size, settings) > 0 and pupil.is_mostly_known(size[shown])):
+    baseline = pupil.baseline(time_ms, size, settings)
+    if not (baseline > 0 and pupil.is_mostly_known(size[shown])):
         return []
     kept = shown | (time_ms < 0) & (time_ms >= COURSE_START_MS)
     smooth = pupil.smoothed(time_ms, size, settings.pupil_smoothing_hz)
     middles_ms, means = pupil.in_bins(time_ms[kept], smooth[kept])
-    change = corrected_change = 100 * (means / pupil.baseline(time_ms, size, settings) - 1)
+    change = corrected_change = 100 * (means / baseline - 1)
     if corrected is not size:  # Only its mean is used, so it needs no smoothing.
         means = pupil.in_bins(time_ms[kept], corrected[kept])[1]
         corrected_change = 100 * (means / pupil.baseline(time_ms, corrected, settings) - 1)

@@ -45,7 +45,7 @@ _add("fixation_rate_hz",
      "1/s", "Fixations per second",
      lambda events: events.count("fixations") / events.duration_s)
 _add("fixation_duration_mean_ms",
-     "ms", "Mean fixation duration", _of("fixations", "whole_ms", "mean"))
+     "ms", "Mean fixation duration", measures.mean_fixation_duration)
 _add("fixation_duration_median_ms",
      "ms", "Median fixation duration", _of("fixations", "whole_ms", "median"))
 _add("fixation_duration_sd_ms",

@@ -15,6 +15,7 @@ from scipy import stats
 
 from analysis.dataset.schema import TRIAL_KEY
 from analysis.features.exclusion import loss_of_eye
+from analysis.features.measures import effective_luminance
 from analysis.features.table import FEATURES
 from analysis.stats.nuisances import ORDER, TASK_ORDER, VERSION
 from analysis.stats.rows import is_quantity, numbers, within
@@ -70,7 +71,7 @@ def measure_confounds(context: Context) -> pd.DataFrame:
             ORDER: trials["trial"],
             TASK_ORDER: _task_places(trials),
             VERSION: context.dataset.trials[VERSION].to_numpy(float, na_value=np.nan),
-            LUMINANCE: trials[LUMINANCE],
+            LUMINANCE: effective_luminance(context.gaze),
         }
     ).join(position)
     return table.astype(float).set_axis(pd.MultiIndex.from_frame(trials[TRIAL_KEY]))

@@ -24,6 +24,8 @@ MIN_PARTICIPANTS = 5
 MAX_ATTRIBUTES = 120
 NULL_COHORTS = 39
 """With these, the smallest p is 1/40."""
+ENOUGH_AS_DISTINCT = 3
+"""Once so many of them divide as well as the data, no more are drawn (Besag and Clifford 1991)."""
 MIN_MEMBERS = 3
 MIN_MEMBER_SHARE = 0.05
 """A profile with fewer members than either is a few odd people, and no kind of viewer."""
@@ -53,16 +55,15 @@ class _Piece(NamedTuple):
     seed: int
 
 
-def run(context: Context) -> Findings:
+def run(context: Context, *, by_attribute: bool = True) -> Findings:
     """Cluster the participants' mean gaze features, with k chosen by the highest silhouette."""
-    viewing = Viewing.in_same_stretch(context)
-    groups = _groups(viewing)
+    viewing, overall = Viewing.in_same_stretch(context), (OVERALL, None)
+    groups = _groups(viewing) if by_attribute else {overall: viewing.trials}
     z = {
         key: _standardised_means(trials, viewing.context.feature_names)
         for key, trials in groups.items()
     }
     z = {key: means for key, means in z.items() if len(means.drop_duplicates()) >= MIN_PARTICIPANTS}
-    overall = (OVERALL, None)
     if overall not in z:
         raise UnsupportedError(
             f"Profiles need {MIN_PARTICIPANTS} participants whose gaze differs, and the data have "
@@ -75,22 +76,15 @@ def run(context: Context) -> Findings:
         )
     max_k, seed = viewing.settings.max_profiles, context.seed
     pieces = [_Piece(means.to_numpy(), max_k, fit_seed(seed, *key)) for key, means in z.items()]
-    for number in range(NULL_COHORTS):
-        null_seed = fit_seed(seed, "one cloud", number)
-        pieces.append(_Piece(one_cloud(z[overall].to_numpy(), null_seed), max_k, null_seed))
-    results = context.workers.map(_cluster, pieces, "Finding profiles")
-    found, nulls = dict(zip(z, results, strict=False)), results[len(z) :]
+    found = dict(zip(z, context.workers.map(_cluster, pieces, "Finding profiles"), strict=True))
     best, k = found[overall].fit.mean(), found[overall].profile.max()
-    p = (1 + sum(null.fit.mean() >= best for null in nulls)) / (1 + NULL_COHORTS)
+    p, of_one_cloud = _against_one_cloud(best, z[overall].to_numpy(), max_k, seed)
     parts = [_tables(key, groups[key], z[key], found[key]) for key in z]
     tables = {
         name: pd.concat([part[name] for part in parts], ignore_index=True) for name in parts[0]
     }
     tables["profiles_test"] = pd.DataFrame(
-        [
-            {"k": k, "silhouette": best}
-            | {"silhouette_of_one_cloud": np.mean([null.fit.mean() for null in nulls]), "p": p}
-        ]
+        [{"k": k, "silhouette": best, "silhouette_of_one_cloud": of_one_cloud, "p": p}]
     )
     has_members = _has_members(found[overall].profile)
     is_distinct = has_members and p <= context.settings.statistics.alpha
@@ -119,6 +113,20 @@ def run(context: Context) -> Findings:
         row=0,
     )
     return Findings(tables, [finding], viewing.notes)
+
+
+def _against_one_cloud(
+    silhouette: float, points: np.ndarray, max_k: int, seed: int
+) -> tuple[float, float]:
+    """The p of a silhouette, and the mean of those that cohorts without profiles reach."""
+    nulls, as_distinct = [], 0
+    for number in range(NULL_COHORTS):
+        null_seed = fit_seed(seed, "one cloud", number)
+        nulls.append(cluster(one_cloud(points, null_seed), max_k, null_seed).fit.mean())
+        as_distinct += nulls[-1] >= silhouette
+        if as_distinct == ENOUGH_AS_DISTINCT:
+            return as_distinct / len(nulls), np.mean(nulls)
+    return (1 + as_distinct) / (1 + NULL_COHORTS), np.mean(nulls)
 
 
 def _has_members(labels: np.ndarray) -> bool:

@@ -305,8 +305,9 @@ class DefaultModel:
         return x, terms
 
     def _allow_unequal_variances(self, x: np.ndarray, is_tested: np.ndarray, of: Effects) -> None:
-        sds = self.fit.variances.drop_duplicates("group").set_index("group")["sd"]
-        variances = sds.get(of.group, 0) ** 2 + sds["Residual"] ** 2 / np.bincount(of.codes)
+        variances = self.fit.intercept_variance(of.group) + self.fit.sigma**2 / np.bincount(
+            of.codes
+        )
         residuals = self.y - x @ self.fit.beta
         robust = unequal_variances(
             self.fit.covariance, x, residuals, is_tested, of.codes, variances
@@ -374,8 +375,8 @@ def _intercepts(group: str, codes: np.ndarray) -> Effects:
 
 def _stored_attribute(table: pd.DataFrame) -> str | None:
     """Gazelab stores these two columns together, which tells them from a list's own `attribute`."""
-    stored = table.reindex(columns=["attribute", "is_private"])
-    return "attribute" if stored.notna().any().all() else None
+    has_both = all(name in table and table[name].count() for name in ("attribute", "is_private"))
+    return "attribute" if has_both else None
 
 
 def _units(rows: pd.DataFrame, attribute: str | None) -> dict[str, pd.Series]:

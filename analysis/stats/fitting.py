@@ -70,8 +70,8 @@ class Fit:
     effects: list[Effects]
     theta: np.ndarray
     """The random effects' Cholesky factors, as `_factors` reads them."""
-    sigma: float | None
-    """The residual SD of a linear model."""
+    sigma: float
+    """The residual SD of a linear model, and otherwise NaN."""
     notes: list[str]
     residual_df: float
     gradients: np.ndarray
@@ -93,13 +93,20 @@ class Fit:
             with np.errstate(invalid="ignore"):
                 correlations = factor @ factor[0] / (sds * sds[0])
             correlations[0 if each.correlated else slice(None)] = np.nan
-            sds *= (self.sigma or 1) / _units(each.columns.values)
+            sds *= np.nan_to_num(self.sigma, nan=1) / _units(each.columns.values)
             for row in zip(each.columns.names, sds, correlations, strict=True):
                 rows.append((each.group, each.codes.max() + 1, *row))
-        if self.sigma is not None:
+        if np.isfinite(self.sigma):
             rows.append(("Residual", None, "", self.sigma, np.nan))
         table = pd.DataFrame(rows, columns=["group", "levels", "term", "sd", "correlation"])
         return table.astype({"levels": "Int64"})
+
+    def intercept_variance(self, group: str) -> float:
+        """Of a linear model. It is 0 if the fit has removed the group's intercept."""
+        for each, factor in zip(self.effects, _factors(self.effects, self.theta), strict=True):
+            if each.group == group and each.columns.terms[0] == "(Intercept)":
+                return (factor[0, 0] * self.sigma) ** 2
+        return 0
 
     def df(self, contrast: np.ndarray) -> float:
         """Satterthwaite's degrees of freedom."""
@@ -187,7 +194,7 @@ def fit(
         residuals = result.residuals("response") / result.sigma
         log_likelihood -= rows * np.log(y_unit) - (np.log(units).sum() if response.reml else 0)
     else:
-        gradients, parameter_covariance, sigma, residual_df = [], np.zeros((0, 0)), None, np.inf
+        gradients, parameter_covariance, sigma, residual_df = [], np.zeros((0, 0)), np.nan, np.inf
         covariance = _covariance_from_hessian(result)
     return Fit(
         result.beta * units,
@@ -293,7 +300,7 @@ def _matrices(response: Response, x: np.ndarray, effects: list[Effects]) -> Mode
 
 
 def _promising_start(larger: ModelMatrices, result: Any) -> np.ndarray | None:
-    """Where to start a fit with one more variance; None if that alone hardly lowers the deviance."""
+    """Where to start a fit with one more variance. None if that hardly lowers the deviance."""
     deviance_at = LMMOptimizer(larger, result.REML).objective
     start, lowest = None, result.deviance
     for sd in _PROBED_SDS:

@@ -1,6 +1,7 @@
 """What the default test allows for besides its random effects: drifts, and unequal variances."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -54,18 +55,24 @@ def nuisance_columns(rows: pd.DataFrame, names: Sequence[str]) -> dict[str, np.n
 def smooth_curve(x: np.ndarray) -> np.ndarray:
     """A natural cubic spline with evenly spaced knots, and more of them for more values."""
     df = min(MAX_CURVE_DF, 1 + len(np.unique(x)) // VALUES_PER_DF)
-    knots = np.linspace(x.min(), x.max(), df + 1)
-    return CubicSpline(knots, np.eye(df + 1), bc_type="natural")(x)[:, 1:]
+    return _natural_splines(df)((x - x.min()) / np.ptp(x))[:, 1:]
+
+
+@cache
+def _natural_splines(df: int) -> CubicSpline:
+    return CubicSpline(np.linspace(0, 1, df + 1), np.eye(df + 1), bc_type="natural")
 
 
 def independent_part(columns: np.ndarray, of: np.ndarray) -> np.ndarray:
     """Those of the `columns` that neither the ones before them nor those in `of` explain."""
     kept = np.empty((len(columns), 0))
-    for column in columns.T:
-        others = np.column_stack([of, kept])
-        left = column - others @ np.linalg.lstsq(others, column)[0]
-        if left @ left > 1e-6 * (column @ column):
+    left = columns - of @ np.linalg.lstsq(of, columns)[0]
+    basis = kept
+    for column, new in zip(columns.T, left.T, strict=True):
+        new = new - basis @ (basis.T @ new)
+        if new @ new > 1e-6 * (column @ column):
             kept = np.column_stack([kept, column])
+            basis = np.column_stack([basis, new / np.linalg.norm(new)])
     return kept
 
 

@@ -31,7 +31,7 @@ def usable_rows(data: pd.DataFrame, dv: str, *needed: str) -> pd.DataFrame:
         column = data[name]
         keep &= np.isfinite(numbers(column)) if is_quantity(column) else column.notna().to_numpy()
     rows = data if keep.all() else data[keep]
-    if rows[dv].nunique() < 2:
+    if not len(rows) or np.ptp(numbers(rows[dv])) == 0:
         raise UntestableError(f"{dv} {'does not vary' if len(rows) else 'has no values'}.")
     return rows
 
@@ -98,9 +98,9 @@ def image_column(data: pd.DataFrame) -> pd.Series | None:
     columns = [data[name] for name in IMAGE_COLUMNS if name in data and data[name].notna().any()]
     if not columns:
         return None
-    image = columns[0].astype(object)
-    for other in columns[1:]:
-        image = image.where(image.notna(), other.astype(object))
+    image = columns[0]
+    for other in columns[1:] if image.hasnans else ():
+        image = image.astype(object).where(image.notna(), other.astype(object))
     return image
 
 

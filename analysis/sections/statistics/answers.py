@@ -81,7 +81,9 @@ def _with_confounds(hypothesis: Hypothesis, context: Context) -> tuple[Hypothesi
         withheld = [name for name in blinks if name != primary_feature(context)]
     else:
         columns = columns.drop(columns=confounds.LOSS)
-        data = data.drop(columns=confounds.LOSS, errors="ignore")
+    # Each test copies its rows, which is quicker without the table's hundred other columns.
+    used = ["participant", ORDER, predictor, *hypothesis.covariates, *context.unit_columns]
+    data = data.filter(dict.fromkeys([*used, "is_private", "attribute", *hypothesis.features]))
     data = data.assign(**columns.drop(columns=[predictor, ORDER], errors="ignore"))
     features = [name for name in hypothesis.features if name not in withheld]
     return replace(hypothesis, data=data, features=features), withheld
@@ -113,13 +115,13 @@ def _default_test(
 def _with_and_without_loss(
     test: Callable[..., pd.DataFrame], data: pd.DataFrame, nuisances: list[str], **options: Any
 ) -> pd.DataFrame:
-    """The more cautious of two tests, since data loss can be a cause of a feature or its effect.
+    """A finding must pass two tests, since data loss can be a cause of a feature or its effect.
 
     Lost time takes fixations away. But blinks also come with saccades, so short fixations bring
     more of them, and holding the loss constant would then make an effect by itself.
     """
     held = test(data, nuisances=nuisances, **options)
-    if held["p"].isna().all():
+    if not held["p"].iloc[0] < options["alpha"]:
         return held
     free = test(data, nuisances=[name for name in nuisances if name != confounds.LOSS], **options)
     result = max(held, free, key=lambda each: each["p"].iloc[0])

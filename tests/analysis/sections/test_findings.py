@@ -104,7 +104,7 @@ def test_a_pupil_that_follows_the_light_is_no_effect(tmp_path):
 
 def test_conditions_in_a_fixed_order_cannot_be_told_from_time():
     data = study("time")
-    halves = np.where(data.trials["trial"] > 24, "late", "early")
+    halves = np.where(data.trials["trial"] > 16, "late", "early")
     data = changed(data, trials=data.trials.assign(condition=halves))
     for section in (statistics, time_course, prediction):
         first = section.run(Context(data, QUICK, "condition")).summary[0]
@@ -149,3 +149,36 @@ def test_a_lists_gender_and_age_are_no_demographics():
     data = changed(data, trials=faces.assign(age=10 * faces["rating"]))
     tests = statistics.run(Context(data, QUICK)).tables["statistics"]
     assert not {"gender", "age"} & set(tests["predictor"])
+
+
+def test_the_end_of_a_short_trial_does_not_shorten_the_mean_fixation():
+    """Everybody's fixations are drawn alike, and a seventh of the short trials has no whole one."""
+    rng, rows, shape = np.random.default_rng(0), 6000, (6000, 12)
+    whole_ms = rng.gamma(3, 90, shape)
+    start_ms = (whole_ms + 30).cumsum(axis=1) - whole_ms - 30
+    trials = pd.DataFrame({"participant": np.arange(rows) % 3, "task": "t", "trial": range(rows)})
+    trials = trials.astype({"participant": "str"}).assign(stimulus_duration_ms=800.0)
+    fixations = trials.loc[trials.index.repeat(shape[1]), ["participant", "task", "trial"]].assign(
+        start_ms=start_ms.ravel(),
+        duration_ms=np.minimum(whole_ms, 800 - start_ms).ravel(),
+        clipped=((start_ms == 0) | (start_ms + whole_ms > 800)).ravel(),
+    )
+    fixations = fixations[fixations["duration_ms"] > 0]
+    tables = {"trials": trials, "fixations": fixations}
+    data = analysis.Dataset.from_tables(study(participants=2).info, tables, {})
+    only_whole = fixations[~fixations["clipped"]].groupby("trial")["duration_ms"].mean()
+    assert only_whole.mean() < 270 - 25
+    assert analysis.features.trial_features(data)[DURATION].mean() == pytest.approx(270, abs=6)
+
+
+@pytest.mark.parametrize(("side_px", "is_confound"), [(40, False), (600, True)])
+def test_the_luminance_of_a_small_item_takes_no_effect_away(tmp_path, side_px, is_confound):
+    data = study(design="items", folder=tmp_path, effect=1)
+    is_second = data.trials.groupby("stimulus")["condition"].first().eq("b").to_numpy()
+    images = data.images.assign(luminance=0.3 + 0.1 * is_second)
+    placements = data.placements.assign(width_px=side_px, height_px=side_px)
+    data = changed(data, images=images, placements=placements)
+    findings = time_course.run(Context(data, QUICK, "condition")).summary
+    pupil = next(finding for finding in findings if finding.measure == "pupil")
+    assert pupil.significant != is_confound
+    assert ("cannot be told apart from luminance" in pupil) == is_confound

@@ -86,7 +86,7 @@ class Context:
     def label_examples(self) -> str:
         """Such as ", such as 'condition'", to end a sentence; empty if no column would do."""
         trials = self.dataset.trials[self.dataset.trials["task"].isin(self.tested_tasks)]
-        theirs = set(self.dataset.trials) - set(TABLES["trials"])
+        theirs = set(self.dataset.trials) - {*TABLES["trials"], "item"}
         names = [name for name in trials if name in theirs or name in ("task", "rating")]
         most = min(confounds.MAX_GROUPS, len(trials) / 2)
         usable = [f"'{name}'" for name in names if 2 <= trials[name].nunique() <= most]

@@ -25,7 +25,7 @@ from protocols.recorder import Recorder
 from protocols.stage import Stage
 from protocols.steps.scenes import Scenery
 from protocols.tasks.registry import task_function
-from protocols.tracker.base import Bench
+from protocols.tracker.base import TrackerContext
 from protocols.tracker.eyelink import EyeLink
 from protocols.trial import Apparatus, LiveTrial
 from protocols.triggers import SerialLine, Triggers
@@ -142,8 +142,8 @@ def run(root, trials, more):
     display = TimedDisplay(clock)
     line, stage = TimedLine(display), Stage(display, Pages(rig.screen, settings.appearance))
     module = SimpleNamespace(**vars(pylink) | {"pumpDelay": int})
-    bench = Bench(rig.tracker, rig.screen, clock, session.folder)
-    recorder = Recorder(EyeLink(module, Link(clock), bench), session)
+    context = TrackerContext(rig.tracker, rig.screen, clock, session.folder)
+    recorder = Recorder(EyeLink(module, Link(clock), context), session)
     stage.each_frame, stage.triggers = recorder.poll, Triggers(clock, line, 10)
     surface = study_surface(study)
     scenery = Scenery(stage.pages, settings.texts, surface, plan.pictures, study.stimuli)

@@ -26,7 +26,7 @@ from protocols.stage import Stage
 from protocols.steps.scenes import StepScene
 from protocols.steps.show import Show
 from protocols.steps.showing import Onset, Showing
-from protocols.tracker.base import Bench
+from protocols.tracker.base import TrackerContext
 from protocols.tracker.eyelink import EyeLink
 from protocols.tracker.settings import TrackerSettings
 from stimuli_tools.geometry import Screen
@@ -160,10 +160,10 @@ def main():
     options = parser.parse_args()
     with TimedWindow(options.refresh_hz) as window, tempfile.TemporaryDirectory() as name:
         link, module = Reader(window.clock), SimpleNamespace(**vars(pylink) | {"pumpDelay": int})
-        bench = Bench(TrackerSettings(rate_hz=2000), SCREEN, window.clock, Path(name))
+        context = TrackerContext(TrackerSettings(rate_hz=2000), SCREEN, window.clock, Path(name))
         header = SimpleNamespace(token="", screen=SCREEN)
         journal = SimpleNamespace(folder=Path(name), header=header, all=lambda _: [], add=id)
-        recorder = Recorder(EyeLink(module, link, bench), journal)
+        recorder = Recorder(EyeLink(module, link, context), journal)
         with recorder.file():
             for loop in (gazelab, once_a_frame):
                 measure(loop, window, recorder, link, options.trials)

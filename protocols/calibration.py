@@ -29,7 +29,7 @@ class Excluded(Exception):  # noqa: N818 - a regular end of a session
 
 
 class Calibration:
-    """Knows whether the tracker can be trusted, and how far."""
+    """Keeps track of when a calibration is due, and of the drift that is allowed until then."""
 
     def __init__(
         self,

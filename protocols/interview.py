@@ -59,7 +59,7 @@ class Interview:
         return ask_consent(form, self._choose)
 
     def _choose(self, scene: Scene) -> Choice:
-        return self._operator.attend(partial(self._stage.choose, scene))
+        return self._operator.run_pausable(partial(self._stage.choose, scene))
 
     def _ask(self, questions: list[Question], *, from_the_start: bool = False) -> None:
         """A correction is one more record in the journal, where the last answer counts."""
@@ -80,7 +80,7 @@ class Interview:
         earlier = self._journal.answers.get(question.id)
         ask_it = partial(ask, self._stage, self._texts, question, earlier, may_go_back=may_go_back)
         try:
-            answer = self._operator.attend(ask_it)
+            answer = self._operator.run_pausable(ask_it)
         except WentBack:
             return -1
         self._journal.add(Answered(question=question.id, answer=answer))
@@ -98,7 +98,7 @@ class Interview:
         }
         scene = operator_choice(self._stage.pages, "vision problem", text, options)
         while (decision := self._choose(scene).value) == "exclude":
-            if self._operator.attend(partial(confirm_exclusion, self._stage)):
+            if self._operator.run_pausable(partial(confirm_exclusion, self._stage)):
                 raise Excluded("vision")
         return decision == "again"
 

@@ -43,7 +43,8 @@ class Operator:
         self._stage, self._paused_text = stage, paused_text
         self._status, self._recalibrate = status, recalibrate
 
-    def attend(self, step: Callable[[], T]) -> T:
+    def run_pausable(self, step: Callable[[], T]) -> T:
+        """Run `step` to its end. After a pause it begins again."""
         cause = ""
         while True:
             try:

@@ -1,4 +1,4 @@
-"""The tracker as a session uses it: its files are journalled, and its samples are kept twice."""
+"""The tracker as a session uses it. Its files are journalled, and a link log backs them up."""
 
 import gc
 from collections.abc import Iterator

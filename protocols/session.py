@@ -98,7 +98,7 @@ class Session:
             self._require_calibration("a task begins" if to_do == planned else "resumption")
             with self._recorder.file():
                 # A calibration after the instructions would give time to forget them.
-                self._operator.attend(self._calibrate_if_due)
+                self._operator.run_pausable(self._calibrate_if_due)
                 self._interview.read(task.instructions)
                 self._run_task(task, planned, to_do)
                 self._stage.display.show(self._stage.pages.notice(self._texts.saving))
@@ -139,7 +139,9 @@ class Session:
             planned, retries = queue.popleft()
             try:
                 while planned.key not in self._journal.finished:
-                    self._operator.attend(partial(self._attempt, planned, may_repeat=retries > 0))
+                    self._operator.run_pausable(
+                        partial(self._attempt, planned, may_repeat=retries > 0)
+                    )
             except FixationBroken:
                 self._operator.tell("Fixation broke. The trial comes again later.")
                 queue.append((planned, retries - 1))

@@ -213,7 +213,9 @@ class DeviceSpeaker(Speaker):
         while self._timing.fed_ms < _WARM_UP_MS + self._settings.buffer_ms:
             if self._clock.now_ms() - opened_ms > _START_TIMEOUT_MS:
                 self.close()
-                raise SoundError(f"The sound device {self.name} opens, but plays nothing. {_MEND}")
+                raise SoundError(
+                    f"The sound device {self.name} opens, but plays nothing. {_REMEDY}"
+                )
             self._clock.sleep(10)
         measured_ms = self._settings.latency_ms
         self.description = (
@@ -279,7 +281,7 @@ class DeviceSpeaker(Speaker):
                 if not voice.is_over:
                     voice.mix_into(out, heard_ms + self._settings.latency_ms)
             # A sound that is wholly handed over can still be torn, until it has been heard.
-            self._voices = [each for each in self._voices if not _is_heard_out(each, now_ms)]
+            self._voices = [each for each in self._voices if not _has_finished(each, now_ms)]
         np.clip(out, -1, 1, out=out)
 
 
@@ -317,10 +319,10 @@ class _StreamTiming:
         return heard_ms, heard_ms - expected_ms
 
 
-_MEND = "Connect the loudspeakers or headphones, and check sound.device in rig.toml."
+_REMEDY = "Connect the loudspeakers or headphones, and check sound.device in rig.toml."
 
 
-def _is_heard_out(voice: Voice, now_ms: float) -> bool:
+def _has_finished(voice: Voice, now_ms: float) -> bool:
     if voice.onset_ms is None:
         return voice.is_over
     end_ms = min(voice.stop_ms, voice.onset_ms + voice.slip_ms + voice.audio.duration_ms)
@@ -352,7 +354,9 @@ def _open_stream(settings: SoundSettings, callback: Any, is_retry: bool) -> tupl
         )
         stream.start()
     except sounddevice.PortAudioError as error:
-        raise SoundError(f"The sound device cannot be opened ({error.args[0]}). {_MEND}") from None
+        raise SoundError(
+            f"The sound device cannot be opened ({error.args[0]}). {_REMEDY}"
+        ) from None
     return stream, device["name"]
 
 
@@ -373,7 +377,7 @@ def _choose_device(sounddevice: Any, wanted: str | None) -> tuple[dict[str, Any]
         return found[0], is_wasapi
     if not devices:
         raise SoundError(
-            f"The study has sound, and this computer has no sound device. {_MEND} To pilot "
+            f"The study has sound, and this computer has no sound device. {_REMEDY} To pilot "
             "without one, write muted = true under [sound] there."
         )
     fault = f"'{wanted}' fits {len(found)} devices" if wanted else "the system has no default"

@@ -16,7 +16,7 @@ from protocols.speaker import Speaker
 from protocols.triggers import Triggers
 
 SEEING_MS = 300
-"""A press sooner after a question's onset was meant for the screen before."""
+"""A press that comes sooner than this after a question's onset was meant for the screen before."""
 DOUBLE_PRESS_MS = 500
 """The time within which Windows takes two clicks for a double click."""
 _SAME_SPOT_PX = 20
@@ -26,7 +26,7 @@ ATTENTION_KEY = "f3"
 CONFIRMATION_MS = 200
 _ATTENTION_BEATS = 3
 _ATTENTION_SCENE_MS = 50
-_FOCUS_PATIENCE_MS = 300
+_FOCUS_TIMEOUT_MS = 300
 """How long the system may take to give the keyboard back, before the session pauses."""
 _MAX_LEAD_MS = 75
 """With --speed, a frame is so long on the session's clock that whole scenes would be skipped."""
@@ -220,7 +220,7 @@ class Stage:
             self._focus_lost_ms = self.now_ms()
             self.focus_losses += 1
             self.display.take_focus()
-        elif self.now_ms() - self._focus_lost_ms > _FOCUS_PATIENCE_MS:
+        elif self.now_ms() - self._focus_lost_ms > _FOCUS_TIMEOUT_MS:
             raise Pause("Another window has the keyboard. Click on the session's window.")
 
 

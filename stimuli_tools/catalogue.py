@@ -184,7 +184,7 @@ def load_catalogue(folder: Path) -> Catalogue:
 
 
 def read_catalogue(folder: Path) -> Catalogue:
-    """For one who holds the folder's lock."""
+    """As `load_catalogue`, for a caller who holds the folder's lock and so must not wait for it."""
     if not (folder / CATALOGUE_FILE).exists():
         raise InputError(f"{folder}: the study has no stimuli yet. Run `gazelab stimuli`.")
     return load_json(folder / CATALOGUE_FILE, Catalogue, FORMAT_VERSION)

@@ -91,7 +91,7 @@ class ImageMaker:
     def __call__(self, folder: Path) -> Picture:
         path = self.root / self.file
         fault, size_px, _ = inspect_photo(path)
-        if fault := f"cannot be used: {fault}." if fault else self._misfit(*size_px):
+        if fault := f"cannot be used: {fault}." if fault else self._size_fault(*size_px):
             raise InputError(f"{self.origin}: {self.file} {fault}")
         image, _ = load_photo(path, Rect(0, 0, *self.box_px), self.surface.background)
         areas = [on_screen(area, size_px, Rect(0, 0, *image.size)) for area in self.areas]
@@ -116,7 +116,7 @@ class ImageMaker:
             clip=clip,
         )
 
-    def _misfit(self, width_px: int, height_px: int) -> str:
+    def _size_fault(self, width_px: int, height_px: int) -> str:
         screen = self.surface.screen
         is_larger = width_px > screen.width_px or height_px > screen.height_px
         if is_larger and self.box_px == _OWN_PIXELS:
@@ -146,7 +146,7 @@ class ClipMaker(ImageMaker):
         path = self.root / self.file
         try:
             if self.kind == "video":
-                if fault := self._misfit(*inspect_video(path).size_px):
+                if fault := self._size_fault(*inspect_video(path).size_px):
                     raise InputError(f"{self.file} {fault}")
                 image, clip = prepare_video(path, folder)
             elif self.kind == "sound":

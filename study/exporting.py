@@ -41,7 +41,7 @@ from study.folder import (
     lock_data,
     open_study,
 )
-from study.sessions.files import changed_recordings, our_files
+from study.sessions.files import changed_recordings, session_files
 from study.sessions.gaze import session_gaze
 from study.sessions.inventory import SessionJournal, is_real, real_or_pilots, take_inventory
 from study.sessions.origins import origins_in
@@ -257,7 +257,7 @@ def _shared(study: Study, text: str) -> str:
 def _export_session(settings: EventSettings, piece: tuple[SessionJournal, Path]) -> bool:
     """Tidy the session's recordings, unless the cache has them. Returns whether it had not."""
     session, cached = piece
-    names = (name for name in our_files(session.folder) if "/" not in name)
+    names = (name for name in session_files(session.folder) if "/" not in name)
     inputs = (
         {name: file_sha256(session.folder / name) for name in names},
         len(session.records),

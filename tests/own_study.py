@@ -11,7 +11,7 @@ from protocols.recorder import Recorder
 from protocols.stage import Stage
 from protocols.steps.scenes import Scenery, StepScene
 from protocols.tasks.registry import task_function
-from protocols.tracker.base import Bench
+from protocols.tracker.base import TrackerContext
 from protocols.tracker.software import SoftwareTracker
 from protocols.trial import Apparatus, LiveTrial
 from stimuli_tools.catalogue import load_catalogue
@@ -99,7 +99,7 @@ def run_trial(study, script, session=None, stage=None, **options):
     session = session or enrolled(study, f"p{len(list(study.sessions.glob('*')))}")[0]
     display, settings, plan = Scripted(script), study.settings, session.header.plan
     stage = stage or Stage(display, Pages(SCREEN, settings.appearance))
-    bench = Bench(RIG.tracker, SCREEN, stage.display.clock, session.folder, display)
+    bench = TrackerContext(RIG.tracker, SCREEN, stage.display.clock, session.folder, display)
     recorder = Recorder(SoftwareTracker(bench), session, link_log=False)
     stage.each_frame = recorder.poll
     scenery = Scenery(

@@ -9,7 +9,7 @@ from protocols.clock import VirtualClock
 from protocols.display.base import WindowlessDisplay
 from protocols.recorder import Recorder
 from protocols.session import Session
-from protocols.tracker.base import Bench
+from protocols.tracker.base import TrackerContext
 from protocols.tracker.software import SoftwareTracker
 from stimuli_tools.catalogue import load_catalogue
 from study.folder import Study, lock_participant
@@ -98,7 +98,9 @@ def run_paced(study, participant, pace):
     with lock_participant(study, participant):
         (session,) = enrol(study, load_catalogue(study.stimuli), {participant: participant}, "mock")
         stage, gaze = seat_observer(study, session, display, autopilot=True)
-        bench = Bench(study.rig.tracker, study.rig.screen, display.clock, session.folder, gaze)
+        bench = TrackerContext(
+            study.rig.tracker, study.rig.screen, display.clock, session.folder, gaze
+        )
         recorder = Telling(SoftwareTracker(bench), session)
         Session(study.settings, study.stimuli, session, stage, recorder).run({})
 

@@ -24,7 +24,7 @@ _MEASURED = (
     *("participants", "trials", "phases", "calibrations", "messages", "frames", "sounds"),
     *_EVENTS,
 )
-"""These come from gazelab alone. Users may add rows to the tables that describe the stimuli."""
+"""The tables that only gazelab fills. Users may add rows to those that describe the stimuli."""
 _NAMES = [
     [("trials", "stimulus"), ("phases", "stimulus"), ("placements", "stimulus")],
     [("trials", "aoi_set"), ("aois", "aoi_set")],

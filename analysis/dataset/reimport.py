@@ -27,8 +27,15 @@ from stimuli_tools.common.cache import Cache
 from stimuli_tools.common.errors import InputError, warn, without_warnings
 
 _WITHDRAWN = "withdrawn"
-_DEEDS = {EXCLUDED_FILE: "excluded", GAZE_FILE: "corrected"}
-_TRAITS = ["recording", "trial_id", "stimulus", "tracker_onset_ms", "stimulus_duration_ms", "gaze"]
+_VERB_OF_FILE = {EXCLUDED_FILE: "excluded", GAZE_FILE: "corrected"}
+_IDENTIFIERS = [
+    "recording",
+    "trial_id",
+    "stimulus",
+    "tracker_onset_ms",
+    "stimulus_duration_ms",
+    "gaze",
+]
 """The cells of an exclusion by which its trial is recognised."""
 
 
@@ -43,12 +50,15 @@ def save_import(dataset: Dataset, folder: Path, taken_over: Collection[str] = ()
             f"else, delete {tombstone(folder, name)} and import again."
         )
         dataset = without_participant(dataset, name)
-    before = {file: read_exclusions(folder, file) for file in _DEEDS}
+    before = {file: read_exclusions(folder, file) for file in _VERB_OF_FILE}
     old = _last_import(folder) if any(before.values()) else None
-    after = {file: _followed(rows, old, dataset, folder / file) for file, rows in before.items()}
+    after = {
+        file: _matched_to_new_trials(rows, old, dataset, folder / file)
+        for file, rows in before.items()
+    }
     with ExitStack() as undoing:
         # These files go first, since they are the most likely to be open in a spreadsheet.
-        for file in (file for file in _DEEDS if after[file] != before[file]):
+        for file in (file for file in _VERB_OF_FILE if after[file] != before[file]):
             write_exclusions(folder, after[file], file)
             undoing.callback(write_exclusions, folder, before[file], file)
         save_dataset(dataset, folder, taken_over=taken_over)
@@ -86,15 +96,15 @@ def without_participant(dataset: Dataset, participant: str) -> Dataset:
     return replace(dataset, info=info.model_copy(update=changes), sample_files=files, **tables)
 
 
-def with_traits(exclusion: Exclusion, dataset: Dataset) -> Exclusion:
+def with_trial_identifiers(exclusion: Exclusion, dataset: Dataset) -> Exclusion:
     """The exclusion with what its trial is recognised by, if `dataset` has that trial."""
     participant, trial = exclusion.subject
     if trial is None or exclusion.is_absent:
         return exclusion
-    traits = _traits(dataset, participant)
+    traits = _identifiers(dataset, participant)
     if trial not in traits.index:
         return exclusion
-    cells = {name: text for name, text in exclusion.cells.items() if name not in _TRAITS}
+    cells = {name: text for name, text in exclusion.cells.items() if name not in _IDENTIFIERS}
     return Exclusion(exclusion.subject, cells | traits.loc[trial].dropna().to_dict())
 
 
@@ -104,15 +114,15 @@ def _last_import(folder: Path) -> Dataset | None:
     return None
 
 
-def _followed(
+def _matched_to_new_trials(
     exclusions: list[Exclusion], old: Dataset | None, new: Dataset, path: Path
 ) -> list[Exclusion]:
-    followed, deed = [], _DEEDS[path.name]
+    followed, deed = [], _VERB_OF_FILE[path.name]
     for exclusion in exclusions:
-        exclusion = with_traits(exclusion, old) if old else exclusion
+        exclusion = with_trial_identifiers(exclusion, old) if old else exclusion
         participant, trial = exclusion.subject
-        if trial is not None and exclusion.cells.keys() & set(_TRAITS):
-            found = _recognise(exclusion.cells, _traits(new, participant))
+        if trial is not None and exclusion.cells.keys() & set(_IDENTIFIERS):
+            found = _recognise(exclusion.cells, _identifiers(new, participant))
             cells = {name: text for name, text in exclusion.cells.items() if name != ABSENT}
             named = f"{path}: {trial[0]} trial {trial[1]} of '{participant}'"
             if found is None:
@@ -124,13 +134,13 @@ def _followed(
             else:
                 if found != trial:
                     warn(f"{named} is now {found[0]} trial {found[1]}, and stays {deed}.")
-                exclusion = with_traits(Exclusion((participant, found), cells), new)
+                exclusion = with_trial_identifiers(Exclusion((participant, found), cells), new)
         followed.append(exclusion)
     return followed
 
 
-def _traits(dataset: Dataset, participant: str) -> pd.DataFrame:
-    """`_TRAITS` of one participant's trials as text, by task and trial."""
+def _identifiers(dataset: Dataset, participant: str) -> pd.DataFrame:
+    """`_IDENTIFIERS` of one participant's trials as text, by task and trial."""
     trials = dataset.trials[dataset.trials["participant"] == participant]
     trials = trials.assign(trial_id=trials.get("trial_id", trials["trial"])).set_index(
         TRIAL_KEY[1:]
@@ -141,7 +151,7 @@ def _traits(dataset: Dataset, participant: str) -> pd.DataFrame:
         for key, own in fixations.groupby(TRIAL_KEY[1:])
     }
     traits = trials.assign(gaze=[gaze.get(key) for key in trials.index])
-    return traits[_TRAITS].astype("str")
+    return traits[_IDENTIFIERS].astype("str")
 
 
 def _digest(numbers: pd.DataFrame) -> str:

@@ -114,8 +114,8 @@ def _with_times_of_copy(
     """The trials and phases, with the onsets and durations that the copy's own samples have."""
     phases = shared.phases.drop(columns=["onset_ms", "duration_ms"])
     phases = phases.merge(spans, on=[*TRIAL_KEY, "phase"])
-    evened = [task for task, own in timings.items() if own.stimulus_ms]
-    timed = spans[(spans["phase"] == STIMULUS) & ~spans["task"].isin(evened)]
+    equalised = [task for task, own in timings.items() if own.stimulus_ms]
+    timed = spans[(spans["phase"] == STIMULUS) & ~spans["task"].isin(equalised)]
     of_copy_ms = shared.trials[TRIAL_KEY].merge(timed, "left", TRIAL_KEY)["duration_ms"]
     durations_ms = shared.trials["stimulus_duration_ms"].fillna(of_copy_ms)
     return {"phases": phases, "trials": shared.trials.assign(stimulus_duration_ms=durations_ms)}
@@ -140,7 +140,9 @@ def _privatize_participant(
     for trial in sorted(trials_in(samples, screens), key=lambda trial: trial.key):
         chosen, own_ms = np.arange(len(trial.rows)), time_ms[trial.rows]
         if trial.key[0] in timings:
-            chosen, own_ms = timing.evened(own_ms, phases[trial.rows], timings[trial.key[0]])
+            chosen, own_ms = timing.equalised_samples(
+                own_ms, phases[trial.rows], timings[trial.key[0]]
+            )
         if not len(chosen) or np.isnan(own_ms).any():
             continue
         t_s, gaze_deg = clock_s + (own_ms - own_ms[0]) / 1000, trial.gaze_deg[chosen]
@@ -161,14 +163,13 @@ def _privatize_participant(
 
 
 def write_k_same_dataset(dataset: Dataset, out: Path, k: int) -> list[str]:
-    shifts_px = {who: shifts_of(dataset.trials, who) for who in dataset.sample_files}
-    dataset = sharing.shareable(dataset, sharing.PRIVATE_COPY).dataset
+    original, dataset = dataset, sharing.shareable(dataset, sharing.PRIVATE_COPY).dataset
     screens, settings = screens_by_participant(dataset), event_settings(dataset)
     refuse_used_folder(out)
     people = sorted(screens)
     # A screen of a person's own would single them out, so all get the most common one.
     screen = mode(screen for own in screens.values() for screen in own.values())
-    shown, tracks = _viewings(dataset, shifts_px, screens, screen)
+    shown, tracks = _viewings(dataset, original, screens, screen)
     made = synthesise(tracks, people, k, str(dataset.folder))
     trials = shown.loc[list(made.recordings[0])]
     trials = trials.assign(
@@ -217,9 +218,12 @@ def _stimulus_tables(dataset: Dataset, trials: pd.DataFrame) -> dict[str, pd.Dat
 
 
 def _viewings(
-    dataset: Dataset, shifts_px: dict[str, Shifts], screens: dict[str, Screens], screen: Screen
+    dataset: Dataset, original: Dataset, screens: dict[str, Screens], screen: Screen
 ) -> tuple[pd.DataFrame, list[Track]]:
-    """What each recording showed, by its name, and everybody's gaze during the stimulus."""
+    """What each recording showed, by its name, and everybody's gaze during the stimulus.
+
+    Gaze comes from the `original`, since the shared `dataset` no longer has its corrections.
+    """
     trials = dataset.trials.dropna(subset="stimulus").sort_values("trial")
     again = trials.groupby(["participant", *_SHOWN], dropna=False).cumcount().rename("again")
     numbers = trials.groupby([*(trials[name] for name in _SHOWN), again], dropna=False).ngroup()
@@ -227,8 +231,7 @@ def _viewings(
     names = trials.set_index(["participant", "task", "trial"])["name"].to_dict()
     tracks = []
     for who, own in screens.items():
-        samples = shifted(read_samples(dataset.sample_files[who]), shifts_px[who])
-        samples = samples.query("phase == 'stimulus'")
+        samples = original.samples(who).query("phase == 'stimulus'")
         t_s = samples["time_ms"].to_numpy(float) / 1000
         # At the common resolution a pixel stays that pixel. At another, an angle stays that angle.
         read_on = {

@@ -13,7 +13,6 @@ import pandas as pd
 import pyarrow as pa
 
 from analysis.dataset.layout import BOX, Layout
-from analysis.dataset.sample_files import read_samples, shifted, shifts_of
 from analysis.dataset.schema import TRIAL_KEY
 from analysis.dataset.sharing import without_excluded
 from analysis.dataset.store import PACKAGE_FILE, load_dataset
@@ -53,8 +52,8 @@ _IMPORT_NAMES = {
     "gaze_y_px": "y_px",
 }
 """What `gazelab import` calls these columns."""
-_TWINS = [("t_ms", "t_s"), *zip(GAZE_COLUMNS, PIXEL_COLUMNS, strict=True)]
-_IN_ANOTHER_UNIT = dict(_TWINS) | {second: first for first, second in _TWINS}
+_UNIT_PAIRS = [("t_ms", "t_s"), *zip(GAZE_COLUMNS, PIXEL_COLUMNS, strict=True)]
+_IN_ANOTHER_UNIT = dict(_UNIT_PAIRS) | {second: first for first, second in _UNIT_PAIRS}
 MAX_NUMBERS = 40_000_000
 """An audit reads this many at most: 20 million frames of gaze, or 1.9 million of poses."""
 MAX_FILES = 10_000
@@ -221,8 +220,11 @@ def read_table_file(path: Path, options: ReadOptions) -> TableFile:
         raise InputError(f"{path}: it has no rows.")
     table = pd.DataFrame({ours: theirs[name] for ours, name in names.items()})
     if gazebase:
-        lap, subject, session, task = gazebase.groups()
-        defaults = {"subject": subject, "recording": f"round {lap} session {session} {task}"}
+        round_number, subject, session, task = gazebase.groups()
+        defaults = {
+            "subject": subject,
+            "recording": f"round {round_number} session {session} {task}",
+        }
     else:
         defaults = {"subject": path.stem, "recording": str(path)}
     table = table.assign(**{name: text for name, text in defaults.items() if name not in table})
@@ -386,9 +388,7 @@ def read_dataset_tracks(dataset: Dataset, max_numbers: int) -> Recordings:
     dataset, _ = without_excluded(dataset)
     found, areas = Recordings(simulated=dataset.info.simulated), _areas_by_trial(dataset)
     for participant, screens in screens_by_participant(dataset).items():
-        samples = shifted(
-            read_samples(dataset.sample_files[participant]), shifts_of(dataset.trials, participant)
-        )
+        samples = dataset.samples(participant)
         stride = max(1, int(np.ceil(2 * len(samples) * len(dataset.sample_files) / max_numbers)))
         found.shortened |= stride > 1
         t_s = samples["tracker_ms"].to_numpy() / 1000
@@ -397,7 +397,9 @@ def read_dataset_tracks(dataset: Dataset, max_numbers: int) -> Recordings:
             if number % stride:
                 continue
             shown, rows = areas.get((participant, *trial.key), []), viewing[trial.rows]
-            finder = _finder(shown, np.flatnonzero(rows), screens[trial.key]) if areas else None
+            finder = (
+                _area_finder(shown, np.flatnonzero(rows), screens[trial.key]) if areas else None
+            )
             track = Track(participant, str(number + 1), t_s[trial.rows], trial.gaze_deg, finder)
             found.tracks.append(track)
     return found
@@ -419,7 +421,7 @@ def _areas_by_trial(dataset: Dataset) -> dict[tuple, list[Area]]:
     }
 
 
-def _finder(areas: list[Area], rows: np.ndarray, screen: Screen) -> Callable:
+def _area_finder(areas: list[Area], rows: np.ndarray, screen: Screen) -> Callable:
     rows = rows[:: len(rows) // _AREA_SAMPLES + 1] if areas else rows[:0]
 
     def area_at(gaze: np.ndarray) -> np.ndarray:

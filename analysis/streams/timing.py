@@ -65,7 +65,7 @@ def phase_spans(samples: pd.DataFrame) -> pd.DataFrame:
 
 
 def _with_shared_lengths(timings: dict[str, Timing]) -> dict[str, Timing]:
-    """Tasks of about one length get the same, which would otherwise tell which was slower."""
+    """Give tasks of similar length one common length, so that it hides which was slower."""
     lengths_ms = [timing.stimulus_ms for timing in timings.values() if timing.stimulus_ms]
     for task, timing in timings.items():
         if timing.stimulus_ms:
@@ -74,7 +74,7 @@ def _with_shared_lengths(timings: dict[str, Timing]) -> dict[str, Timing]:
     return timings
 
 
-def evened(
+def equalised_samples(
     time_ms: np.ndarray, phases: np.ndarray, timing: Timing
 ) -> tuple[np.ndarray, np.ndarray]:
     """Choose the samples of one trial for its copy. Returns their positions and their times.

@@ -200,7 +200,7 @@ class ValidationSession:
         for row in rows:
             self._rows_run += 1
             trial = UntrackedTrial(self._stage, self._scenery, _planned(row, self._rows_run))
-            answers.append(self._operator.attend(trial.run))
+            answers.append(self._operator.run_pausable(trial.run))
         return answers
 
     def _read(self, *texts: str) -> None:
@@ -208,7 +208,7 @@ class ValidationSession:
         turn_pages(scenes, self._choose)
 
     def _choose(self, scene: Scene) -> Choice:
-        return self._operator.attend(partial(self._stage.choose, scene))
+        return self._operator.run_pausable(partial(self._stage.choose, scene))
 
     def _status(self) -> SessionProgress:
         return SessionProgress([f"item {len(self._journal.finished)} of {len(self._rows.items)}"])

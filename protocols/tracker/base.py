@@ -61,7 +61,7 @@ class GazeSource(Protocol):
 
 
 @dataclass(frozen=True)
-class Bench:
+class TrackerContext:
     """What an adapter's ``connect`` is given. Fetched files go into `folder`."""
 
     settings: TrackerSettings

@@ -16,8 +16,8 @@ from protocols.tracker.base import (
     MESSAGE_GAP_MS,
     NO_SAMPLES,
     SETTLING_MS,
-    Bench,
     ReadBack,
+    TrackerContext,
     TrackerError,
     check_file_name,
 )
@@ -40,9 +40,9 @@ _LOST = (np.nan,) * 3
 _RESULTS = {27: "aborted", 1000: "no reply"}
 
 
-def connect(bench: Bench) -> "EyeLink":
+def connect(context: TrackerContext) -> "EyeLink":
     """Connect to the address in rig.toml, and to no other."""
-    address = bench.settings.address
+    address = context.settings.address
     if address is None:
         raise InputError(
             "rig.toml: tracker.address is not set, and gazelab never guesses it. Enter the "
@@ -57,7 +57,7 @@ def connect(bench: Bench) -> "EyeLink":
             f"No EyeLink answers at {address} ({error}). Start the Host software, "
             "and check the cable and tracker.address in rig.toml."
         ) from None
-    return EyeLink(pylink, link, bench)
+    return EyeLink(pylink, link, context)
 
 
 class EyeLink:
@@ -65,11 +65,11 @@ class EyeLink:
 
     file_suffix = ".edf"
 
-    def __init__(self, pylink: Any, link: Any, bench: Bench) -> None:
-        self.settings = bench.settings
-        self._pylink, self._open_link, self._clock = pylink, link, bench.clock
-        self._folder = bench.folder.resolve()
-        self._host_settings = host_settings(bench.settings, bench.screen)
+    def __init__(self, pylink: Any, link: Any, context: TrackerContext) -> None:
+        self.settings = context.settings
+        self._pylink, self._open_link, self._clock = pylink, link, context.clock
+        self._folder = context.folder.resolve()
+        self._host_settings = host_settings(context.settings, context.screen)
         self._recording = False
         self._last_sample_ms = self._last_heard_ms = 0.0
         self._last_message_ms = -math.inf

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from protocols.stage import Stage
-from protocols.tracker.base import X_COLUMN, Bench, TrackerError
+from protocols.tracker.base import X_COLUMN, TrackerContext, TrackerError
 from protocols.tracker.eyelink import EyeLink
 from protocols.tracker.eyelink_display import HostKey, SetupDisplay
 from protocols.tracker.settings import CalibrationType, targets_px
@@ -26,10 +26,10 @@ _POLL_MS = 20
 _GLANCE_MS = 600
 
 
-def connect(bench: Bench) -> "DummyEyeLink":
+def connect(context: TrackerContext) -> "DummyEyeLink":
     import pylink
 
-    return DummyEyeLink(pylink, bench)
+    return DummyEyeLink(pylink, context)
 
 
 class DummyEyeLink(EyeLink):
@@ -37,34 +37,34 @@ class DummyEyeLink(EyeLink):
 
     file_suffix = ".asc"
 
-    def __init__(self, pylink: Any, bench: Bench) -> None:
-        super().__init__(pylink, _DummyLink(pylink, bench), bench)
-        self._bench = bench
+    def __init__(self, pylink: Any, context: TrackerContext) -> None:
+        super().__init__(pylink, _DummyLink(pylink, context), context)
+        self._context = context
         self.equipment = {
-            "model": f"{bench.gaze.model}, through pylink's dummy mode",
+            "model": f"{context.gaze.model}, through pylink's dummy mode",
             "pupil_measure": "area",
         }
 
     def calibrate(self, stage: Stage, calibration_type: CalibrationType) -> None:
-        self._graphics.relay = _Setup(self._pylink, self._graphics, self._bench, calibration_type)
+        self._graphics.relay = _Setup(self._pylink, self._graphics, self._context, calibration_type)
         super().calibrate(stage, calibration_type)
 
 
 class _DummyLink:
     """``pylink.EyeLink(None)``. Each method calls it first, and then adds what it cannot give."""
 
-    def __init__(self, pylink: Any, bench: Bench) -> None:
+    def __init__(self, pylink: Any, context: TrackerContext) -> None:
         self._pylink = pylink
         self._link = pylink.EyeLink(None)  # Without the None, it would dial a default address.
         # The Host's disk is the session's folder too, so that a killed run's file can be fetched.
-        self._mock = SoftwareTracker(bench, suffix=".host")
+        self._mock = SoftwareTracker(context, suffix=".host")
         self._settings: dict[str, str] = {}
         self._reply = ""
         self._queue: deque[list[float]] = deque()
         self._row: list[float] = []
         self._blank_sample = dict.fromkeys(inspect.signature(pylink.Sample).parameters, (0, 0)) | {
             "type": pylink.SAMPLE_TYPE,
-            "flags": sum(_EYE_FLAGS[eye] for eye in bench.settings.eye_names),
+            "flags": sum(_EYE_FLAGS[eye] for eye in context.settings.eye_names),
         }
 
     def __getattr__(self, name: str) -> Any:
@@ -141,14 +141,18 @@ class _Setup:
     """The Host's side of the set-up, which takes one step each time that pylink polls for keys."""
 
     def __init__(
-        self, pylink: Any, display: SetupDisplay, bench: Bench, calibration_type: CalibrationType
+        self,
+        pylink: Any,
+        display: SetupDisplay,
+        context: TrackerContext,
+        calibration_type: CalibrationType,
     ) -> None:
-        self._display, self._clock, self._gaze = display, bench.clock, bench.gaze
+        self._display, self._clock, self._gaze = display, context.clock, context.gaze
         self._enter, self._escape = pylink.ENTER_KEY, pylink.ESC_KEY
-        area = bench.screen.central_area(*bench.settings.calibration_area)
+        area = context.screen.central_area(*context.settings.calibration_area)
         self._targets_px = targets_px(area, calibration_type)
         self._keys: list[int] = []
-        self._steps = self._unattended() if bench.autopilot else self._attended()
+        self._steps = self._unattended() if context.autopilot else self._attended()
         next(self._steps)
 
     def __call__(self, keys: list[HostKey]) -> list[HostKey]:

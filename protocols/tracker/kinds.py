@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Literal
 from stimuli_tools.common.errors import InputError, require
 
 if TYPE_CHECKING:
-    from protocols.tracker.base import Bench, Tracker
+    from protocols.tracker.base import Tracker, TrackerContext
 
 DEFAULT_TRACKER = "eyelink"
 
@@ -20,7 +20,7 @@ class TrackerKind:
     """What is known of a tracker without connecting to it."""
 
     adapter: str
-    """The module whose ``connect(bench)`` returns the `Tracker`."""
+    """The module whose ``connect(context)`` returns the `Tracker`."""
     follows: Literal["person", "observer", "pointer"]
     """Whose gaze it reports: a real person's, the simulated observer's or the mouse pointer's."""
     needs: tuple[str, ...] = ()
@@ -44,8 +44,8 @@ class TrackerKind:
         for module in self.needs:
             require(module, "This tracker")
 
-    def connect(self, bench: "Bench") -> "Tracker":
-        return import_module(self.adapter).connect(bench)
+    def connect(self, context: "TrackerContext") -> "Tracker":
+        return import_module(self.adapter).connect(context)
 
 
 TRACKERS = {

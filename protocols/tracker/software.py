@@ -17,9 +17,9 @@ from protocols.tracker.base import (
     NO_SAMPLES,
     SETTLING_MS,
     X_COLUMN,
-    Bench,
     GazeEvent,
     ReadBack,
+    TrackerContext,
     TrackerError,
     check_file_name,
 )
@@ -32,18 +32,18 @@ UPTIME_MS = 1_000_000
 _DATE = "Sat Jan  1 00:00:00 2000"
 
 
-def connect(bench: Bench) -> "SoftwareTracker":
-    return SoftwareTracker(bench)
+def connect(context: TrackerContext) -> "SoftwareTracker":
+    return SoftwareTracker(context)
 
 
 class SoftwareTracker:
     """Writes each recording into its file when the recording stops."""
 
-    def __init__(self, bench: Bench, suffix: str = ".asc") -> None:
-        self.settings = bench.settings
-        self.equipment = {"model": bench.gaze.model, "pupil_measure": "area"}
-        self._source, self._screen, self._clock = bench.gaze, bench.screen, bench.clock
-        self._folder, self._suffix = bench.folder.resolve(), suffix
+    def __init__(self, context: TrackerContext, suffix: str = ".asc") -> None:
+        self.settings = context.settings
+        self.equipment = {"model": context.gaze.model, "pupil_measure": "area"}
+        self._source, self._screen, self._clock = context.gaze, context.screen, context.clock
+        self._folder, self._suffix = context.folder.resolve(), suffix
         self._file: BinaryIO | None = None
         self._next_sample_ms: float | None = None
         self._samples: list[np.ndarray] = []

@@ -68,7 +68,7 @@ def fill(folder: Path, inputs: object, write: Callable[[Path], None]) -> bool:
         _empty(folder)
         try:
             write(folder)
-            # The key comes last, and vouches for the rest.
+            # The key is written last, so that a half-written entry has none.
             (folder / _key_file(inputs)).write_bytes(_content_hash(folder))
         except BaseException:
             _empty(folder)

@@ -14,7 +14,7 @@ from numba.extending import register_jitable
 from stimuli_tools.common.process import ANNOUNCES_WAITS
 
 _COMPILED: list[Any] = []
-"""Every function of either kind so far."""
+"""Every function that `compiled` or `inner` has decorated."""
 
 
 def compiled(function: Any = None, **options: Any) -> Any:
@@ -30,7 +30,7 @@ def compiled(function: Any = None, **options: Any) -> Any:
 
 
 def inner(**options: Any) -> Any:
-    """Decorate one that only compiled functions call. It compiles in half the time, and once."""
+    """Decorate a function that only compiled ones call. That halves the time to compile it."""
 
     def decorate(function: Callable[..., Any]) -> Any:
         _COMPILED.append(register_jitable(no_cfunc_wrapper=True, **options)(function))

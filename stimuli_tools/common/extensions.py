@@ -54,7 +54,7 @@ class Extensions:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A worker runs the files on arrival, before it unpacks work that may refer to them.
-        return _arrive, (self.files,)
+        return _activate_in_worker, (self.files,)
 
 
 _active = Extensions()
@@ -82,7 +82,7 @@ def activate(extensions: Extensions) -> None:
         _active = extensions
 
 
-def _arrive(files: tuple[Extension, ...]) -> Extensions:
+def _activate_in_worker(files: tuple[Extension, ...]) -> Extensions:
     extensions = Extensions(files)
     activate(extensions)
     return extensions

@@ -47,7 +47,7 @@ _PROTOCOL = set(RegisteredSettings.model_fields)
 
 
 def current_conditions(study: Study, planner: Planner) -> Conditions:
-    """Those that the next visit would get."""
+    """The conditions that the next visit would get."""
     lists, code = {}, {}
     for task, rows in planner.lists.items():
         cells = [_cells(planner, task, row) for row in rows]
@@ -69,7 +69,10 @@ def current_conditions(study: Study, planner: Planner) -> Conditions:
 
 
 def _measured(study: Study, task: str, rows: Iterable[Row]) -> str:
-    """Without this, the same study.toml would pool what releases measured with more screens."""
+    """Tell whether a task measures only the "first" screen of a trial, or "all".
+
+    Releases 0.1 and 0.2 measured only the first, so one study.toml can now mean another design.
+    """
     is_stated = any(
         "stimulus" in step for step in study.settings.active_tasks[task].as_list().steps
     )

@@ -57,7 +57,7 @@ class DescribedRow(BaseModel, frozen=True):
     described: dict[str, Value]
 
 
-class Stored(BaseModel):
+class StoredDescriptions(BaseModel):
     """``descriptions.json``. The keys are hashes of what the journals hold."""
 
     format_version: int = 1
@@ -65,7 +65,7 @@ class Stored(BaseModel):
     pictures: dict[str, Picture] = {}
 
 
-class _Today(NamedTuple):
+class _CurrentList(NamedTuple):
     rows: list[Cells]
     used: list[str]
 
@@ -86,14 +86,14 @@ class Descriptions:
         self._today = {}
         for task, rows in lists.items():
             cells = [row.columns for row in rows]
-            self._today[task] = _Today([*cells], columns_in_use(study, task, cells))
+            self._today[task] = _CurrentList([*cells], columns_in_use(study, task, cells))
         # All sessions share one table, so a column has one name in all of them.
         renames = [t.renamed for plan in plans for t in plan.trials]
         renames += [row.renamed for rows in lists.values() for row in rows]
         self._renamed = {old: new for renamed in renames for old, new in renamed.items()}
         self._rows: dict[tuple[str, ...], dict[str, DescribedRow]] = {}
         self._unmatched: dict[str, set[str]] = defaultdict(set)
-        self._doubts: dict[str, None] = {}
+        self._ambiguous_edits: dict[str, None] = {}
         self._pictures = self._describe_pictures(
             p for plan in plans for p in plan.pictures.values()
         )
@@ -120,14 +120,14 @@ class Descriptions:
         return visit.plan.model_copy(update={"trials": tuple(trials), "pictures": pictures})
 
     def save(self) -> None:
-        """Store what was learnt, once every plan has been described."""
+        """Save ``descriptions.json``, and report unmatched rows. Call it after all plans."""
         for task, names in self._unmatched.items():
             self.notes.append(
                 f"The list of {task} no longer has {counted(len(names), 'row')} that people "
                 f"had, whose columns stay as they last were: {some(sorted(names), 3)}."
             )
-        if self._doubts:
-            first, *others = self._doubts
+        if self._ambiguous_edits:
+            first, *others = self._ambiguous_edits
             more = f" The same goes for {counted(len(others), 'other row')}." if others else ""
             warn(first + more)
         if self._stored.model_dump_json() != self._before:
@@ -180,8 +180,10 @@ class Descriptions:
             if line is None:
                 name = row_name(row.used, item_keys) if row.used else origins[index]
                 if index in redescribed:
-                    doubt = _correction_or_not(task, name, olds[index], news[redescribed[index]])
-                    self._doubts[doubt] = None
+                    doubt = _ambiguous_edit_warning(
+                        task, name, olds[index], news[redescribed[index]]
+                    )
+                    self._ambiguous_edits[doubt] = None
                 else:
                     self._unmatched[task].add(name)
                 continue
@@ -194,7 +196,7 @@ class Descriptions:
         return current
 
     def _describe_pictures(self, shown: Iterable[Picture]) -> dict[str, Picture]:
-        """The catalogue describes the images that it still has, and the table of areas any."""
+        """Take labels from the catalogue, if it still has the image, and areas from the table."""
         study, journalled = self._study, {_picture_key(picture): picture for picture in shown}
         catalogue = study.prepared_pictures()
         marked = marked_areas(study, [*journalled.values(), *catalogue.values()])
@@ -216,10 +218,12 @@ class Descriptions:
         return pictures
 
 
-def read_descriptions(study: Study) -> Stored:
+def read_descriptions(study: Study) -> StoredDescriptions:
     path = study.outputs / DESCRIPTIONS_FILE
     try:
-        return load_json(path, Stored, newest=1) if path.exists() else Stored()
+        return (
+            load_json(path, StoredDescriptions, newest=1) if path.exists() else StoredDescriptions()
+        )
     except InputError as error:
         raise InputError(
             f"{error} Or delete it: rows and images that the lists no longer have then lose their "
@@ -227,14 +231,14 @@ def read_descriptions(study: Study) -> Stored:
         ) from None
 
 
-def write_descriptions(study: Study, stored: Stored) -> None:
+def write_descriptions(study: Study, stored: StoredDescriptions) -> None:
     with replacing_file(study.outputs / DESCRIPTIONS_FILE) as draft:
         draft.write_text(stored.model_dump_json(), encoding="utf-8")
 
 
 def remember_descriptions(study: Study, sessions: Sequence[SessionJournal]) -> None:
     """Follow the lists' edits one at a time, even if nobody exports between them."""
-    # The export says what is wrong.
+    # Faults are passed over here, since the export reports them.
     with suppress(GazelabError), without_warnings():
         descriptions = Descriptions(study, sessions)
         for session in sessions:
@@ -307,7 +311,7 @@ def _changed_columns(earlier: Cells, today: Cells) -> list[str]:
     return [n for n in earlier if n in today and cell_text(earlier[n]) != cell_text(today[n])]
 
 
-def _correction_or_not(task: str, name: str, row: DescribedRow, today: Cells) -> str:
+def _ambiguous_edit_warning(task: str, name: str, row: DescribedRow, today: Cells) -> str:
     used, described = (_changed_columns(cells, today) for cells in (row.used, row.described))
     old_values = some(repr(cell_text(row.described[column])) for column in described)
     return (

@@ -19,6 +19,7 @@ def _option(panel: str, text: str, *names: str, **more: Any) -> Any:
 
 
 def command(
+    context: typer.Context,
     data: Annotated[
         Path,
         typer.Argument(metavar="DATA", help="A study, a dataset, or a table (CSV, TSV or xlsx)."),
@@ -94,44 +95,19 @@ def command(
     show_ledger: Annotated[
         bool, _option(_LEDGER, "List what has been spent, and release nothing.", "--show-ledger")
     ] = False,
-    settings_file: options.SettingsFile = None,
+    settings: options.SettingsFile = None,
 ) -> None:
     """Publish a statistic or a heat map with secure noise, and charge it to the ledger."""
     from study.privacy.files import find_ledger
     from study.privacy.release import release
 
     if show_ledger:
-        _show_ledger(find_ledger(data, ledger, settings_file))
+        _show_ledger(find_ledger(data, ledger, settings))
         return
-    result = release(
-        data,
-        query or "",
-        column,
-        equals=equals or (),
-        bounds=bounds,
-        step=step,
-        task=task,
-        stimulus=stimulus,
-        grid=grid,
-        mechanism=mechanism,
-        threshold=threshold,
-        out=out,
-        budgets=budgets,
-        epsilon=epsilon,
-        mapping=mapping,
-        eps_min=eps_min,
-        eps_max=eps_max,
-        unit=unit,
-        participant_column=participant_column,
-        rating_column=rating_column,
-        levels=levels,
-        epsilon_column=epsilon_column,
-        ledger=ledger,
-        cap=cap,
-        dry_run=dry_run,
-        force=force,
-        settings=settings_file,
-    )
+    # Each option has the name of its parameter of `release`.
+    given = {name: value for name, value in context.params.items() if value is not None}
+    del given["show_ledger"]
+    result = release(**given | {"query": query or ""})
     console.out.print(repr(result))
     if dry_run:
         if result.advice:

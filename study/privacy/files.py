@@ -36,7 +36,7 @@ def find_ledger(data: Path, named: Path | None, settings_file: Path | None = Non
     near = [study.root] if study else [owner.resolve().parent]
     if study and (study.root / IDENTITY_FILE).exists():
         near.append(study.root.resolve().parent)
-    folders = _with_receipts_about(place, near, named)
+    folders = _folders_with_own_receipts(place, near, named)
     in_use = list(dict.fromkeys(filter(None, map(_ledger_of, folders))))
     if len(in_use) > 1:
         raise InputError(
@@ -45,7 +45,7 @@ def find_ledger(data: Path, named: Path | None, settings_file: Path | None = Non
             "second's folder."
         )
     if not (in_use or study or named or Receipt.read(place.data)):
-        _refuse_beside_orphan(place)
+        _refuse_orphaned_ledger(place)
     home = in_use[0] if in_use else place.ledger if study or not named else named
     if named and named.resolve() != home.resolve():
         raise InputError(
@@ -66,7 +66,9 @@ def owner_of(data: Path) -> Path | None:
     return None
 
 
-def _with_receipts_about(place: Workspace, near: list[Path], named: Path | None) -> list[Path]:
+def _folders_with_own_receipts(
+    place: Workspace, near: list[Path], named: Path | None
+) -> list[Path]:
     """The dataset's own folders, and those in which it or a copy of it has left a receipt."""
     # A copy from before the first release carries no receipt, but usually lies near the original.
     own, identity = [place.data, place.ledger], dataset_identity(place.data)
@@ -96,8 +98,8 @@ def _identity_at(folder: Path) -> str | None:
     return dataset_identity(folder.with_name("data") if folder.name == "ledger" else folder)
 
 
-def _refuse_beside_orphan(place: Workspace) -> None:
-    """A dataset that was renamed before it had a receipt leaves a ledger under its old name."""
+def _refuse_orphaned_ledger(place: Workspace) -> None:
+    """Refuse if a nearby ledger may be this dataset's, from before the dataset was renamed."""
     parent = place.ledger.parent
     for file in sorted(parent.glob(f"*-ledger/{LEDGER_FILE}")):
         name = file.parent.name.removesuffix("-ledger")

@@ -143,24 +143,26 @@ def release(
     )
     of_mapping = {"mapping": mapping, "eps_min": eps_min, "eps_max": eps_max}
     if epsilon is not None or epsilon_column is not None:
-        _refuse("budgets that are given directly", budgets=budgets, levels=levels, **of_mapping)
+        _refuse_options(
+            "budgets that are given directly", budgets=budgets, levels=levels, **of_mapping
+        )
     if epsilon is not None:
         epsilon = float(positive(epsilon, "value of --epsilon"))
     if data.is_dir():
         refresh(data)
-    book = files.find_ledger(data, None if ledger is None else Path(ledger), settings_file)
+    own_ledger = files.find_ledger(data, None if ledger is None else Path(ledger), settings_file)
     owner = files.owner_of(data)
     if cap is None:  # A study's cap holds for its tables too.
         cap = find_workspace(owner or data, settings_file).settings.privacy.cap
     chosen = find_workspace(data, settings_file).settings
-    chosen = _with(chosen, budgets_from=budgets or "ratings", cap=cap, **of_mapping)
+    chosen = _with_privacy_options(chosen, budgets_from=budgets or "ratings", cap=cap, **of_mapping)
     if data.is_file():
-        _refuse("a table", task=task, stimulus=stimulus, budgets=budgets)
+        _refuse_options("a table", task=task, stimulus=stimulus, budgets=budgets)
         whose, n_levels = participant_column or "participant", levels or _DEFAULT_LEVELS
         columns = TableColumns(whose, rating_column, epsilon_column, n_levels)
         rows = rows_of_table(data, owner, request, columns, chosen.privacy, epsilon)
     else:
-        _refuse(
+        _refuse_options(
             "a dataset",
             participant_column=participant_column,
             rating_column=rating_column,
@@ -170,11 +172,11 @@ def release(
         rows = rows_of_trials(load_dataset(data), request, task, chosen, epsilon)
     if out is not None:
         files.check_out(Path(out), is_map=query == "heatmap")
-    result = publish(request, rows, chosen.privacy, book, dry_run=dry_run, force=force)
+    result = publish(request, rows, chosen.privacy, own_ledger, dry_run=dry_run, force=force)
     if dry_run:
         return result
     try:
-        saved = files.save_result(result, rows, Path(out or files.usual_out(book)))
+        saved = files.save_result(result, rows, Path(out or files.usual_out(own_ledger)))
     except (OSError, InputError) as error:
         # The result is paid for, so the caller must get it even so.
         warn(f"The result could not be saved ({error}).")
@@ -182,7 +184,9 @@ def release(
     return replace(result, files=tuple(saved))
 
 
-def _with(settings: AnalysisSettings, **changes: str | float | None) -> AnalysisSettings:
+def _with_privacy_options(
+    settings: AnalysisSettings, **changes: str | float | None
+) -> AnalysisSettings:
     given = {
         name: value.casefold() if isinstance(value, str) else value
         for name, value in changes.items()
@@ -192,7 +196,7 @@ def _with(settings: AnalysisSettings, **changes: str | float | None) -> Analysis
     return settings.model_copy(update={"privacy": privacy})
 
 
-def _refuse(case: str, **given: object) -> None:
+def _refuse_options(case: str, **given: object) -> None:
     for name, value in given.items():
         if value is not None:
             raise InputError(f"--{name.replace('_', '-')} does not apply to {case}. Leave it out.")

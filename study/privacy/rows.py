@@ -35,7 +35,7 @@ from study.privacy.request import Budgets, HeatMapRecords, Records, Request
 _DECIMAL = re.compile(r"(-?\d+)[.,](\d+)")
 _NUMBER = r"[+\-−]?[\d.,' ’]*\d[.,]?([eE][+-]?\d{1,2})?"
 # Features that know of more than one trial's gaze, but of nobody else, and the unit that they need.
-_RESTS_ON: dict[str, Unit] = {
+_UNIT_OF_FEATURE: dict[str, Unit] = {
     "target_dwell_share": "trial",
     "target_first_fixation_ms": "trial",
     "private_dwell_share": "trial",
@@ -187,12 +187,12 @@ def _refuse_pooled(column: str, unit: Unit) -> None:
     """Refuse a feature by which the gaze of one unit moves the rows of others."""
     if column not in FEATURES or FEATURES[column].gaze_only:
         return
-    if column not in _RESTS_ON:
+    if column not in _UNIT_OF_FEATURE:
         raise InputError(
             f"--column: '{column}' may draw on other people. Then one person's gaze moves many "
             "rows, and no guarantee would hold. Choose a measure of one trial."
         )
-    if unit not in (_RESTS_ON[column], "participant"):
+    if unit not in (_UNIT_OF_FEATURE[column], "participant"):
         raise InputError(
             f"--column: '{column}' draws on all of a participant's trials, so one trial's gaze "
             "moves many rows. Leave out --unit trial."

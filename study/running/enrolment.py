@@ -14,7 +14,7 @@ from study.design.versions import design_versions, version_for
 from study.extensions import copy_extensions
 from study.folder import Study
 from study.running.planning import load_planner, next_place, one_of, place_of
-from study.sessions.files import look_inside
+from study.sessions.files import check_session_files
 from study.sessions.inventory import (
     SessionJournal,
     find_session,
@@ -162,7 +162,9 @@ def check_resumption(study: Study, session: SessionJournal) -> None:
     recovery = recover(session)
     problems = recovery.problems
     if recovery.notes:  # A backup would bring back more than the recordings can.
-        problems += [finding.message for finding in look_inside(session) if finding.is_problem]
+        problems += [
+            finding.message for finding in check_session_files(session) if finding.is_problem
+        ]
     if problems:
         raise InputError("\n".join(problems))
     for note in recovery.notes:

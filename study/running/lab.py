@@ -16,7 +16,7 @@ from protocols.recorder import Recorder
 from protocols.session import Session
 from protocols.stage import Stage
 from protocols.storage.records import SessionHeader, Source
-from protocols.tracker.base import Bench, GazeSource
+from protocols.tracker.base import GazeSource, TrackerContext
 from protocols.tracker.kinds import DEFAULT_TRACKER, tracker_kind
 from protocols.tracker.mock import MouseGaze
 from protocols.triggers import NO_LINE, Triggers, open_line
@@ -77,11 +77,11 @@ def run_session(
         kind.require_libraries()
         clock, rig = RealClock(speed), study.rig
         folder = session.folder if session else study.sessions / safe_name(participant)
-        bench = Bench(rig.tracker, rig.screen, clock, folder, autopilot=autopilot)
+        context = TrackerContext(rig.tracker, rig.screen, clock, folder, autopilot=autopilot)
         # The devices come first, so that a fault in them leaves no empty session behind.
         speaker = open_speaker(study, clock, is_needed=needs_speaker, is_real=kind.is_real)
         devices.enter_context(closing(speaker))
-        tracker = devices.enter_context(closing(kind.connect(bench))) if kind.is_real else None
+        tracker = devices.enter_context(closing(kind.connect(context))) if kind.is_real else None
         line = devices.enter_context(closing(open_line(rig.triggers, tracker)))
         by_pointer = kind.follows == "pointer"
         window = devices.enter_context(open_window(study, clock, source, always_pointer=by_pointer))
@@ -101,7 +101,9 @@ def run_session(
             gaze: GazeSource = MouseGaze(window)
             if not by_pointer:
                 stage, gaze = seat_observer(study, session, window, autopilot=autopilot)
-            tracker = devices.enter_context(closing(kind.connect(replace(bench, pilot_gaze=gaze))))
+            tracker = devices.enter_context(
+                closing(kind.connect(replace(context, pilot_gaze=gaze)))
+            )
         stage.triggers, stage.attractors = Triggers(clock, line, rig.triggers.pulse_ms), attractors
         stage.speaker = speaker
         tell(

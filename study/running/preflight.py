@@ -10,7 +10,7 @@ from protocols.display.window import list_monitors
 from protocols.planning.planner import Planner
 from protocols.screens import Named, check_texts, plain_screens
 from protocols.storage.records import Source
-from protocols.tracker.base import Bench
+from protocols.tracker.base import TrackerContext
 from protocols.tracker.kinds import DEFAULT_TRACKER, tracker_kind
 from protocols.triggers import NO_LINE, open_line
 from stimuli_tools.catalogue import load_catalogue
@@ -75,7 +75,7 @@ def check(
 def _all_checks(study: Study, source: Source, *, hardware: bool, play: bool) -> Iterator[Check]:
     yield from preflight(study, source, play_sound=play)
     if hardware:
-        from study.hardware import check_hardware  # It loads the readers of recordings.
+        from study.running.hardware import check_hardware  # It loads the readers of recordings.
 
         findings, archive = check_hardware(study, source)
         yield from findings
@@ -158,8 +158,8 @@ def _tracker(study: Study, source: Source) -> str:
     kind.require_libraries()
     if not kind.is_real:
         return f"the {source} needs no hardware"
-    bench = Bench(rig.tracker, rig.screen, RealClock(), study.sessions)
-    with closing(kind.connect(bench)) as tracker:
+    context = TrackerContext(rig.tracker, rig.screen, RealClock(), study.sessions)
+    with closing(kind.connect(context)) as tracker:
         for module in kind.read_with:
             require(module, "Reading the tracker's files")
         return (
@@ -188,8 +188,8 @@ def _triggers(study: Study, source: Source) -> str:
         tracker = None
         if rig.triggers.host_port:
             kind.require_libraries()
-            bench = Bench(rig.tracker, rig.screen, RealClock(), study.sessions)
-            tracker = devices.enter_context(closing(kind.connect(bench)))
+            context = TrackerContext(rig.tracker, rig.screen, RealClock(), study.sessions)
+            tracker = devices.enter_context(closing(kind.connect(context)))
         open_line(rig.triggers, tracker).close()
     if rig.triggers.lsl_stream:
         return f"{rig.triggers.line} opens; start recording it once the session has begun"

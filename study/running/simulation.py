@@ -17,7 +17,7 @@ from protocols.session import Session
 from protocols.stage import Stage
 from protocols.storage.journal import Journal
 from protocols.storage.records import SessionHeader
-from protocols.tracker.base import Bench
+from protocols.tracker.base import TrackerContext
 from protocols.tracker.mock import MockGaze
 from protocols.tracker.settings import TrackerSettings
 from protocols.tracker.software import SoftwareTracker
@@ -150,8 +150,8 @@ def _simulate(study: Study, folder: Path) -> str:
                 begin_visit(study, session)
             clock, own = VirtualClock(), as_it_was(study, session.visits[-1])
             stage, gaze = seat_observer(own, session, WindowlessDisplay(clock), autopilot=True)
-            bench = Bench(own.rig.tracker, own.rig.screen, clock, folder, gaze)
-            recorder = Recorder(SoftwareTracker(bench), session, link_log=False)
+            context = TrackerContext(own.rig.tracker, own.rig.screen, clock, folder, gaze)
+            recorder = Recorder(SoftwareTracker(context), session, link_log=False)
             Session(own.settings, study.stimuli, session, stage, recorder).run({})
             if not session.ended:
                 raise KeyboardInterrupt  # The session took the Ctrl-C as a request to stop.

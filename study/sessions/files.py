@@ -25,17 +25,19 @@ _JOURNAL_FILE = re.compile(rf"{re.escape(HEADER_FILE)}|{RUN_FILE.pattern}")
 _OTHER_FILE = re.compile(rf"{CORRECTIONS_FOLDER}/{CORRECTION_FILE.pattern}|extensions/[^/]+\.py")
 _COPY = re.compile(rf"(run-\d+|session|[0-9A-Z]{{8}})[^\w/][^/]*(\.(?i:jsonl?|{_SUFFIXES}))")
 """As Explorer, Finder and OneDrive name them: run-01 - Copy.jsonl, session (2).json, ..."""
-_LITTER = re.compile(rf"(?i:\.DS_Store|Thumbs\.db|desktop\.ini)|\._.*|{UNFINISHED}.*|{LOCK_FILE}")
+_JUNK_FILE = re.compile(
+    rf"(?i:\.DS_Store|Thumbs\.db|desktop\.ini)|\._.*|{UNFINISHED}.*|{LOCK_FILE}"
+)
 _CHUNK_BYTES = 1 << 20
 RESTORE = "Restore it from a backup."
 
 
-def is_litter(name: str) -> bool:
-    """What operating systems and killed commands leave, which is nobody's data."""
-    return any(_LITTER.fullmatch(part) for part in name.split("/"))
+def is_junk_file(name: str) -> bool:
+    """Whether an operating system or a killed command left it, as with Thumbs.db or a lock."""
+    return any(_JUNK_FILE.fullmatch(part) for part in name.split("/"))
 
 
-def is_ours(name: str) -> bool:
+def is_session_file(name: str) -> bool:
     """Whether gazelab gives a file this path within a session's folder."""
     return bool(_JOURNAL_FILE.fullmatch(name) or _OTHER_FILE.fullmatch(name) or recording_of(name))
 
@@ -49,19 +51,19 @@ def recording_of(name: str) -> str | None:
     return match[1] if match else None
 
 
-def our_files(folder: Path) -> list[str]:
-    return [name for name in files_in(folder) if is_ours(name)]
+def session_files(folder: Path) -> list[str]:
+    return [name for name in files_in(folder) if is_session_file(name)]
 
 
 def original_of(name: str) -> str | None:
     """The name of our file that this one seems to be a copy of."""
-    match = None if is_ours(name) else _COPY.fullmatch(name)
-    return match[1] + match[2] if match and is_ours(match[1] + match[2]) else None
+    match = None if is_session_file(name) else _COPY.fullmatch(name)
+    return match[1] + match[2] if match and is_session_file(match[1] + match[2]) else None
 
 
 def is_session_folder(folder: Path) -> bool:
     """Whether it holds a session, or what is left of one."""
-    return any(is_ours(path.name) for path in folder.iterdir() if path.is_file())
+    return any(is_session_file(path.name) for path in folder.iterdir() if path.is_file())
 
 
 def is_start_of(part: Path, whole: Path) -> bool:
@@ -75,9 +77,9 @@ def is_start_of(part: Path, whole: Path) -> bool:
     return True
 
 
-def adds_nothing(copy: Path, original: Path) -> bool:
+def is_copy_of(copy: Path, original: Path) -> bool:
     """Whether one session's folder is a copy of another, made at any time."""
-    return all(is_start_of(copy / name, original / name) for name in our_files(copy))
+    return all(is_start_of(copy / name, original / name) for name in session_files(copy))
 
 
 class Irregularity(NamedTuple):
@@ -94,7 +96,7 @@ class Irregularity(NamedTuple):
         return cls(path, f"{path}: {text}", is_problem)
 
 
-def look_inside(session: Journal[Any]) -> Iterator[Irregularity]:
+def check_session_files(session: Journal[Any]) -> Iterator[Irregularity]:
     """Account for the files of a session that can be read."""
     folder, numbers = session.folder, {run_number(run.path) for run in session.runs}
     has_recorded = any(RECORDING_FILE.fullmatch(path.name) for path in folder.iterdir())
@@ -116,8 +118,8 @@ def look_inside(session: Journal[Any]) -> Iterator[Irregularity]:
     for name in files_in(folder):
         # The inventory accounts for any other subfolder.
         is_near = "/" not in name or name.startswith((f"{CORRECTIONS_FOLDER}/", "extensions/"))
-        if is_near and not is_ours(name) and not is_litter(name):
-            yield _stranger(folder, name)
+        if is_near and not is_session_file(name) and not is_junk_file(name):
+            yield _unknown_file(folder, name)
 
 
 def foreign_recordings(session: Journal[Any]) -> list[str]:
@@ -138,7 +140,7 @@ def changed_recordings(session: Journal[Any], *, or_missing: bool = False) -> It
             yield f"{path}: it has changed since it was recorded. {RESTORE}"
 
 
-def _stranger(folder: Path, name: str) -> Irregularity:
+def _unknown_file(folder: Path, name: str) -> Irregularity:
     path, original = folder / name, original_of(name)
     if original is None:
         return Irregularity.at(path, "it is not gazelab's, and is not used.", is_problem=False)

@@ -22,11 +22,11 @@ from study.folder import Study
 from study.sessions.files import (
     RESTORE,
     Irregularity,
-    adds_nothing,
-    is_litter,
-    is_ours,
+    check_session_files,
+    is_copy_of,
+    is_junk_file,
+    is_session_file,
     is_session_folder,
-    look_inside,
     original_of,
 )
 
@@ -122,12 +122,12 @@ def check_sessions(study: Study) -> str:
     return "\n".join([f"{len(inventory.sessions)} so far", *inventory.remarks])
 
 
-def beginning_of(session: Journal[H]) -> object:
-    """What a session shares with its copies alone, whatever has happened to either since."""
+def session_fingerprint(session: Journal[H]) -> object:
+    """The header's hash and the starting time. They are the same only in copies of one session."""
     return file_sha256(session.folder / HEADER_FILE), session.began
 
 
-def move_home(session: Journal[H]) -> None:
+def rename_folder_to_id(session: Journal[H]) -> None:
     """Give a session's folder its amended ID, so that the former one is free for someone else."""
     folder = session.folder
     home = folder.with_name(safe_name(session.header.participant))
@@ -152,18 +152,18 @@ def take_inventory_of(
     inventory: Inventory[H] = Inventory(root)
     copies: dict[object, list[Journal[H]]] = {}
     folders = _walk(root, inventory, seen={root.resolve()})
-    for folder in folders if about is None else _concerning(about, folders):
+    for folder in folders if about is None else _folders_with_id(about, folders):
         try:
             if not (folder / HEADER_FILE).is_file():
                 raise InputError(f"{folder / HEADER_FILE}: it is missing. {RESTORE}")
             session = read(folder) if read else Journal(folder, header_type)
         except (InputError, OSError) as error:
-            inventory.places.append(_remains(folder))
+            inventory.places.append(_unreadable_session(folder))
             inventory.findings.append(
                 Irregularity(folder, f"{error} The session is left out.", True)
             )
         else:
-            copies.setdefault(beginning_of(session), []).append(session)
+            copies.setdefault(session_fingerprint(session), []).append(session)
     by_id: dict[str, list[Journal[H]]] = {}
     for same in copies.values():
         # A copy may have been made before the ID was amended.
@@ -173,7 +173,7 @@ def take_inventory_of(
         by_id.setdefault(latest.header.participant.casefold(), []).append(latest)
         by_id[latest.header.participant.casefold()] += [s for s in same if s is not latest]
     for same_id in by_id.values():
-        _choose(same_id, inventory)
+        _choose_among_copies(same_id, inventory)
     return inventory
 
 
@@ -183,7 +183,7 @@ def _walk(folder: Path, inventory: Inventory[H], seen: set[Path]) -> Iterator[Pa
     if is_session:
         yield folder
     for path in sorted(folder.iterdir()) if folder.is_dir() else ():
-        if is_litter(path.name) or path.resolve() in seen:
+        if is_junk_file(path.name) or path.resolve() in seen:
             continue
         if path.is_dir():
             if not (is_session and path.name in (CORRECTIONS_FOLDER, "extensions")):
@@ -192,12 +192,12 @@ def _walk(folder: Path, inventory: Inventory[H], seen: set[Path]) -> Iterator[Pa
             text = "it is a link that leads nowhere. Connect its disk, or delete the link."
             inventory.note(path, text, is_problem=True)
         elif not is_session:
-            is_raw = is_ours(path.name) or original_of(path.name) is not None
+            is_raw = is_session_file(path.name) or original_of(path.name) is not None
             remedy = "Move it into its session's folder." if is_raw else "Keep it elsewhere."
             inventory.note(path, f"it belongs to no session. {remedy}", is_problem=is_raw)
 
 
-def _concerning(participant: str, folders: Iterable[Path]) -> list[Path]:
+def _folders_with_id(participant: str, folders: Iterable[Path]) -> list[Path]:
     """The sessions that have or had this ID, their copies, and those whose ID is not plain."""
     first_ids: dict[Path, str | None] = {}
     wanted = {None, participant.casefold()}
@@ -226,8 +226,8 @@ def _place_of(session: Journal[H]) -> SessionFolder:
     )
 
 
-def _remains(folder: Path) -> SessionFolder:
-    """Whose a session is that cannot be read."""
+def _unreadable_session(folder: Path) -> SessionFolder:
+    """What can still be told of a session that cannot be read: its ID, token and tracker."""
     with suppress(InputError, OSError, TypeError, KeyError):
         header = read_json(folder / HEADER_FILE)
         ids = [str(header["participant"])]
@@ -239,7 +239,7 @@ def _remains(folder: Path) -> SessionFolder:
     return SessionFolder(folder, None, None, None)
 
 
-def _choose(same_id: list[Journal[H]], inventory: Inventory[H]) -> None:
+def _choose_among_copies(same_id: list[Journal[H]], inventory: Inventory[H]) -> None:
     """Of the sessions with one ID, take the one in its own folder, and account for the rest."""
     participant, root = same_id[0].header.participant, inventory.root
     home = root / safe_name(participant)
@@ -261,9 +261,9 @@ def _choose(same_id: list[Journal[H]], inventory: Inventory[H]) -> None:
         if first.folder != home:
             text = f"it holds the session of '{participant}', and is used under that ID."
             inventory.note(first.folder, text, is_problem=False)
-        inventory.findings += look_inside(first)
+        inventory.findings += check_session_files(first)
     for other in others:
-        if adds_nothing(other.folder, first.folder):
+        if is_copy_of(other.folder, first.folder):
             text = f"it is a copy of {first.folder}, and is left out. Keep copies elsewhere."
             inventory.note(other.folder, text, is_problem=False)
         else:

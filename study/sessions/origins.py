@@ -80,7 +80,7 @@ def _python_tasks_at(visit: Visit) -> set[str]:
 
 
 def _is_timed_by_gaze(steps: Sequence[Step]) -> bool:
-    """A dot before the first measured step does not count, as time is counted from that step."""
+    """Whether gaze can end a step. A dot before the first measured one does not count."""
     first = next((n for n, step in enumerate(steps) if is_measured(step, steps)), 0)
     counted = [step for n, step in enumerate(steps) if n >= first or not isinstance(step, Fixate)]
     return any(step.follows_gaze for step in counted)

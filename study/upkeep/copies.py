@@ -32,7 +32,7 @@ from stimuli_tools.common.table_rows import read_sheets
 from stimuli_tools.store import stimuli_in
 from study.design.descriptions import read_descriptions, write_descriptions
 from study.folder import AREAS_FILE, IDENTITY_FILE, RIG_FILE, STUDY_FILE, Study
-from study.sessions.files import is_litter
+from study.sessions.files import is_junk_file
 from study.sessions.inventory import SessionJournal
 
 Copy = tuple[Path, Path]
@@ -55,7 +55,7 @@ def open_target(source: Study, root: Path) -> Study:
     """Make a new or empty `root` a study like `source`. An existing study is left as it is."""
     if (root / STUDY_FILE).is_file():
         return Study(root)
-    if root.is_file() or not all(map(is_litter, files_in(root))):
+    if root.is_file() or not all(map(is_junk_file, files_in(root))):
         raise InputError(f"{root} is neither a study nor empty. For a backup, name a new folder.")
     refuse_target(root, source=source.root)
     names = [*_setup_files(source), RIG_FILE, IDENTITY_FILE]
@@ -71,7 +71,7 @@ def open_target(source: Study, root: Path) -> Study:
 def refuse_other_study(
     target: Study, mine: list[SessionJournal], source: Study, theirs: list[SessionJournal]
 ) -> None:
-    """Two copies may differ in any way. Two studies share neither their identity nor a stimulus."""
+    """Refuse a `source` that has neither the identity of `target` nor any of its stimuli."""
     identity = _stored_identity(target)
     if identity is None and not mine and _read_copied(target).files:
         return  # A backup from before the first session, when a study gets its identity.
@@ -144,7 +144,7 @@ def listed_files(output: Output, folder: Path) -> list[Copy]:
 
 
 def missing_files(source: Path, target: Path) -> list[Copy]:
-    names = (name for name in files_in(source) if not is_litter(name))
+    names = (name for name in files_in(source) if not is_junk_file(name))
     return [(source / name, target / name) for name in names if not (target / name).exists()]
 
 
@@ -238,7 +238,7 @@ def _differs(theirs: Path, ours: Path) -> bool:
 
 
 def _lines(path: Path) -> list[bytes]:
-    """Saving a file changes a workbook's bytes, or a text's byte order mark and line ends."""
+    """A file's content, without what merely saving it may change, such as its line ends."""
     if path.suffix.lower() == ".xlsx":
         sheets = read_sheets(path).values()
         return ["\t".join(cells).rstrip().encode() for rows in sheets for _, cells in rows]

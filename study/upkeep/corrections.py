@@ -10,7 +10,7 @@ from analysis.dataset.exclusions import (
     subjects_of,
     write_exclusions,
 )
-from analysis.dataset.reimport import with_traits
+from analysis.dataset.reimport import with_trial_identifiers
 from analysis.dataset.store import read_stored
 from protocols.questionnaire import Question
 from protocols.storage.records import Value
@@ -29,7 +29,13 @@ from study.folder import (
     open_study,
 )
 from study.parts import parts
-from study.sessions.inventory import SessionJournal, clean_id, move_home, session_of, take_inventory
+from study.sessions.inventory import (
+    SessionJournal,
+    clean_id,
+    rename_folder_to_id,
+    session_of,
+    take_inventory,
+)
 from study.sessions.recovery import recover
 
 MAX_TEXT_CHARS = 2000
@@ -187,7 +193,7 @@ def amend(
             correction = _store(
                 session, by, action="amend", question=question, was=was, answer=new, text=text
             )
-            move_home(session)
+            rename_folder_to_id(session)
             return correction
     answer = _answer(_question(session, question), typed)
     given = session.answers[question]
@@ -327,7 +333,9 @@ def _exclude_in_dataset(folder: Path, participant: str, correction: Correction) 
             raise InputError(f"{folder}: {named} is not in it. Spell them as trials.csv does.")
         time = correction.time.isoformat(timespec="seconds")
         cells = {"reason": correction.text, "by": correction.by, "time": time}
-        write_exclusions(folder, [*others, with_traits(Exclusion(subject, cells), dataset)])
+        write_exclusions(
+            folder, [*others, with_trial_identifiers(Exclusion(subject, cells), dataset)]
+        )
     return correction
 
 

@@ -10,7 +10,7 @@ from analysis.dataset.exclusions import (
     write_exclusions,
 )
 from analysis.dataset.gaze_corrections import cells_of
-from analysis.dataset.reimport import with_traits
+from analysis.dataset.reimport import with_trial_identifiers
 from analysis.dataset.schema import TRIAL_KEY
 from analysis.dataset.store import read_stored
 from stimuli_tools.common.corrections import Correction
@@ -154,6 +154,6 @@ def _store(
                 f"{folder}: it has no {trial[0]} trial {trial[1]} of '{participant}'. "
                 "Spell them as trials.csv does."
             )
-        rows = [*read_exclusions(folder, GAZE_FILE), with_traits(row, dataset)]
+        rows = [*read_exclusions(folder, GAZE_FILE), with_trial_identifiers(row, dataset)]
         write_exclusions(folder, rows, GAZE_FILE)
     return correction

@@ -9,12 +9,12 @@ from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.files import safe_name
 from study.folder import Study, StudyLike, is_running, lock_data, open_study
 from study.parts import parts
-from study.sessions.files import changed_recordings, is_start_of, our_files
+from study.sessions.files import changed_recordings, is_start_of, session_files
 from study.sessions.inventory import (
     H,
     Inventory,
-    beginning_of,
-    move_home,
+    rename_folder_to_id,
+    session_fingerprint,
     take_inventory,
 )
 from study.upkeep.copies import (
@@ -98,7 +98,7 @@ def merge(study: StudyLike, other: StudyLike) -> Merge:
         for before in mine.sessions if outcome.updated else ():
             now = Journal(before.folder, SessionHeader)
             if now.header.participant != before.header.participant:
-                move_home(now)
+                rename_folder_to_id(now)
     for session in mine.sessions:
         if source.tombstone(session.header.token).exists():
             outcome.problems.append(
@@ -151,21 +151,21 @@ def _plan_session(session: Journal[H], mine: Inventory[H], outcome: Merge) -> li
     same = (
         here
         for here in mine.sessions
-        if here.began == session.began and beginning_of(here) == beginning_of(session)
+        if here.began == session.began and session_fingerprint(here) == session_fingerprint(session)
     )
     here = mine.find(name) or next(same, None)
     if here is None:
         folder = mine.root / safe_name(name)
-        if our_files(folder):
+        if session_files(folder):
             raise InputError(f"{folder} holds someone else's session. Rename it to their ID.")
         outcome.added.append(name)
-        return [(session.folder / file, folder / file) for file in our_files(session.folder)]
+        return [(session.folder / file, folder / file) for file in session_files(session.folder)]
     if not is_start_of(session.folder / HEADER_FILE, here.folder / HEADER_FILE):
         raise InputError(
             f"{session.folder} and {here.folder} are two sessions with the ID '{name}'. Give one a "
             "new ID with `gazelab amend STUDY ID participant NEW`."
         )
-    files = ((session.folder / file, here.folder / file) for file in our_files(session.folder))
+    files = ((session.folder / file, here.folder / file) for file in session_files(session.folder))
     copies = [(theirs, ours) for theirs, ours in files if not is_start_of(theirs, ours)]
     differing = [(a, b) for a, b in copies if b.exists() and not is_start_of(b, a)]
     for theirs, ours in [*differing, *_forks(session, here), *_forks(here, session)]:

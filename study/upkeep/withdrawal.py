@@ -45,7 +45,7 @@ from study.folder import (
     open_study,
 )
 from study.parts import follow_ups, parts
-from study.sessions.files import is_litter, is_ours, original_of, recording_of
+from study.sessions.files import is_junk_file, is_session_file, original_of, recording_of
 from study.sessions.inventory import SessionFolder, clean_id, take_inventory
 from study.upkeep.id_search import IdSearch
 
@@ -190,7 +190,7 @@ def _recordings_of(path: Path) -> list[str]:
 
 
 def _is_own(place: SessionFolder, path: Path) -> bool:
-    """Where one folder was copied over another, it holds someone else's files too."""
+    """Whether a file is this session's. A folder that was copied over another has others too."""
     names = _recordings_of(path)
     prefix = recording_prefix(str(place.token)) if place.token else ""
     return not names or any(name.startswith(prefix) for name in names)
@@ -247,7 +247,10 @@ def _outputs(study: Study) -> Iterator[Output]:
 
 
 def _is_from(study: Study, description: Path, key: str) -> bool:
-    """An imported dataset may use the same ID for someone else, and is only named."""
+    """Whether an output was made from this study.
+
+    An imported dataset may use the same ID for someone else, so it is reported and not removed.
+    """
     with suppress(InputError, OSError, KeyError, TypeError, AttributeError):
         info = read_json(description)[key]
         if info.get("identity") == study.identity:
@@ -259,7 +262,7 @@ def _is_from(study: Study, description: Path, key: str) -> bool:
 def _remove_output(output: Output, only_with: IdSearch | None) -> None:
     if (output.folder / UNFINISHED).exists():
         with locked_work_folder(output.folder):
-            pass  # Which clears what a killed command left.
+            pass  # Taking the lock clears what a killed command left.
     paths = [output.folder / name for name in output.listed()]
     if not only_with or any(only_with.in_file(path) for path in paths if path.is_file()):
         output.remove()
@@ -268,7 +271,7 @@ def _remove_output(output: Output, only_with: IdSearch | None) -> None:
 def _remove_session(place: SessionFolder) -> None:
     """The header goes last, so that an interrupted withdrawal can be run again."""
     folder = place.folder
-    names = [n for n in files_in(folder) if is_ours(n) or original_of(n) or is_litter(n)]
+    names = [n for n in files_in(folder) if is_session_file(n) or original_of(n) or is_junk_file(n)]
     names = [name for name in names if _is_own(place, folder / name)]
     paths = [folder / name for name in sorted(names, key=lambda name: name == HEADER_FILE)]
     for path in paths:
@@ -289,7 +292,7 @@ def mentions(study: Study, search: IdSearch) -> Iterator[Path]:
     of_others = {s.folder for s in sessions if s.header.participant != search.participant}
     for folder, names in walk(study):
         for path in (folder / name for name in names):
-            if not path.is_file() or (folder in of_others and is_ours(path.name)):
+            if not path.is_file() or (folder in of_others and is_session_file(path.name)):
                 continue
             if search.in_name(path.relative_to(study.root).as_posix()) or search.in_file(path):
                 yield path

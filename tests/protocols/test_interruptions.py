@@ -16,7 +16,7 @@ from protocols.display.base import WindowlessDisplay
 from protocols.recorder import Recorder
 from protocols.session import Session
 from protocols.storage import journal
-from protocols.tracker.base import Bench, TrackerError
+from protocols.tracker.base import TrackerContext, TrackerError
 from protocols.tracker.link_log import LinkLog
 from protocols.tracker.software import SoftwareTracker
 from stimuli_tools.catalogue import load_catalogue
@@ -105,7 +105,7 @@ def run_once(study):
     session, clock = find_session(study, "P1"), VirtualClock()
     stage, gaze = seat_observer(study, session, WindowlessDisplay(clock), autopilot=True)
     tracker = SoftwareTracker(
-        Bench(study.rig.tracker, study.rig.screen, clock, session.folder, gaze)
+        TrackerContext(study.rig.tracker, study.rig.screen, clock, session.folder, gaze)
     )
     with suppress(Killed, OSError, TrackerError):
         Session(study.settings, study.stimuli, session, stage, Recorder(tracker, session)).run({})

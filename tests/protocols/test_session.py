@@ -16,7 +16,7 @@ from protocols.display.scene import Disc, Key, Photo, Text
 from protocols.recorder import Recorder
 from protocols.session import Session
 from protocols.storage.records import Validated
-from protocols.tracker.base import Bench
+from protocols.tracker.base import TrackerContext
 from protocols.tracker.software import SoftwareTracker
 from protocols.triggers import TriggerError, TriggerLine, Triggers
 from stimuli_tools.common.errors import InputError
@@ -85,8 +85,8 @@ def run(study, at=lambda desk, scene: None, wire=None):
     stage.attractors = load_attractors(study.root, study.settings.appearance)
     if wire:
         wire.clock, stage.triggers = clock, Triggers(clock, wire, 10)
-    bench = Bench(study.rig.tracker, study.rig.screen, clock, session.folder, gaze)
-    recorder = Recorder(SoftwareTracker(bench), session)
+    context = TrackerContext(study.rig.tracker, study.rig.screen, clock, session.folder, gaze)
+    recorder = Recorder(SoftwareTracker(context), session)
     Session(study.settings, study.stimuli, session, stage, recorder, tell=told.append).run({})
     return session, stage.display, told
 

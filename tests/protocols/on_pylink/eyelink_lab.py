@@ -9,7 +9,7 @@ from protocols.display.scene import Key
 from protocols.observer.eye import Eye
 from protocols.observer.traits import draw_traits
 from protocols.storage.records import Validated
-from protocols.tracker.base import Bench
+from protocols.tracker.base import TrackerContext
 from protocols.tracker.mock import MockGaze
 from protocols.tracker.settings import TrackerSettings
 from stimuli_tools.catalogue import load_catalogue
@@ -25,13 +25,13 @@ ADDRESS = "192.0.2.1"
 """Reserved for documentation. Only the stand-in ever sees it."""
 
 
-def bench(clock, folder, host=None, **settings):
-    """A bench whose participant looks at the centre, and is seen by `host` too."""
+def context(clock, folder, host=None, **settings):
+    """A context whose participant looks at the centre, and is seen by `host` too."""
     settings, rng = TrackerSettings(address=ADDRESS, **settings), np.random.default_rng(0)
     gaze = MockGaze(Eye(draw_traits(0, "P1"), rng), settings, SCREEN, rng)
     if host:
         host.gaze = gaze
-    return Bench(settings, SCREEN, clock, folder, gaze, autopilot=True)
+    return TrackerContext(settings, SCREEN, clock, folder, gaze, autopilot=True)
 
 
 class Meddled:

@@ -15,7 +15,7 @@ from protocols.tracker import eyelink, eyelink_dummy
 from protocols.tracker.base import TrackerError
 from protocols.tracker.eyelink import agrees
 from tests.protocols.on_pylink import core
-from tests.protocols.on_pylink.eyelink_lab import bench
+from tests.protocols.on_pylink.eyelink_lab import context
 from tests.small_study import SCREEN
 
 
@@ -45,7 +45,7 @@ class Desk(WindowlessDisplay):
 @pytest.fixture
 def tracker(clock, host, tmp_path):
     (tmp_path / "Müller 实验").mkdir()
-    with closing(eyelink.connect(bench(clock, tmp_path / "Müller 实验", host))) as tracker:
+    with closing(eyelink.connect(context(clock, tmp_path / "Müller 实验", host))) as tracker:
         tracker.open_file("A1")
         yield tracker
 
@@ -53,7 +53,7 @@ def tracker(clock, host, tmp_path):
 def test_recording_after_a_calibration_neither_crashes_nor_takes_a_key(clock, tmp_path):
     """With no Host below it, the core itself polls for keys in pumpDelay."""
     for name in ("A1", "A2"):
-        with closing(eyelink_dummy.connect(bench(clock, tmp_path))) as tracker:
+        with closing(eyelink_dummy.connect(context(clock, tmp_path))) as tracker:
             desk = Desk(clock)
             tracker.open_file(name)
             tracker.calibrate(desk.stage, "HV5")
@@ -104,7 +104,9 @@ def test_in_a_rehearsal_escape_after_the_last_target_starts_again(clock, tmp_pat
     desk = Desk(clock, ["return", "return", "c", *targets, "escape", *targets, "return", "escape"])
     desk.keys += ["escape"]
 
-    with closing(eyelink_dummy.connect(replace(bench(clock, tmp_path), autopilot=False))) as dummy:
+    with closing(
+        eyelink_dummy.connect(replace(context(clock, tmp_path), autopilot=False))
+    ) as dummy:
         dummy.calibrate(desk.stage, "HV5")
 
     assert desk.camera()
@@ -118,7 +120,7 @@ def test_a_refused_command_is_named(clock, host, tmp_path, result):
     host.results["screen_distance"] = result
 
     with pytest.raises(TrackerError, match="`screen_distance = 700`"):
-        eyelink.connect(bench(clock, tmp_path, host))
+        eyelink.connect(context(clock, tmp_path, host))
 
     assert not host.eyelink_is_connected()
 
@@ -137,7 +139,7 @@ def test_a_host_that_would_record_something_else_is_refused(clock, host, tmp_pat
     vars(host).update(fault)
 
     with pytest.raises(TrackerError, match=told):
-        eyelink.connect(bench(clock, tmp_path, host))
+        eyelink.connect(context(clock, tmp_path, host))
 
 
 @pytest.mark.parametrize(
@@ -146,7 +148,7 @@ def test_a_host_that_would_record_something_else_is_refused(clock, host, tmp_pat
 def test_target_data_is_asked_of_host_software_4_and_later(clock, host, tmp_path, software, asked):
     host.software = software
 
-    eyelink.connect(bench(clock, tmp_path, host)).close()
+    eyelink.connect(context(clock, tmp_path, host)).close()
 
     assert ("HTARGET" in host.settings["file_sample_data"]) == asked
 

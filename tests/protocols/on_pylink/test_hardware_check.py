@@ -10,8 +10,8 @@ import pytest
 from protocols.display.base import WindowlessDisplay
 from protocols.display.scene import Key
 from study.folder import Study
-from study.hardware import HardwareReport, check_hardware
-from tests.protocols.on_pylink.eyelink_lab import ADDRESS, bench
+from study.running.hardware import HardwareReport, check_hardware
+from tests.protocols.on_pylink.eyelink_lab import ADDRESS, context
 from tests.small_study import edit
 
 CHECKS = ["read-back", "samples", "frames", "transfer", "file", "messages", "clocks"]
@@ -37,15 +37,15 @@ class Monitor(WindowlessDisplay):
 def monitor(study, clock, monkeypatch):
     monitor = Monitor(clock)
     edit(study.root / "rig.toml", '# address = "100.1.1.1"', f'address = "{ADDRESS}"')
-    monkeypatch.setattr("study.hardware.RealClock", lambda: clock)
-    monkeypatch.setattr("study.hardware.open_window", lambda *_: nullcontext(monitor))
-    monkeypatch.setattr("study.hardware.DURATION_S", 6)
+    monkeypatch.setattr("study.running.hardware.RealClock", lambda: clock)
+    monkeypatch.setattr("study.running.hardware.open_window", lambda *_: nullcontext(monitor))
+    monkeypatch.setattr("study.running.hardware.DURATION_S", 6)
     return monitor
 
 
 @pytest.fixture
 def check(study, clock, host, monitor):
-    bench(clock, study.root, host, rate_hz=250)
+    context(clock, study.root, host, rate_hz=250)
     return lambda: check_hardware(Study(study.root), "eyelink")
 
 
@@ -126,7 +126,7 @@ def test_escape_stops_the_check_and_ends_the_mouse_simulation(host, monitor, che
 
 
 def test_an_error_that_nobody_foresaw_is_saved_too(check, monkeypatch):
-    monkeypatch.setattr("study.hardware._check_read_back", lambda settings: settings[99])
+    monkeypatch.setattr("study.running.hardware._check_read_back", lambda settings: settings[99])
 
     checks, archive = check()
 

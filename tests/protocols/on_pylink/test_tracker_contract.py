@@ -13,7 +13,7 @@ from protocols.stage import Stage
 from protocols.tracker.base import X_COLUMN, TrackerError
 from protocols.tracker.kinds import TRACKERS
 from protocols.tracker.mock import MouseGaze
-from tests.protocols.on_pylink.eyelink_lab import bench
+from tests.protocols.on_pylink.eyelink_lab import context
 from tests.small_study import SCREEN
 
 
@@ -30,7 +30,7 @@ def connect(request, clock, tmp_path, monkeypatch):
     host = request.getfixturevalue("host") if kind.is_real else None
 
     def connect(**values):
-        given = bench(clock, Path(tmp_path.name), host, **values)
+        given = context(clock, Path(tmp_path.name), host, **values)
         if kind.follows == "pointer":
             given = replace(given, pilot_gaze=MouseGaze(PointerAtCentre(clock)))
         opened.append(kind.connect(given))

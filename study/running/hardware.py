@@ -30,7 +30,14 @@ from protocols.observer.eye import Eye
 from protocols.observer.traits import draw_traits
 from protocols.recorder import no_garbage_collection
 from protocols.stage import Pause, Stage, Stop
-from protocols.tracker.base import NO_SAMPLES, X_COLUMN, Bench, GazeSource, ReadBack, Tracker
+from protocols.tracker.base import (
+    NO_SAMPLES,
+    X_COLUMN,
+    GazeSource,
+    ReadBack,
+    Tracker,
+    TrackerContext,
+)
 from protocols.tracker.kinds import TrackerKind, tracker_kind
 from protocols.tracker.mock import MockGaze, MouseGaze
 from stimuli_tools.common import messages
@@ -168,8 +175,10 @@ def _run(study: Study, kind: TrackerKind, folder: Path, report: HardwareReport) 
     kind.require_libraries()
     with open_window(study, clock) as window:
         stage = Stage(window, Pages(rig.screen, study.settings.appearance))
-        bench = Bench(rig.tracker, rig.screen, clock, folder, _pilot_gaze(kind, rig, window))
-        with stage.stopping_on_ctrl_c(), closing(kind.connect(bench)) as tracker:
+        context = TrackerContext(
+            rig.tracker, rig.screen, clock, folder, _pilot_gaze(kind, rig, window)
+        )
+        with stage.stopping_on_ctrl_c(), closing(kind.connect(context)) as tracker:
             report.equipment = tracker.equipment
             for check in _checks(tracker, stage, rig, folder, report):
                 report.checks.append(check)

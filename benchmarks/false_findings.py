@@ -8,6 +8,7 @@ asked their formulas, and "items" and "groups" are asked by --label. `osie` is r
 image's areas moved to another image and a random label of the image.
 """
 
+import gc
 import os
 import re
 import tempfile
@@ -154,6 +155,7 @@ def main():
     parser.add_argument("--pupil", action="store_true", help="also where no nuisance moves it")
     options = parser.parse_args()
     cases = {name: partial(simulated, *study, options) for name, study in studies.items()}
+    gc.set_threshold(50_000)  # Each collection walks through all the libraries' objects.
     with warnings.catch_warnings(action="ignore"):  # Of classifiers that have nothing to learn.
         tally(cases | {"osie": partial(placebo, options)}, options)
 

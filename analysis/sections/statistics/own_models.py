@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 
+import numpy as np
 import pandas as pd
 
 from analysis.dataset.schema import TRIAL_KEY
@@ -19,7 +20,7 @@ from analysis.stats.corrections import corrected
 from analysis.stats.formula import Formula, Term, parse, term_name
 from analysis.stats.mixed import MixedModel
 from analysis.stats.model_data import model_rows
-from analysis.stats.nuisances import VERSION
+from analysis.stats.nuisances import VERSION, independent_part, nuisance_columns
 from analysis.stats.rows import UntestableError, image_column
 from analysis.stats.settings import ModelSettings, StatisticsSettings
 from stimuli_tools.common.errors import InputError
@@ -64,7 +65,8 @@ def run(context: Context) -> Findings:
             sentence(model, formula, terms[t], settings.alpha) for t in tests["term"]
         ]
         rows = rows.dropna(subset=formula.columns)
-        confounded, cautions = _confounds(rows, formula, context)
+        confounded, omitted = _confounds(rows, formula, context)
+        cautions = _with_confounds_held(omitted, tests, rows, asked, context)
         cautions += left_out(rows, formula) + lost_by_correction(tests, settings)
         cautions += _ambiguous_names(formula, context)
         earlier = sum(map(len, pieces["mixed_tests"]))
@@ -118,8 +120,8 @@ def _estimate(model: MixedModel, term: str) -> float | None:
 
 def _confounds(
     rows: pd.DataFrame, formula: Formula, context: Context
-) -> tuple[list[pd.DataFrame], list[str]]:
-    """The table of confounds for each predictor, and a caution for those that may matter."""
+) -> tuple[list[pd.DataFrame], dict[str, list[str]]]:
+    """The table of confounds for each predictor, and those that may matter but are omitted."""
     outcome = formula.outcome.column
     is_gaze = outcome in FEATURES or outcome not in context.all_trials
     relevant = set(confounds.nuisances_of(outcome, is_gaze=is_gaze)) - {VERSION}
@@ -128,7 +130,7 @@ def _confounds(
     done = dict.fromkeys(confounds.TITLES, "Nothing, as it hardly bears on this outcome")
     done |= dict.fromkeys(relevant, "Nothing: your model runs as it is written")
     done |= dict.fromkeys([VERSION, *formula.columns], "It is a term of the model")
-    tables, cautions = [], []
+    tables, omitted = [], {}
     for name in dict.fromkeys(variable.column for term in formula.fixed for variable in term):
         if rows[name].nunique() < 2:
             continue
@@ -136,8 +138,37 @@ def _confounds(
         found = confounds.confounded_with(rows, rows[name], context)
         found = [each for each in found if each in relevant and each not in formula.columns]
         if found:
-            cautions.append(f"{name} goes with {confounds.in_words(found)}, which the model omits.")
-    return tables, cautions
+            omitted[name] = found
+    return tables, omitted
+
+
+def _with_confounds_held(
+    omitted: dict[str, list[str]],
+    tests: pd.DataFrame,
+    rows: pd.DataFrame,
+    asked: ModelSettings,
+    context: Context,
+) -> list[str]:
+    """Name the `omitted` confounds, and what becomes of the significant `tests` with them."""
+    cautions = [
+        f"{name} goes with {confounds.in_words(found)}, which the model omits."
+        for name, found in omitted.items()
+    ]
+    terms = tests["term"][tests["p"] < context.settings.statistics.alpha]
+    if not omitted or terms.empty:
+        return cautions
+    names = list(dict.fromkeys(name for found in omitted.values() for name in found))
+    curves = nuisance_columns(confounds.confounds_of(rows, context), names).values()
+    held = independent_part(np.column_stack(list(curves)), np.ones((len(rows), 1)))
+    columns = {f"confound_{n}": column for n, column in enumerate(held.T)}
+    larger = asked.model_copy(update={"formula": " + ".join([asked.formula, *columns])})
+    try:
+        model = _fitted(rows.assign(**columns), parse(larger.formula), larger, context)
+    except UntestableError:
+        return [*cautions, "The model cannot tell them apart."]
+    p_of = model.tests.set_index("term")["p"]
+    results = " and ".join(f"{term} has {apa.p_value(p_of[term])}" for term in terms)
+    return [*cautions, f"With that held constant, {results}."]
 
 
 def _ambiguous_names(formula: Formula, context: Context) -> list[str]:

@@ -182,3 +182,16 @@ def test_the_luminance_of_a_small_item_takes_no_effect_away(tmp_path, side_px, i
     pupil = next(finding for finding in findings if finding.measure == "pupil")
     assert pupil.significant != is_confound
     assert ("cannot be told apart from luminance" in pupil) == is_confound
+
+
+def test_an_own_formula_runs_as_written_and_shows_what_the_light_explains(tmp_path):
+    data = study("light", design="items", folder=tmp_path)
+    formula = "pupil_change_mean_percent ~ condition + (1 | participant) + (1 | stimulus)"
+    settings = analysis.AnalysisSettings(statistics={"models": [formula]})
+    finding = statistics.run(Context(data, settings)).summary[0]
+    written = analysis.stats.mixed_model(analysis.trial_table(data), formula)
+    assert finding.p == pytest.approx(written.anova["p"][0])
+    assert finding.significant
+    named, _, held_p = finding.caveat.partition("With that held constant, condition has p = ")
+    assert "condition goes with luminance" in named
+    assert float(held_p[:4]) > 0.05

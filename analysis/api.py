@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from analysis.dataset.store import load_dataset
 from analysis.dataset.tables import Dataset
 from analysis.features.epochs import checked_window
@@ -126,7 +128,7 @@ def analyze(
     context = Context(
         dataset.select(dataset.trials[dataset.trials["task"].isin(tasks)]) if tasks else dataset,
         settings,
-        label or "rating",
+        label or commonest_rating(dataset.trials),
         seed,
         full,
         Workers(jobs, scheduler, show_progress=bool(progress), show_warnings=False),
@@ -165,6 +167,12 @@ def _known_tasks(dataset: Dataset, asked: tuple[str, ...]) -> tuple[str, ...]:
     for name in sorted(tasks.difference(names)):
         raise InputError(f"--task: the dataset has no task '{name}'. {suggest(name, names)}")
     return tuple(sorted(tasks))
+
+
+def commonest_rating(trials: pd.DataFrame) -> str:
+    """Of ``rating`` and, after a change of scale, ``rating_v2`` and so on: that of most people."""
+    ratings = trials.filter(regex=r"^rating(_v\d+)?$")
+    return str(ratings.notna().groupby(trials["participant"]).any().sum().idxmax())
 
 
 def _left_out(whole: Dataset, context: Context) -> list[str]:

@@ -24,7 +24,7 @@ from protocols.steps.gaze import Watch, fixation_break
 from protocols.steps.scenes import Scenery, StepScene, TrialScenes
 from protocols.steps.show import Show, is_measured
 from protocols.steps.showing import Onset, Showing
-from protocols.steps.waits import Blank
+from protocols.steps.waits import Blank, Feedback
 from protocols.storage.journal import Journal
 from protocols.storage.records import Finished, NotShown, SessionHeader, Shown, ShownPhase
 from protocols.tasks.registry import TaskFunction
@@ -177,7 +177,11 @@ class LiveTrial:
         return self._scenes.of(step)
 
     def enter(self, scene: Scene) -> float:
-        return self._enter(cast(StepScene, scene)).time_ms
+        scene = cast(StepScene, scene)
+        onset_ms = self._enter(scene).time_ms
+        if isinstance(scene.step, Feedback):
+            self._expect_end(onset_ms, 1000 * (self.seconds_of(scene.step) or 0))
+        return onset_ms
 
     def seconds_of(self, step: Timed) -> float | None:
         rng = generator(self.planned.seed, "seconds", self._steps_done)
@@ -246,11 +250,20 @@ class LiveTrial:
         if isinstance(task, ListTask) and not task.steps:
             return  # A task in Python has no list of its steps.
         to_come = self.planned.steps[self._steps_done :]
-        shown = (step for step in to_come if not isinstance(step, Blank) or step.longest_s)
-        for following in islice(shown, 1):
+        for following in islice(filter(self._may_show, to_come), 1):
             has_media = isinstance(following, Show) and following.is_animated
             if isinstance(following, Presented) and (following.sound or has_media):
                 self._media.cue(self.scenes(following)[0], onset_ms + duration_ms)
+
+    def _may_show(self, step: Step) -> bool:
+        """Whether a step to come may put up a screen, however the current one ends."""
+        if isinstance(step, Blank | Feedback) and not step.longest_s:
+            return False
+        if not isinstance(step, Feedback):
+            return True
+        if self._phases[-1].scene.step.rehearse(well=True).correct is None:
+            return bool(step.text_for(self.last_scored))
+        return bool(step.right or step.wrong or step.late)
 
     def _hold(self, step: Presented) -> Watch | None:
         """An error that the operator accepted widens the limit, and a mouse pilot has none."""

@@ -216,6 +216,8 @@ class Content(_Displayed):
     """What answers call each place, such as "left". A shuffle does not move these."""
     target: str = ""
     """The file or name of the item to find, if any. Without keys, it is the right answer."""
+    may_lack_target: bool = Field(False, repr=False)
+    """`target` comes from a column, whose cell is empty where there is none to find."""
     shuffle: bool | Literal["balanced"] = False
     """Deal the items to the places at random in each trial. Each must fit in every place. With
     "balanced", the target takes each place in turn, over the rows and over the participants."""

@@ -3,8 +3,6 @@
 import math
 from collections.abc import Mapping
 
-from pydantic import BaseModel
-
 from stimuli_tools.areas import on_screen
 from stimuli_tools.catalogue import Area, Picture
 from stimuli_tools.common.settings import Sparse
@@ -37,6 +35,8 @@ class Placement(Sparse, frozen=True):
     """How it moves. `rect` is then where it starts."""
     clickable: bool | None = None
     """Whether a click on it is an answer, if the study says so."""
+    follows: str = ""
+    """The name of the item that it keeps with, as a price does with its product."""
 
     @property
     def is_round(self) -> bool:
@@ -55,11 +55,13 @@ class Placement(Sparse, frozen=True):
         )
 
 
-class Stimulus(BaseModel, frozen=True):
+class Stimulus(Sparse, frozen=True):
     """One arrangement of items, in the order in which they are drawn."""
 
     id: str
     placements: tuple[Placement, ...]
+    lacks_target: bool = False
+    """Its step has a target in other trials, so all of these are distractors."""
 
     @property
     def target(self) -> Placement:
@@ -87,7 +89,7 @@ class Stimulus(BaseModel, frozen=True):
                 names.append(
                     "video" if each.image in pictures and pictures[each.image].clip else "image"
                 )
-            elif self.target_image:
+            elif self.target_image or self.lacks_target:
                 names.append("target" if each.is_target else "distractor")
             else:
                 names.append(each.image)

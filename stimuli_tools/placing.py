@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache, partial
 from itertools import combinations
+from operator import itemgetter
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -112,7 +113,8 @@ def arrange(
             content.text and (content.size_px or content.size_deg or content.fit)
         )
         name = _stimulus_id(placements, surface.screen, has_box=has_box)
-        pages.append(Stimulus(id=name, placements=tuple(placements)))
+        lacks_target = content.may_lack_target and not content.target
+        pages.append(Stimulus(id=name, placements=tuple(placements), lacks_target=lacks_target))
     return Arrangement(tuple(pages), shown, unprepared)
 
 
@@ -191,7 +193,7 @@ class _Piece(NamedTuple):
 def _placements(
     pieces: list[_Piece], content: Content, surface: Surface, seed: int, turn: int
 ) -> list[Placement]:
-    """Each item has a place. A shuffle deals the items to them anew, and followers come last."""
+    """Each item has a place. A shuffle deals the items to them anew. The lowest is first."""
     leaders = [piece for piece in pieces if not piece.source.item.follows]
     in_grid = [piece for piece in leaders if piece.source.takes_place]
     centres_px = _centres_px(content, surface, [piece.size_px for piece in in_grid])
@@ -220,25 +222,34 @@ def _placements(
     else:
         order = generator(seed, "places").permutation(movable).tolist() if movable else []
     dealt = dict(zip(movable, order, strict=True))
-    placements, led_from = [], {}
+    written = {id(piece): number for number, piece in enumerate(pieces)}
+    heights = [written.get(id(piece), len(pieces)) for piece in leaders]
+    placements: list[tuple[float, Placement]] = []
+    led_from = {}
     for number, (point_px, place) in enumerate(zip(points_px, place_names, strict=True)):
         piece = leaders[dealt.get(number, number)]
         if piece.picture:
             move = piece.source.item.move
             motion = Motion(move, point_px) if move else None
-            led_from[piece.source.item.name] = point_px, motion
+            led_from[piece.source.item.name] = point_px, motion, written[id(piece)], heights[number]
             rect = piece.rect_at(point_px, surface)
             name = piece.source.item.name
             if not content.shuffle and place and not (name and content.items):
                 name, place = place, ""
-            placements.append(_placement(piece, rect, target(piece), name, place, motion))
-    for piece in pieces:
+            placement = _placement(piece, rect, target(piece), name, place, motion)
+            placements.append((heights[number], placement))
+    for number, piece in enumerate(pieces):
         item = piece.source.item
         if piece.picture and item.follows and item.follows in led_from:
-            leader_px, motion = led_from[item.follows]
+            leader_px, motion, leaders_number, leaders_height = led_from[item.follows]
             rect = piece.rect_at(_offset_px(item, leader_px, surface.screen), surface)
-            placements.append(_placement(piece, rect, target(piece), item.name, "", motion))
-    return placements
+            # Wherever a shuffle put its leader, it stays below or above that, as it was written.
+            height = max(number, leaders_height + 0.5)
+            if number < leaders_number:
+                height = min(number, leaders_height - 0.5)
+            placement = _placement(piece, rect, target(piece), item.name, "", motion)
+            placements.append((height, placement))
+    return [placement for _, placement in sorted(placements, key=itemgetter(0))]
 
 
 def _set_going(placement: Placement, pictures: Mapping[str, Picture], screen: Screen) -> Placement:
@@ -272,6 +283,7 @@ def _placement(
         colour=item.colour if piece.source.drawn else "",
         motion=motion,
         clickable=item.clickable,
+        follows=item.follows,
     )
 
 
@@ -282,7 +294,7 @@ def _is_target(piece: _Piece, pieces: Sequence[_Piece], content: Content) -> boo
         return any(same_file(content.target, own) for own in (piece.source.file, name))
     if content.image or content.video or content.text:
         return piece is pieces[0]
-    return bool(content.items) and (len(pieces) == 1 or name.casefold() == "target")
+    return name.casefold() == "target" or (bool(content.items) and len(pieces) == 1)
 
 
 def _check_any_shuffle(

@@ -15,6 +15,7 @@ from pydantic import BaseModel
 from analysis.dataset.freshness import study_of
 from analysis.dataset.store import PACKAGE_FILE, dataset_identity
 from analysis.settings import AnalysisSettings
+from protocols.storage.migrations import measured_as_begun
 from protocols.storage.records import recording_prefix
 from stimuli_tools.catalogue import CATALOGUE_FILE, Picture, load_catalogue
 from stimuli_tools.common.cache import Cache
@@ -81,7 +82,9 @@ class Study:
 
     @cached_property
     def settings(self) -> StudySettings:
-        return load_study_settings(self.root / STUDY_FILE)
+        settings = load_study_settings(self.root / STUDY_FILE)
+        tasks = measured_as_begun(settings.tasks, self.root / self.sessions.name)
+        return settings.model_copy(update={"tasks": tasks})
 
     @cached_property
     def rig(self) -> Rig:

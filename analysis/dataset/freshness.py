@@ -29,6 +29,7 @@ from stimuli_tools.common.stored import read_json
 SESSIONS = "sessions"
 _APPLIED = ("exclude", "include", "note", *GAZE_ACTIONS)
 """The actions of the corrections that need no export."""
+_OTHER_SESSIONS = "sessions have come, gone on or gone"
 _NOT_DATA = ("", ".db", ".ini", ".lock")
 """Endings of what operating systems and locks leave in a session's folder."""
 
@@ -107,13 +108,17 @@ def why_stale(folder: Path) -> list[str]:
     return list(_changes(study, info)) if info.sources else ["an earlier release exported it"]
 
 
-def warn_if_stale(dataset: Dataset, study: Path) -> None:
+def refuse_if_stale(dataset: Dataset, study: Path) -> None:
+    """Further sessions leave what the dataset holds true, and so only get a warning."""
     changes = list(_changes(study, dataset.info)) if _has_sessions(study) else []
+    text = (
+        f"{dataset.folder} is out of date: {'; '.join(changes)}. "
+        "Run `gazelab export`, or study.export, and load it again."
+    )
+    if set(changes) - {_OTHER_SESSIONS}:
+        raise InputError(text)
     if changes:
-        warn(
-            f"{dataset.folder} is out of date: {'; '.join(changes)}. "
-            "Run `gazelab export`, or study.export, and load it again."
-        )
+        warn(text)
 
 
 def refuse_if_corrected_since(dataset: Dataset) -> None:
@@ -144,13 +149,13 @@ def _has_sessions(study: Path) -> bool:
 
 def _changes(study: Path, info: DatasetInfo) -> Iterator[str]:
     for name, stamp in info.sources.items():
-        if name == SESSIONS:
-            if stamp != _stamp_of_sessions(study):
-                yield "sessions have come, gone on, gone or been amended"
-        elif stamp != _stamp_of_file(study / name):
+        if name != SESSIONS and stamp != _stamp_of_file(study / name):
             yield f"{name} has changed"
-    if not info.sources and _has_unlisted_amendment(study, info):
-        yield "a session has been amended"
+    if info.sources.get(SESSIONS) != _stamp_of_sessions(study):
+        if _has_unlisted_amendment(study, info):
+            yield "a session has been amended"
+        elif info.sources:
+            yield _OTHER_SESSIONS
     with suppress(InputError):  # Whoever uses the settings reports a fault in them.
         now = load_toml(study / STUDY_FILE, _StudyFile).analysis.events
         if now != validate(EventSettings, info.provenance.get("events", now), PACKAGE_FILE):
@@ -158,7 +163,6 @@ def _changes(study: Path, info: DatasetInfo) -> Iterator[str]:
 
 
 def _has_unlisted_amendment(study: Path, info: DatasetInfo) -> bool:
-    """For a dataset without stamps."""
     return any(
         each.action == "amend" and not _is_listed(each, info)
         for _, corrections in _corrected_sessions(study)

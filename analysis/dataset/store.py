@@ -20,8 +20,8 @@ from analysis.dataset.drawn_areas import DRAWN_FILE, with_drawn_areas
 from analysis.dataset.exclusions import with_own_exclusions
 from analysis.dataset.freshness import (
     gaze_corrections_of,
+    refuse_if_stale,
     study_of,
-    warn_if_stale,
     with_study_corrections,
 )
 from analysis.dataset.gaze_corrections import with_gaze_corrections
@@ -42,7 +42,7 @@ def load_dataset(path: str | os.PathLike[str]) -> Dataset:
     """Open a tidy dataset. Samples stay on disk until `Dataset.samples` asks for them.
 
     Exclusions, drawn areas and corrections of gaze hold as they are now, also those made since the
-    last export. If anything else has changed that would give other data, a warning says to export.
+    last export. If sessions have been added since, a warning says to export.
 
     Parameters
     ----------
@@ -58,7 +58,8 @@ def load_dataset(path: str | os.PathLike[str]) -> Dataset:
     ------
     InputError
         If a table has lost or gained rows, repeats a key, refers to someone unknown or holds an
-        impossible value. Any other edit is accepted, and noted in ``info.notes``.
+        impossible value. Any other edit is accepted, and noted in ``info.notes``. Also if an
+        amendment, a list, the areas or the detector's settings have changed since the export.
 
     Examples
     --------
@@ -68,7 +69,7 @@ def load_dataset(path: str | os.PathLike[str]) -> Dataset:
     """
     dataset = load_outline(path, without=())
     if study := study_of(dataset.folder):
-        warn_if_stale(dataset, study)
+        refuse_if_stale(dataset, study)
     return with_gaze_corrections(dataset, gaze_corrections_of(dataset))
 
 

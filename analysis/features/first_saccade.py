@@ -5,7 +5,7 @@ import pandas as pd
 
 from analysis.events.detect import NOMINAL_PX_PER_DEG
 from analysis.features.trial_events import TrialEvents
-from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.errors import InputError, warn
 from stimuli_tools.common.settings import suggest
 
 COLUMNS = ("saccade_latency_ms", "saccade_direction_deg", "saccade_direction", "saccade_correct")
@@ -39,7 +39,7 @@ def first_saccades(events: TrialEvents) -> pd.DataFrame:
     direction_deg = np.degrees(np.arctan2(-first["dy_px"], first["dx_px"])) % 360
     goals = _goals(events).reindex(events.rows)
     to_goal = np.arctan2(first["y_px"] - goals["y_px"], goals["x_px"] - first["x_px"])
-    goal_deg = _named_goals_deg(events).fillna(np.degrees(to_goal))
+    goal_deg = _goals_deg(events, np.degrees(to_goal))
     error_deg = abs((direction_deg - goal_deg + 180) % 360 - 180)
     is_answer = error_deg.notna() & (first["start_ms"] >= MIN_LATENCY_MS)
     words = dict(enumerate(["right", "up", "left", "down"]))
@@ -52,8 +52,8 @@ def first_saccades(events: TrialEvents) -> pd.DataFrame:
     return pd.DataFrame(dict(zip(COLUMNS, values, strict=True)))
 
 
-def _named_goals_deg(events: TrialEvents) -> pd.Series:
-    """The direction that a column of the trials gives as the right one."""
+def _goals_deg(events: TrialEvents, to_goal_deg: pd.Series) -> pd.Series:
+    """The direction that a column of the trials gives as the right one, or else `to_goal_deg`."""
     trials, asked = events.dataset.trials, events.settings.saccade_goal_column
     spelling = {str(name).casefold(): name for name in trials}
     if asked and asked.casefold() not in spelling:
@@ -61,24 +61,28 @@ def _named_goals_deg(events: TrialEvents) -> pd.Series:
         raise InputError(f"saccade_goal_column: the trials have no column '{asked}'. {advice}")
     names = [spelling[n] for n in ([asked.casefold()] if asked else GOAL_COLUMNS) if n in spelling]
     if not names:
-        return pd.Series(np.nan, events.rows)
+        return to_goal_deg
     cells = trials[names[0]].astype("str").str.strip()
     goals_deg = cells.str.casefold().map(_SIDES_DEG).astype(float)
     if not asked and names[0].casefold() == "answer":
         # Where the screen is known, an answer names an item, or a key.
-        return goals_deg.mask(events.rows.isin(events.layout.shown_items["row"]))
+        return goals_deg.mask(events.rows.isin(events.layout.shown_items["row"]), to_goal_deg)
     numbers = pd.to_numeric(cells, errors="coerce").astype(float)
-    # Small numbers, such as -1 and 1 or -12 and 12, are codes or eccentricities, and nothing says
-    # which side is which. Those beyond a full turn are pixels.
-    if MAX_ERROR_DEG <= numbers.abs().max() <= 360:
+    # Small numbers, such as -1 and 1, are codes, and nothing says which side is which. A pair such
+    # as -12 and 12 or -150 and 150 are eccentricities, and those beyond a full turn are pixels.
+    is_pair = numbers.nunique() == 2 and -numbers.min() == numbers.max() != 90
+    if MAX_ERROR_DEG <= numbers.abs().max() <= 360 and not is_pair:
         goals_deg = goals_deg.fillna(numbers)
     unknown = cells[cells.notna() & goals_deg.isna()]
-    if asked and len(unknown):
-        raise InputError(
-            f"saccade_goal_column: '{unknown.iloc[0]}' in '{names[0]}' is no direction. Write "
-            "left, right, up or down, or degrees anticlockwise from the right."
+    if len(unknown):
+        fault = (
+            f"'{unknown.iloc[0]}' in '{names[0]}' is no direction, so saccade_correct cannot be "
+            "scored. Write left, right, up or down, or degrees anticlockwise from the right."
         )
-    return goals_deg
+        if asked:
+            raise InputError(f"saccade_goal_column: {fault}")
+        warn(fault)
+    return goals_deg.mask(cells.isna(), to_goal_deg)
 
 
 def _goals(events: TrialEvents) -> pd.DataFrame:

@@ -48,7 +48,15 @@ def _numbered(events: TrialEvents, shown: pd.DataFrame) -> pd.DataFrame:
     bare = named.astype("str").str.strip().map(bare_word, na_action="ignore").astype("str")
     by_text = (bare.str.casefold() == words["word"].str.casefold()) & (bare != "")
     by_number = pd.to_numeric(named, errors="coerce").astype(float) == words["word_number"]
-    return words.assign(is_target_word=(by_text | by_number).astype("boolean").where(named.notna()))
+    is_named = by_number | (by_text & ~by_number.groupby(words["row"]).transform("any"))
+    n_named = is_named.groupby(words["row"]).transform("sum")
+    if len(unclear := named[n_named != 1].dropna()):
+        warn(
+            f"The target_word '{unclear.iloc[0]}' is in its text several times or not at all, so "
+            "such trials have no target word. Write its number instead, counted from 1."
+        )
+    is_known = named.notna() & ~(is_named & (n_named > 1))
+    return words.assign(is_target_word=is_named.astype("boolean").where(is_known))
 
 
 def _on_words(events: TrialEvents, words: pd.DataFrame) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -71,6 +72,10 @@ def orthogonal_polynomials(x: np.ndarray, degree: int) -> np.ndarray:
 
 def _levels(values: Any) -> tuple[np.ndarray, list[Any]]:
     codes, levels = pd.factorize(values, sort=True)
+    if levels.dtype != "category" and all(isinstance(level, str) for level in levels):
+        # As in R's usual locales, letter case and accents only break ties: high, Low, medium.
+        order = sorted(levels, key=lambda s: (normalize("NFKD", s).casefold(), s.swapcase()))
+        return pd.Index(order).get_indexer(values), order
     return codes, levels.tolist()
 
 

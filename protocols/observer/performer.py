@@ -106,7 +106,7 @@ class Performer:
         possible: list[str | Region] = list(step.keys)
         if step.click:
             items = [each for each in regions if each.is_item]
-            choices = items[: len(items) - len(step.followed)]
+            choices = [each for each in items if not each.placement.follows]
             ignored = unclickable(step, regions)
             choices = [each for each in choices if each.placement not in ignored]
             possible += choices if len(items) > 1 or ignored else regions or [""]

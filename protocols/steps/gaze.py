@@ -81,8 +81,8 @@ def regions_of(stimulus: Stimulus | None, pictures: Mapping[str, Picture]) -> li
 
 def unclickable(step: Show, regions: Sequence[Region]) -> list[Placement]:
     """The items on which a click is no answer. A follower does as the item that it follows."""
-    items, followed = [each for each in regions if each.is_item], step.followed
-    leaders = items[: len(items) - len(followed)]
+    items = [each for each in regions if each.is_item]
+    leaders = [each for each in items if not each.placement.follows]
     placements = [each.placement for each in leaders]
     # Where nothing else can be clicked, a cross is a button and no fixation cross.
     has_others = any(
@@ -94,11 +94,8 @@ def unclickable(step: Show, regions: Sequence[Region]) -> list[Placement]:
         if item.clickable is False or (item.clickable is None and is_fixation):
             ignored.append(item)
     names = {item.name for item in ignored}
-    return ignored + [
-        region.placement
-        for region, leader in zip(items[len(leaders) :], followed, strict=True)
-        if region.placement.clickable is False or leader in names
-    ]
+    followers = [each.placement for each in items if each.placement.follows]
+    return ignored + [p for p in followers if p.clickable is False or p.follows in names]
 
 
 def boxes_of(regions: Sequence[Region]) -> dict[str, Rect]:

@@ -112,6 +112,8 @@ def with_roles(steps: Sequence[Written]) -> list[Written]:
             step["has_default_name"] = True
     for step in shows:
         _name_after_columns(step)
+        if any(columns_named(step.get("target"))):
+            step["may_lack_target"] = True
     return steps
 
 

@@ -135,16 +135,6 @@ class Show(Answerable, Presented, Content):
         )
 
     @property
-    def followed(self) -> list[str]:
-        """For each follower on the screen, the name of the item that it follows.
-
-        Followers may share a name or have none, but they are placed last and in this order.
-        """
-        shown = [item for item in self.all_items if not item.is_empty]
-        leaders = {item.name for item in shown if not item.follows}
-        return [item.follows for item in shown if item.follows and item.follows in leaders]
-
-    @property
     def _own_and_items(self) -> list[Content | ScreenItem]:
         """What may have a video or a move. `all_items` is too slow to ask at a step's onset."""
         both: list[Content | ScreenItem] = [self, *self.items]

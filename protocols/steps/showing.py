@@ -91,6 +91,8 @@ class Showing:
 
         Time counts from `onset`, which is that of the step's first page.
         """
+        if self._onset and self._step:  # A page that is turned back to starts its watch anew.
+            self._away = look_away(self._step, self.scene.stimulus, self._stage.pages.screen)
         self._onset, self._read_ms, self.turn = onset, page_onset.tracker_ms, 0
         self._whereabouts.onset_ms = page_onset.time_ms
         until_ms = onset.time_ms + (math.inf if seconds is None else 1000 * seconds)
@@ -194,7 +196,7 @@ class Showing:
         if (is_search or self._unclickable) and not under:
             return None  # A click beside the items is a slip of the hand, and the search goes on.
         if is_search:
-            under = self._chosen_item(step, under)
+            under = self._chosen_item(under)
         prefix = step.column_prefix
         self.values |= {
             f"{prefix}click_x_px": round(click.x_px, 1),
@@ -207,7 +209,7 @@ class Showing:
             self.values["search_rt_ms"] = round(rt_ms, 1)
         return _answer_with(step, under, rt_ms, "screen")
 
-    def _chosen_item(self, step: Show, under: list[Region]) -> list[Region]:
+    def _chosen_item(self, under: list[Region]) -> list[Region]:
         """The topmost item under a click, and then what else lies there.
 
         A ring or a frame hides nothing. A click on a follower, such as a price, chooses the item
@@ -219,10 +221,9 @@ class Showing:
             return region.is_item, not is_outline, under.index(region)
 
         topmost = max(under, key=height)
-        items = [region for region in self._regions if region.is_item]
-        followers = zip(reversed(items), reversed(step.followed), strict=False)
-        leader = next((name for r, name in followers if r.placement == topmost.placement), None)
-        chosen = next((r for r in items if r.placement.name == leader), topmost)
+        leaders = [r for r in self._regions if r.is_item and not r.placement.follows]
+        leader = topmost.placement.follows or None
+        chosen = next((r for r in leaders if r.placement.name == leader), topmost)
         return [chosen, *(each for each in under if each.placement == topmost.placement)]
 
     def _silence(self) -> Answer:

@@ -82,14 +82,18 @@ class Feedback(Timed):
         return [canvas.pages.notice(text) for text in self._texts]
 
     def run(self, trial: Runner, draw: Draw | None) -> Answer:
-        answer, seconds = trial.last_scored, trial.seconds_of(self)
-        text = self.late if answer.timed_out else self.wrong
-        if answer.correct:
-            text = self.right
-        if answer.correct is not None and text and seconds:
+        text, seconds = self.text_for(trial.last_scored), trial.seconds_of(self)
+        if text and seconds:
             scene = trial.scenes(self)[self._texts.index(text)]
             trial.stage.hold(trial.enter(scene) + 1000 * seconds)
         return Answer()
+
+    def text_for(self, answer: Answer) -> str:
+        if answer.correct is None:
+            return ""
+        if answer.correct:
+            return self.right
+        return self.late if answer.timed_out else self.wrong
 
     @property
     def _texts(self) -> tuple[str, str, str]:

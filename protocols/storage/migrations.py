@@ -5,12 +5,17 @@ of its own. They measured one screen of each trial. Format 1 stored no time but 
 start.
 """
 
+import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from protocols.planning.planned import SessionPlan, stored_list, used_columns
+from protocols.tasks.settings import Tasks
 from protocols.tracker.settings import CalibrationType
 from stimuli_tools.catalogue import fingerprints
+from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.stored import read_json
 
 _OWN_FIELDS = ("attribute", "is_private", "cue")
 
@@ -62,3 +67,29 @@ def _with_row(trial: dict[str, Any]) -> dict[str, Any]:
     if trial.get("task") != "search" or trial.get("kind") == "attention":
         del row["cue"]  # It was stored for every trial, and shown in these only.
     return {key: value for key, value in trial.items() if key not in _OWN_FIELDS} | {"row": row}
+
+
+def measured_as_begun(tasks: Tasks, sessions: Path) -> Tasks:
+    """Go on measuring one screen where these formats did, so that all sessions can be pooled.
+
+    A task that marks a step with ``stimulus = true`` is measured as it says.
+    """
+    earliest = next(filter(_is_early, sorted(sessions.glob("*/session.json"))), None)
+    if earliest is None:
+        return tasks
+    with suppress(InputError, KeyError, TypeError):  # Whoever opens the session reports that.
+        for name in read_json(earliest)["conditions"]["study.toml"]["tasks"]:
+            steps = [dict(step) for step in tasks.table(name).as_list().steps]
+            shows = [step for step in steps if step["do"] == "show" and "stimulus" not in step]
+            if len(shows) > 1 and not any(step.get("stimulus") for step in steps):
+                shows[0]["stimulus"] = True
+                task = tasks.table(name).model_copy(update={"steps": tuple(steps)})
+                tasks = tasks.model_copy(update={name: task})
+    return tasks
+
+
+def _is_early(header: Path) -> bool:
+    """Only the first line is read, since a header holds its whole plan."""
+    with suppress(OSError), header.open("rb") as file:
+        return bool(re.search(rb'"format_version": ?[12],', file.read(40)))
+    return False

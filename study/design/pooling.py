@@ -5,7 +5,7 @@ What is the same keeps one name, and what is not gets two:
 - An image whose file was replaced, or an arrangement that lies elsewhere, is ``NAME (version 2)``.
 - An item that was only laid out anew for another screen keeps its ``stimulus`` and
   ``target_image`` in the trials. The phases name the arrangement that was really shown.
-- An answer whose question or scale changed goes into ``COLUMN_v2``.
+- An answer whose question, scale or keys changed goes into ``COLUMN_v2``.
 """
 
 from collections import defaultdict
@@ -17,13 +17,14 @@ import pandas as pd
 from analysis.dataset.schema import TRIAL_KEY
 from analysis.dataset.tables import conform
 from protocols.steps.questions import QuestionStep
+from protocols.steps.show import Show
 from stimuli_tools.catalogue import Picture
 from stimuli_tools.common.settings import Scale
 from study.design.conditions import conditions_of
 from study.design.descriptions import Descriptions
 from study.design.differences import running_tasks
 from study.design.versions import Version
-from study.design.wording import cell_text, means_the_same
+from study.design.wording import cell_text, means_the_same, sentences_naming
 from study.sessions.inventory import SessionJournal
 from study.sessions.tables import (
     PastVisit,
@@ -49,15 +50,20 @@ class Meaning(NamedTuple):
     """Each number of levels or options that it had."""
     text: str | None
     labels: tuple[str, ...] | None
+    right_keys: Mapping[Hashable, set[str]] = {}
+    """For a choice of keys: the right ones of each item."""
 
     def difference(self, later: "Meaning") -> str | None:
         """Why the two cannot share a column, if they cannot."""
         if self.kind != later.kind:
             return f"it was a question of the kind {self.kind}, and is now {later.kind}"
+        if items := self.right_keys.keys() & later.right_keys.keys():
+            n_swapped = sum(self.right_keys[i].isdisjoint(later.right_keys[i]) for i in items)
+            return "most items now have another right key" if 2 * n_swapped > len(items) else None
         if not self.levels & later.levels:
             return f"it had {max(self.levels)} levels, and now has {max(later.levels)}"
         if self.text and later.text and not means_the_same(self.text, later.text):
-            return "its question changed"
+            return "its question changed" if self.kind != "keys" else "its keys are explained anew"
         if self.labels and later.labels and not all(map(means_the_same, self.labels, later.labels)):
             return "the labels of its answers changed"
         return None
@@ -90,6 +96,8 @@ class Pool:
         describe = self._descriptions.plan_of
         visits = [PastVisit(s, visit, describe(s, visit)) for s, visit in version.visits]
         meanings = _step_meanings(visits)
+        for (task, column), meaning in _key_meanings(visits).items():
+            meanings[task][column] = meaning
         self._follow_renamed_tasks(meanings, running_tasks(version.conditions[-1]["study.toml"]))
         names = {
             task: self._name_answers(version.number, f"the task {task}", own)
@@ -291,6 +299,26 @@ def _step_meanings(visits: Iterable[PastVisit]) -> dict[str, dict[str, Meaning]]
             min(kinds), levels, _single_value(texts), _single_value(labels)
         )
     return meanings
+
+
+def _key_meanings(visits: Iterable[PastVisit]) -> dict[tuple[str, str], Meaning]:
+    """By task and column: what a choice of keys stood for, by the right ones and by the texts."""
+    rights: dict[tuple[str, str], dict[Hashable, set[str]]] = defaultdict(dict)
+    texts: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for _, visit, plan in visits:
+        for trial in plan.trials:
+            shows = [step for step in trial.steps if isinstance(step, Show)]
+            item = plan.list_name, *((*s.files, s.text, *(i.text for i in s.items)) for s in shows)
+            pages = visit.conditions["study.toml"]["tasks"].get(trial.task, {}).get("instructions")
+            for step in (step for step in shows if len(step.keys) > 1):
+                key = trial.task, f"{step.column_prefix}response"
+                texts[key].add(sentences_naming(step.keys, (*(pages or ()), step.caption)))
+                if step.correct:
+                    rights[key].setdefault(item, set()).update(map(str.casefold, step.correct))
+    return {
+        key: Meaning("keys", frozenset([0]), _single_value(frozenset(own)), None, rights[key])
+        for key, own in texts.items()
+    }
 
 
 def _question_meanings(questionnaire: Mapping[str, Any], when: str) -> dict[str, Meaning]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from difflib import SequenceMatcher
+from functools import cache
 from itertools import starmap
 
 from protocols.storage.records import Value
@@ -44,6 +45,14 @@ def means_the_same(earlier: str, later: str) -> bool:
         if not all(starmap(_is_respelled, pairs or [("".join(gone), "".join(come))])):
             return False
     return True
+
+
+@cache
+def sentences_naming(keys: tuple[str, ...], texts: tuple[str, ...]) -> str:
+    """Those sentences of the texts that say what these keys are for."""
+    wanted = {key.casefold() for key in keys}
+    sentences = (sentence for text in texts for sentence in re.split(r"[.!?\n]", text))
+    return ". ".join(s for s in sentences if wanted & set(re.findall(r"\w+", s.casefold())))
 
 
 def item_columns(rows: Sequence[Cells], used: Sequence[str]) -> list[str]:

@@ -160,6 +160,18 @@ def test_a_gap_of_no_length_before_a_sound_does_not_lengthen_the_step_before(sta
     assert [phase.duration_ms for phase in record.phases] == pytest.approx([500, 250])
 
 
+@pytest.mark.parametrize(("feedback", "durations_ms"), [("", []), ("Slow", [250])])
+def test_feedback_before_a_sound_lengthens_no_step(stage, tmp_path, feedback, durations_ms):
+    steps = f"""{{ do = "show", text = "?", seconds = 0.25, keys = "f", correct = "f" }},
+        {{ do = "show", text = "prime", seconds = 0.5 }},
+        {{ do = "feedback", late = "{feedback}", seconds = 0.25 }},
+        {{ do = "show", sound = {{ tone_hz = 500, seconds = 0.25 }} }}"""
+
+    phases = played(stage, tmp_path, steps).phases
+
+    assert [phase.duration_ms for phase in phases] == pytest.approx([250, 500, *durations_ms, 250])
+
+
 def test_each_frame_of_a_video_comes_at_the_refresh_nearest_to_its_time(stage, tmp_path):
     record = played(stage, tmp_path, '{ do = "show", video = "clip.mp4" }')
 

@@ -552,3 +552,38 @@ def test_texts_without_names_are_told_apart_by_their_words(tmp_path):
     values, *_ = run_trial(own_study(tmp_path, steps), {"stimulus": {400: ("click", 700, 384)}})
 
     assert values["response"] == "Leave it"
+
+
+def test_a_follower_that_is_written_first_lies_beneath_its_leader_in_any_shuffle(tmp_path):
+    steps = f"""{{do="show", seconds=1, shuffle=true, {PLACES}, items=[{{image="{{rhyme}}"}},
+        {{name="mat", shape="rectangle", follows="a"}}, {{name="a", image="red.png"}},
+        {{name="tag", text="x", follows="a"}}, {{name="veil", shape="cross", position_px=[9, 9], size_px=8, shuffle=false}}]}}"""
+
+    orders = {
+        tuple(screen) for screen in placed(own_study(tmp_path, steps, PAIR, task="repeats = 12"))
+    }
+
+    assert orders == {("rhyme", "mat", "a", "tag", "veil"), ("mat", "a", "rhyme", "tag", "veil")}
+
+
+def test_the_image_of_the_column_target_is_the_target(tmp_path):
+    (screen,) = placed(
+        own_study(tmp_path, '{do="show", seconds=1, images=["{rhyme}", "{target}"]}', PAIR)
+    )
+
+    assert {name: each.is_target for name, each in screen.items()} == {
+        "rhyme": False,
+        "target": True,
+    }
+
+
+def test_a_search_without_its_target_has_only_distractors(tmp_path):
+    steps, rows = (
+        '{do="show", seconds=1, images="{all}", target="{it}"}',
+        "all,it\nred.png|blue.png,\nred.png|blue.png,red.png\n",
+    )
+
+    plan = enrolled(own_study(tmp_path, steps, rows), "P1")[0].header.plan
+
+    names = [trial.stimulus.area_names(plan.pictures) for trial in plan.trials]
+    assert names == [["distractor", "distractor"], ["target", "distractor"]]

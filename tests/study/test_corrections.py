@@ -13,7 +13,7 @@ import study as gazelab_study
 from protocols.questionnaire import Questionnaire
 from protocols.storage.records import Answered
 from stimuli_tools.catalogue import load_catalogue
-from stimuli_tools.common.errors import GazelabWarning
+from stimuli_tools.common.errors import GazelabWarning, InputError
 from study.exporting import refresh
 from study.running.enrolment import enrol
 from study.sessions.inventory import check_sessions, find_session
@@ -179,20 +179,24 @@ def test_a_likert_answer_is_amended_within_its_levels(study, gazelab):
 
 
 @pytest.mark.parametrize(
-    "change",
+    ("change", "is_wrong"),
     [
-        lambda study: gazelab_study.amend(study, "sim001", "age", 99),
-        lambda study: edit(study.root / "study.toml", 'detector = "', 'detector = "ivt" # '),
-        lambda study: shutil.rmtree(study.sessions / "sim001"),
+        (lambda study: gazelab_study.amend(study, "sim001", "age", 99), True),
+        (
+            lambda s: edit(s.root / "study.toml", 'detector = "', 'detector = "ivt" # '),
+            True,
+        ),
+        (lambda study: shutil.rmtree(study.sessions / "sim001"), False),
     ],
 )
-def test_a_dataset_that_is_out_of_date_gets_a_warning(recorded, change):
+def test_a_dataset_that_is_out_of_date_is_refused_if_it_is_wrong(recorded, change, is_wrong):
     gazelab_study.note(recorded, "sim001", "changes no number")
     gazelab_study.exclude(recorded, "sim002", "is applied without an export")
     analysis.load_dataset(recorded.root)
     change(recorded)
 
-    with pytest.warns(GazelabWarning, match="out of date.*gazelab export"):
+    advice = "out of date.*gazelab export"
+    with pytest.raises(InputError, match=advice) if is_wrong else pytest.warns(match=advice):
         analysis.load_dataset(recorded.root)
     refresh(recorded.root)
     analysis.load_dataset(recorded.root)

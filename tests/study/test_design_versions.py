@@ -10,6 +10,7 @@ import pytest
 from PIL import Image
 
 import analysis
+from analysis.api import commonest_rating
 from stimuli_tools.catalogue import load_catalogue
 from stimuli_tools.common.errors import GazelabWarning, InputError
 from study import amend, exclude, merge
@@ -209,6 +210,41 @@ def test_an_answer_whose_meaning_changed_is_not_pooled(begun, old, new, cause):
     assert counts.values.tolist() == [[3, 0], [0, 3]]
 
 
+def test_swapped_keys_are_not_pooled_but_right_and_wrong_are(begun):
+    put(begun.root / "list.csv", ROWS.replace(",f", ",_").replace(",j", ",f").replace(",_", ",j"))
+    one_more(begun)
+
+    with pytest.warns(GazelabWarning, match="'response' is not pooled: most items"):
+        trials = exported(begun).trials
+
+    counts = trials.groupby("participant")[["response", "response_v2", "correct"]].count()
+    assert counts.values.tolist() == [[3, 0, 3], [0, 3, 3]]
+
+
+def test_keys_without_a_right_one_are_told_by_their_instructions(tmp_path):
+    task = 'instructions = "Look. Press F for nice, and J for ugly."'
+    study = own_study(tmp_path, '{do="show", image="red.png", keys="f|j"}', task=task)
+    simulate_cohort(study, 1)
+    one_more(change(study, "study.toml", "Look.", "Look closely."))
+    one_more(change(study, "study.toml", "F for nice, and J", "J for nice, and F"))
+
+    with pytest.warns(GazelabWarning, match="'response' is not pooled: its keys"):
+        trials = exported(study).trials
+
+    assert trials["response_v3"].notna().tolist() == [False, False, True]
+
+
+def test_the_default_analysis_takes_the_rating_that_most_people_gave(begun):
+    study = change(begun, "study.toml", "levels = 5", "levels = 9")
+    one_more(study)
+    one_more(study)
+    with pytest.warns(GazelabWarning, match="not pooled"):
+        data = exported(study)
+
+    assert commonest_rating(data.trials) == "rating_v2"
+    assert commonest_rating(data.trials.query("participant != 'sim003'")) == "rating"
+
+
 def test_the_dataset_has_the_scale_of_the_step_that_asks_for_the_rating(begun):
     assert analysis.load_dataset(begun.root).info.scale.levels == 5
 
@@ -270,7 +306,7 @@ def test_a_corrected_condition_and_a_new_covariate_reach_everybody_at_once(begun
     lines = [f"{row},{cell}" for row, cell in zip(rows, ["frequency", 1.5, 20, 300], strict=True)]
     put(begun.root / "list.csv", "\n".join([lines[0], *reversed(lines[1:])]))
 
-    with pytest.warns(GazelabWarning, match="list.csv has changed"):
+    with pytest.raises(InputError, match=r"list\.csv has changed"):
         analysis.load_dataset(begun.root)
     assert gazelab("analyze", begun.root, "--only", "quality", "--jobs", 1).status == 0
 
@@ -588,13 +624,17 @@ def test_a_study_of_release_2_opens_whole_goes_on_and_may_change(tmp_path):
     assert marked[["aoi", "x_px"]].values.tolist() == [["right", width_px / 2]]
 
 
-def test_a_study_of_release_2_keeps_its_version_once_it_says_what_is_measured(tmp_path):
+def test_a_study_of_release_2_goes_on_measuring_its_first_screen(tmp_path):
     study = Study(shutil.copytree(STORED, tmp_path / "study"))
-    assert "give its step stimulus = true" in design_history(study)[1]
-
-    study = change(study, "study.toml", "seconds = 0.6", "seconds = 0.6, stimulus = true")
-
     assert design_history(study) == []
+    prepare_stimuli(study)
+    simulate_cohort(study, 2)
+
+    phases = exported(study).phases
+
+    measured = phases[phases["is_measured"]]
+    assert set(measured["phase"]) == {"stimulus"}
+    assert measured["participant"].nunique() == 3
 
 
 def test_a_stored_study_with_two_versions_opens(tmp_path):

@@ -1,5 +1,7 @@
 """Antisaccades of a made-up recording, and the scores of maps."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 
 import analysis
 from analysis.dataset.tables import DatasetInfo
-from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.errors import GazelabWarning, InputError
 from tests.analysis.features.tiny import tiny
 
 pytestmark = pytest.mark.slow
@@ -85,6 +87,14 @@ def test_a_column_that_gives_no_side_is_refused(antisaccades, column, message):
     settings = analysis.AnalysisSettings(features={"saccade_goal_column": column})
     with pytest.raises(InputError, match=message):
         analysis.trial_table(antisaccades, settings=settings)
+
+
+@pytest.mark.parametrize("sides", [("links", "rechts"), (1, 2), (-150, 150)])
+def test_sides_that_are_not_understood_are_named_and_not_scored(antisaccades, sides):
+    trials = antisaccades.trials.assign(correct_side=[sides[n % 2] for n in range(len(TRIALS))])
+    with pytest.warns(GazelabWarning, match=f"'{sides[0]}' in 'correct_side' is no direction"):
+        table = analysis.trial_table(replace(antisaccades, trials=trials), around="TARGET")
+    assert table["saccade_correct"].isna().all()
 
 
 @pytest.fixture(scope="module")

@@ -141,3 +141,11 @@ def test_an_epoch_follows_each_trials_own_message_across_phases():
         InputError, match="No trial has a step or a message that begins with 'WROD'"
     ):
         trial_table(data, around="WROD")
+
+
+def test_a_target_word_that_stands_twice_marks_neither():
+    words = pd.DataFrame(strips(["1 The", "2 cat", "3 the"], "word"))
+    trials = {"trial": [1], "target_word": "the"}
+    with pytest.warns(GazelabWarning, match="'the' is in its text several times.*its number"):
+        table = area_table(tiny(trials=trials, fixations=path([0, 2], [100, 200]), aois=words))
+    assert table.sort_values("word_number")["is_target_word"].tolist() == [pd.NA, False, pd.NA]

@@ -343,3 +343,10 @@ def test_the_residual_plot_shows_each_rows_error_in_standard_deviations(trials):
         ax = plot.residuals(model, Figure().subplots(), kind=kind)
         drawn = ax.collections[0].get_offsets()[:, 1]
         assert sorted(drawn) == pytest.approx(sorted(errors / errors.std(ddof=2)))
+
+
+def test_levels_of_text_sort_as_in_r():
+    table = pd.DataFrame({"a": ["Low", "high", "medium"] * 4, "y": [2.0, 5, 3] * 4})
+    table["y"] += np.repeat([0.1, -0.1, 0.2, -0.2], 3)
+    estimates = mixed_model(table, "y ~ a").coefficients.set_index("term")["estimate"]
+    assert estimates[1:].to_dict() == pytest.approx({"a[Low]": -3, "a[medium]": -2})

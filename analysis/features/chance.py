@@ -9,6 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from analysis.dataset.layout import Layout
 from analysis.dataset.selection import stimulus_of
 from analysis.features.areas import area_hits, locate_in_images
 from analysis.features.exclusion import is_main
@@ -66,15 +67,28 @@ def baseline_gaze(
 ) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
     """For each draw: the baseline trials' fixations, laid on the trials in `rows`, and their hits.
 
-    The fixations of a trial's nth measured phase are laid on the other trial's nth.
+    The fixations of a trial's nth measured phase are laid on the other trial's nth. Gaze follows
+    a lone picture to wherever it is shown, so it moves along to another of the same size.
     """
     pairs, layout = baseline_trials(events, excluded), events.layout
     fixations = events.looks.filter(_LAID_ON).assign(position=np.arange(len(events.looks)))
+    boxes_px, scene_of_look = _lone_pictures(layout), events.looks["scene"].to_numpy()
     for _, draw in pairs[pairs["row"].isin(rows)].groupby("draw"):
         gaze = draw.join(fixations, on="baseline", how="inner").sort_values(["row", "position"])
         gaze["scene"] = layout.scene_of(gaze["row"], gaze["order"])
         gaze = gaze[gaze["scene"] >= 0].set_index("row").rename_axis(None).assign(aoi=None)
+        change_px = boxes_px[gaze["scene"]] - boxes_px[scene_of_look[gaze["position"]]]
+        is_alike = (np.abs(change_px[:, 2:]) <= 1).all(axis=1, keepdims=True)
+        gaze[["x_px", "y_px"]] += np.where(is_alike, change_px[:, :2], 0)
         yield gaze, area_hits(locate_in_images(gaze, layout), layout)
+
+
+def _lone_pictures(layout: Layout) -> np.ndarray:
+    """By scene: left, top, width and height of its only item, if that has areas; or else NaN."""
+    items = layout.items.drop_duplicates("scene", keep=False)
+    items = items[items.index.isin(layout.parts["item"][~layout.parts["is_item"]])]
+    boxes_px = items.set_index("scene")[["x_px", "y_px", "width_px", "height_px"]]
+    return boxes_px.reindex(layout.scenes.index).to_numpy(float, na_value=np.nan)
 
 
 def size_shares(events: TrialEvents, shown: pd.DataFrame) -> pd.Series:

@@ -13,6 +13,7 @@ import analysis
 from analysis.sections import Context, profiles, time_course
 from analysis.sections.prediction import compute as prediction
 from analysis.sections.statistics import compute as statistics
+from tests.analysis.features.tiny import tiny
 from tests.analysis.models.helper import changed, only
 
 sys.path.insert(0, str(Path(__file__).parents[3] / "benchmarks"))
@@ -195,3 +196,20 @@ def test_an_own_formula_runs_as_written_and_shows_what_the_light_explains(tmp_pa
     named, _, held_p = finding.caveat.partition("With that held constant, condition has p = ")
     assert "condition goes with luminance" in named
     assert float(held_p[:4]) > 0.05
+
+
+def test_borrowed_gaze_moves_along_with_a_lone_picture():
+    """Each look is at its picture's centre, and so is each picture's area."""
+    size = {"width_px": 200, "height_px": 200}
+    data = tiny(
+        trials={"trial": [1, 2], "stimulus": ["high", "low"]},
+        images={"image": ["high", "low"], **size},
+        placements={"stimulus": ["high", "low"], "image": ["high", "low"], "x_px": 0}
+        | {"y_px": [0, 500], **size},
+        aois={"image": ["high", "low"], "aoi": "middle", "shape": "rectangle", "x_px": 50}
+        | {"y_px": 50, "width_px": 100, "height_px": 100},
+        fixations={"trial": [1, 2], "start_ms": 0, "duration_ms": 200, "x_px": 100}
+        | {"y_px": [100, 600]},
+    )
+    table = analysis.area_table(data, chance=True).query("aoi == 'middle'")
+    assert table["chance_dwell_share"].tolist() == [1, 1]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from stimuli_tools.common.errors import InputError, require
+from stimuli_tools.common.errors import InputError
 from stimuli_tools.sound import RATE_HZ
 
 CONVERT_VIDEO = "ffmpeg -i INPUT -c:v libx264 -pix_fmt yuv420p -crf 18 OUTPUT.mp4"
@@ -130,8 +130,7 @@ def _with_flush(frames: Iterator[Any]) -> Iterator[Any]:
 @contextmanager
 def _opened(path: Path, what: str) -> Iterator[tuple[Any, Any]]:
     """The file and its first stream of "video" or "sound". FFmpeg's errors become one message."""
-    require("av", f"A {what}")
-    import av
+    import av  # Slow to load, and most studies have no sound or video.
 
     remedy = f"Convert it: {CONVERT_VIDEO}" if what == "video" else "Save it as a WAV file."
     try:

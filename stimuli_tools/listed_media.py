@@ -23,7 +23,7 @@ from stimuli_tools.clips import (
     sound_blocks,
     video_frames,
 )
-from stimuli_tools.common.errors import InputError, require
+from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.files import file_sha256, path_in_errors, safe_name
 from stimuli_tools.geometry import Screen
 from stimuli_tools.motion import read_path
@@ -118,7 +118,6 @@ def prepare_path(path: Path, screen: Screen) -> tuple[Image.Image, Clip]:
 
 def _store_sound(path: Path, blocks: Iterable[np.ndarray], folder: Path) -> tuple[Clip, np.ndarray]:
     """Write a WAV file that a session can play as it is. Also return its envelope."""
-    require("soundfile", "A sound")
     import soundfile
 
     blocks = (block for block in blocks if len(block))

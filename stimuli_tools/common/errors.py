@@ -10,9 +10,7 @@ from importlib.util import find_spec
 EXTRA_OF_MODULE = {
     "psychopy": "lab",
     "serial": "lab",
-    "av": "media",
-    "sounddevice": "media",
-    "soundfile": "media",
+    "sounddevice": "lab",
     "pylsl": "lsl",
     "pylink": "eyelink",
     "eyelinkio": "edf",

@@ -44,12 +44,12 @@ def block(
     screen: Screen,
 ) -> bytes:
     """One recording from START to END, with events and messages in their places among samples."""
-    time_ms = samples[:, 0]
+    time_ms, px_per_deg = samples[:, 0], screen.px_per_deg
     lines = messages + [
         line
         for event in events
         for eye in settings.eye_names
-        for line in _event_lines(event, eye, samples, settings.rate_hz, screen)
+        for line in _event_lines(event, eye, samples, settings.rate_hz, px_per_deg)
     ]
     lines.sort(key=lambda line: line.time_ms)
     text = _sample_text(samples, settings.eye_names)
@@ -59,7 +59,7 @@ def block(
     for line, cut in zip(lines, cuts, strict=True):
         pieces += [text[done:cut], _joined([line.text])]
         done = cut
-    resolution = f"{screen.px_per_deg:7.2f}"
+    resolution = f"{px_per_deg:7.2f}"
     end = f"END\t{int(time_ms[-1]) + 1} \tSAMPLES\tEVENTS\tRES\t{resolution}\t{resolution}"
     return b"".join([*pieces, text[done:], _joined([end])])
 
@@ -97,21 +97,21 @@ def _sample_text(samples: np.ndarray, eyes: tuple[str, ...]) -> bytes:
 
 
 def _event_lines(
-    event: GazeEvent, eye: str, samples: np.ndarray, rate_hz: int, screen: Screen
+    event: GazeEvent, eye: str, samples: np.ndarray, rate_hz: int, px_per_deg: float
 ) -> list[TimedLine]:
     first, stop = samples[:, 0].searchsorted([event.start_ms, event.end_ms])
     if stop - first < 2:
         return []
     gaze = samples[first:stop, X_COLUMN[eye] : X_COLUMN[eye] + 3]
-    start_ms, end_ms = samples[first, 0], samples[stop - 1, 0]
+    start_ms, end_ms = samples.item(first, 0), samples.item(stop - 1, 0)
     fields = [str(int(end_ms)), str(int(end_ms - start_ms + 1000 / rate_hz))]
     if event.kind == "fixation":
-        x, y, pupil = gaze.mean(axis=0)
+        x, y, pupil = gaze.mean(axis=0).tolist()
         fields += [_number(x), _number(y), _number(pupil, 0)]
     elif event.kind == "saccade":
-        steps_deg = np.hypot(*np.diff(gaze[:, :2], axis=0).T) / screen.px_per_deg
-        amplitude_deg = np.hypot(*(gaze[-1, :2] - gaze[0, :2])) / screen.px_per_deg
-        fields += [_number(value) for value in (*gaze[0, :2], *gaze[-1, :2])]
+        steps_deg = np.hypot(*np.diff(gaze[:, :2], axis=0).T) / px_per_deg
+        amplitude_deg = np.hypot(*(gaze[-1, :2] - gaze[0, :2])) / px_per_deg
+        fields += [_number(value) for value in gaze[[0, -1], :2].ravel().tolist()]
         fields += [_number(amplitude_deg, 2), _number(np.fmax.reduce(steps_deg) * rate_hz, 0)]
     word = {"fixation": "FIX", "saccade": "SACC", "blink": "BLINK"}[event.kind]
     opening = f"{word} {eye[0].upper()}".ljust(8) + str(int(start_ms))

@@ -96,7 +96,9 @@ def _start_worker() -> None:
 
 
 def _without_library_warnings(work: Callable[[T], R], piece: T) -> R:
-    with warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings():
+        warnings.resetwarnings()  # scikit-learn sets every filter anew for each tree of a forest.
+        warnings.simplefilter("ignore")
         warnings.simplefilter("default", GazelabWarning)
         return work(piece)
 

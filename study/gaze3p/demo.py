@@ -6,10 +6,13 @@ from pathlib import Path
 from analysis.models.settings import PredictionSettings
 from analysis.privacy.settings import PrivacySettings
 from analysis.settings import AnalysisSettings
+from protocols.gaze3p.settings import Gaze3PTasks
+from protocols.gaze3p.tasks import Search
 from protocols.gaze3p.validation_settings import ValidationSettings
 from stimuli_tools.catalogue import CATALOGUE_FILE
 from stimuli_tools.common.errors import GazelabError, InputError
 from stimuli_tools.common.workers import Workers
+from stimuli_tools.gaze3p.design import Design
 from stimuli_tools.gaze3p.prepare import prepare_synthetic
 from stimuli_tools.gaze3p.validation_items import ITEMS_FILE
 from study.exporting import export_study
@@ -22,12 +25,15 @@ from study.templates import create_study
 
 SETTINGS = StudySettings(
     title="gazelab demo",
+    # Half of the paper's blocks, and fewer searches, to save time and disk.
+    design=Design(blocks=Design().blocks[:2]),
+    tasks=Gaze3PTasks(search=Search(trials=30)),
     # Smaller models and fewer runs than a real study's, to save time. The report says so.
     analysis=AnalysisSettings(
         prediction=PredictionSettings(forest_trees=20, transformer_epochs=3),
         privacy=PrivacySettings(repeats=4),
     ),
-    validation=ValidationSettings(participants=6, items=20),
+    validation=ValidationSettings(participants=5, items=10),
 )
 RATE_HZ = 250
 

@@ -12,7 +12,7 @@ def command(
     folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to put the study.")] = Path(
         "gazelab-demo"
     ),
-    participants: Annotated[int, typer.Option(min=1, max=2000, help="How many to simulate.")] = 20,
+    participants: Annotated[int, typer.Option(min=1, max=2000, help="How many to simulate.")] = 12,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
 ) -> None:

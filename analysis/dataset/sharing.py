@@ -6,7 +6,9 @@ listed here or the export records its origin in ``info.origins``.
 """
 
 import re
-from collections.abc import Mapping, Sequence
+import secrets
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -111,6 +113,14 @@ _WHY_LEFT_OUT = {
 LONGEST_UPTIME_MS = 1e10
 """A tracker's clock that reads more than these 116 days counts from a date, such as 1970."""
 
+_CODE = re.compile(
+    r"(?i)([a-z]{0,3}|subj(ect)?|part(icipant)?|pilot|user|player)[-_ .]?\d{1,4}[a-z]?|[a-z]"
+)
+_FEWEST_ALIKE = 3
+_MOST_DIGITS = 5
+"""A longer number may be a date, or a student's number."""
+REPLACED_IDS = "Left out, as they may be names: {}. Each got a random code, anew for this copy."
+
 REASON_WITHHELD = "reason kept in the study"
 # How a dataset's notes list a session's correction, and a row of excluded.csv.
 _CORRECTION = re.compile(r" by .* on \d{4}-\d\d-\d\d \d\d:\d\d UTC| is excluded in excluded\.csv")
@@ -125,6 +135,35 @@ class Shared(NamedTuple):
     """Sentences that say what stayed behind."""
     clock_zeros_ms: Mapping[str, float]
     """What to subtract from a participant's ``tracker_ms``, if that clock would tell the date."""
+    aliases: Mapping[str, str]
+    """What each output must write in place of an ID that may name its owner."""
+
+
+def aliases_of(ids: Iterable[str]) -> dict[str, str]:
+    """A random code for each ID that is not plainly one.
+
+    P07 is a code, and so is gaze2_07 if several IDs differ only in their numbers.
+    """
+    ids = list(dict.fromkeys(ids))
+    numbered = [each for each in ids if 0 < sum(map(str.isdigit, each)) <= _MOST_DIGITS]
+    stems = {each: re.sub(r"\d+", "0", each.casefold()) for each in numbered}
+    counts = Counter(stems.values())
+    names = (e for e in ids if not _CODE.fullmatch(e) and counts[stems.get(e, "")] < _FEWEST_ALIKE)
+    return {each: f"x{secrets.token_hex(4)}" for each in names}
+
+
+def under_aliases(dataset: Dataset, aliases: Mapping[str, str]) -> Dataset:
+    """The tables with these IDs replaced. The files of samples stay as they are."""
+    if not aliases:
+        return dataset
+    tables = {  # They are sorted anew, since the order of the names would tell them.
+        name: table.replace({"participant": aliases}).sort_values("participant", kind="stable")
+        for name, table in dataset.tables.items()
+        if "participant" in table
+    }
+    files = {aliases.get(who, who): file for who, file in dataset.sample_files.items()}
+    tables = {name: table.reset_index(drop=True) for name, table in tables.items()}
+    return replace(dataset, sample_files=dict(sorted(files.items())), **tables)
 
 
 def origin_of(info: DatasetInfo, table: str, column: str) -> str | None:
@@ -169,8 +208,11 @@ def shareable(dataset: Dataset, audience: Audience, keep: Sequence[str] = ()) ->
     if "recording" not in keep:
         _number_recordings(tables)
     zeros_ms = _restart_dated_clocks(tables)
+    everyone = pd.concat([dataset.participants["participant"], dataset.trials["participant"]])
+    aliases = aliases_of(() if "participant" in keep else everyone)
+    left_out += [REPLACED_IDS.format("some values of participant")] if aliases else []
     info = _shared_info(included.info, left_out, keep)
-    return Shared(replace(included, info=info, **tables), left_out, zeros_ms)
+    return Shared(replace(included, info=info, **tables), left_out, zeros_ms, aliases)
 
 
 def _drop_items_without_paths(tables: dict[str, pd.DataFrame], whole: Dataset) -> list[str]:

@@ -9,7 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from analysis.dataset.sample_files import further_phases, is_measured, read_samples, sample_columns
+from analysis.dataset.sample_files import (
+    Shifts,
+    further_phases,
+    is_measured,
+    read_samples,
+    sample_columns,
+    shifted,
+    shifts_of,
+)
 from analysis.dataset.schema import TRIAL_KEY
 from analysis.dataset.tables import Dataset
 from analysis.features import pupil
@@ -51,6 +59,7 @@ class Piece(NamedTuple):
     path: Path
     phases: pd.DataFrame
     rows: pd.DataFrame
+    shifts_px: Shifts
 
 
 def pupil_course(
@@ -79,7 +88,9 @@ def each_participant(
     files = dataset.sample_files
     table = table.join(dataset.trials[TRIAL_KEY], on="row")
     pieces = [
-        Piece(files[name], further_phases(dataset.phases, name), rows)
+        Piece(
+            files[name], further_phases(dataset.phases, name), rows, shifts_of(dataset.trials, name)
+        )
         for name, rows in table.groupby("participant")
         if name in files
     ]
@@ -113,7 +124,7 @@ def _pupil_of_samples(piece: Piece, bins: Bins, settings: FeatureSettings) -> li
 
 def read_trials(piece: Piece, columns: list[str]) -> tuple[pd.DataFrame, dict[Any, np.ndarray]]:
     """The samples, ``shown`` in the measured phases, and each trial's rows in order of time."""
-    samples = read_samples(piece.path, ["phase", "time_ms", *columns])
+    samples = shifted(read_samples(piece.path, ["phase", "time_ms", *columns]), piece.shifts_px)
     samples["shown"] = is_measured(samples, piece.phases)
     time_ms = samples["time_ms"].to_numpy()
     places = samples.groupby(["task", "trial"], observed=True).indices

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from analysis.dataset.layout import Layout
-from analysis.dataset.schema import SHIFT_COLUMNS
 from analysis.dataset.tables import Dataset
 from analysis.features.areas import area_hits
 from analysis.features.binning import Piece, each_participant, read_trials
@@ -59,8 +58,7 @@ def along_samples(looks: pd.DataFrame, dataset: Dataset, workers: Workers) -> pd
     )
     found = found[~np.isnan(found).any(axis=1)]
     numbers, points_px = found[:, 0].astype(int), looks[["x_px", "y_px"]].to_numpy(float, copy=True)
-    shifts_px = dataset.trials[SHIFT_COLUMNS].to_numpy(float, na_value=0)
-    points_px[numbers] = found[:, 1:] + shifts_px[looks.index[numbers]]
+    points_px[numbers] = found[:, 1:]
     return looks.assign(x_px=points_px[:, 0], y_px=points_px[:, 1])
 
 

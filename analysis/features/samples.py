@@ -6,7 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from analysis.dataset.sample_files import further_phases, is_measured, read_samples, sample_columns
+from analysis.dataset.sample_files import (
+    Shifts,
+    further_phases,
+    is_measured,
+    read_samples,
+    sample_columns,
+    shifted,
+    shifts_of,
+)
 from analysis.dataset.tables import Dataset
 from analysis.events.timing import usual_step_ms
 from analysis.features import pupil
@@ -37,6 +45,7 @@ class _Piece(NamedTuple):
     trials: pd.DataFrame
     fixations: pd.DataFrame
     phases: pd.DataFrame
+    shifts_px: Shifts
     screens: list[Screen | None]
     """Of each trial."""
     settings: FeatureSettings
@@ -73,6 +82,7 @@ def measure_samples(
                     own.reset_index(drop=True),
                     own_fixations,
                     further_phases(dataset.phases, participant),
+                    shifts_of(dataset.trials, participant),
                     [screens[row] for row in own.index],
                     settings,
                     folder,
@@ -95,9 +105,8 @@ def _measure_or_recall(piece: _Piece) -> SampleMeasures:
             table.to_parquet(folder / f"{name}.parquet", index=True)
 
     tables = piece.trials.to_csv(), piece.fixations.to_csv(), piece.phases.to_csv(index=False)
-    fill(
-        piece.cache_folder, [file_sha256(piece.path), *tables, piece.screens, piece.settings], write
-    )
+    about = list(piece.shifts_px.items()), piece.screens, piece.settings
+    fill(piece.cache_folder, [file_sha256(piece.path), *tables, *about], write)
     names = SampleMeasures._fields
     return SampleMeasures(*(pd.read_parquet(piece.cache_folder / f"{n}.parquet") for n in names))
 
@@ -105,6 +114,7 @@ def _measure_or_recall(piece: _Piece) -> SampleMeasures:
 def _measure(piece: _Piece) -> SampleMeasures:
     of_eyes = [name for name in sample_columns(piece.path) if name.startswith(("left_", "right_"))]
     samples = read_samples(piece.path, ["phase", "time_ms", "tracked", *of_eyes])
+    samples = shifted(samples, piece.shifts_px)
     places = samples.groupby(["task", "trial"], observed=True).indices
     all_shown, pupils = (
         is_measured(samples, piece.phases),

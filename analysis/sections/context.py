@@ -7,7 +7,7 @@ import pandas as pd
 
 from analysis import registration
 from analysis.dataset.schema import TABLES, TRIAL_KEY
-from analysis.dataset.sharing import without_records
+from analysis.dataset.sharing import TYPED, origin_of, without_records
 from analysis.dataset.tables import Dataset
 from analysis.features.exclusion import Rule, is_main
 from analysis.features.table import FEATURES
@@ -80,7 +80,8 @@ class Context:
     @property
     def asks_label(self) -> bool:
         """Whether the label's effect is a question of the study's, and not only explored."""
-        return self.label_is_given or self.label != "rating" or self.paradigm.asks_rating
+        is_rating = self.label.partition("_v")[0] == "rating"
+        return self.label_is_given or not is_rating or self.paradigm.asks_rating
 
     @property
     def label_examples(self) -> str:
@@ -189,10 +190,16 @@ class Context:
         """Gender, nationality, continent, age and expertise, where asked, by participant.
 
         They come from the participants' own table, so never from a list's column of that name.
+        Typed text may hold anything, so it becomes "answer 1" and so on, from the commonest.
         """
         people = self.dataset.participants.drop_duplicates("participant").set_index("participant")
         found = {str(name).casefold(): name for name in people}
         answers = {name: _tidied(people[found[name]]) for name in BACKGROUNDS if name in found}
+        for name, own in answers.items():
+            is_typed = origin_of(self.dataset.info, "participants", found[name]) == TYPED
+            if is_typed and pd.api.types.is_string_dtype(own):
+                ranks = enumerate(own.value_counts().index, start=1)
+                answers[name] = own.map({text: f"answer {rank}" for rank, text in ranks})
         return pd.DataFrame(answers, index=people.index).dropna(axis="columns", how="all")
 
     @cached_property

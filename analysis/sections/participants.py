@@ -10,7 +10,6 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from analysis.dataset.selection import stimulus_of
-from analysis.dataset.sharing import TYPED, origin_of
 from analysis.features.exclusion import is_main
 from analysis.plot.scenes import ScenePlotter
 from analysis.report.blocks import Block, Heading, Paragraph, Plot, Table
@@ -56,7 +55,6 @@ def run(context: Context) -> Findings:
         "exclusion_reasons": each["exclusion_reason"].agg(lambda r: "; ".join(r.dropna().unique())),
     }
     answers = context.backgrounds.reindex(people.index).dropna(axis="columns", how="all")
-    answers = _without_rare_texts(answers, context)
     summary = people[["source", "block"]].join(answers).assign(**measures)
     findings = Findings({"participant_summary": summary.reset_index()})
     included = answers[summary["trials"] > summary["trials_excluded"]]
@@ -67,15 +65,6 @@ def run(context: Context) -> Findings:
     if len(summary) > MAX_PAGES:
         findings.notes.append(f"Only the first {MAX_PAGES} participants have a page.")
     return findings
-
-
-def _without_rare_texts(answers: pd.DataFrame, context: Context) -> pd.DataFrame:
-    """A typed answer that only one person gave may hold anything, so the page does not show it."""
-    for name in answers:
-        if origin_of(context.dataset.info, "participants", name) == TYPED:
-            is_rare = answers[name].map(answers[name].value_counts()) == 1
-            answers[name] = answers[name].astype("str").mask(is_rare, "another answer")
-    return answers
 
 
 def _counts(answers: pd.DataFrame) -> pd.DataFrame:

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 from typing import Any
-from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from analysis.stats.formula import Call, NamedColumn
-from analysis.stats.rows import UntestableError, is_quantity, numbers
+from analysis.stats.rows import UntestableError, is_quantity, levels_of, numbers
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.settings import suggest
 
@@ -41,7 +40,7 @@ def evaluate(expression: Any, table: pd.DataFrame) -> Any:
     if isinstance(expression, NamedColumn):
         column = table[expression.name]
         if not is_quantity(column):
-            return pd.Categorical.from_codes(*_levels(column))
+            return pd.Categorical.from_codes(*levels_of(column))
         values = numbers(column)
         return np.where(np.isfinite(values), values, np.nan)
     if not isinstance(expression, Call):
@@ -70,15 +69,6 @@ def orthogonal_polynomials(x: np.ndarray, degree: int) -> np.ndarray:
     return (q * np.sign(np.diag(r)))[:, 1:]
 
 
-def _levels(values: Any) -> tuple[np.ndarray, list[Any]]:
-    codes, levels = pd.factorize(values, sort=True)
-    if levels.dtype != "category" and all(isinstance(level, str) for level in levels):
-        # As in R's usual locales, letter case and accents only break ties: high, Low, medium.
-        order = sorted(levels, key=lambda s: (normalize("NFKD", s).casefold(), s.swapcase()))
-        return pd.Index(order).get_indexer(values), order
-    return codes, levels.tolist()
-
-
 def _as_numbers(values: Any) -> np.ndarray:
     """Yes and no count as 1 and 0."""
     if isinstance(values, pd.Categorical) and values.categories.inferred_type == "boolean":
@@ -104,7 +94,7 @@ def _factor(function: str, x: Any, option: Any) -> pd.Categorical:
         raise InputError("It needs one value a row.")
     factor = x
     if not isinstance(x, pd.Categorical):
-        codes, levels = _levels(x)
+        codes, levels = levels_of(x)
         factor = pd.Categorical.from_codes(codes, [int(n) if n % 1 == 0 else n for n in levels])
     if function == "relevel" and option is None:
         raise InputError('Name the reference level, as in relevel(condition, ref = "neutral").')

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -66,10 +67,20 @@ def require_columns(data: pd.DataFrame, *names: str) -> None:
 
 def groups_of(column: pd.Series, at_least: int = 2) -> tuple[np.ndarray, list[Any]]:
     """Return each row's group as a number from 0, and the groups in ascending order."""
-    codes, groups = pd.factorize(column, sort=True)
+    codes, groups = levels_of(column)
     if len(groups) < at_least:
         raise UntestableError(f"{column.name} has a single value, so there is nothing to compare.")
-    return codes, groups.tolist()
+    return codes, groups
+
+
+def levels_of(values: Any) -> tuple[np.ndarray, list[Any]]:
+    """Each value's place among the sorted levels, or -1, and those levels."""
+    codes, levels = pd.factorize(values, sort=True)
+    if levels.dtype != "category" and all(isinstance(level, str) for level in levels):
+        # As in R's usual locales, letter case and accents only break ties: high, Low, medium.
+        order = sorted(levels, key=lambda s: (normalize("NFKD", s).casefold(), s.swapcase()))
+        return pd.Index(order).get_indexer(values), order
+    return codes, levels.tolist()
 
 
 def few_groups(column: pd.Series, at_most: int = MAX_GROUPS) -> tuple[np.ndarray, list[Any]]:

@@ -1,12 +1,15 @@
 """Privatised and synthetic copies of the user's files, each in its own form, names and units."""
 
+import re
+import secrets
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from analysis.dataset.sharing import LONGEST_UPTIME_MS
+from analysis.dataset.sharing import LONGEST_UPTIME_MS, REPLACED_IDS, aliases_of
 from analysis.dataset.store import load_dataset
 from analysis.streams import bsor
 from analysis.streams.beat_saber import read_replay, track_of
@@ -31,6 +34,44 @@ from stimuli_tools.common.workers import Workers
 _PERSONAL = ("player_id", "player_name", "platform", "tracking_system", "headset", "controller")
 
 
+@dataclass
+class _Copy:
+    """Where a file's copy goes, and what stands there for the IDs that may be names."""
+
+    path: Path
+    may_rename: bool
+    aliases: dict[str, str]
+    """Shared by all files of one command, so that a person has one code in them."""
+
+    def without_names(self, table: pd.DataFrame, columns: Mapping[str, str]) -> pd.DataFrame:
+        """`columns` says what the table calls ``subject`` and ``recording``."""
+        if columns.get("subject") not in table:
+            return table
+        new = aliases_of(table[columns["subject"]].dropna().astype(str))
+        own = {name: self.aliases.setdefault(name, new[name]) for name in new}
+        if not own:
+            return table
+        self.rename(_replaced(self.path.stem, own))
+        for name in {columns["subject"], columns.get("recording")} & set(table):
+            table = table.assign(**{name: _replaced_in(table[name], own)})
+        return table
+
+    def rename(self, stem: str) -> None:
+        if self.may_rename:
+            self.path = self.path.with_stem(stem)
+
+
+def _replaced(text: str, aliases: Mapping[str, str]) -> str:
+    folded = {name.casefold(): alias for name, alias in aliases.items()}
+    names = "|".join(map(re.escape, sorted(aliases, key=len, reverse=True)))
+    return re.sub(rf"(?i)(?<![^\W_])({names})(?![^\W_])", lambda m: folded[m[0].casefold()], text)
+
+
+def _replaced_in(cells: pd.Series, aliases: Mapping[str, str]) -> pd.Series:
+    texts = {cell: _replaced(str(cell), aliases) for cell in cells.dropna().unique()}
+    return cells.map(texts)
+
+
 def privatize_all(
     paths: Sequence[Path],
     out: Path,
@@ -48,15 +89,17 @@ def privatize_all(
         raise InputError("Two of the files have the same name. Privatise them one by one.")
     for target in targets:
         refuse_existing(target)
+    aliases: dict[str, str] = {}
     for file, target in zip(files, targets, strict=True):
+        copy = _Copy(target, may_rename=not is_one, aliases=aliases)
         if file.is_dir():
             require_mechanisms(["gaze"], mechanisms, str(file))
             dataset, gaze = load_dataset(file), mechanisms["gaze"]
             notes += write_private_dataset(dataset, target, gaze, keep, seed, workers)
         elif file.suffix.lower() == ".bsor":
-            notes += _write_private_replay(file, target, mechanisms, seed)
+            notes += _write_private_replay(file, copy, mechanisms, seed)
         else:
-            notes += _write_private_table(file, target, mechanisms, options, keep, seed)
+            notes += _write_private_table(file, copy, mechanisms, options, keep, seed)
     return list(dict.fromkeys(notes))
 
 
@@ -95,20 +138,21 @@ def write_k_same(paths: Sequence[Path], out: Path, k: int, options: ReadOptions)
     for file in read:
         names |= file.names
     kept = [ours for ours in names if ours in private]
-    write_table(private[kept].rename(columns=names), target)
+    copy = _Copy(target, may_rename=False, aliases={})
+    write_table(copy.without_names(private[kept].rename(columns=names), names), target)
     return made.statement()
 
 
 def _write_private_table(
     path: Path,
-    out: Path,
+    copy: _Copy,
     mechanisms: Mapping[Kind, Mechanism],
     options: ReadOptions,
     keep: Sequence[str],
     seed: int | None,
 ) -> list[str]:
     """Write the table privatised, in its own names and units. Return what the user should know."""
-    check_target(out)
+    check_target(copy.path)
     file = read_table_file(path, options)
     private = privatize_table(file.ours, mechanisms, seed, str(path))
     if "gaze_valid" in file.names and GAZE_COLUMNS[0] in private:
@@ -126,7 +170,11 @@ def _write_private_table(
         clock = table[file.names.get("t_ms") or file.names["t_s"]]
         table[clock.name] = clock - clock.groupby(file.ours["subject"]).transform("min")
         notes.append("The times told the date, so each person's now count from 0.")
-    write_table(table, out)
+    subject = file.names.get("subject")
+    if subject not in keep and (coded := copy.without_names(table, file.names)) is not table:
+        table = coded
+        notes.append(REPLACED_IDS.format(f"the values of {subject}"))
+    write_table(table, copy.path)
     dropped = ", ".join(name for name in file.theirs if name not in kept)
     advice = "They may come from the raw streams; keep one only if it does not."
     return [*notes, f"These columns were left out: {dropped}. {advice}"] if dropped else notes
@@ -161,12 +209,12 @@ def _column(name: str, columns: list[str], path: Path) -> str:
 
 
 def _write_private_replay(
-    path: Path, out: Path, mechanisms: Mapping[Kind, Mechanism], seed: int | None
+    path: Path, copy: _Copy, mechanisms: Mapping[Kind, Mechanism], seed: int | None
 ) -> list[str]:
     """Write the replay with privatised frames, and without what was measured from the raw ones."""
     require_mechanisms(["body"], mechanisms, str(path))
-    if out.suffix.lower() != ".bsor":
-        raise InputError(f"{out}: a replay is written as .bsor. Choose such a name.")
+    if copy.path.suffix.lower() != ".bsor":
+        raise InputError(f"{copy.path}: a replay is written as .bsor. Choose such a name.")
     replay = read_replay(path)
     track = track_of(replay, path)
     rng = noise_source(mechanisms["body"], seed, path.name)
@@ -177,10 +225,16 @@ def _write_private_replay(
     # The notes are placed by the true height, which a score would give away.
     scorer = None if mechanisms["body"].has("ldp") else track.score_of
     info["score"] = scorer(poses) if scorer else 0
-    with replacing_file(out) as draft:
+    # The game names a replay after its player's ID and the date.
+    players = [replay.text(name).casefold() for name in ("player_id", "player_name")]
+    if re.search(r"\d{6}", path.stem) or any(
+        each in path.stem.casefold() for each in players if each
+    ):
+        copy.rename(f"replay-{secrets.token_hex(4)}")
+    with replacing_file(copy.path) as draft:
         draft.write_bytes(bsor.motion_only(info, frames))
     score = "their new score" if scorer else "no score"
     return [
         f"Replays keep no player, devices, date, heights or cuts, and get {score}. The song and "
-        "the game's settings stay, left-handedness too. A file's name often holds the player's ID."
+        "the game's settings stay, left-handedness too. A name that tells the player is replaced."
     ]

@@ -51,7 +51,7 @@ def write_private_dataset(
     workers: Workers,
 ) -> list[str]:
     """Write the privatised dataset, and return what the user should know."""
-    shared, left_out, _ = sharing.shareable(dataset, sharing.PRIVATE_COPY, keep)
+    shared, left_out, _, aliases = sharing.shareable(dataset, sharing.PRIVATE_COPY, keep)
     screens, settings = screens_by_participant(shared), event_settings(shared)
     refuse_used_folder(out)
     timings = {} if "stimulus_duration_ms" in keep else timing.timings_of(shared)
@@ -62,7 +62,7 @@ def write_private_dataset(
     ]
     with tempfile.TemporaryDirectory() as scratch:
         files = {who: Path(scratch, f"{number}.parquet") for number, who in enumerate(screens)}
-        work = partial(_privatize_participant, mechanism, timings, settings, seed)
+        work = partial(_privatize_participant, aliases, mechanism, timings, settings, seed)
         pieces = [
             (
                 who,
@@ -80,8 +80,9 @@ def write_private_dataset(
         how = f"Gaze was privatised with {mechanism}, and the events were detected from that."
         info = info_of_copy(shared, [how, *notes], mechanism=str(mechanism))
         files = {who: file for who, file in files.items() if file.exists()}
-        save_dataset(Dataset.from_tables(info, tables, files, dataset.folder), out)
-    return [*notes, "IDs, conditions, and answers by key or click pass."]
+        copy = Dataset.from_tables(info, tables, files, dataset.folder)
+        save_dataset(sharing.under_aliases(copy, aliases), out)
+    return [*notes, "IDs that are codes, conditions, and answers by key or click pass."]
 
 
 def info_of_copy(shared: Dataset, notes: Sequence[str], **how: object) -> DatasetInfo:
@@ -122,6 +123,7 @@ def _with_times_of_copy(
 
 
 def _privatize_participant(
+    aliases: Mapping[str, str],
     mechanism: Mechanism,
     timings: Mapping[str, timing.Timing],
     settings: EventSettings,
@@ -157,13 +159,14 @@ def _privatize_participant(
     private = samples[[*TRIAL_KEY, "phase"]].iloc[np.concatenate(rows)].reset_index(drop=True)
     if parts:
         private = private.join(pd.concat(parts, ignore_index=True))
-        write_samples(private, target)
+        write_samples(private.assign(participant=aliases.get(participant, participant)), target)
     spans = timing.phase_spans(private.reindex(columns=[*TRIAL_KEY, "phase", "time_ms"]))
     return events_by_screen(private, screens, settings) | {"phases": spans}
 
 
 def write_k_same_dataset(dataset: Dataset, out: Path, k: int) -> list[str]:
-    original, dataset = dataset, sharing.shareable(dataset, sharing.PRIVATE_COPY).dataset
+    original = dataset
+    dataset, _, _, aliases = sharing.shareable(original, sharing.PRIVATE_COPY)
     screens, settings = screens_by_participant(dataset), event_settings(dataset)
     refuse_used_folder(out)
     people = sorted(screens)
@@ -186,7 +189,7 @@ def write_k_same_dataset(dataset: Dataset, out: Path, k: int) -> list[str]:
             samples = _samples(recordings, trials, screen)
             own = events_of_samples(samples, screen, settings) | {"trials": trials}
             for who in group:
-                write_samples(samples.assign(participant=who), files[who])
+                write_samples(samples.assign(participant=aliases.get(who, who)), files[who])
                 for name, table in own.items():
                     parts[name].append(table.assign(participant=who))
         kept = {name: pd.concat(own) for name, own in parts.items()}
@@ -194,10 +197,11 @@ def write_k_same_dataset(dataset: Dataset, out: Path, k: int) -> list[str]:
         kept["participants"] = pd.DataFrame({"participant": people})
         info = info_of_copy(dataset, made.statement()[::2], k=k)
         info = info.model_copy(update={"simulated": True})
-        save_dataset(Dataset.from_tables(info, kept, files, dataset.folder), out)
+        copy = Dataset.from_tables(info, kept, files, dataset.folder)
+        save_dataset(sharing.under_aliases(copy, aliases), out)
     return [
         *made.statement(),
-        "Of a dataset, only the IDs, the stimuli and gaze during them pass: no ratings, answers or "
+        "Of a dataset, only codes, the stimuli and gaze during them pass: no ratings, answers or "
         "order of trials, and no excluded participant. The copy is marked as simulated.",
     ]
 

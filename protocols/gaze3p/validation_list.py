@@ -113,8 +113,9 @@ class ValidationList:
 
     def _rows(self, item: ValidationItem, progress: str) -> list[Row]:
         corner = self._text(progress, 0.41, -505, 0.16, 22)
-        rows = [self._prediction(item, corner), self._expectation(item, corner)]
-        return rows + list(self._preferences(item, corner))
+        # The preferences come before the program's choice, which would otherwise draw them.
+        preferences = self._preferences(item, corner)
+        return [self._prediction(item, corner), *preferences, self._expectation(item, corner)]
 
     def _prediction(self, item: ValidationItem, corner: ScreenItem) -> Row:
         settings, answers = self.settings, [self.texts.yes, self.texts.no]

@@ -22,8 +22,8 @@ class ValidationSettings(Settings):
     """A break after every so many items."""
     information: tuple[str, ...] = (
         "Welcome back.\n\nIn this second part you will see images from your first visit again, and "
-        "judge how well they are protected. No camera is used.\n\nWe store your answers with those "
-        "of your first visit, under the same code.",
+        "judge how well your recordings of them are protected. No camera is used.\n\nWe store your "
+        "answers with those of your first visit, under the same code.",
     )
     """The pages before the consent question of [texts]. Put in what your ethics board approved."""
     introduction: tuple[str, ...] = (
@@ -63,9 +63,9 @@ class ValidationSettings(Settings):
     check_failed: str = "Not quite. Here is the example again."
     overview: str = (
         "For each image, we ask you three things.\n\n1. Did the research model guess rightly what "
-        "you were looking for?\n\n2. A program has chosen a protection from your eye movements. Is "
-        "it what you expect?\n\n3. How much do you like each of several protections? A blue box "
-        "marks the one in question."
+        "you were looking for?\n\n2. How much do you like each of several protections? A blue box "
+        "marks the one in question.\n\n3. A program has chosen a protection from your eye "
+        "movements. Is it what you expect?"
     )
     """The page before the practice."""
     practice_over: str = (

@@ -9,7 +9,6 @@ from pydantic import BaseModel, Field
 
 import analysis
 import study
-from stimuli_tools import GazelabError
 from study import Browser, Motion, Scene
 from study.viewer.overview import TRIAL_KEY, columns_of
 
@@ -110,12 +109,10 @@ def included(browser: Browser, asked: GroupsRequest) -> analysis.Dataset:
 
 
 def scene_in(browser: Browser, data: analysis.Dataset, step: str | None) -> tuple[Scene, list[str]]:
-    """The scene of a step, and the names of all."""
+    """The scene of a step, or the first if these trials lack that, and the names of all."""
     scenes = browser.scenes(data)
     steps = list(dict.fromkeys(scene.step for scene in scenes))
-    if step is not None and step not in steps:
-        raise GazelabError(f"These trials have no measured step '{step}'.")
-    return next(scene for scene in scenes if step in (None, scene.step)), steps
+    return next((scene for scene in scenes if scene.step == step), scenes[0]), steps
 
 
 def heat_maps(browser: Browser, asked: GroupsRequest) -> dict[str, Any]:

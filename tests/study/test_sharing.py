@@ -3,6 +3,7 @@
 import gzip
 import json
 import re
+import shutil
 from datetime import UTC, datetime
 
 import numpy as np
@@ -11,11 +12,12 @@ import pytest
 
 import analysis
 import study as gazelab_study
+from analysis.dataset.sharing import aliases_of
 from stimuli_tools.common.errors import InputError
 from study.exporting import export_study
 from study.folder import Study
 from study.running.simulation import simulate_cohort
-from tests.lab_folders import contents
+from tests.lab_folders import contents, copy_of
 from tests.own_study import own_study, write_study
 
 pytestmark = pytest.mark.slow
@@ -57,7 +59,7 @@ def type_markers(record, participant):
     if record["event"] == "answered" and record["question"] in ("job", "group"):
         record["answer"] = f"{MARKER} {record['question']}"
     elif record["event"] == "answered" and record["question"] == "nationality":
-        record["answer"] = f"{MARKER} nationality {participant}"
+        record["answer"] = f"{MARKER} nationality {participant == 'sim001'}"
     elif record["event"] == "answered" and record["question"] == "gender":
         record["answer"] = "Woman"
     elif record["event"] == "finished":
@@ -146,6 +148,48 @@ def test_no_marker_no_date_and_no_excluded_person_leaves(kind, marked, gazelab, 
 def test_keep_adds_that_column_alone(kind, marked, gazelab, tmp_path):
     share(gazelab, marked, kind, tmp_path / kind, "--keep=job")
     assert set(re.findall(rf"{MARKER}.\w*", text_of(tmp_path / kind))) == {f"{MARKER} job"}
+
+
+@pytest.mark.parametrize("kind", COPIES)
+def test_an_id_that_may_be_a_name_gets_a_code(kind, marked, gazelab, tmp_path):
+    study = copy_of(marked, tmp_path / "study")
+    gazelab_study.amend(study.root, "sim002", "participant", f"{MARKER}Berger")
+
+    _, shared = share(gazelab, study, kind, tmp_path / kind)
+
+    assert MARKER not in text_of(tmp_path / kind)
+    assert re.fullmatch("P01 sim003 x[0-9a-f]{8}", " ".join(shared.participants["participant"]))
+    assert set(shared.fixations["participant"]) == set(shared.participants["participant"])
+
+
+def test_codes_are_told_from_names_dates_and_students_numbers():
+    codes = ["7", "007", "P01", "sub-12", "Subject 3b", "a", "gaze2_07", "gaze2_08", "Gaze2_11"]
+    others = ["Anna", "anna7", "a.berger@uni.example", "19850412", "1985-04-12", "s4401237", "较"]
+    assert list(aliases_of(codes + others)) == others
+
+
+def test_a_tables_copy_has_no_name_in_its_cells_or_as_its_own(gazelab, tmp_path):
+    (tmp_path / "raw").mkdir()
+    for visit in (1, 2):
+        table = pd.DataFrame({"t_ms": range(0, 100, 10), "gaze_x_deg": 1.0, "gaze_y_deg": 2.0})
+        table = table.assign(subject=MARKER.title(), recording=f"{MARKER}_{visit}")
+        table.to_csv(tmp_path / f"raw/{MARKER}-{visit}.csv", index=False)
+
+    options = "--gaze=spatial:step_deg=1", "--out", tmp_path / "copy"
+    assert gazelab("streams", "privatize", tmp_path / "raw", *options).status == 0
+
+    assert MARKER not in text_of(tmp_path / "copy")
+    copies = pd.concat(map(pd.read_csv, (tmp_path / "copy").glob("*.csv")))
+    assert copies[["subject", "recording"]].nunique().tolist() == [1, 2]
+
+
+def test_a_replays_copy_is_not_named_after_its_player(gazelab, shared_data, tmp_path):
+    source = shutil.copy(
+        shared_data / "bsor/p1_bang.bsor", tmp_path / "76561198000000001-Bang.bsor"
+    )
+    gazelab("streams", "privatize", source, "--body=spatial:step_m=0.1", "--out", tmp_path / "copy")
+    (copy,) = (tmp_path / "copy").glob("*.bsor")
+    assert re.fullmatch("replay-[0-9a-f]{8}", copy.stem)
 
 
 def test_a_release_and_the_report_show_no_marker(marked, gazelab, tmp_path):

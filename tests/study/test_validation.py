@@ -116,7 +116,7 @@ def test_each_question_is_about_what_is_on_its_screen(study, gazelab, questions)
 
     prepared = ValidationSet.load(study.validation)
     item = prepared.items["sim002"][-1]
-    prediction, expectation, *preferences = questions[-2 - len(item.pictures) :]
+    prediction, *preferences, expectation = questions[-2 - len(item.pictures) :]
 
     def shown(scene):
         return scene.planned.steps[0]

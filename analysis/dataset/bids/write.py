@@ -47,7 +47,8 @@ def write_bids(
     """Write what may be shared of a dataset as BIDS eye-tracking data.
 
     Excluded participants and trials, typed answers, the lab's own records and columns of unknown
-    origin are left out. A participant without samples gets only a table of trials.
+    origin are left out, and an ID that may be a name gets a random code. A participant without
+    samples gets only a table of trials.
 
     Parameters
     ----------
@@ -60,6 +61,7 @@ def write_bids(
         The processes that write the participants' files; by default, this one.
     keep
         Columns to share though they would be left out, or ``"messages"`` for the recording's.
+        ``"participant"`` keeps all IDs as they were typed.
 
     Returns
     -------
@@ -79,7 +81,8 @@ def write_bids(
     """
     folder = Path(folder)
     shared = sharing.shareable(dataset, sharing.BIDS, [keep] if isinstance(keep, str) else keep)
-    dataset = shared.dataset
+    dataset = sharing.under_aliases(shared.dataset, shared.aliases)
+    zeros_ms = {shared.aliases.get(who, who): ms for who, ms in shared.clock_zeros_ms.items()}
     if dataset.trials.empty:
         raise InputError(
             "The dataset has no finished trial that is not excluded, so there is nothing to write "
@@ -99,7 +102,9 @@ def write_bids(
     with output.replacing(editable=_EDITABLE) as draft:
         labels = make_labels(dataset.trials["participant"].unique())
         work = partial(write_subject, root=draft)
-        runs = (workers or Workers()).map(work, _subjects(shared, labels), "Writing BIDS")
+        runs = (workers or Workers()).map(
+            work, _subjects(dataset, zeros_ms, labels), "Writing BIDS"
+        )
         _write_top_level(dataset, labels, draft)
         write_dataset(replace(dataset, sample_files={}), draft / DERIVATIVE, folder / DERIVATIVE)
         write_json(
@@ -141,8 +146,9 @@ def _index(folder: Path) -> Hashes:
     return listed | {name: [sha256] for name, sha256 in manifest.editable.items()}
 
 
-def _subjects(shared: sharing.Shared, labels: dict[str, str]) -> Iterator[Subject]:
-    dataset = shared.dataset
+def _subjects(
+    dataset: Dataset, zeros_ms: dict[str, float], labels: dict[str, str]
+) -> Iterator[Subject]:
     task_labels = make_labels(dataset.trials["task"].unique())
     columns = [*TRIAL_KEY, "eye", "start_ms", "duration_ms"]
     events = pd.concat(
@@ -164,7 +170,7 @@ def _subjects(shared: sharing.Shared, labels: dict[str, str]) -> Iterator[Subjec
             events.iloc[rows_of.get(participant, [])],
             dataset.calibrations[dataset.calibrations["participant"] == participant],
             file.resolve() if file else None,
-            shared.clock_zeros_ms.get(participant, 0.0),
+            zeros_ms.get(participant, 0.0),
         )
 
 

@@ -111,19 +111,20 @@ class ItemMaker:
         n_images, tiles = len(images), informed.tiles_of(images, informed.TRY_TILE_PX)
         rng = generator(self.seed, "tries", self.participant, trial["trial"])
 
-        def attacked(named: np.ndarray) -> tuple[int, str]:
+        def attacked(named: np.ndarray, series: str = "") -> tuple[int, str]:
             tries = informed.typical_tries(named, rng)
             sheet = informed.sheet_of([tiles[image] for image in tries])
-            return tries.count(0), self._save(trial, sheet, f"-{tries.count(0)}-hits.jpg")
+            return tries.count(0), self._save(trial, sheet, f"{series}-{tries.count(0)}-hits.jpg")
 
-        def attacked_at(epsilon: float) -> tuple[int, str]:
-            return attacked(informed.guesses(epsilon, n_images, self.seed))
+        def attacked_at(epsilon: float, series: str = "") -> tuple[int, str]:
+            return attacked(informed.guesses(epsilon, n_images, self.seed), series)
 
         epsilons = {name: table[int(trial["rating"]) - 1] for name, table in self.budgets.items()}
         success = {name: informed.success(e, n_images, self.seed) for name, e in epsilons.items()}
         names = _on_offer(success, self.usefulness)
         offered = {name: attacked_at(epsilons[name]) for name in names}
-        predicted = attacked_at(self.budgets[mapping][trial["predicted_level"] - 1])
+        # The program's choice has tries of its own, or it would be recognised among the options.
+        predicted = attacked_at(self.budgets[mapping][trial["predicted_level"] - 1], "-predicted")
         large = informed.tiles_of(images, informed.COLLAGE_TILE_PX)
         collage = informed.sheet_of(large, math.ceil(math.sqrt(n_images)))
         return {

@@ -27,7 +27,9 @@ export class Corrector {
   }
 
   #showLine() {
-    const { fixation, scene } = this.player;
+    const { fixation: latest, scene, ms, rest } = this.player;
+    // A trial opens and stops at its end, and that chooses no fixation.
+    const fixation = ms !== rest && ms < latest?.end_ms ? latest : null;
     if (fixation === this.fixation) return;
     this.fixation = fixation;
     if (!fixation?.reading || !scene.n_lines) return fill(this.lineControl);

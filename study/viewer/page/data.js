@@ -35,6 +35,7 @@ export function faultOf(trials, [column, test, wanted]) {
   const value = trials.find((trial) => trial[column] != null)?.[column];
   if (value == null) return `The trials have no column ${column}.`;
   if (!(test in TESTS)) return `There is no test '${test}'.`;
+  if (column === "data_loss" && numberOf(wanted) > 1) return `Write ${wanted}% for a percentage.`;
   if (test === "has" || wanted === "" || !Number.isNaN(compared(value, wanted))) return null;
   const kind = typeof value === "boolean" ? "yes or no" : "a number";
   return `${column} takes ${kind}, not '${wanted}'.`;

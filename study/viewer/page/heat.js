@@ -40,7 +40,8 @@ export async function heatView(
   const byStimulus = Map.groupBy(kept, stimulusOf);
   const names = [...byStimulus.keys()].sort(collate);
   const index = stimulus == null ? 0 : names.indexOf(stimulus);
-  const addressOf = (stimulus) => address({ view: "stimuli", stimulus, by, cut, areas });
+  const addressOf = (stimulus) =>
+    address({ view: "stimuli", stimulus, by, cut, step: wantedStep, areas });
   const link = (name) =>
     h(
       "a",

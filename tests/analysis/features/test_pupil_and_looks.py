@@ -91,12 +91,22 @@ def test_gaze_position_is_taken_out_and_an_effect_that_goes_with_it_stays(tmp_pa
         size = (1 + 0.02 * is_low * RESPONSE) * np.exp(-0.05 * y_px / 500)
         trials.append({"left_x_px": 900.0, "left_y_px": y_px, "left_pupil": 1000 * size})
     data = recorded(tmp_path, *trials)
-    assert late(time_course(data, "pupil")) == pytest.approx([0, 2] * 6, abs=0.15)
+    course = late(time_course(data, "pupil"))
+    assert course == pytest.approx([0, 2] * 6, abs=0.15)
     plain = AnalysisSettings(features={"pupil_gaze_correction": False})
     high, low = np.reshape(late(time_course(data, "pupil", settings=plain)), (-1, 2)).mean(axis=0)
     assert low < high - 1
     adjusted = trial_table(data)["pupil_change_adjusted_percent"]
     assert list(adjusted) == pytest.approx([0, 2 * RESPONSE[TIME_MS >= 0].mean()] * 6, abs=0.15)
+
+    # A drift in the low trials that the user has shifted back changes nothing.
+    drifts_px = np.array([0.0, 600.0] * 6)
+    for trial, drift_px in zip(trials, drifts_px, strict=True):
+        trial["left_y_px"] = trial["left_y_px"] + drift_px
+    drifted = recorded(tmp_path, *trials)
+    drifted.trials[["shift_x_px", "shift_y_px"]] = np.c_[0 * drifts_px, -drifts_px]
+    assert list(trial_table(drifted)[adjusted.name]) == pytest.approx(list(adjusted), abs=1e-4)
+    assert late(time_course(drifted, "pupil")) == pytest.approx(course, abs=1e-4)
 
 
 @pytest.fixture

@@ -170,6 +170,7 @@ def test_the_expectation_is_asked_for_the_budget_that_gaze_predicted(context, fo
             epsilon = prepared.budgets[item.predicted_mapping][of_gaze[participant, item.trial] - 1]
             hits = round(20 * informed.success(epsilon, 4, 0))
             assert framed_tiles(folder / item.predicted_picture) == item.predicted_hits == hits
+            assert item.predicted_picture not in item.pictures
     assert any(item.predicted_level != item.rating for item in prepared.all_items)
 
 

@@ -201,7 +201,13 @@ def test_a_line_and_a_shift_are_corrected_and_undone(view, tmp_path):
         return analysis.fixation_table(analysis.load_dataset(folder)).iloc[1]
 
     before = second_fixation()
-    page = view(folder, f"replay?t={before['start_ms'] + 10}")
+    page = view(folder, "replay")
+    expect(page.get_by_role("button", name="Shift")).to_be_visible()
+    page.keyboard.press("d")
+    expect(page.get_by_text("Choose a fixation on the text first")).to_be_visible()
+    assert not list(folder.glob("sessions/*/corrections/*"))
+
+    page.evaluate("hash => location.hash = hash", f"replay?t={before['start_ms'] + 10}")
     expect(page.get_by_label("Line")).to_contain_text("Line 1, assigned")
     page.keyboard.press("d")
     expect(page.get_by_label("Line")).to_have_value("2")

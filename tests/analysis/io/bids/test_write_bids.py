@@ -54,7 +54,7 @@ def dataset(tmp_path_factory):
 @pytest.fixture(scope="module")
 def written(dataset, tmp_path_factory):
     folder = tmp_path_factory.mktemp("out") / "bids"
-    write_bids(dataset, folder)
+    write_bids(dataset, folder, keep="participant")
     return folder
 
 

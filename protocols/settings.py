@@ -88,10 +88,6 @@ class ProtocolSettings(Settings):
         """The rows of each of `generated_tasks`. Refuses images that were made for others."""
         return {}
 
-    def stand_in_catalogue(self) -> Catalogue:
-        """What `generate_rows` needs where there are no images, as in a power analysis."""
-        return Catalogue(synthetic=True, seed=self.seed, pictures={}, items=())
-
     def steps_of(self, planned: PlannedTrial) -> tuple[Step, ...]:
         """A trial's steps, which the plans of earlier formats lack for generated rows."""
         return planned.steps

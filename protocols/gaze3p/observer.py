@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, cast
 
 from protocols.gaze3p.settings import Gaze3PSettings
-from protocols.observer.effects import FIXATION_DURATION, Contrast, Effect, Tendencies
+from protocols.observer.effects import FIXATION_DURATION, Effect, Tendencies
 from protocols.observer.mind import MEAN_PER_MEDIAN, Mind, standard_normal
 from protocols.planning.planned import PlannedTrial
 from protocols.steps.base import Answerable
@@ -42,14 +42,6 @@ class Judgement(NamedTuple):
     concern: float
     repeats: int
     response_ms: float
-
-
-CONTRAST_TITLES = {
-    "rating": "Fixation duration and rating",
-    "expert": "Fixation duration of experts",
-}
-CONTRAST_UNITS = {"rating": "ms a rating step", "expert": "ms"}
-"""How the page of a power analysis names the `default_contrasts`, and their effects' units."""
 
 
 class PrivacyTendencies(Tendencies):
@@ -166,20 +158,13 @@ class ReturningTendencies(Tendencies):
         return 1 - self.mind.traits.lapse_rate
 
 
-def default_contrasts(settings: Gaze3PSettings) -> list[Contrast]:
-    """The tests that `gazelab power` makes if the study plants no effect of its own."""
+def built_in_effects(settings: Gaze3PSettings) -> list[Effect]:
+    """What `gazelab power` tests if the study plants nothing. The observer has their sizes."""
     if "free_viewing" not in settings.sampled_tasks:
         return []
-
-    def rating(trial: PlannedTrial, observer: Tendencies) -> float:
-        return cast(PrivacyTendencies, observer).judge(trial).rating
-
-    def expert(_: PlannedTrial, observer: Tendencies) -> float:
-        return observer.mind.traits.expert
-
     return [
-        Contrast(dose.__name__, FIXATION_DURATION, dose, "free_viewing", cluster="attribute")
-        for dose in (rating, expert)
+        Effect(column=column, on=FIXATION_DURATION, size=0, task="free_viewing")
+        for column in ("rating", "expert")
     ]
 
 

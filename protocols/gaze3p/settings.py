@@ -70,16 +70,6 @@ class Gaze3PSettings(ProtocolSettings):
             for name, task in self.sampled_tasks.items()
         }
 
-    def stand_in_catalogue(self) -> Catalogue:
-        tasks = self.sampled_tasks.items()
-        made = [pair for name, task in tasks for pair in task.stand_ins(name, self.design)]
-        return Catalogue(
-            synthetic=True,
-            seed=self.seed,
-            pictures={picture.id: picture for _, picture in made},
-            items=tuple(item for item, _ in made),
-        )
-
     def steps_of(self, planned: PlannedTrial) -> tuple[Step, ...]:
         task = self.tasks.table(planned.task)
         if planned.steps or not isinstance(task, SampledTask):

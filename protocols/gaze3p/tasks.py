@@ -1,6 +1,6 @@
 """Gaze3P's two tasks, as generators of rows and steps from the labelled images."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple
 
 from pydantic import Field
@@ -14,7 +14,7 @@ from protocols.steps.show import Show
 from protocols.steps.waits import Fixate
 from protocols.tasks.settings import Task
 from protocols.texts import fill_in
-from stimuli_tools.catalogue import Catalogue, Item, Kind, Picture
+from stimuli_tools.catalogue import Catalogue, Kind
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.settings import MAX_SECONDS, Scale
 from stimuli_tools.content import ScreenItem
@@ -89,28 +89,6 @@ class SampledTask(Task):
         return *_viewing(images[0], self.attention_check_s), rating.step(
             correct=[*right], answer=True
         )
-
-    def stand_ins(self, name: str, design: Design) -> Iterator[tuple[Item, Picture]]:
-        """Items with the design's labels and no pixels. A collage has its target four times."""
-        for block, attributes in enumerate(design.blocks, start=1):
-            labels = attributes, design.safe_categories or ("safe",)
-            for kind, count in self._counts.items():
-                for n in range(count):
-                    image, own = f"{name}-{kind}-{block}-{n}", labels[n % 2]
-                    others = () if kind == "attention" else (image,) * (self.images_per_trial - 1)
-                    yield (
-                        Item(
-                            id=image,
-                            task=name,
-                            kind=kind,
-                            block=block,
-                            target=image,
-                            distractors=others,
-                        ),
-                        Picture.model_construct(  # type: ignore[call-arg]
-                            id=image, attribute=own[n // 2 % len(own)], is_private=n % 2 == 0
-                        ),
-                    )
 
     @property
     def _counts(self) -> dict[Kind, int]:

@@ -5,8 +5,8 @@ The baselines are round numbers. None is taken from a published result.
 
 import copy
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple, Self
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Self
 
 from pydantic import Field
 
@@ -50,14 +50,10 @@ class Effect(Settings):
     the `item`, or else on the target or an image's areas."""
     varies_by: float = Field(0.3, ge=0, le=100)
     """The standard deviation of people's own sizes, as a share of `size`."""
+    varies_by_item: float = Field(0.3, ge=0, le=100)
+    """The same for the items' own sizes. Only `gazelab power` uses it."""
     task: str = ""
     """Empty means every task."""
-
-    @property
-    def title(self) -> str:
-        level = "" if self.level is None else f" = {self.level}"
-        measure = f"{self.on} on {self.item}" if self.item else self.on
-        return f"{measure} by {self.column}{level}" + (f" in {self.task}" if self.task else "")
 
     def dose(self, task: str, columns: dict[str, Value]) -> float:
         """How many times its size applies to a trial."""
@@ -74,28 +70,6 @@ class Simulation(Settings):
 
     effects: tuple[Effect, ...] = Field((), max_length=100)
     """Such as { column = "status", level = "old", on = "response_rt_ms", size = -80 }."""
-
-
-class Contrast(NamedTuple):
-    """A test that a power analysis makes: of a measure, on what each trial has of a predictor."""
-
-    title: str
-    on: str
-    dose: Callable[[PlannedTrial, "Tendencies"], float | None]
-    """None for a trial that takes no part in it."""
-    task: str = ""
-    cluster: str = ""
-    """A column whose values are a sample, as participants and items are."""
-    column: str = ""
-    """The lists' column that it is of, by which a formula of the study's may name it."""
-
-    @classmethod
-    def of(cls, effect: Effect) -> "Contrast":
-        def dose(trial: PlannedTrial, observer: Tendencies) -> float | None:
-            columns = observer.columns(trial)
-            return None if columns.get(effect.column) is None else effect.dose(trial.task, columns)
-
-        return cls(effect.title, effect.on, dose, effect.task, column=effect.column)
 
 
 class Tendencies:
@@ -213,7 +187,7 @@ class Tendencies:
 
     def _item(self, measure: str, trial: PlannedTrial) -> float:
         """Single images and texts differ, whoever sees them."""
-        item = item_of(trial)
+        item = _item_of(trial)
         return standard_normal(self.mind.seed, measure, item) if item else 0.0
 
 
@@ -230,7 +204,7 @@ def check_effects(effects: Sequence[Effect], lists: Lists, groups: Sequence[str]
             PUPIL,
             LOOKS,
             DWELL,
-            *(m for s in steps for m in measures_of(s)),
+            *(m for s in steps for m in _measures_of(s)),
         ]
         items = {name for step in steps if isinstance(step, Show) for name in _item_names(step)}
         marks = {text for step in steps for text, _ in step.marks}
@@ -260,7 +234,7 @@ def check_effects(effects: Sequence[Effect], lists: Lists, groups: Sequence[str]
         raise InputError(f"study.toml: in an effect under [simulation], {fault}")
 
 
-def item_of(trial: PlannedTrial) -> str:
+def _item_of(trial: PlannedTrial) -> str:
     """The one image or text that the trial's first measured screen has, if it has such."""
     for step in trial.measured_steps[:1]:
         only = step.items[0] if len(step.items) == 1 else step
@@ -268,7 +242,7 @@ def item_of(trial: PlannedTrial) -> str:
     return ""
 
 
-def measures_of(step: Step) -> list[str]:
+def _measures_of(step: Step) -> list[str]:
     """The columns of a step in which an effect can be planted."""
     measures = _columns(step, "rt_ms")
     if step.is_right() is not None:

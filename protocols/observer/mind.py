@@ -58,7 +58,8 @@ class Mind:
 
     def dwell(self, spots_deg: np.ndarray, mean_ms: float, rng: np.random.Generator) -> list[Look]:
         """Looks at these places, which last `mean_ms` on average."""
-        return self._looks(spots_deg, varied_ms(mean_ms, len(spots_deg), rng), rng)
+        durations_ms = _durations_ms(mean_ms / MEAN_PER_MEDIAN, len(spots_deg), rng)
+        return self._looks(spots_deg, durations_ms, rng)
 
     def _looks(
         self, spots_deg: np.ndarray, durations_ms: np.ndarray, rng: np.random.Generator
@@ -87,11 +88,6 @@ class Mind:
             inside_px = boxes_px[..., :2] + rng.beta(3, 3, shares.shape) * boxes_px[..., 2:]
             spots_px = np.where(rng.random((count, 1, 1)) < area_share, inside_px, spots_px)
         return np.stack(self._screen.to_deg(spots_px[..., 0], spots_px[..., 1]), axis=-1)
-
-
-def varied_ms(mean_ms: float, count: int, rng: np.random.Generator) -> np.ndarray:
-    """Durations of fixations around a mean."""
-    return _durations_ms(mean_ms / MEAN_PER_MEDIAN, count, rng)
 
 
 def _durations_ms(median_ms: float, count: int, rng: np.random.Generator) -> np.ndarray:

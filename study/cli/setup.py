@@ -105,7 +105,7 @@ def power(
     pilot: Annotated[
         Path | None,
         typer.Option(
-            metavar="DATA", help="A study or dataset whose times vary as you expect yours to."
+            metavar="DATA", help="A study or dataset whose measures vary as you expect yours to."
         ),
     ] = None,
     cohorts: Annotated[int, typer.Option(min=2, max=10_000, help="Studies for each point.")] = 100,
@@ -120,7 +120,7 @@ def power(
     )
     console.out.print("\n".join(table.attrs["summary"]))
     console.conclude(
-        f"Wrote report.html and power.csv (simulated) to {study / 'power'}.", "check", study
+        f"Wrote report.html and its tables (simulated) to {study / 'power'}.", "check", study
     )
 
 

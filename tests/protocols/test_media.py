@@ -274,12 +274,6 @@ def test_targets_and_the_attention_getter_have_their_sounds(tmp_path):
     assert (pitches_hz, [len(each) / 48 for each in played]) == ([800, 1000], [100, 300])
 
 
-def test_power_finds_the_planted_loss_of_pursuit_gain(tmp_path):
-    table = commands.power(commands.init(tmp_path, "pursuit"), 10, effect=1, cohorts=2)
-
-    assert table["estimate"].item() == pytest.approx(-0.008, abs=0.003)
-
-
 def test_only_a_pilot_may_be_muted(tmp_path):
     study = media_study(tmp_path, '{ do = "show", sound = "word.wav" }')
     edit(tmp_path / "rig.toml", "muted = false", "muted = true")

@@ -59,11 +59,16 @@ def test_the_mock_has_a_main_sequence_blinks_and_noise_at_2000_hz(study):
 
 def links(effect):
     """Correlations of the rating with the image's label and with fixation duration."""
-    settings = RegisteredSettings(tasks={"free_viewing": {"trials": 500}, "search": {"trials": 0}})
-    generated = settings.generate_rows(settings.stand_in_catalogue())["free_viewing"]
+    settings = RegisteredSettings(tasks={"search": {"trials": 0}})
     trials = [
-        PlannedTrial(task="free_viewing", trial=n, kind="main", row=row.columns, steps=row.steps)
-        for n, row in enumerate(generated)
+        PlannedTrial(
+            task="free_viewing",
+            trial=n,
+            kind="main",
+            row={"attribute": f"a{n % 20}", "is_private": n % 2 == 0},
+            steps=[{"do": "show", "image": f"{n}.png", "seconds": 5}],
+        )
+        for n in range(2000)
     ]
     mind = Mind("P1", seed=0, effect=effect, screen=SCREEN)
     observer = RegisteredTendencies(mind, [], None, settings, trials)

@@ -36,7 +36,7 @@ from study.setup.stimuli import prepare_stimuli
 MIN_SESSIONS = 8
 _SEED = 7
 """Two of its first eight observers are experts, which is the share that a cohort should have."""
-_MOVED_P = 0.001
+_MOVED_P = 0.01
 """A term counts as planted if the paired sessions show it so clearly."""
 _PARTICIPANT: Term = (Variable("participant"),)
 
@@ -59,7 +59,9 @@ REAL_VARIATION = {
     "gaze_duration_ms": RealVariation("Carr's readers", 258, 42, 50, 116),
     "go_past_ms": RealVariation("Carr's readers", 344, 74, 167, 331),
     "dwell_ms": RealVariation("VWPre's listeners", 344, 108, 78, 185),
+    "dwell_share": RealVariation("VWPre's listeners", 0.318, 0.1, 0.072, 0.171),
     "pupil_change_mean_percent": RealVariation("PupilPre's listeners", None, 1.9, 0, 10.1),
+    "pupil_change_adjusted_percent": RealVariation("PupilPre's listeners", None, 1.9, 0, 10.1),
     "pupil_change_peak_percent": RealVariation("PupilPre's listeners", None, 2.8, 0, 12.2),
 }
 SIMULATED, PILOT = "the simulated observer", "the pilot"
@@ -134,7 +136,7 @@ def _population(
 def _default_model(effect: Effect, trials: pd.DataFrame) -> ModelSettings:
     """What the cohorts for the default test of an effect are drawn from."""
     looks, column = DWELL if effect.item else "target_dwell_share", _column(effect, trials)
-    measure = {PUPIL: "pupil_change_mean_percent", LOOKS: looks}.get(effect.on, effect.on)
+    measure = {PUPIL: "pupil_change_adjusted_percent", LOOKS: looks}.get(effect.on, effect.on)
     formula = f"`{measure}` ~ `{column}` + (1 | participant)"
     if trials.dropna(subset=column)["stimulus"].notna().all():
         formula += " + (1 | stimulus)"

@@ -80,6 +80,7 @@ nav:
           - reference/timing.md
           - reference/methods.md
           - reference/statistics.md
+          - reference/power.md
           - reference/prediction.md
           - reference/privacy.md
           - reference/streams.md

@@ -224,7 +224,8 @@ def _variation(
     """
     formula, outcome = parse(model.formula), _outcome(rows, model)
     groups, simulated = _groups(formula), _fitted_sds(rows, model)
-    found = {part: (simulated.get(part, 0.0), SIMULATED) for part in (*groups, RESIDUAL)}
+    parts: list[Term | str] = [*groups, RESIDUAL]
+    found = {part: (simulated.get(part, 0.0), SIMULATED) for part in parts}
     if model.family in ("binomial", "poisson"):
         del found[RESIDUAL]
     elif real := REAL_VARIATION.get(formula.outcome.column):

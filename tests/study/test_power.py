@@ -96,7 +96,7 @@ def test_each_family_and_a_transform_recover_what_was_planted(tmp_path):
     write_study(tmp_path, step, rows, more=more)
 
     with pytest.warns(GazelabWarning, match="pupil_mean .* is left out"):
-        table = library.power(tmp_path, 20, effect=1, cohorts=2)
+        table = library.power(tmp_path, 10, effect=1, cohorts=2)
 
     # From 88% right to 58%, and from about 1,080 ms to 1,480.
     logistic, logarithm, gamma, poisson = table["estimate"]

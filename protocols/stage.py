@@ -15,7 +15,7 @@ from protocols.display.scene import Button, Click, Input, Key, Scene
 from protocols.speaker import Speaker
 from protocols.triggers import Triggers
 
-SEEING_MS = 300
+MIN_RESPONSE_MS = 300
 """A press that comes sooner than this after a question's onset was meant for the screen before."""
 DOUBLE_PRESS_MS = 500
 """The time within which Windows takes two clicks for a double click."""
@@ -250,7 +250,7 @@ class PressFilter:
             False,
             self._last,
         )
-        self._from_ms = onset_ms + SEEING_MS * self._has_buttons
+        self._from_ms = onset_ms + MIN_RESPONSE_MS * self._has_buttons
 
     def admits(self, event: Input) -> bool:
         """Judge each event once, in order."""

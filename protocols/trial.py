@@ -90,7 +90,7 @@ class LiveTrial:
         self._phases: list[_Phase] = []
         self._shown_phases: list[ShownPhase] = []
         self._steps_done = 0
-        self._counts_as_shown = self._was_glimpsed = False
+        self._counts_as_shown = self._failed_after_flip = False
         self._viewer = ViewerLog(self._scenes.pictures, self.settings.appearance.background)
         self._media = TrialMedia(self.stage)
         self._marks: list[tuple[float, str]] = []
@@ -143,7 +143,7 @@ class LiveTrial:
                 self._send_summary({}, messages.TRIAL_ABORTED)
             raise
         finally:
-            if self._counts_as_shown and not (self._has_begun or self._was_glimpsed):
+            if self._counts_as_shown and not (self._has_begun or self._failed_after_flip):
                 with suppress(OSError):  # Do not hide the error that ended the trial.
                     self._journal.add(NotShown(task=name, trial=number))
         self._save()
@@ -294,7 +294,7 @@ class LiveTrial:
         try:
             onset_ms = self.stage.show(scene, trigger)
         except TriggerError:
-            self._was_glimpsed |= measured  # A trigger fails after its flip.
+            self._failed_after_flip |= measured  # A trigger fails after its flip.
             raise
         suffix = f" {messages.MEASURED}" if measured and name != "stimulus" else ""
         onset = self._stamp(name + suffix, onset_ms, scene.stimulus)

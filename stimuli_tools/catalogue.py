@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from pydantic import BaseModel, Field
 
-from stimuli_tools.common.drafts import settle
+from stimuli_tools.common.drafts import await_whole_folder
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.settings import Sparse
 from stimuli_tools.common.stored import load_json
@@ -179,7 +179,7 @@ class Catalogue(BaseModel, frozen=True):
 
 
 def load_catalogue(folder: Path) -> Catalogue:
-    settle(folder)
+    await_whole_folder(folder)
     return read_catalogue(folder)
 
 

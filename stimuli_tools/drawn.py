@@ -22,7 +22,7 @@ _LINE_SHARE = 1 / 10
 """The thickness of a cross's lines, as a share of its size. An outline has half of that."""
 
 
-class Wording(NamedTuple):
+class TextRecipe(NamedTuple):
     """A text, or one page of it."""
 
     text: str
@@ -82,7 +82,7 @@ class Wording(NamedTuple):
         return self.passage.image(self.ink).getchannel("A")
 
 
-class Figure(NamedTuple):
+class ShapeRecipe(NamedTuple):
     """A shape. Its size is the one before it is turned."""
 
     shape: ShapeName
@@ -126,7 +126,7 @@ class Figure(NamedTuple):
         return turned.crop(turned.getbbox()).reduce(_SMOOTHING)
 
 
-Drawn = Wording | Figure
+Drawn = TextRecipe | ShapeRecipe
 
 
 @lru_cache(maxsize=128)
@@ -139,7 +139,7 @@ def render(drawn: Drawn) -> tuple[Image.Image, Picture]:
     coverage = drawn.coverage()
     image = Image.new("RGB", coverage.size, drawn.background)
     image.paste(drawn.ink, mask=coverage)
-    text = drawn.text if isinstance(drawn, Wording) else ""
+    text = drawn.text if isinstance(drawn, TextRecipe) else ""
     picture = unsaved_picture(drawn.id, image, areas=drawn.areas(), text=text)
     image.putalpha(coverage.point(lambda ink: 255 if ink else 0))
     return image, picture
@@ -159,7 +159,7 @@ def unsaved_picture(name: str, image: Image.Image, **fields: Any) -> Picture:
 
 
 @lru_cache(maxsize=4096)
-def pages_of(marked: Wording, page_height_px: float | None) -> tuple[Wording, ...]:
+def pages_of(marked: TextRecipe, page_height_px: float | None) -> tuple[TextRecipe, ...]:
     """Take the mark-up out of a text, and cut it at each break and wherever a page is full.
 
     Without a height, only the breaks cut it. Words are numbered on from page to page.

@@ -14,7 +14,7 @@ from stimuli_tools.common.errors import Faults, InputError
 from stimuli_tools.common.files import file_sha256, safe_name, save_image
 from stimuli_tools.common.settings import suggest
 from stimuli_tools.content import Content, Surface, file_name
-from stimuli_tools.drawn import Drawn, Wording, digest, render, unsaved_picture
+from stimuli_tools.drawn import Drawn, TextRecipe, digest, render, unsaved_picture
 from stimuli_tools.geometry import Rect
 from stimuli_tools.listed_media import prepare_path, prepare_sound, prepare_video
 from stimuli_tools.placing import sources_of
@@ -170,7 +170,7 @@ def picture_makers(
         with faults.at(origin):
             for source in sources_of(content, surface):
                 for drawn in source.drawn:
-                    if isinstance(drawn, Wording) and drawn.id not in recipes:
+                    if isinstance(drawn, TextRecipe) and drawn.id not in recipes:
                         drawn.refuse_unreadable()
                     recipes[drawn.id] = drawn
                 if not source.file:

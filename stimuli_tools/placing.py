@@ -14,7 +14,7 @@ from stimuli_tools.catalogue import Picture
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.seeds import generator
 from stimuli_tools.content import Content, ScreenItem, Surface, file_name, same_file
-from stimuli_tools.drawn import PAGE_BREAK, Drawn, Figure, Wording, digest, pages_of, render
+from stimuli_tools.drawn import PAGE_BREAK, Drawn, ShapeRecipe, TextRecipe, digest, pages_of, render
 from stimuli_tools.geometry import Rect, Screen
 from stimuli_tools.layout import Placement, Stimulus, cells, centred, fit, grid_for
 from stimuli_tools.motion import Motion, Trajectory
@@ -66,9 +66,9 @@ def sources_of(content: Content, surface: Surface) -> tuple[PixelSource, ...]:
         source = PixelSource(item, is_placed)
         if item.text.strip():
             moves = is_placed or bool(item.follows) or (len(shuffled) > 1 and item.shuffle)
-            source = source._replace(drawn=_wordings(item, content, surface, moves=moves))
+            source = source._replace(drawn=_text_recipes(item, content, surface, moves=moves))
         elif item.shape:
-            source = source._replace(drawn=(_figure(item, surface),))
+            source = source._replace(drawn=(_shape_recipe(item, surface),))
         elif not item.is_empty:
             box_px = _box_px(item, content, surface, sum(takes_place) if is_placed else 0)
             source = source._replace(file=item.file, box_px=box_px)
@@ -106,7 +106,7 @@ def arrange(
         pieces = [_Piece.of(source, page, pictures) for source in sources]
         shown |= {piece.picture.id: piece.picture for piece in pieces if piece.picture}
         placements = [
-            _set_going(each, shown, surface.screen) if each.motion else each
+            _at_start_of_move(each, shown, surface.screen) if each.motion else each
             for each in _placements(pieces, content, surface, seed, turn)
         ]
         has_box = any(source.box_px for source in sources) or bool(
@@ -169,7 +169,7 @@ class _Piece(NamedTuple):
         item, drawn = self.source.item, self.source.drawn
         width_px, height_px = self.size_px
         x_px, y_px = point_px
-        if drawn and isinstance(drawn[0], Wording):
+        if drawn and isinstance(drawn[0], TextRecipe):
             style = drawn[0].style
             margin_px = _margin_px(style)
             left_px = x_px - margin_px - (width_px - 2 * margin_px) * _ALIGNMENT[item.align]
@@ -252,7 +252,9 @@ def _placements(
     return [placement for _, placement in sorted(placements, key=itemgetter(0))]
 
 
-def _set_going(placement: Placement, pictures: Mapping[str, Picture], screen: Screen) -> Placement:
+def _at_start_of_move(
+    placement: Placement, pictures: Mapping[str, Picture], screen: Screen
+) -> Placement:
     """Put an item at the start of its path, and make sure that it stays on the screen."""
     move, start_px = cast(Motion, placement.motion)
     if move.path:
@@ -341,9 +343,9 @@ def _stimulus_id(placements: Sequence[Placement], screen: Screen, *, has_box: bo
     return f"{first.image}@{digest(recipe)}"
 
 
-def _wordings(
+def _text_recipes(
     item: ScreenItem, content: Content, surface: Surface, *, moves: bool
-) -> tuple[Wording, ...]:
+) -> tuple[TextRecipe, ...]:
     """A text wraps at the edge of the calibrated area, and is cut into pages if it must be."""
     area, screen = surface.area, surface.screen
     x_px, y_px = _point_px(item, content, surface)
@@ -362,7 +364,7 @@ def _wordings(
         right_to_left=surface.right_to_left,
     )
     ink = item.colour or surface.ink
-    marked = Wording(
+    marked = TextRecipe(
         item.text.strip(), style, max(1, int(width_px)), ink, surface.background, screen.height_px
     )
     if PAGE_BREAK in item.text and not content.may_turn_pages:
@@ -395,7 +397,7 @@ def _margin_px(style: TextStyle) -> int:
     return math.ceil(style.size_px / 2)
 
 
-def _figure(item: ScreenItem, surface: Surface) -> Figure:
+def _shape_recipe(item: ScreenItem, surface: Surface) -> ShapeRecipe:
     size = item.size_px or item.size_deg or SHAPE_SIZE_DEG
     if item.shape == "arrow" and not isinstance(size, tuple):
         size = size, size / 2
@@ -404,7 +406,7 @@ def _figure(item: ScreenItem, surface: Surface) -> Figure:
     if max(size_px) > math.hypot(surface.screen.width_px, surface.screen.height_px):
         _check_on_screen(f"the {item.shape}", Rect(0, 0, *size_px), surface.screen)
     ink = item.colour or surface.ink
-    return Figure(
+    return ShapeRecipe(
         item.shape or "disc", size_px, float(item.angle_deg % 360), ink, surface.background
     )
 

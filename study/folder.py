@@ -15,6 +15,7 @@ from pydantic import BaseModel
 from analysis.dataset.freshness import study_of
 from analysis.dataset.store import PACKAGE_FILE, dataset_identity
 from analysis.settings import AnalysisSettings
+from protocols.display.pages import Pages
 from protocols.storage.migrations import measured_as_begun
 from protocols.storage.records import recording_prefix
 from stimuli_tools.catalogue import CATALOGUE_FILE, Picture, load_catalogue
@@ -89,6 +90,11 @@ class Study:
     @cached_property
     def rig(self) -> Rig:
         return load_toml(self.root / RIG_FILE, Rig)
+
+    @property
+    def pages(self) -> Pages:
+        """Draws pages for this rig's screen, in the study's appearance."""
+        return Pages(self.rig.screen, self.settings.appearance)
 
     @cached_property
     def identity(self) -> str:

@@ -122,7 +122,7 @@ def refuse_if_stale(dataset: Dataset, study: Path) -> None:
 
 
 def refuse_if_corrected_since(dataset: Dataset) -> None:
-    """For what is to be shared, where an old name or an excluded person cannot be taken back."""
+    """Refuse to share a dataset that lacks a later amendment or exclusion."""
     study = study_of(dataset.folder)
     if study is None:
         return
@@ -143,7 +143,7 @@ def _is_listed(correction: Correction, info: DatasetInfo) -> bool:
 
 
 def _has_sessions(study: Path) -> bool:
-    """A study may be passed on without them, and then there is nothing to export."""
+    """A study may be passed on without its sessions, and then there is nothing to export."""
     return any(study.glob(f"{SESSIONS}/*/session.json"))
 
 

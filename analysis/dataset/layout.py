@@ -21,7 +21,7 @@ import pandas as pd
 
 from analysis.dataset.motion import Flips, Pose
 from analysis.dataset.schema import AOI_SEPARATOR, STIMULUS, TABLES, TRIAL_KEY
-from stimuli_tools.areas import contains, on_screen
+from stimuli_tools.areas import contains, moved, on_screen, points_text
 from stimuli_tools.catalogue import Area
 from stimuli_tools.common.names import free_names
 from stimuli_tools.geometry import Rect
@@ -264,7 +264,7 @@ class Layout:
         table = pd.DataFrame(boxes, columns=BOX).assign(points_px=None)
         if outline and outline.points_px:
             outlines = (self._outline_at(part, outline, showing, ms) for ms in phase_ms)
-            table["points_px"] = [each and _points(each) for each in outlines]
+            table["points_px"] = [each and points_text(each) for each in outlines]
         return table.assign(time_ms=phase_ms + self.showings.at[showing, "onset_ms"])
 
     def order_at(self, rows: Any, time_ms: Any) -> np.ndarray:
@@ -298,7 +298,9 @@ class Layout:
 
     def table(self) -> pd.DataFrame:
         """What `Dataset.screen_areas` returns."""
-        parts = self.parts.assign(points_px=self.parts["outline"].map(_points, na_action="ignore"))
+        parts = self.parts.assign(
+            points_px=self.parts["outline"].map(points_text, na_action="ignore")
+        )
         ours = [*AREA_COLUMNS[1:], "shape", "points_px"]
         own = parts.filter(regex=f"^{_OWN}").rename(columns=lambda name: name.removeprefix(_OWN))
         first = [*TRIAL_KEY, "phase", "onset_ms", "duration_ms"]
@@ -335,7 +337,7 @@ class Layout:
         shift_px, keyframe_ms = self._pose([showing], carrier, [phase_ms])
         area = keyframes.at(keyframe_ms[0]) if keyframes else first
         right_px, down_px = shift_px[0].tolist()
-        return area and on_screen(area, (1, 1), Rect(right_px, down_px, 1, 1))
+        return area and moved(area, right_px, down_px)
 
     def _outlined(self, scene: int) -> pd.DataFrame:
         first, stop = self.parts["scene"].searchsorted([scene, scene + 1])
@@ -477,9 +479,3 @@ def _size_px2(area: Area) -> float:
         return area.width_px * area.height_px * np.pi / 4
     x, y = np.transpose(area.points_px)
     return abs(x @ np.roll(y, 1) - y @ np.roll(x, 1)) / 2
-
-
-def _points(area: Area) -> str | None:
-    return (
-        " ".join(f"{round(number, 3):.10g}" for point in area.points_px for number in point) or None
-    )

@@ -30,7 +30,7 @@ from analysis.dataset.package import Package, Resource, load_package
 from analysis.dataset.schema import DTYPE_OF_TYPE, FILE_COLUMNS, SAMPLES, TABLES, Column
 from analysis.dataset.tables import Dataset
 from stimuli_tools.common.csv_text import guard, read_csv, unguard, write_csv
-from stimuli_tools.common.drafts import settle
+from stimuli_tools.common.drafts import await_whole_folder
 from stimuli_tools.common.errors import GazelabWarning, InputError
 from stimuli_tools.common.files import file_sha256, safe_name
 from stimuli_tools.common.outputs import Hashes, Output
@@ -89,7 +89,7 @@ def read_stored(path: str | os.PathLike[str], without: Collection[str] = ()) -> 
     """The tables as they were written, without the corrections that have been made since."""
     folder = Path(path)
     for place in (folder, folder / "data"):
-        settle(place)
+        await_whole_folder(place)
     if not (folder / PACKAGE_FILE).exists() and (folder / "data" / PACKAGE_FILE).exists():
         folder /= "data"
     if not (folder / PACKAGE_FILE).exists():

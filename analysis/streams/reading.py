@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -388,7 +388,7 @@ def read_dataset_tracks(dataset: Dataset, max_numbers: int) -> Recordings:
     dataset, _ = without_excluded(dataset)
     found, areas = Recordings(simulated=dataset.info.simulated), _areas_by_trial(dataset)
     for participant, screens in screens_by_participant(dataset).items():
-        samples = dataset.samples(participant)
+        samples = cast(pd.DataFrame, dataset.samples(participant))
         stride = max(1, int(np.ceil(2 * len(samples) * len(dataset.sample_files) / max_numbers)))
         found.shortened |= stride > 1
         t_s = samples["tracker_ms"].to_numpy() / 1000

@@ -64,7 +64,7 @@ class Performer:
             self.hold(step, now_ms)
         elif moving and not words:
             self._pursue(scene, step, moving, rt_ms, now_ms)
-        elif step.has_trigger and not (words or step.keys or step.click or step.then):
+        elif step.has_gaze_trigger and not (words or step.keys or step.click or step.then):
             if given != NO_ANSWER and (spot_px := self._beyond(step, goal, now_ms)):
                 self._eye.follow([self._rest_at(spot_px, step, rng)], now_ms, rt_ms)
         elif scene.n_pages > 1 or (step.may_turn_pages and any(w.text_regions for w in words)):
@@ -145,7 +145,7 @@ class Performer:
         elif step.keys or step.click:
             lasts_ms = min(lasts_ms, rt_ms)
         gain, tolerance_deg = self._tendencies.pursuit_gain(scene.planned), _CATCH_UP_DEG
-        if step.has_trigger:
+        if step.has_gaze_trigger:
             gain, tolerance_deg = 1, _CATCH_UP_DEG / 5
         self._eye.pursue(target_deg, now_ms, lasts_ms, gain, tolerance_deg)
         if step.until_away_s:
@@ -174,7 +174,7 @@ class Performer:
         if step.until_away_s:
             lasts_ms = min(lasts_ms, self._tendencies.looking_ms(scene.planned, step))
         words, items = _prose(regions), [region for region in regions if region.is_item]
-        has_goal = step.has_trigger and not step.then
+        has_goal = step.has_gaze_trigger and not step.then
         looks = self._read(scene, words, rng) if words else []
         # Whoever is done with a text before their time reads it again, unless there is more to see.
         while words and len(items) == 1 and not has_goal and sum(map(_time_ms, looks)) < lasts_ms:
@@ -186,7 +186,7 @@ class Performer:
                 if since_ms:  # The first saccade that can answer a mark comes one latency later.
                     looks = _cut_at_ms(looks, since_ms)
                 looks += self._scan(scene, tendencies, items, max(0, free_ms - since_ms), rng)
-        if step.has_trigger and not (words and step.then):
+        if step.has_gaze_trigger and not (words and step.then):
             if spot_px := self._beyond(step, goal, now_ms):
                 looks = looks if words else looks[: len(looks) // 4]
                 looks.append(self._rest_at(spot_px, step, rng))

@@ -14,7 +14,7 @@ from protocols.steps.answers import OWN_COLUMNS, Answer, Value
 from protocols.steps.base import Step
 from protocols.steps.rehearsal import rehearse_planned
 from protocols.steps.script import (
-    cells_that_say_no,
+    cells_meaning_false,
     columns_named,
     fill,
     number_columns,
@@ -105,12 +105,12 @@ def _read_task(name: str, task: ListTask, settings: ProtocolSettings, cells: _Ce
             f"study.toml: {name} has over {MAX_TRIALS:,} trials a participant. Use fewer rows or "
             "repeats."
         )
-    rows, noes = [], cells_that_say_no(script, [texts for _, _, texts, _ in cells])
+    rows, false_cells = [], cells_meaning_false(script, [texts for _, _, texts, _ in cells])
     for origin, columns, texts, values in cells:
         row = Row(origin, cast(Kind, columns.get("kind") or "main"), columns)
         with faults.at(origin):
             if script:
-                steps = tuple(fill(script, row.kind, texts, values, noes))
+                steps = tuple(fill(script, row.kind, texts, values, false_cells))
                 row = replace(row, steps=steps, filled=_check_steps(steps))
             else:
                 planned = PlannedTrial(task=name, trial=1, kind=row.kind, row=columns)

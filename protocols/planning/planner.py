@@ -36,10 +36,15 @@ class Planner:
     refresh_hz: float = 60.0
 
     @property
+    def rows(self) -> list[Row]:
+        """The rows of all lists."""
+        return [row for rows in self.lists.values() for row in rows]
+
+    @property
     def last_visit(self) -> int:
-        """The last that a task or a row names. Someone may return even after it."""
+        """The last visit that a task or a row names. Someone may return even after it."""
         of_tasks = [visit for task in self.settings.active_tasks.values() for visit in task.visits]
-        of_rows = [row.columns.get("visit") or 1 for rows in self.lists.values() for row in rows]
+        of_rows = [row.columns.get("visit") or 1 for row in self.rows]
         return max([1, *of_tasks, *map(int, of_rows)])
 
     def plan(
@@ -66,7 +71,7 @@ class Planner:
             list_name=place.list_name,
             group=place.group,
             has_later_visit=visit < self.last_visit,
-            has_blocks=any(row.block for rows in self.lists.values() for row in rows),
+            has_blocks=any(row.block for row in self.rows),
             rating_of=next(filter(None, (tasks[trial.task].rating_of for trial in trials)), None),
             refresh_hz=self.refresh_hz,
         )

@@ -2,13 +2,15 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from protocols.steps.base import ItemScene
 from protocols.steps.show import Show
-from stimuli_tools.areas import box_of, contains
+from stimuli_tools.areas import box_of, contains, moved
 from stimuli_tools.catalogue import Area, Picture
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.content import same_file
@@ -60,12 +62,12 @@ class Region(NamedTuple):
         return box_of(self.area).centre_px
 
 
-Place = Callable[[Region], Region | None]
+Relocation = Callable[[Region], Region | None]
 """Puts a region where it lay at some moment, or gives None if it was not there."""
 
 
 def regions_of(stimulus: Stimulus | None, pictures: Mapping[str, Picture]) -> list[Region]:
-    """The areas within each item come before the item."""
+    """The items of a screen and their areas. The areas within an item come before it."""
     if stimulus is None:
         return []
     regions = []
@@ -105,7 +107,7 @@ def boxes_of(regions: Sequence[Region]) -> dict[str, Rect]:
 
 
 def regions_named(names: Sequence[str], regions: Sequence[Region]) -> list[Region]:
-    """Besides its own names, the target answers to "target", and each item to "any"."""
+    """The regions with these names. "target" also names the target, and "any" every item."""
     found = []
     for name in names:
         hits = [each for each in regions if any(same_file(name, own) for own in each.names)]
@@ -130,7 +132,7 @@ class Watch:
         locate: Locate,
         dwell_ms: float,
         regions: Sequence[Region] = (),
-        relocate: Callable[[Place], Locate] | None = None,
+        relocate: Callable[[Relocation], Locate] | None = None,
     ) -> None:
         self.since_ms = math.nan
         """When gaze entered that region, on the tracker's clock."""
@@ -142,7 +144,7 @@ class Watch:
     def region(self) -> Region | None:
         return self._regions[self._current] if self._regions and self.is_met else None
 
-    def follow(self, place: Place) -> None:
+    def follow(self, place: Relocation) -> None:
         """Judge the samples that come next by where the regions then lay."""
         if self._relocate and not self.is_met:
             self._locate = self._relocate(place)
@@ -160,7 +162,7 @@ class Watch:
         return self.is_met
 
 
-def trigger_of(step: Show, regions: Sequence[Region], screen: Screen) -> Watch | None:
+def gaze_trigger_of(step: Show, regions: Sequence[Region], screen: Screen) -> Watch | None:
     """What the step waits for gaze to do, if anything."""
     if step.until_gaze:
         wanted = regions_named(step.until_gaze, regions)
@@ -168,14 +170,14 @@ def trigger_of(step: Show, regions: Sequence[Region], screen: Screen) -> Watch |
             raise InputError("it has no target to look at, and would never end. Give it seconds.")
         margin_px = step.margin_deg * screen.px_per_deg
 
-        def within(place: Place) -> Locate:
+        def within(place: Relocation) -> Locate:
             return _within([place(each) or _absent(each) for each in wanted], margin_px)
 
         return Watch(_within(wanted, margin_px), 1000 * step.dwell_s, wanted, within)
     if step.boundary:
         named = regions_named([step.boundary], regions)
 
-        def past(place: Place) -> Locate:
+        def past(place: Relocation) -> Locate:
             placed = [place(each) or _absent(each) for each in named]
             return _past_word(placed, list(filter(None, map(place, regions))))
 
@@ -184,7 +186,7 @@ def trigger_of(step: Show, regions: Sequence[Region], screen: Screen) -> Watch |
 
 
 def fixation_break(dot_px: tuple[float, float], limit_deg: float, screen: Screen) -> Watch:
-    """A blink breaks nothing."""
+    """Watch for gaze to leave the dot. A blink does not count."""
     dot_x_deg, dot_y_deg = screen.to_deg(*dot_px)
 
     def locate(x_px: np.ndarray, y_px: np.ndarray) -> np.ndarray:
@@ -195,13 +197,13 @@ def fixation_break(dot_px: tuple[float, float], limit_deg: float, screen: Screen
 
 
 def look_away(step: Show, stimulus: Stimulus | None, screen: Screen) -> Watch | None:
-    """Lost gaze is away too, since an infant who turns the head is no longer tracked."""
+    """Watch for gaze to leave the items. Lost gaze counts, as when an infant turns the head."""
     if step.until_away_s is None:
         return None
     placements = stimulus.placements if stimulus else ()
     items = [Region(each.as_area(""), each, is_item=True) for each in placements]
 
-    def outside(place: Place) -> Locate:
+    def outside(place: Relocation) -> Locate:
         boxes = [box_of((place(item) or item).area) for item in items]
         shown = Rect.around(boxes) if boxes else Rect(0, 0, screen.width_px, screen.height_px)
         return _outside(shown, step.margin_deg * screen.px_per_deg)
@@ -210,7 +212,7 @@ def look_away(step: Show, stimulus: Stimulus | None, screen: Screen) -> Watch | 
 
 
 def _absent(region: Region) -> Region:
-    """It keeps its number among the others, and holds no point."""
+    """A region that is off the screen. It keeps its index in the list, and holds no point."""
     return region._replace(area=region.area.model_copy(update={"x_px": math.nan}))
 
 
@@ -265,7 +267,7 @@ def _past_word(named: Sequence[Region], regions: Sequence[Region]) -> Locate:
 
 
 def _across(boundary_px: float) -> Locate:
-    """From whichever side gaze is first seen on."""
+    """Detect crossing a vertical line, from the side on which gaze is first seen."""
     sides: list[float] = []
 
     def locate(x_px: np.ndarray, _: np.ndarray) -> np.ndarray:
@@ -279,3 +281,48 @@ def _across(boundary_px: float) -> Locate:
 
 def _where(is_met: np.ndarray) -> np.ndarray:
     return np.where(is_met, 0, NOWHERE)
+
+
+class MovingRegions:
+    """Where the regions lay at a given moment, for gaze triggers and clicks.
+
+    An area moves between its keyframes, and with its item as the flips really showed it.
+    """
+
+    def __init__(self, scene: ItemScene, regions: Sequence[Region], refresh_ms: float) -> None:
+        self.onset_ms = 0.0
+        """The onset of the scene, on the session's clock. Other times count from it."""
+        self._playback, self._refresh_ms = scene.playback, refresh_ms
+        self._numbers = {item.placement: number for number, item in enumerate(scene.animated)}
+        self._frame_times_ms = [
+            item.clip.frame_times_ms if item.clip else None for item in scene.animated
+        ]
+        self.changes = any(item.trajectory for item in scene.animated) or any(
+            region.keyframes for region in regions
+        )
+
+    def at(self, since_ms: float) -> Relocation:
+        return partial(self._place, since_ms=since_ms)
+
+    def by_flip(self, since_ms: np.ndarray) -> Iterator[tuple[np.ndarray, Relocation]]:
+        """For each flip, a mask of the times at which its picture was up, and the regions then."""
+        if self._playback:
+            flips = np.array([self._playback.flip_at(self.onset_ms + t) for t in since_ms.tolist()])
+        else:
+            flips = since_ms // self._refresh_ms
+        for flip in np.unique(flips):
+            yield flips == flip, self.at(since_ms[flips == flip][0])
+
+    def _place(self, region: Region, since_ms: float) -> Region | None:
+        number = self._numbers.get(region.placement)
+        shift_px, own_ms = [0, 0], since_ms
+        if number is not None and self._playback and self._playback.states:
+            flip = self._playback.flip_at(self.onset_ms + since_ms)
+            *shift_px, frame = self._playback.states[flip][number].tolist()
+            times_ms = self._frame_times_ms[number]
+            if times_ms is not None:
+                own_ms = times_ms[frame]  # A video's keyframes count in the video.
+        area = region.keyframes.at(own_ms) if region.keyframes else region.area
+        if area is None:
+            return None
+        return region._replace(area=moved(area, *shift_px))

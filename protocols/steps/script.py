@@ -68,7 +68,7 @@ def number_columns(steps: Sequence[Written]) -> list[str]:
     return list(columns_named(numbers))
 
 
-def cells_that_say_no(
+def cells_meaning_false(
     steps: Sequence[Written], rows: Sequence[Mapping[str, str]]
 ) -> dict[str, tuple[str, ...]]:
     """For each column, the cells at which `when` skips a step, besides the empty ones.
@@ -122,11 +122,11 @@ def fill(
     kind: str,
     texts: Mapping[str, str],
     values: Mapping[str, Value],
-    noes: Mapping[str, Collection[str]],
+    false_cells: Mapping[str, Collection[str]],
 ) -> Iterator[Step]:
     """One row's steps. `texts` has its cells as they were written, and `values` their numbers.
 
-    `noes` comes from `cells_that_say_no`.
+    `false_cells` comes from `cells_meaning_false`.
     """
 
     def filled(model: type[BaseModel], written: Written) -> Written:
@@ -134,7 +134,8 @@ def fill(
         for key, value in written.items():
             if key == "items":
                 items = [
-                    (filled(ScreenItem, each), _is_skipped(each, texts, noes)) for each in value
+                    (filled(ScreenItem, each), _is_skipped(each, texts, false_cells))
+                    for each in value
                 ]
                 given[key] = [
                     _emptied(item, each) if is_skipped or not any(map(item.get, _SHOWN)) else item
@@ -150,7 +151,7 @@ def fill(
         return {key: value for key, value in given.items() if value is not None}
 
     for number, step in enumerate(steps, start=1):
-        if kind not in _kinds(step) or _is_skipped(step, texts, noes):
+        if kind not in _kinds(step) or _is_skipped(step, texts, false_cells):
             continue
         try:
             yield validate(STEPS[step["do"]], filled(STEPS[step["do"]], step), f"step {number}")
@@ -197,7 +198,7 @@ def _refuse_unknown_keys(written: Written, model: type[BaseModel], more: Iterabl
 
 
 def _check_what_is_fixed(written: Written, model: type[BaseModel]) -> None:
-    """What rests on a column, or on several keys at once, is checked row by row."""
+    """Validate the keys that name no column. The others are checked later, row by row."""
     given = {key: value for key, value in written.items() if key not in _CONDITIONS}
     open_keys = {key for key, value in given.items() if any(columns_named(value))}
     try:
@@ -282,11 +283,11 @@ def _leaf_types(model: type[BaseModel], key: str) -> frozenset[object]:
 
 
 def _is_skipped(
-    written: Written, texts: Mapping[str, str], noes: Mapping[str, Collection[str]]
+    written: Written, texts: Mapping[str, str], false_cells: Mapping[str, Collection[str]]
 ) -> bool:
     when = written.get("when", "yes")
     cell = str(_filled(when, texts, texts)).strip()
-    says_no = noes.get(next(columns_named(when), ""), (*_ZERO, *_NO))
+    says_no = false_cells.get(next(columns_named(when), ""), (*_ZERO, *_NO))
     return cell in MISSING or cell.lower() in says_no
 
 

@@ -79,21 +79,21 @@ class Show(Answerable, Presented, Content):
         return bool(self.has_drawing or self.sound or not self.is_empty)
 
     @property
-    def has_trigger(self) -> bool:
+    def has_gaze_trigger(self) -> bool:
         """Whether it waits for gaze to get somewhere."""
         return bool(self.until_gaze or self.boundary or self.boundary_px)
 
     @property
     def follows_gaze(self) -> bool:
-        return bool(self.has_trigger or self.hold_deg or self.until_away_s)
+        return bool(self.has_gaze_trigger or self.hold_deg or self.until_away_s)
 
     @property
     def awaits_answer(self) -> bool:
-        return bool(self.keys or self.click or (self.has_trigger and not self.then))
+        return bool(self.keys or self.click or (self.has_gaze_trigger and not self.then))
 
     @property
     def may_turn_pages(self) -> bool:
-        return bool(self.keys or self.click) and not (self.has_trigger or self.is_animated)
+        return bool(self.keys or self.click) and not (self.has_gaze_trigger or self.is_animated)
 
     @property
     def is_animated(self) -> bool:
@@ -236,7 +236,7 @@ class Show(Answerable, Presented, Content):
         if not (self.may_time_out or self.awaits_answer or self.until_away_s):
             raise ValueError("it would never end. Give it seconds, keys, click or until_gaze.")
         leaders = [item for item in self.all_items if not (item.is_empty or item.follows)]
-        needs_click = self.click and not (self.keys or self.has_trigger or self.may_time_out)
+        needs_click = self.click and not (self.keys or self.has_gaze_trigger or self.may_time_out)
         if needs_click and leaders and all(item.clickable is False for item in leaders):
             raise ValueError("it would never end, since no item is clickable. Make one so.")
         if fault := self.timing_fault(1000 * (self.longest_s or math.inf)):
@@ -252,11 +252,11 @@ class Show(Answerable, Presented, Content):
             not self.may_turn_pages or any(same_file(self.back, k) for k in self.keys)
         ):
             raise ValueError("`back` needs keys or click to turn the pages, and a key of its own.")
-        if self.then and not (self.has_trigger and (self.text or self.image)):
+        if self.then and not (self.has_gaze_trigger and (self.text or self.image)):
             raise ValueError("`then` replaces a text or an image at a boundary. Give it both.")
         if self.correct and not self.awaits_answer:
             raise ValueError("it has a right answer, and no way to give one. Add keys or click.")
-        if self.keys and not (self.click or (self.has_trigger and not self.then)):
+        if self.keys and not (self.click or (self.has_gaze_trigger and not self.then)):
             self._check_correct((*self.keys, NO_ANSWER) if self.may_time_out else self.keys)
         return self
 

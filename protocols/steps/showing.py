@@ -10,21 +10,21 @@ from protocols.display.playback import Playback
 from protocols.display.scene import Click, CustomDrawing, Input, Key
 from protocols.gaze_checks import mean_of_eyes_px
 from protocols.recorder import Recorder
-from protocols.stage import SEEING_MS, Stage
+from protocols.stage import MIN_RESPONSE_MS, Stage
 from protocols.steps.answers import NO_ANSWER, Answer, Value
 from protocols.steps.base import Draw, Frame
 from protocols.steps.gaze import (
+    MovingRegions,
     Region,
     Watch,
     boxes_of,
+    gaze_trigger_of,
     look_away,
     regions_of,
-    trigger_of,
     unclickable,
 )
 from protocols.steps.scenes import StepScene
 from protocols.steps.show import Show
-from protocols.steps.whereabouts import Whereabouts
 from stimuli_tools.areas import contains
 
 DISPLAY_CHANGE = "DISPLAY_CHANGE"
@@ -63,10 +63,10 @@ class Showing:
         self._stage, self._recorder, self._hold, self._draw = stage, recorder, hold, draw
         step = scene.step
         self._step = step if isinstance(step, Show) else None
-        needs_regions = draw or (self._step and (self._step.click or self._step.has_trigger))
+        needs_regions = draw or (self._step and (self._step.click or self._step.has_gaze_trigger))
         self._regions = regions_of(scene.stimulus, scene.pictures) if needs_regions else []
-        self._trigger = (
-            trigger_of(self._step, self._regions, stage.pages.screen) if self._step else None
+        self._gaze_trigger = (
+            gaze_trigger_of(self._step, self._regions, stage.pages.screen) if self._step else None
         )
         self._away = (
             look_away(self._step, scene.stimulus, stage.pages.screen) if self._step else None
@@ -80,7 +80,7 @@ class Showing:
         self._read_ms = math.inf
         if scene.animated:
             scene = replace(scene, playback=Playback(scene.animated, refresh_ms))
-        self._whereabouts = Whereabouts(scene, self._regions, refresh_ms)
+        self._moving_regions = MovingRegions(scene, self._regions, refresh_ms)
         self.scene = self._with_drawing(scene)
         self._changed = changed and self._with_drawing(changed)
 
@@ -94,7 +94,7 @@ class Showing:
         if self._onset and self._step:  # A page that is turned back to starts its watch anew.
             self._away = look_away(self._step, self.scene.stimulus, self._stage.pages.screen)
         self._onset, self._read_ms, self.turn = onset, page_onset.tracker_ms, 0
-        self._whereabouts.onset_ms = page_onset.time_ms
+        self._moving_regions.onset_ms = page_onset.time_ms
         until_ms = onset.time_ms + (math.inf if seconds is None else 1000 * seconds)
 
         def done() -> bool:
@@ -103,7 +103,7 @@ class Showing:
 
         while True:
             events = self._stage.inputs_until(
-                until_ms, done if self._hold or self._trigger or self._away else None
+                until_ms, done if self._hold or self._gaze_trigger or self._away else None
             )
             for event in events:
                 turn = self._turn_of(event, page_onset.time_ms)
@@ -114,15 +114,18 @@ class Showing:
                     answer := self._answer_of(event, event.time_ms - onset.time_ms)
                 ):
                     return answer
-            if not (self._step and self._trigger and self._trigger.is_met):
-                return self._silence()
+            if not (self._step and self._gaze_trigger and self._gaze_trigger.is_met):
+                return self._no_answer()
             if self._changed is None:
-                reached, rt_ms = self._trigger.region, self._trigger.since_ms - onset.tracker_ms
+                reached, rt_ms = (
+                    self._gaze_trigger.region,
+                    self._gaze_trigger.since_ms - onset.tracker_ms,
+                )
                 return _answer_with(self._step, [reached] if reached else [], rt_ms, "boundary")
             flip_ms = self._stage.display.show(self._changed)
             self.change_tracker_ms = self._recorder.message(DISPLAY_CHANGE)
             self.values["change_ms"] = round(flip_ms - onset.time_ms, 1)
-            self._trigger = None
+            self._gaze_trigger = None
 
     @property
     def _has_looked_away(self) -> bool:
@@ -131,7 +134,7 @@ class Showing:
     def _watch(self) -> tuple[bool, bool]:
         """Whether fixation has broken, and whether the trigger has been met."""
         samples = self._recorder.samples(self._read_ms)
-        watches = self._hold, self._trigger
+        watches = self._hold, self._gaze_trigger
         if len(samples):
             self._read_ms = np.nextafter(samples[-1, 0], np.inf)
             self._feed(np.vstack([samples[:, 0], mean_of_eyes_px(samples)]))
@@ -143,26 +146,26 @@ class Showing:
 
     def _feed(self, gaze: np.ndarray) -> None:
         """Give each watch these rows of time, x and y, with the areas as they lay meanwhile."""
-        watches = list(filter(None, (self._hold, self._trigger, self._away)))
-        if not (self._whereabouts.changes and self._onset):
+        watches = list(filter(None, (self._hold, self._gaze_trigger, self._away)))
+        if not (self._moving_regions.changes and self._onset):
             for watch in watches:
                 watch.feed(*gaze)
             return
-        self._catch_up()
+        self._simulate_flips()
         since_ms = gaze[0] - self._onset.tracker_ms
-        for samples, place in self._whereabouts.by_flip(since_ms):
+        for samples, place in self._moving_regions.by_flip(since_ms):
             for watch in watches:
                 watch.follow(place)
                 watch.feed(*gaze[:, samples])
 
-    def _catch_up(self) -> None:
+    def _simulate_flips(self) -> None:
         if self.scene.playback and self._onset and not self._stage.display.frame_ms:
             self.scene.playback.run_without_window(self._onset.time_ms, self._stage.now_ms())
 
     def _regions_at(self, time_ms: float) -> list[Region]:
         """Those that were up at a time on the session's clock, where they then lay."""
-        self._catch_up()
-        place = self._whereabouts.at(time_ms - self._whereabouts.onset_ms)
+        self._simulate_flips()
+        place = self._moving_regions.at(time_ms - self._moving_regions.onset_ms)
         return list(filter(None, map(place, self._regions)))
 
     def _turn_of(self, event: Input, page_onset_ms: float) -> int | None:
@@ -170,7 +173,7 @@ class Showing:
         step, scene = self._step, self.scene
         if step is None or scene.n_pages == 1:
             return None
-        if event.time_ms - page_onset_ms < SEEING_MS:
+        if event.time_ms - page_onset_ms < MIN_RESPONSE_MS:
             return 0  # A double press must not skip a page.
         if isinstance(event, Key) and step.back and event.means(step.back):
             return -1 if scene.page > 1 else 0
@@ -226,7 +229,7 @@ class Showing:
         chosen = next((r for r in leaders if r.placement.name == leader), topmost)
         return [chosen, *(each for each in under if each.placement == topmost.placement)]
 
-    def _silence(self) -> Answer:
+    def _no_answer(self) -> Answer:
         if self._step is None or not self._step.awaits_answer:
             return Answer()
         return Answer(correct=self._step.is_right(NO_ANSWER), timed_out=True)
@@ -244,7 +247,7 @@ class Showing:
         for x_px, y_px in mean_of_eyes_px(newest).T.tolist():
             gaze_px = None if math.isnan(x_px) else (x_px, y_px)
         time_ms = self._stage.now_ms() - self._onset.time_ms if self._onset else 0.0
-        if self._onset and self._whereabouts.changes:
+        if self._onset and self._moving_regions.changes:
             self._boxes = boxes_of(self._regions_at(self._stage.now_ms()))
         if self._draw is not None:
             screen = self._stage.pages.screen

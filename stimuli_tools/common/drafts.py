@@ -73,7 +73,7 @@ def locked_work_folder(folder: Path) -> Iterator[Path]:
             _clear_up(folder)
 
 
-def settle(folder: Path) -> None:
+def await_whole_folder(folder: Path) -> None:
     """Before reading: wait for a writer that is moving files, or undo a killed one's moves."""
     if (folder / UNFINISHED / _MOVES_FILE).exists():
         with locked(folder, READER_WAIT_S):

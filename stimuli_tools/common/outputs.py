@@ -15,11 +15,11 @@ from pathlib import Path
 from pydantic import BaseModel, field_validator
 
 from stimuli_tools.common.drafts import (
+    await_whole_folder,
     is_taken,
     locked_work_folder,
     move_all,
     remove_empty,
-    settle,
     stays_inside,
 )
 from stimuli_tools.common.errors import InputError, warn
@@ -135,7 +135,7 @@ class Output:
 
     def untouched(self) -> set[str]:
         """The files that are still as gazelab wrote them."""
-        settle(self.folder)
+        await_whole_folder(self.folder)
         return {name for name, is_untouched in self._present().items() if is_untouched}
 
     def _present(self) -> dict[str, bool]:

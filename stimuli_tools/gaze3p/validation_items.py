@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from stimuli_tools.common.drafts import settle
+from stimuli_tools.common.drafts import await_whole_folder
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.files import replacing_file, safe_name
 from stimuli_tools.common.outputs import Hashes, Output
@@ -106,7 +106,7 @@ class ValidationSet(BaseModel, frozen=True):
 
     @classmethod
     def load(cls, folder: Path) -> "ValidationSet":
-        settle(folder)
+        await_whole_folder(folder)
         if not (folder / ITEMS_FILE).exists():
             raise InputError(
                 f"{folder}: there are no validation items yet. Run `gazelab validation prepare`."

@@ -74,10 +74,10 @@ def is_same_item(earlier: Cells, later: Cells, columns: Sequence[str]) -> bool:
     if not columns or earlier.get("list") != later.get("list"):
         return False
     pairs = ((cell_text(earlier.get(name)), cell_text(later.get(name))) for name in columns)
-    return all(old == new or _is_mended(old, new) for old, new in pairs)
+    return all(old == new or _is_typo_fix(old, new) for old, new in pairs)
 
 
-def _is_mended(old: str, new: str) -> bool:
+def _is_typo_fix(old: str, new: str) -> bool:
     if _FILE_NAME.fullmatch(old) or re.findall(r"\d+", old) != re.findall(r"\d+", new):
         return False
     matcher = SequenceMatcher(None, old.casefold(), new.casefold(), autojunk=False)

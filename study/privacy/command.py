@@ -107,7 +107,8 @@ def command(
     # Each option has the name of its parameter of `release`.
     given = {name: value for name, value in context.params.items() if value is not None}
     del given["show_ledger"]
-    result = release(**given | {"query": query or ""})
+    given.setdefault("query", "")
+    result = release(**given)
     console.out.print(repr(result))
     if dry_run:
         if result.advice:

@@ -23,7 +23,6 @@ from analysis.io.reader import read_recording
 from analysis.io.recording import Recording
 from protocols.clock import RealClock
 from protocols.display.base import Display
-from protocols.display.pages import Pages
 from protocols.display.scene import Scene
 from protocols.gaze_checks import share_lost
 from protocols.observer.eye import Eye
@@ -174,7 +173,7 @@ def _run(study: Study, kind: TrackerKind, folder: Path, report: HardwareReport) 
     rig, clock = study.rig, RealClock()
     kind.require_libraries()
     with open_window(study, clock) as window:
-        stage = Stage(window, Pages(rig.screen, study.settings.appearance))
+        stage = Stage(window, study.pages)
         context = TrackerContext(
             rig.tracker, rig.screen, clock, folder, _pilot_gaze(kind, rig, window)
         )

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from protocols.clock import RealClock
 from protocols.display.attractors import load_attractors
-from protocols.display.pages import Pages
 from protocols.display.window import Window
 from protocols.planning.planner import Planner
 from protocols.recorder import Recorder
@@ -96,7 +95,7 @@ def run_session(
                 list_name=list_name,
                 group=group,
             )
-        stage = Stage(window, Pages(rig.screen, study.settings.appearance))
+        stage = Stage(window, study.pages)
         if tracker is None:
             gaze: GazeSource = MouseGaze(window)
             if not by_pointer:
@@ -191,7 +190,7 @@ def lacks_trigger_line(study: Study, planner: Planner) -> bool:
     """Whether a step has a trigger, and rig.toml does not say where it goes."""
     if study.rig.triggers.line or study.rig.triggers.recording_only:
         return False
-    return any(step.trigger for rows in planner.lists.values() for r in rows for step in r.steps)
+    return any(step.trigger for row in planner.rows for step in row.steps)
 
 
 def open_window(

@@ -100,13 +100,13 @@ def _check_balance(file: str, rows: Sequence[Row], task: str) -> Iterator[str]:
 
 
 def _renamed(planner: Planner) -> list[str]:
-    rows = (row for rows in planner.lists.values() for row in rows)
-    pairs = dict.fromkeys(f"'{old}' is '{new}'" for r in rows for old, new in r.renamed.items())
+    renames = (pair for row in planner.rows for pair in row.renamed.items())
+    pairs = dict.fromkeys(f"'{old}' is '{new}'" for old, new in renames)
     return [f"In trials.csv, the lists' {', '.join(pairs)}"] if pairs else []
 
 
 def _named_like_questions(planner: Planner, study: Study) -> list[str]:
-    columns = {name for rows in planner.lists.values() for row in rows for name in row.columns}
+    columns = {name for row in planner.rows for name in row.columns}
     asked = [question.id for question in study.settings.questionnaire.questions]
     return [
         f"In the analysis, '{old}' is the participants' answer, and the lists' is '{new}'"
@@ -118,7 +118,7 @@ def _named_like_questions(planner: Planner, study: Study) -> list[str]:
 def _two_spellings(planner: Planner) -> list[str]:
     """The analysis would take Old and old for two conditions."""
     spellings: dict[str, dict[str, set[str]]] = {}
-    for row in (row for rows in planner.lists.values() for row in rows):
+    for row in planner.rows:
         for column, cell in row.columns.items():
             if isinstance(cell, str):
                 spellings.setdefault(column, {}).setdefault(cell.casefold(), set()).add(cell)
@@ -132,7 +132,7 @@ def _two_spellings(planner: Planner) -> list[str]:
 
 
 def _rounded_durations(planner: Planner, refresh_hz: float) -> list[str]:
-    steps = (step for rows in planner.lists.values() for row in rows for step in row.steps)
+    steps = (step for row in planner.rows for step in row.steps)
     wanted_s = {
         step.seconds
         for step in steps
@@ -149,7 +149,7 @@ def _rounded_durations(planner: Planner, refresh_hz: float) -> list[str]:
 def _media_that_do_not_fit(planner: Planner, refresh_hz: float) -> list[str]:
     """Sounds that their step cuts off, and videos with more frames than the screen can show."""
     pictures, cut = planner.catalogue.pictures, []
-    for row in (row for rows in planner.lists.values() for row in rows):
+    for row in planner.rows:
         for step in (step for step in row.steps if isinstance(step, Presented)):
             if not (step.sound and step.seconds) or step.sound.continues:
                 continue

@@ -3,13 +3,12 @@
 from collections.abc import Iterable, Iterator
 from typing import cast
 
-from protocols.display.pages import Pages
 from protocols.display.scene import problems
 from protocols.planning.lists import Lists, list_names, read_lists
 from protocols.planning.planned import Place, PlannedTrial, SessionPlan
 from protocols.planning.planner import Planner, contents_of, free_place
 from protocols.steps.answers import NO_ANSWER
-from protocols.steps.gaze import regions_of, trigger_of
+from protocols.steps.gaze import gaze_trigger_of, regions_of
 from protocols.steps.scenes import Scenery, StepScene, TrialScenes, surface_of
 from protocols.steps.show import Show
 from protocols.storage.records import SessionHeader
@@ -25,7 +24,7 @@ from study.folder import Study
 
 
 def study_surface(study: Study) -> Surface:
-    pages = Pages(study.rig.screen, study.settings.appearance)
+    pages = study.pages
     return surface_of(pages, study.rig.tracker.calibration_area)
 
 
@@ -106,7 +105,7 @@ def sample_plans(planner: Planner) -> Iterator[SessionPlan]:
 def trial_scenes(study: Study, catalogue: Catalogue, planned: PlannedTrial) -> list[StepScene]:
     """Every screen that a trial may show, in order."""
     settings = study.settings
-    pages = Pages(study.rig.screen, settings.appearance)
+    pages = study.pages
     scenery = Scenery(
         pages, settings.texts, study_surface(study), catalogue.pictures, study.stimuli
     )
@@ -125,11 +124,11 @@ def _check_scenes(scenes: Iterable[StepScene], planner: Planner) -> None:
         runs_out = isinstance(step, Show) and step.ends_with_media
         if runs_out and (fault := cast(Show, step).timing_fault(scene.duration_ms)):
             raise InputError(fault)
-        if not isinstance(step, Show) or not (step.click or step.has_trigger):
+        if not isinstance(step, Show) or not (step.click or step.has_gaze_trigger):
             continue
         regions = regions_of(scene.stimulus, scene.pictures)
         if not scene.goes_on:
-            trigger_of(step, regions, planner.surface.screen)
+            gaze_trigger_of(step, regions, planner.surface.screen)
         possible = [*step.keys, "screen", "boundary", *(n for r in regions for n in r.names)]
         if step.may_time_out:
             possible.append(NO_ANSWER)

@@ -5,7 +5,6 @@ from contextlib import ExitStack, closing
 
 from protocols.clock import RealClock
 from protocols.display.attractors import load_attractors
-from protocols.display.pages import Pages
 from protocols.display.window import list_monitors
 from protocols.planning.planner import Planner
 from protocols.screens import Named, check_texts, plain_screens
@@ -123,7 +122,7 @@ def _settings(study: Study) -> str:
 
 
 def _follow_up_screens(study: Study) -> Iterator[Named]:
-    settings, pages = study.settings, Pages(study.rig.screen, study.settings.appearance)
+    settings, pages = study.settings, study.pages
     if settings.generated_tasks:
         yield from plain_screens("validation", settings.validation, pages)
         yield from plain_screens("panel", settings.panel, pages)

@@ -27,8 +27,7 @@ def has_sound(study: Study, steps: Iterable[Step], pictures: Mapping[str, Pictur
 
 
 def lists_have_sound(study: Study, planner: Planner) -> bool:
-    rows = (row for rows in planner.lists.values() for row in rows)
-    steps = (step for row in rows for step in (*row.steps, *row.other_steps))
+    steps = (step for row in planner.rows for step in (*row.steps, *row.other_steps))
     return has_sound(study, steps, planner.catalogue.pictures)
 
 
@@ -86,7 +85,7 @@ def _has_sound(step: Step, pictures: Mapping[str, Picture]) -> bool:
 
 def _too_brief(planner: Planner | None, lead_ms: float) -> list[str]:
     """A sound is asked for during the step before it, which must leave time for that."""
-    for row in (row for rows in planner.lists.values() for row in rows) if planner else ():
+    for row in planner.rows if planner else ():
         for before, step in pairwise(row.steps):
             sound, seconds = getattr(step, "sound", None), getattr(before, "seconds", None)
             if sound and seconds and 1000 * (seconds + sound.delay_s) < lead_ms:

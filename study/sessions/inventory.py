@@ -13,7 +13,7 @@ from pydantic_core import from_json
 from protocols.storage.journal import HEADER_FILE, Journal
 from protocols.storage.records import Header, SessionHeader
 from stimuli_tools.common.corrections import CORRECTIONS_FOLDER, Correction, read_corrections
-from stimuli_tools.common.drafts import settle
+from stimuli_tools.common.drafts import await_whole_folder
 from stimuli_tools.common.errors import InputError, warn
 from stimuli_tools.common.files import file_sha256, retry_if_locked, safe_name
 from stimuli_tools.common.settings import suggest
@@ -148,7 +148,7 @@ def take_inventory_of(
     `read` opens a session in place of `Journal`. With `about`, only the sessions that may have that
     ID are opened, which is enough for `Inventory.find`.
     """
-    settle(root)
+    await_whole_folder(root)
     inventory: Inventory[H] = Inventory(root)
     copies: dict[object, list[Journal[H]]] = {}
     folders = _walk(root, inventory, seen={root.resolve()})

@@ -110,7 +110,7 @@ def _parts(
     study: Study, planner: Planner | None, count: int
 ) -> Iterator[tuple[str, dict[str, list[_Card]]]]:
     """Each part's title, with its rows of screens under their own titles."""
-    settings, pages = study.settings, Pages(study.rig.screen, study.settings.appearance)
+    settings, pages = study.settings, study.pages
 
     def cards(named: Iterable[screens.Named]) -> dict[str, list[_Card]]:
         return {"": [_card(name, scene, pages) for name, scene in named]}

@@ -7,7 +7,6 @@ import numpy as np
 
 from analysis.streams import Privatizer
 from protocols.clock import RealClock
-from protocols.display.pages import Pages
 from protocols.gaze3p.privacy_panel import Point, Preview, PrivacyChoice, ask_privacy
 from protocols.stage import Pause, Stage
 from study.folder import Study
@@ -59,7 +58,7 @@ def privacy_panel(
 
     privatizer(PrivacyChoice("casual", 0))  # A faulty audit is better refused without a window.
     with open_window(folder, RealClock()) as window:
-        stage = Stage(window, Pages(folder.rig.screen, folder.settings.appearance))
+        stage = Stage(window, folder.pages)
         try:
             return privatizer(ask_privacy(stage, folder.settings.panel, make_preview))
         except Pause:

@@ -122,7 +122,8 @@ class Scenes:
         Of a trial's several screens, the one that was up longest is its stimulus.
         """
         arrangements: dict[str, list[Shown]] = defaultdict(list)
-        stimuli, of_phases, targets, rows = trials["stimulus"].to_dict(), {}, {}, []
+        stimuli, of_phases, targets = trials["stimulus"].to_dict(), {}, {}
+        rows: list[dict[str, object]] = []
 
         def named(shown: Shown, given: str | None = None) -> str:
             name = " + ".join(image for image, _ in shown) if pd.isna(given) else str(given)

@@ -91,6 +91,13 @@ class Layout:
         times = ["onset_ms", "duration_ms"]
         return table[["row", "order", "recorded_phase", *times, "scene", *_SCENE]]
 
+    @cached_property
+    def main_showings(self) -> pd.DataFrame:
+        """Of each trial's `showings`, the one of its ``stimulus``, or else the first."""
+        showings = self.showings
+        is_other = showings["stimulus"] != showings["row"].map(self._trials["stimulus"])
+        return showings.loc[is_other.groupby(showings["row"]).idxmin()]
+
     @property
     def has_several_phases(self) -> bool:
         """Whether some trial has more than one measured phase."""

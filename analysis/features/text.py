@@ -49,7 +49,9 @@ def word_table(layout: Layout) -> pd.DataFrame:
     padding = np.where(usual_gap.transform("median") < 0.25, 0.5, 0)
     words["letter_px"] = direction * words["width_px"] / (words["letters"] + 2 * padding)
     edge_px = words["x_px"] + words["width_px"].where(direction < 0, 0)
-    return words.assign(start_px=edge_px + padding * words["letter_px"], gap_px=gap_px)
+    moves = words.index.isin(layout.parts.loc[layout.parts["moves"], "area"])
+    start_px = (edge_px + padding * words["letter_px"]).mask(moves)
+    return words.assign(start_px=start_px, gap_px=gap_px, moves=moves)
 
 
 def bare_word(printed: str) -> str:
@@ -65,7 +67,8 @@ def on_lines(
 
     ``line_y_px`` is given only where it takes the place of ``y_px`` in finding the word.
     """
-    count, words = len(fixations), words.dropna(subset=BOX)
+    # A word that moves has no steady line, and holds what lies in it at that moment.
+    count, words = len(fixations), words[~words["moves"]].dropna(subset=BOX)
     line, line_y_px, letter_px = np.full((3, count), np.nan)
     is_stray, is_doubtful = np.zeros((2, count), bool)
     x_px, y_px = fixations[BOX[:2]].to_numpy(float).T

@@ -56,8 +56,8 @@ def scanpath(
     window_ms, around, settings
         Draw only this part, as for `trial_table`.
     phase
-        Of several measured steps, the name of the one to draw. By default the first, or with a
-        window the one in which its first fixation lies.
+        Of several measured steps, the name of the one to draw. By default that of the trial's
+        stimulus, or with a window the one in which its first fixation lies.
     time_ms
         Draw the screen of this moment: a video's frame, and what moves at its place. It counts like
         the window, which is then by default the 250 ms on either side. Without it, a moving screen
@@ -224,7 +224,8 @@ def screen_to_draw(
     if phase is None and has_several_phases:
         fixated = events.drawn_gaze.loc[events.drawn_gaze.index.isin(rows), "scene"]
         is_windowed = events.limits_ms is not None and len(fixated) > 0
-        phase = layout.scenes["phase"][(fixated if is_windowed else showings["scene"]).iloc[0]]
+        main = layout.main_showings["scene"].iloc[rows]
+        phase = layout.scenes["phase"][(fixated if is_windowed else main).iloc[0]]
     return phase, None if time_ms is None else zero_ms + time_ms
 
 

@@ -51,7 +51,7 @@ class ScenePlotter:
     """Draws trials, which are given as rows with the trial key.
 
     `fixations` are `TrialEvents.drawn_gaze`. Of each trial one measured phase is drawn: `phase`, or
-    else the first.
+    else that of its stimulus.
 
     A panel of the report is small and plain. `for_print` gives the images at full resolution,
     numbered fixations, named areas and a colour bar. `frame` is the part of the screen to draw, in
@@ -75,7 +75,8 @@ class ScenePlotter:
         self._for_print, self._frame, self._time_ms = for_print, frame, time_ms
         self._dataset: Dataset | None = dataset
         self._layout = layout or Layout(dataset.tables)
-        showings, sizes_px = self._layout.showings, dataset.resolutions_px()
+        showings = self._layout.main_showings if phase is None else self._layout.showings
+        sizes_px = dataset.resolutions_px()
         if rows is not None:
             showings, sizes_px = showings[showings["row"].isin(rows)], sizes_px[rows]
             fixations = fixations[fixations.index.isin(rows)]

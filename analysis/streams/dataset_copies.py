@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from analysis.dataset import sharing
+from analysis.dataset.layout import Layout
 from analysis.dataset.sample_events import events_by_screen, events_of_samples
 from analysis.dataset.sample_files import Shifts, read_samples, shifted, shifts_of
 from analysis.dataset.schema import EVENT_TABLES, STIMULUS, TRIAL_KEY, screen_columns
@@ -233,10 +234,12 @@ def _viewings(
     numbers = trials.groupby([*(trials[name] for name in _SHOWN), again], dropna=False).ngroup()
     trials = trials.assign(name=numbers.astype(str))
     names = trials.set_index(["participant", "task", "trial"])["name"].to_dict()
-    tracks = []
+    main = Layout(original.tables).main_showings[["recorded_phase", "onset_ms"]]
+    main = main.set_axis(["phase", "onset_ms"], axis=1).set_axis(original.trials.index)
+    tracks, main = [], main.join(original.trials[TRIAL_KEY])
     for who, own in screens.items():
-        samples = original.samples(who).query("phase == 'stimulus'")
-        t_s = samples["time_ms"].to_numpy(float) / 1000
+        samples = original.samples(who).merge(main)
+        t_s = (samples["time_ms"] - samples["onset_ms"]).to_numpy(float) / 1000
         # At the common resolution a pixel stays that pixel. At another, an angle stays that angle.
         read_on = {
             key: screen if own[key].centre_px == screen.centre_px else own[key] for key in own

@@ -167,3 +167,22 @@ def test_a_copy_without_the_paths_does_not_pass_an_item_off_as_still():
     data = sliding(FLIPS_MS / 2, fixations=STARE)
     assert sharing.shareable(data, sharing.PRIVATE_COPY).dataset.placements.empty
     assert measured(sharing.shareable(data, sharing.BIDS).dataset).at["dot", "dwell_ms"] == 200
+
+
+def test_a_text_that_scrolls_is_read_where_its_words_are_at_that_moment():
+    # In the second half, the second line has moved up to where the first was.
+    words = pd.DataFrame({"aoi": ["1 a", "2 b", "3 c", "4 d"], "x_px": [0, 100] * 2})
+    words = words.assign(y_px=[0, 0, 100, 100], image="page", category="word", **SQUARE)
+    item = {"image": "page", "name": "page", "x_px": 0}
+    data = tiny(
+        DatasetInfo(screen=SCREEN),
+        trials=TRIALS,
+        placements={"stimulus": ["s"], "y_px": 500, "width_px": 200, "height_px": 200, **item},
+        aois=words,
+        frames={"time_ms": [0, 1000], "y_px": [500, 400], **item},
+        fixations={"start_ms": [0, 500, 1000, 1500], "x_px": [50, 150] * 2}
+        | {"duration_ms": [100, 200, 300, 400], "y_px": 550},
+    )
+    table = measured(data).loc[words["aoi"]]
+    assert table["gaze_duration_ms"].tolist() == [100, 200, 300, 400]
+    assert table["landing_position_letters"].isna().all()

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from PIL import Image, ImageDraw, ImageFilter
 
-from analysis import area_table, import_files, trial_table
+from analysis import area_table, import_files, plot, trial_table
 from stimuli_tools.common.errors import InputError
 from tests.analysis.importing import exports
 from tests.analysis.importing.inputs import PLACES_PX, TRIAL_MS, asc_text, closing, fixations, save
@@ -448,3 +448,18 @@ def test_an_image_that_replaces_another_begins_a_screen(read, tmp_path):
     # Gaze rests on the cue until 280 ms, and elsewhere from 300 to 580 and from 600 to 880.
     dwell_ms = area_table(data).groupby("aoi")["dwell_ms"].sum().to_dict()
     assert dwell_ms == pytest.approx({"sign": 280, "all": 460, "timed": 180, "early": 100}, abs=25)
+    assert "screen_2" in plot.heatmap(data, "scene.png").get_title()
+
+
+def test_a_video_that_replaces_another_begins_a_screen(read):
+    clips = [(ms, f"{ms // 450}.mp4", ms % 450 // 50 + 1) for ms in range(0, TRIAL_MS, 50)]
+    logged = [(ms, f"!V VFRAME {frame} 0 0 {file} resize 640 480") for ms, file, frame in clips]
+    data = read(asc_text({1: [*logged, *closing()]}), "p01.asc")
+    assert data.phases[["onset_ms", "stimulus"]].to_numpy().tolist() == [
+        [0, "0.mp4"],
+        [450, "1.mp4"],
+    ]
+    assert data.frames.groupby("phase")["image"].agg(set).to_dict() == {
+        "stimulus": {"0.mp4"},
+        "screen_2": {"1.mp4"},
+    }

@@ -19,6 +19,7 @@ from docs.surface import PACKAGES
 from stimuli_tools.common.corrections import read_corrections
 from stimuli_tools.common.outputs import Output
 from stimuli_tools.keyframes import areas_at
+from study import export
 from study.folder import Study
 
 TESTS = Path(__file__).parent
@@ -121,3 +122,30 @@ def test_stored_keyframes_keep_their_times():
 
     assert [area.x_px for area in areas_at(areas, 250)] == [25]
     assert areas_at(areas, 1600) == []
+
+
+def test_a_stored_exclusion_finds_its_trial(tmp_path):
+    folder = shutil.copytree(STORED / "sampled-dataset", tmp_path / "data")
+    shutil.copy(STORED / "own_tables-2/excluded.csv", folder)
+
+    assert load_dataset(folder).trials["operator_exclusion"].tolist() == ["sneezed"]
+
+
+@pytest.mark.parametrize("source", ["dataset", "session"])
+def test_a_stored_sound_video_and_move_keep_their_times(tmp_path, source):
+    """The study shows 6 frames of video, then a box of 40 px that starts at x = 300."""
+    root = shutil.copytree(STORED / "media-study", tmp_path / "study")
+    if source == "session":
+        shutil.rmtree(root / "data")
+        export(root)
+    else:
+        shutil.rmtree(root / "sessions")
+
+    data = load_dataset(root / "data")
+
+    (sound,) = data.sounds.itertuples()
+    assert (sound.onset_ms, sound.duration_ms) == (250 + 250, 100)
+    assert (data.folder / sound.file).is_file()
+    assert data.frames["frame"].dropna().unique().tolist() == [0, 1, 2, 3, 4, 5]
+    assert data.frames["x_px"].dropna().iloc[[0, 30]].tolist() == [280, 480]
+    assert set(data.pursuits["phase"]) == {"chase"}

@@ -113,11 +113,11 @@ class ColumnMap:
 
     def find(self, table: UserTable, ours: str) -> str | None:
         """The table's column for one of ours."""
-        return self.find_given(table, ours) or _first(table, self._unclaimed(self.spellings(ours)))
+        return self.find_given(table, ours) or table.find(*self._unclaimed(self.spellings(ours)))
 
     def find_given(self, table: UserTable, ours: str) -> str | None:
         """The table's column for one of ours, if --column names one."""
-        return _first(table, self.given(ours))
+        return table.find(*self.given(ours))
 
     def require(self, table: UserTable, ours: str, needs: str) -> str:
         """Like `find`. `needs` is a sentence on all the columns that such a table must have."""
@@ -199,7 +199,3 @@ class Units:
     def ms_per_unit(self, ours: str) -> float:
         """What a value of our column `ours` is multiplied by."""
         return MS_PER_UNIT[(self.duration if ours == "duration_ms" else None) or self.time or "ms"]
-
-
-def _first(table: UserTable, names: Iterable[str]) -> str | None:
-    return next(filter(None, map(table.find, names)), None)

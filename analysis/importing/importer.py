@@ -18,7 +18,7 @@ from analysis.dataset.reimport import save_import
 from analysis.dataset.schema import TABLES
 from analysis.dataset.store import load_dataset
 from analysis.dataset.tables import Dataset, DatasetInfo, conform
-from analysis.importing.bids.restore import is_ours, restore_dataset
+from analysis.importing.bids.restore import is_gazelab_bids, restore_dataset
 from analysis.importing.bids.runs import read_participants
 from analysis.importing.options import ImportOptions, as_texts
 from analysis.importing.parts import Part, PartInfo, assemble, files_of
@@ -44,7 +44,7 @@ from stimuli_tools.common.table_rows import name_key
 from stimuli_tools.common.user_table import UserTable
 from stimuli_tools.common.workers import Workers
 
-MOST_NOTES = 10
+MAX_NOTES = 10
 P = ParamSpec("P")
 
 
@@ -63,7 +63,9 @@ class ImportOutcome:
     """The areas that each trial's gaze names. None for a dataset that came with its areas."""
 
 
-def _takes(model: Callable[P, ImportOptions]) -> Callable[[Callable], Callable[P, Dataset]]:
+def _with_parameters_of(
+    model: Callable[P, ImportOptions],
+) -> Callable[[Callable], Callable[P, Dataset]]:
     """Give a function of `ImportOptions` the model's parameters, for editors and for `help`."""
 
     def decorate(function: Callable) -> Callable[P, Dataset]:
@@ -83,7 +85,7 @@ def _takes(model: Callable[P, ImportOptions]) -> Callable[[Callable], Callable[P
     return decorate
 
 
-@_takes(ImportOptions)
+@_with_parameters_of(ImportOptions)
 def import_files(options: ImportOptions) -> Dataset:
     r"""Make a dataset from the recordings and tables of other software, as ``gazelab import`` does.
 
@@ -118,10 +120,10 @@ def import_files(options: ImportOptions) -> Dataset:
     """
     outcome = run_import(options, Workers(options.jobs, options.scheduler))
     logger = logging.getLogger("gazelab")
-    for note in outcome.notes[:MOST_NOTES]:
+    for note in outcome.notes[:MAX_NOTES]:
         logger.warning(note)
-    if len(outcome.notes) > MOST_NOTES:
-        more = len(outcome.notes) - MOST_NOTES
+    if len(outcome.notes) > MAX_NOTES:
+        more = len(outcome.notes) - MAX_NOTES
         logger.warning("%d more notes are in the dataset's info.notes.", more)
     for failure in outcome.failures:
         warn(f"Not imported: {failure}")
@@ -149,7 +151,7 @@ def run_import(options: ImportOptions, workers: Workers) -> ImportOutcome:
     if settings.rating_of:
         provenance["rating_of"] = settings.rating_of
 
-    if any(map(is_ours, paths)):
+    if any(map(is_gazelab_bids, paths)):
         outcome = _restore(paths, settings, materials, cache, workers)
         stored = outcome.dataset.info
         rating_of = settings.rating_of or stored.rating_of
@@ -354,8 +356,8 @@ def _restore(
     """Our own BIDS output holds a whole dataset, with its trials and events settled."""
     if len(paths) > 1 or settings.cuts_at_messages or materials:
         raise InputError(
-            f"{next(filter(is_ours, paths))} holds a whole gazelab dataset, whose trials are cut. "
-            "Import it by itself, without options on messages, images or areas."
+            f"{next(filter(is_gazelab_bids, paths))} holds a whole gazelab dataset, whose trials "
+            "are cut. Import it by itself, without options on messages, images or areas."
         )
     dataset = restore_dataset(paths[0], cache, workers)
     info, trials = dataset.info, dataset.trials

@@ -118,8 +118,7 @@ def _suggest_key(trials: pd.DataFrame, sheet: UserTable) -> str:
 
 
 def _participant_column(sheet: UserTable, settings: ReadSettings) -> str | None:
-    others = filter(None, map(sheet.find, ID_NAMES))
-    return settings.columns.find(sheet, "participant") or next(others, None)
+    return settings.columns.find(sheet, "participant") or sheet.find(*ID_NAMES)
 
 
 def _check_is_about_all(
@@ -218,7 +217,7 @@ def _shared_columns(
     shared = {}
     for name in trials.columns.difference(["participant", "task", "trial", *WORKING_COLUMNS]):
         given = settings.columns.find_given(sheet, name)
-        column = given or sheet.find(name) or sheet.find(name.removeprefix("var_"))
+        column = given or sheet.find(name, name.removeprefix("var_"))
         if column and name.removeprefix("var_") != "rating" and trials[name].notna().any():
             shared[name] = column
     order = sorted(shared, key=lambda name: (name != "stimulus", -trials[name].nunique()))

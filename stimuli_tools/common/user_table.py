@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import islice, pairwise
+from itertools import islice, pairwise, product
 from pathlib import Path
 from typing import TypeVar
 
@@ -103,9 +103,9 @@ class UserTable:
         if self.joined and pd.Series(self.file_of(keys.index)).groupby(keys.to_numpy()).var().any():
             raise UnlikeFilesError
 
-    def find(self, name: str) -> str | None:
-        """The column with this name, whatever its letter case, blanks and punctuation."""
-        for key in (str, str.casefold, name_key):
+    def find(self, *names: str) -> str | None:
+        """The column with the first of these names, whatever its case, blanks and punctuation."""
+        for name, key in product(names, (str, str.casefold, name_key)):
             found = [column for column in self.columns if key(column) == key(name)]
             if len(found) > 1:
                 raise InputError(

@@ -101,9 +101,8 @@ def _require_one_place_at_a_time(
 
 def _own_columns(table: UserTable) -> pd.DataFrame:
     """The columns that do not describe the outline. They stay with the area."""
-    ours = [columns_found(table, names)[:1] for names in COLUMNS.values()]
-    ours.append(columns_found(table, (*PRIVATE_COLUMNS, *SAFE_COLUMNS))[:1])
-    own = table.without(column for found in ours for column in found).typed(["word", "region"])
+    ours = [table.find(*names) for names in (*COLUMNS.values(), (*PRIVATE_COLUMNS, *SAFE_COLUMNS))]
+    own = table.without(filter(None, ours)).typed(["word", "region"])
     own = own.dropna(axis="columns", how="all").astype(object)
     taken = {*Area.model_fields, "image", "aoi", "aoi_set"} - {"region"}
     return own.where(own.notna(), None).rename(columns=free_names(own.columns, taken))
@@ -168,7 +167,7 @@ def columns_found(table: UserTable, names: tuple[str, ...]) -> list[str]:
 def _rows(table: UserTable) -> pd.DataFrame:
     rows = private_flags(table).to_frame("is_private")
     for ours, theirs in COLUMNS.items():
-        column = next(filter(None, map(table.find, theirs)), "")
+        column = table.find(*theirs)
         if ours in ("name", "category", "shape", "points"):
             rows[ours] = table.text[column].fillna("") if column else ""
         else:

@@ -24,7 +24,7 @@ _POLARS_TYPE = {"float32": pl.Float32, "category": pl.String, "str": pl.String}
 _REMEDY = f"Restore it, or delete {DERIVATIVE.as_posix()} to import the BIDS files as they are."
 
 
-def is_ours(path: Path) -> bool:
+def is_gazelab_bids(path: Path) -> bool:
     """Whether `path` is the root of a dataset from `write_bids`."""
     return (path / MANIFEST).is_file()
 

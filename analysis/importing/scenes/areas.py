@@ -28,6 +28,7 @@ from stimuli_tools.sources.area_table import (
     FILE_COLUMNS,
     PRIVATE_COLUMNS,
     areas_by_line,
+    columns_found,
     read_area_table,
 )
 from stimuli_tools.sources.folder import IMAGE_SUFFIXES, SourceFolder
@@ -199,7 +200,7 @@ def _add_table(shown: _Shown, table: UserTable) -> bool:
 
 def _naming_column(shown: _Shown, table: UserTable, columns: list[str]) -> str | None:
     """The column that says which image or stimulus each area lies in."""
-    expected = [c for c in map(table.find, (*FILE_COLUMNS, "stimulus")) if c]
+    expected = columns_found(table, (*FILE_COLUMNS, "stimulus"))
     for column in (*expected, *(c for c in columns if c.lower() not in TRIAL_KEY)):
         names = table.text[column].dropna().unique()
         if any(map(shown.trials if column in expected else shown.is_stimulus, names)):

@@ -8,7 +8,7 @@ import pandas as pd
 from analysis.importing.keys import comparable
 from stimuli_tools.common.errors import InputError, some
 from stimuli_tools.common.user_table import UserTable
-from stimuli_tools.sources.area_table import COLUMNS, columns_found
+from stimuli_tools.sources.area_table import COLUMNS
 
 
 def match_conditions(
@@ -59,10 +59,10 @@ def match_conditions(
 
 def _repeats_areas(table: UserTable, stimulus: str, column: str) -> bool:
     """Whether each stimulus with several values of `column` lists some area under all of them."""
-    names = columns_found(table, (*COLUMNS["name"], "word"))[:1]
-    if not names:
+    name = table.find(*COLUMNS["name"], "word")
+    if not name:
         return False
     values = table.text.groupby(stimulus)[column].nunique()
-    of_areas = table.text.groupby([stimulus, *names])[column].nunique()
+    of_areas = table.text.groupby([stimulus, name])[column].nunique()
     most = of_areas.groupby(level=0).max().reindex(values.index)
     return bool((values > 1).any() and (most == values)[values > 1].all())

@@ -104,12 +104,8 @@ def _place_by_table(scenes: Scenes, path: Path) -> None:
     """A row for each image of each stimulus: stimulus, image, x, y, and perhaps width, height."""
     ids = ("stimulus", *FILE_COLUMNS)
     table = read_table(path, expect=[*ids, *COLUMNS["x_px"]], text_columns=ids, note=scenes.note)
-
-    def find(names: tuple[str, ...]) -> str | None:
-        return next(filter(None, map(table.find, names)), None)
-
-    stimulus, image = find(ids), find((*FILE_COLUMNS, "stimulus"))
-    box = [find(COLUMNS[name]) for name in Rect._fields]
+    stimulus, image = table.find(*ids), table.find(*FILE_COLUMNS, "stimulus")
+    box = [table.find(*COLUMNS[name]) for name in Rect._fields]
     if not (stimulus and image and box[0] and box[1]):
         raise InputError(f"{path}: it needs the columns stimulus, image, x and y. Add them.")
     numbers = pd.DataFrame({column: table.numbers(column) for column in box if column})

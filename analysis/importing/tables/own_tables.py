@@ -58,7 +58,7 @@ def infer_columns(table: UserTable, found: Mapping[str, str], given: ColumnMap) 
 
 def find_participants(table: UserTable) -> str | None:
     """The column of IDs, if it has a usual name. Refuses a table that seems to have another."""
-    for column in filter(None, map(table.find, ID_NAMES)):
+    if column := table.find(*ID_NAMES):
         return column
     for column in filter(_LIKE_AN_ID.search, table.columns):
         files = table.by_file(table.text[column].dropna())

@@ -67,7 +67,7 @@ def read_sample_table(whole: GazeTable, folder: Path) -> Part:
     gaze = whole.rows(_is_sample(whole))
     if gaze.index.empty:
         raise NoGazeError(f"{gaze.table.path}: none of its rows is a sample. Leave the file out.")
-    gaze = gaze.rows(~_few(gaze, time_ms[gaze.index].isna(), "leaves a sample untimed."))
+    gaze = gaze.rows(~_tolerate_few(gaze, time_ms[gaze.index].isna(), "leaves a sample untimed."))
     events = exported_events(gaze)
     gaze = in_trials(gaze, time_ms[gaze.index])
     times = pd.DataFrame({"eye": "", "start_ms": time_ms, "end_ms": time_ms}).loc[gaze.index]
@@ -159,7 +159,7 @@ def _onsets(gaze: GazeTable, rows: pd.DataFrame) -> pd.Series:
     return onset_ms.fillna(0) if counts_from_onset else onset_ms
 
 
-def _few(gaze: GazeTable, is_odd: pd.Series, cause: str) -> pd.Series:
+def _tolerate_few(gaze: GazeTable, is_odd: pd.Series, cause: str) -> pd.Series:
     """Note a few rows with an odd time, which the caller leaves out, and refuse many."""
     if is_odd.mean() > MAX_ODD_SHARE:
         remedy = _odd_times_advice(gaze, is_odd.sum())
@@ -194,7 +194,7 @@ def _with_rising_times(gaze: GazeTable, rows: pd.DataFrame) -> pd.DataFrame:
     if repeated >= 0.1 and usual_ms == 1:  # At 2000 Hz, each whole millisecond is there twice.
         rows = rows.assign(time_ms=rows["time_ms"] + 0.5 * (step_ms == 0))
         step_ms = rows["time_ms"].groupby(rows["segment"]).diff()
-    return rows[~_few(gaze, step_ms <= 0, "repeats the time of another sample.")]
+    return rows[~_tolerate_few(gaze, step_ms <= 0, "repeats the time of another sample.")]
 
 
 def _read_gaze(gaze: GazeTable, rows: pd.DataFrame) -> pd.DataFrame:
@@ -233,7 +233,7 @@ def _read_eye(gaze: GazeTable, prefix: str) -> pd.DataFrame:
         for ours in (f"{prefix}x_px", f"{prefix}y_px"):
             gaze.is_marked_lost(ours)
         eye["x"], eye["y"] = gaze.rows(is_valid).point(prefix, NEEDS)
-        eye.loc[_is_parked(gaze, eye), ["x", "y"]] = np.nan
+        eye.loc[_is_scaled_lost_mark(gaze, eye), ["x", "y"]] = np.nan
     return eye
 
 
@@ -250,7 +250,7 @@ def _without_odd_cells(gaze: GazeTable, prefix: str) -> GazeTable:
     return gaze
 
 
-def _is_parked(gaze: GazeTable, eye: pd.DataFrame) -> pd.Series:
+def _is_scaled_lost_mark(gaze: GazeTable, eye: pd.DataFrame) -> pd.Series:
     """A mark of -1 that a script has scaled to pixels lies at one point, far above and left."""
     is_far = (eye["x"] <= -99) & (eye["y"] <= -99)
     counts = eye.loc[is_far, ["x", "y"]].value_counts()

@@ -148,18 +148,18 @@ def _tasks(gaze: GazeTable) -> pd.Series | str:
     return DEFAULT_TASK
 
 
-def _streams(rows: pd.DataFrame) -> list[pd.Series]:
+def _sequences(rows: pd.DataFrame) -> list[pd.Series]:
     """Within each of these groups, one thing happens after another."""
     return [rows["participant"], rows["task"], rows["eye"]]
 
 
 def _changes(labels: pd.Series, rows: pd.DataFrame) -> pd.Series:
-    return labels != labels.groupby(_streams(rows)).shift()
+    return labels != labels.groupby(_sequences(rows)).shift()
 
 
-def _clock_restarts(time_ms: pd.Series, streams: list[pd.Series]) -> pd.Series:
+def _clock_restarts(time_ms: pd.Series, sequences: list[pd.Series]) -> pd.Series:
     """Where a clock jumps back far, or to its beginning. Rows that are merely swapped do not."""
-    each = time_ms.groupby(streams)
+    each = time_ms.groupby(sequences)
     step_ms = each.diff()
     usual_ms = step_ms[step_ms > 0].median()
     is_at_beginning = time_ms <= each.transform("min") + 2 * usual_ms
@@ -171,8 +171,8 @@ def _clock_restarts(time_ms: pd.Series, streams: list[pd.Series]) -> pd.Series:
 def _restarts(rows: pd.DataFrame) -> pd.Series:
     """Mark the rows at which the clock starts again."""
     if (rows["start_ms"] == rows["end_ms"]).all():  # Samples.
-        return _clock_restarts(rows["start_ms"], _streams(rows))
-    each = rows.groupby(_streams(rows))[["start_ms", "end_ms"]]
+        return _clock_restarts(rows["start_ms"], _sequences(rows))
+    each = rows.groupby(_sequences(rows))[["start_ms", "end_ms"]]
     last, before_last = each.shift(), each.shift(2)
     is_swapped = (rows["start_ms"] >= before_last["end_ms"]) & (rows["end_ms"] <= last["start_ms"])
     is_swapped &= each.shift(-1)["start_ms"] >= last["end_ms"]
@@ -189,7 +189,7 @@ def _overlap_share(rows: pd.DataFrame, groups: list[pd.Series]) -> pd.Series:
 
 def _showings(gaze: GazeTable, ours: str, rows: pd.DataFrame) -> pd.Series:
     """Count the trials that share a name, as when the numbers start again in each block."""
-    same_name = [*_streams(rows), rows["trial_id"]]
+    same_name = [*_sequences(rows), rows["trial_id"]]
     begins = _changes(rows["trial_id"], rows) | _restarts(rows)
     if begins.groupby(same_name).sum().max() == 1:
         return pd.Series(1, index=rows.index)
@@ -197,7 +197,7 @@ def _showings(gaze: GazeTable, ours: str, rows: pd.DataFrame) -> pd.Series:
     is_in_order = (rows["start_ms"] == rows["end_ms"]).all() and begins.mean() < 0.05  # Samples.
     is_repeat = pd.Series(True, index=rows.index)
     if rows["start_ms"].notna().any() and not is_in_order:
-        if _overlap_share(rows, _streams(rows)).max() == 0:  # One clock for the whole session.
+        if _overlap_share(rows, _sequences(rows)).max() == 0:  # One clock for the whole session.
             ordered = rows.sort_values("start_ms")
             begins = _changes(ordered["trial_id"], ordered)
         else:  # Without overlap, the rows of a trial are merely out of order.
@@ -244,18 +244,18 @@ def _split_by_stimulus(gaze: GazeTable, keys: pd.DataFrame) -> pd.DataFrame:
 
 def _count_trials(gaze: GazeTable, rows: pd.DataFrame, needs: str) -> pd.Series:
     """Number the trials of a table that has no trial column."""
-    streams = _streams(rows)
-    begins = _restarts(rows) | (rows.groupby(streams).cumcount() == 0)
-    begins |= gaze.numbers("counter").groupby(streams).diff() <= 0
+    sequences = _sequences(rows)
+    begins = _restarts(rows) | (rows.groupby(sequences).cumcount() == 0)
+    begins |= gaze.numbers("counter").groupby(sequences).diff() <= 0
     for start in ("trial_start_ms", "period_start_ms"):
         begins |= _changes(gaze.cells(start).fillna(""), rows)
-    is_one_each = begins.groupby(streams).sum().max() == 1 and gaze.format is not DATA_VIEWER
+    is_one_each = begins.groupby(sequences).sum().max() == 1 and gaze.format is not DATA_VIEWER
     is_out_of_order = len(rows) > 10 and begins.mean() > 0.4
     is_marked = gaze.has("counter", "trial_start_ms", "period_start_ms")
     if not is_marked and (rows["start_ms"].isna().all() or is_one_each or is_out_of_order):
         return _one_trial_each(gaze, rows, needs, is_possible=not is_out_of_order)
     # After a trial with one short event, the clock need not run backwards; but variables change.
-    runs = [*streams, begins.groupby(streams).cumsum()]
+    runs = [*sequences, begins.groupby(sequences).cumsum()]
     is_second = rows.groupby(runs).cumcount() == 1
     for name in (name for name in _users_columns(gaze) if not _ABOUT_ONE_ROW.match(name)):
         values = gaze.table.text[name]
@@ -266,7 +266,7 @@ def _count_trials(gaze: GazeTable, rows: pd.DataFrame, needs: str) -> pd.Series:
         "where the clock starts again. A trial without rows is not counted: join ratings by a "
         "column such as the stimulus, not by number."
     )
-    return begins.groupby(streams).cumsum()
+    return begins.groupby(sequences).cumsum()
 
 
 def _one_trial_each(

@@ -22,7 +22,7 @@ from analysis.privacy.learners import LEARNERS
 from analysis.privacy.settings import PrivacySettings
 from analysis.privacy.training import TrainingSet
 from stimuli_tools.common.cache import Cache
-from stimuli_tools.common.errors import UnsupportedError, is_installed
+from stimuli_tools.common.errors import UnsupportedError, how_to_install, is_installed
 from stimuli_tools.common.seeds import generator
 
 FEATURE_SD = 0.5
@@ -225,6 +225,6 @@ def available_learners() -> tuple[list[str], list[str]]:
     missing = [name for name, learner in LEARNERS.items() if learner.needs_accountant]
     note = (
         f"{', '.join(missing)} were left out: their accounting needs the 'deep' extra. "
-        'In your copy of gazelab, run: pip install ".[deep]"'
+        + how_to_install("deep")
     )
     return [name for name in LEARNERS if name not in missing], [note]

@@ -79,10 +79,14 @@ def require(module: str, purpose: str) -> None:
                 f"{purpose} needs the '{extra}' extra, whose PsychoPy does not run on this Python. "
                 "Install gazelab with Python 3.11."
             )
-        raise MissingExtraError(
-            f"{purpose} needs the '{extra}' extra. "
-            f'In your copy of gazelab, run: pip install -c constraints.txt ".[{extra}]"'
-        )
+        raise MissingExtraError(f"{purpose} needs the '{extra}' extra. {how_to_install(extra)}")
+
+
+def how_to_install(extra: str) -> str:
+    return (
+        f"Install gazelab again with [{extra}] after its name or file. "
+        f'In a copy of its repository, run: pip install -c constraints.txt ".[{extra}]"'
+    )
 
 
 _MAX_LISTED = 10

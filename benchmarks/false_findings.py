@@ -21,7 +21,7 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
-from null_study import DESIGNS, NUISANCES, null_study, with_alike_areas
+from null_study import ALIKE, DESIGNS, NUISANCES, null_study, with_alike_areas
 from tally import arguments, tally
 
 import analysis
@@ -46,6 +46,8 @@ STAND_INS = {
     "pursuit_gain": "response_rt_ms",
 }
 """For the outcomes that need words, saccades or pursuit, which the cohorts lack."""
+TIMED = ("scene-memory", "visual-world")
+"""Their trials cannot differ in length. In the `ALIKE` designs it is fixed, or what is asked."""
 OF_GROUPS = ("unequal", "version")
 OF_PUPIL = ("light", "position")
 UNUSED = ("transformer", "stimulus", "unseen_participants", "paper", "person_specific")
@@ -58,18 +60,20 @@ FINDINGS_ALONE = {
 
 
 @cache
-def models_of(design):
+def models_of(design, lengths_differ):
     """The templates' formulas with the cohort's names for their first predictor and their items."""
     models = {}
     for name in TEMPLATES.get(design, ()):
+        if lengths_differ and name in TIMED:
+            continue
         path = Path(__file__).parents[1] / "study/examples" / name / "study.toml"
         for model in tomllib.loads(path.read_text("utf-8"))["analysis"]["statistics"]["models"]:
             formula = model if isinstance(model, str) else model["formula"]
-            outcome, *predictors = re.findall(r"\w+", formula.partition("(")[0])
+            outcome, _, predictor = formula.split()[:3]
             formula = formula.replace(outcome, STAND_INS.get(outcome, outcome))
-            formula = re.sub(rf"\b{predictors[0]}\b", "condition", formula)
-            for other in predictors[1:]:
-                formula = formula.replace(f" + {other}", "")
+            formula = re.sub(rf"\b{predictor}\b", "condition", formula).replace(" + presence", "")
+            if not lengths_differ:
+                formula = formula.replace(" + log(stimulus_duration_ms)", "")
             formula = re.sub(r"\| (?!participant)\w+", "| item", formula)
             models[formula] = {"aoi": "object"} if formula.startswith("dwell") else {}
     return [{"formula": formula, "where": where} for formula, where in models.items()]
@@ -97,17 +101,19 @@ def claims_of(context, options):
         except UnsupportedError:
             continue
         for finding in summary:
-            if isinstance(finding, Finding) and finding.planned:
+            if not isinstance(finding, Finding) or "stimulus_duration_ms" in finding.predictor:
+                continue  # A covariate's effect is real.
+            if finding.planned:
                 name = finding.figure.removesuffix("_effects") or section.name
                 name = finding.measure if name.startswith("statistics_model") else name
                 claims[name] = claims.get(name, False) or finding.significant
-            elif isinstance(finding, Finding):
+            else:
                 explored = explored or bool(finding.significant)
     return claims | {"anything exploratory": explored}
 
 
 def simulated(design, nuisances, options, number):
-    models = models_of(design)
+    models = models_of(design, "length" in nuisances)
     has_pupil = set(OF_PUPIL) & set(nuisances) or options.pupil
     with tempfile.TemporaryDirectory() as folder:
         rng, folder = np.random.default_rng([11, number]), Path(folder) if has_pupil else None
@@ -140,13 +146,13 @@ def placebo(options, number):
 
 
 def main():
-    mixes = {"none": (), **{name: (name,) for name in NUISANCES}, "all": tuple(NUISANCES)}
-    studies = {
-        f"{design}:{name}": (design, mix)
-        for design in DESIGNS
-        for name, mix in mixes.items()
-        if name not in OF_GROUPS or design in ("gaze3p", "groups")
-    }
+    studies = {}
+    for design in DESIGNS:
+        absent = () if design in ("gaze3p", "groups") else OF_GROUPS
+        absent += ("length",) if design in ALIKE else ()
+        names = tuple(name for name in NUISANCES if name not in absent)
+        mixes = {"none": (), **{name: (name,) for name in names}, "all": names}
+        studies |= {f"{design}:{name}": (design, mix) for name, mix in mixes.items()}
     parser = arguments(__doc__, [*studies, *(["osie"] if OSIE.is_dir() else [])], cohorts=300)
     parser.add_argument("--participants", type=int, default=24)
     parser.add_argument("--effect", type=float, default=0, help="1 plants what the report tests")

@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy import special
 
 from analysis.dataset.schema import TRIAL_KEY
+from analysis.features.epochs import zero_times_ms
 from analysis.features.exclusion import loss_of_eye
 from analysis.features.measures import effective_luminance
 from analysis.features.table import FEATURES
@@ -25,6 +26,9 @@ if TYPE_CHECKING:
 
 LENGTH, LOSS, LUMINANCE = "trial_length_ms", "data_loss", "luminance"
 POSITION = ("gaze_x_px", "gaze_y_px")
+PLACEMENT = ("stimulus_x_px", "stimulus_y_px")
+MESSAGE = "message_ms"
+"""Where time counts from a message, gaze still follows the time since the stimulus came."""
 OF_SESSION = (ORDER, TASK_ORDER, VERSION)
 """These can move any measure."""
 TITLES = {
@@ -33,11 +37,18 @@ TITLES = {
     ORDER: "Place in the task (trial)",
     TASK_ORDER: "Place of the task in the session",
     VERSION: "Version of the design",
+    MESSAGE: "Time to the message (ms)",
     LUMINANCE: "Luminance",
     POSITION[0]: "Gaze position, from the left (px)",
     POSITION[1]: "Gaze position, from the top (px)",
+    PLACEMENT[0]: "Place of the stimulus, from the left (px)",
+    PLACEMENT[1]: "Place of the stimulus, from the top (px)",
 }
 LEVEL = 0.05
+BEND_LEVEL_SHARE = 0.1
+"""Of the level, for a condition that has the middle or the ends of a confound, as in ABBA."""
+MIN_MESSAGE_RANGE_MS = 100
+MIN_PLACEMENT_RANGE_PX = 20
 LENGTH_LEVEL = 0.2
 """Counts follow a trial's length so closely that even a doubtful difference in it matters."""
 MIN_CORRELATION = 0.05
@@ -71,10 +82,29 @@ def measure_confounds(context: Context) -> pd.DataFrame:
             ORDER: trials["trial"],
             TASK_ORDER: _task_places(trials),
             VERSION: context.dataset.trials[VERSION].to_numpy(float, na_value=np.nan),
+            MESSAGE: _message_times_ms(context),
             LUMINANCE: effective_luminance(context.gaze),
         }
-    ).join(position)
+    ).join([position, _placements_px(context)])
     return table.astype(float).set_axis(pd.MultiIndex.from_frame(trials[TRIAL_KEY]))
+
+
+def _message_times_ms(context: Context) -> pd.Series:
+    around = context.around or context.settings.statistics.time_course_around
+    times_ms = zero_times_ms(context.gaze.dataset, around).reindex(context.gaze.rows)
+    return _unless_alike(times_ms, MIN_MESSAGE_RANGE_MS)
+
+
+def _placements_px(context: Context) -> pd.DataFrame:
+    """The middle of each trial's items."""
+    items = context.gaze.layout.shown_items.set_index("row")
+    middles_px = items[["x_px", "y_px"]] + items[["width_px", "height_px"]].to_numpy() / 2
+    middles_px = middles_px.astype(float).groupby(level=0).mean().reindex(context.gaze.rows)
+    return middles_px.apply(_unless_alike, least=MIN_PLACEMENT_RANGE_PX).set_axis(PLACEMENT, axis=1)
+
+
+def _unless_alike(values: pd.Series, least: float) -> pd.Series:
+    return values if values.max() - values.min() >= least else values * np.nan
 
 
 def _blink_shares(context: Context) -> pd.Series:
@@ -108,9 +138,11 @@ def is_of_blinks(measure: str) -> bool:
     return measure in FEATURES and "blink" in measure
 
 
-def nuisances_of(measure: str, *, is_gaze: bool) -> tuple[str, ...]:
+def nuisances_of(measure: str, *, is_gaze: bool, around: str | None) -> tuple[str, ...]:
     """The confounds that can move a measure, but for the trial's length."""
     names: tuple[str, ...] = OF_SESSION
+    if is_gaze and around:
+        names += (MESSAGE,)
     if is_gaze and not is_of_blinks(measure):
         names += (LOSS,)
     if is_of_pupil(measure):
@@ -138,17 +170,24 @@ def differs(
     is_name = not is_quantity(predictor) and predictor.nunique() > MAX_GROUPS
     if values.nunique() < 2 or predictor.nunique() < 2 or is_name:
         return False
-    x, y = predictor_columns(predictor), values.rank().to_numpy()
-    people = pd.factorize(participants[known])[0]
-    inside = np.column_stack([within(column, people) for column in x.T])
-    strata = people if inside.var(axis=0).sum() > 0.5 * x.var(axis=0).sum() else people * 0
-    x, y = np.column_stack([within(column, strata) for column in x.T]), within(y, strata)
-    df = len(y) - x.shape[1] - strata.max() - 1
-    if df < 1 or y @ y < 1e-9:
-        return False
-    share = min((x @ np.linalg.lstsq(x, y)[0]) @ y / (y @ y), 1 - 1e-12)
-    p = stats.f.sf(share / x.shape[1] / ((1 - share) / df), x.shape[1], df)
-    return bool(p < level and share >= min_correlation**2)
+    x, ranks = predictor_columns(predictor), 2 * values.rank(pct=True).to_numpy() - 1
+    strata = strata_of(x, participants[known])
+    x = np.column_stack([within(column, strata) for column in x.T])
+    df = len(x) - x.shape[1] - strata.max() - 1
+    for degree in range(1, min(4, values.nunique()) if df >= 1 else 0):
+        y = within(special.eval_legendre(degree, ranks), strata)
+        share = min((x @ np.linalg.lstsq(x, y)[0]) @ y / max(y @ y, 1e-9), 1 - 1e-12)
+        p = special.fdtrc(x.shape[1], df, max(share, 0) / x.shape[1] / ((1 - share) / df))
+        if p < level * (1 if degree == 1 else BEND_LEVEL_SHARE) and share >= min_correlation**2:
+            return True
+    return False
+
+
+def strata_of(x: np.ndarray, participants: pd.Series) -> np.ndarray:
+    """Each row's participant as a number, if `x` varies mostly within them; or else all 0."""
+    people = pd.factorize(participants)[0]
+    inside = sum(within(column, people).var() for column in x.T)
+    return people if inside > 0.5 * x.var(axis=0).sum() else np.zeros_like(people)
 
 
 def confounded_with(rows: pd.DataFrame, predictor: pd.Series, context: Context) -> list[str]:

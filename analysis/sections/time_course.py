@@ -23,7 +23,7 @@ from analysis.stats.default import default_test
 from analysis.stats.formula import parse
 from analysis.stats.nuisances import IN_WORDS, ORDER, VERSION, is_inseparable, nuisance_columns
 from analysis.stats.permutation import cluster_test
-from analysis.stats.rows import UntestableError, image_column, is_quantity
+from analysis.stats.rows import UntestableError, image_column, is_quantity, within
 
 MAX_CURVES = 8
 _OF_THESE_ITEMS = "The items are unknown or too few, so this may not hold for others."
@@ -236,6 +236,9 @@ def _difference(
     """The clusters in which the conditions differ, and each significant one in words."""
     course, held = _without_confounds(panel, trials, context)
     table = _clusters(course, panel.measure, "predictor", factor, context)
+    if held and table["significant"].any():
+        plain = _clusters(panel.course, panel.measure, "predictor", factor, context)
+        table = _more_cautious(table, plain, context.settings.statistics.alpha)
     table["contrast"] = table["contrast"].replace(
         "per unit of predictor", f"per unit of {panel.by}"
     )
@@ -260,6 +263,22 @@ def _difference(
     )
 
 
+def _more_cautious(clusters: pd.DataFrame, plain: pd.DataFrame, alpha: float) -> pd.DataFrame:
+    """A cluster must show in the `plain` curves too, or taking out a confound may have made it."""
+
+    def of_plain(cluster: pd.Series) -> pd.Series:
+        is_alike = (plain["contrast"] == cluster["contrast"]) & (
+            plain["mass"] * cluster["mass"] > 0
+        )
+        overlaps = (plain["start_ms"] < cluster["end_ms"]) & (plain["end_ms"] > cluster["start_ms"])
+        return plain.loc[is_alike & overlaps, ["p", "p_adjusted"]].min().fillna(1)
+
+    p = np.maximum(clusters[["p", "p_adjusted"]], clusters.apply(of_plain, axis="columns"))
+    text = clusters["apa"].str.partition(", cluster p")[0] + ", "
+    text += p["p"].map(lambda each: apa.p_value(each, "cluster p"))
+    return clusters.assign(**p, significant=p["p_adjusted"] < alpha, apa=text)
+
+
 def _without_confounds(
     panel: _Panel, trials: pd.DataFrame, context: Context
 ) -> tuple[pd.DataFrame, list[str]]:
@@ -267,27 +286,39 @@ def _without_confounds(
 
     They are the design's version, and any other that can move the measure and goes with the
     predictor. What they share with the predictor counts as theirs, which errs on the safe side.
+    Their slopes are those within people if the predictor varies there, and else between people.
     """
     course = panel.course
     trials = trials[trials.index.isin(course.index)].dropna(subset="predictor")
     values = confounds.confounds_of(trials, context)
     predictor = trials["predictor"].rename(panel.by)
     found = {*confounds.confounded_with(trials, predictor, context), VERSION} - {panel.by}
-    names = [name for name in confounds.nuisances_of(panel.measure, is_gaze=True) if name in found]
-    held = nuisance_columns(values, names)
+    around = context.settings.statistics.time_course_around
+    relevant = confounds.nuisances_of(panel.measure, is_gaze=True, around=around)
+    held = nuisance_columns(values, [name for name in relevant if name in found])
     for name, columns in held.items():
         if is_inseparable(confounds.predictor_columns(predictor), columns, values[name]):
             raise UntestableError(
                 f"{panel.by} cannot be told apart from {IN_WORDS.get(name, name)}."
             )
+    people = pd.factorize(trials["participant"])[0]
+    is_within = confounds.strata_of(
+        confounds.predictor_columns(predictor), trials["participant"]
+    ).any()
+
+    def compared_part(column: np.ndarray) -> np.ndarray:
+        return within(column, people) if is_within else column - within(column, people)
+
     means = course[panel.measure].groupby(level=0).mean()
     for name in {ORDER, confounds.LOSS} & set(held):
-        if not _moves(means, values[name], trials):
+        amounts = np.sqrt(values[name].fillna(values[name].median()).clip(lower=0))
+        if not _moves(means, compared_part(amounts.to_numpy()), trials):
             del held[name]
     if not held:
         return course, []
     course = course[course.index.isin(trials.index)].dropna(subset=panel.measure)
-    x = np.column_stack(list(held.values()))[trials.index.get_indexer(course.index)]
+    x = np.apply_along_axis(compared_part, 0, np.column_stack(list(held.values())))
+    x = np.where(np.abs(x) < 1e-9, 0, x)[trials.index.get_indexer(course.index)]
     y = course[panel.measure].to_numpy(float, copy=True)
     for rows in course.groupby("time_ms").indices.values():
         centred = x[rows] - x[rows].mean(axis=0)
@@ -295,7 +326,7 @@ def _without_confounds(
     return course.assign(**{panel.measure: y}), list(held)
 
 
-def _moves(means: pd.Series, confound: pd.Series, trials: pd.DataFrame) -> bool:
+def _moves(means: pd.Series, confound: np.ndarray, trials: pd.DataFrame) -> bool:
     """Whether there is any sign that the trials' `means` follow a confound within conditions.
 
     Taking out one that they do not follow would only take a part of the effect with it.
@@ -303,7 +334,7 @@ def _moves(means: pd.Series, confound: pd.Series, trials: pd.DataFrame) -> bool:
     conditions = pd.DataFrame(confounds.predictor_columns(trials["predictor"]), trials.index)
     conditions = conditions.add_prefix("condition_")
     table = conditions.assign(participant=trials["participant"], stimulus=trials["item"])
-    table = table.assign(mean=means, confound=np.sqrt(confound.clip(lower=0)))
+    table = table.assign(mean=means, confound=confound)
     try:
         test = default_test(table, "mean", "confound", covariates=list(conditions))
     except UntestableError:

@@ -18,6 +18,7 @@ IN_WORDS = {
     ORDER: "time on the task",
     VERSION: "the version of the design",
     TASK_ORDER: "the order of the tasks",
+    "message_ms": "the time from the stimulus to the message",
     "data_loss": "data loss",
     "gaze_x_px": "gaze position",
     "gaze_y_px": "gaze position",

@@ -109,14 +109,16 @@ def _results(viewing: Viewing, cells: list[Cell]) -> list[_Result]:
 
 
 def _balance(viewing: Viewing, target: Target) -> _Balance:
-    """Gaze shows the time on the task, data loss and the light, so a model can learn those."""
+    """Gaze shows the time on the task, data loss, the light and where the stimulus lies."""
     if target.name == "identity":
         return _Balance([], None)
     is_known = target.truth != UNKNOWN
     trials, truth = viewing.trials[is_known], target.truth[is_known]
     classes = pd.Series(truth, trials.index, name=target.name).astype("category")
     found = confounds.confounded_with(trials, classes, viewing.context)
-    names = [n for n in (*confounds.OF_SESSION, confounds.LOSS, confounds.LUMINANCE) if n in found]
+    of_gaze = confounds.nuisances_of("gaze", is_gaze=True, around=viewing.context.around)
+    relevant = dict.fromkeys([*of_gaze, confounds.LUMINANCE, *confounds.PLACEMENT])
+    names = [name for name in relevant if name in found]
     if not names:
         return _Balance([], None)
     values = confounds.confounds_of(trials, viewing.context).assign(blinks=trials["blink_count"])

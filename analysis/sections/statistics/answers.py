@@ -47,7 +47,7 @@ def default_tests(hypothesis: Hypothesis, context: Context) -> tuple[pd.DataFram
     }
     hypothesis, withheld = _with_confounds(hypothesis, context)
     is_slow = len(hypothesis.data) * len(hypothesis.features) > _ROWS_FOR_WORKERS
-    test = partial(_default_test, hypothesis, primary_feature(context), options)
+    test = partial(_default_test, hypothesis, primary_feature(context), context.around, options)
     table, refusals = _each_feature(hypothesis, test, context.workers if is_slow else Workers())
     if withheld:
         refusals["blinks are part of the data loss, which differs between the conditions."] = (
@@ -90,7 +90,7 @@ def _with_confounds(hypothesis: Hypothesis, context: Context) -> tuple[Hypothesi
 
 
 def _default_test(
-    hypothesis: Hypothesis, primary: str, options: dict[str, Any], dv: str
+    hypothesis: Hypothesis, primary: str, around: str | None, options: dict[str, Any], dv: str
 ) -> pd.DataFrame:
     is_difference = hypothesis.differences is not None
     data = hypothesis.data if hypothesis.differences is None else hypothesis.differences
@@ -98,7 +98,8 @@ def _default_test(
         default_test, predictor=hypothesis.predictor, covariates=hypothesis.covariates
     )
     if not is_difference:
-        names = [n for n in confounds.nuisances_of(dv, is_gaze=dv in FEATURES) if n in data]
+        relevant = confounds.nuisances_of(dv, is_gaze=dv in FEATURES, around=around)
+        names = [name for name in relevant if name in data]
         names = [name for name in names if name != ORDER or not hypothesis.is_of_time]
         options = options | {"nuisances": names}
         if confounds.LOSS in names:

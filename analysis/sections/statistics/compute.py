@@ -85,6 +85,8 @@ def _add_confounds(findings: Findings, context: Context) -> None:
     held, compared = "Held constant", context.same_stretch
     done = dict.fromkeys(confounds.OF_SESSION, held)
     done |= dict.fromkeys([confounds.LUMINANCE, *confounds.POSITION], f"{held} for the pupil")
+    done |= dict.fromkeys(confounds.PLACEMENT, "Balanced for the classifiers")
+    done[confounds.MESSAGE] = f"{held} in all that counts time from it"
     done[ORDER] = f"{held}; in a time course, if the curves follow it"
     done[confounds.LOSS] = "A finding must hold with and without it. Blinks are not explored"
     done[confounds.LENGTH] = "Nothing, as the label is itself a feature"
@@ -178,7 +180,7 @@ def _label_pairs(hypothesis: Hypothesis, context: Context) -> dict[str, pd.DataF
             feature,
             label,
             attribute=context.paradigm.attribute_column,
-            nuisances=confounds.nuisances_of(feature, is_gaze=False),
+            nuisances=confounds.nuisances_of(feature, is_gaze=False, around=None),
             alpha=context.settings.statistics.alpha,
         ).pairs()
     except UntestableError:  # The default test's own note gives the reason.

@@ -124,7 +124,9 @@ def _confounds(
     """The table of confounds for each predictor, and those that may matter but are omitted."""
     outcome = formula.outcome.column
     is_gaze = outcome in FEATURES or outcome not in context.all_trials
-    relevant = set(confounds.nuisances_of(outcome, is_gaze=is_gaze)) - {VERSION}
+    relevant = {*confounds.nuisances_of(outcome, is_gaze=is_gaze, around=context.around)} - {
+        VERSION
+    }
     if outcome in FEATURES:
         relevant.add(confounds.LENGTH)
     done = dict.fromkeys(confounds.TITLES, "Nothing, as it hardly bears on this outcome")

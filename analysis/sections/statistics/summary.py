@@ -110,6 +110,8 @@ def _summed_up(rows: pd.DataFrame, comparison: Comparison) -> Finding:
         f"{comparison.title}: after correction, {count} of "
         f"{counted(claims['p'].count(), 'test')} {'was' if count == 1 else 'were'} significant."
     )
+    if not claims["p"].count():
+        text = f"{comparison.title}: {describe(clearest.feature).lower()} {clearest.finding}."
     if count:
         p = apa.p_value(clearest.p_adjusted, "adjusted p")
         text += f" Most clearly: {describe(clearest.feature)} {clearest.finding} ({p})."

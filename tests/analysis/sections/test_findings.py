@@ -213,3 +213,43 @@ def test_borrowed_gaze_moves_along_with_a_lone_picture():
     )
     table = analysis.area_table(data, chance=True).query("aoi == 'middle'")
     assert table["chance_dwell_share"].tolist() == [1, 1]
+
+
+def test_blocks_in_the_order_abba_cannot_be_told_from_time(tmp_path):
+    data = study("time", folder=tmp_path)
+    is_middle = data.trials["trial"].between(9, 24)
+    data = changed(data, trials=data.trials.assign(condition=np.where(is_middle, "b", "a")))
+    for finding in time_course.run(Context(data, QUICK, "condition")).summary:
+        assert "cannot be told apart from time on the task" in finding
+
+
+def test_a_message_that_comes_later_in_one_condition_is_a_confound():
+    data = study()
+    late_ms = 600 + 700 * (data.trials["condition"] == "b")
+    messages = data.trials[["participant", "task", "trial"]].assign(time_ms=late_ms, text="word")
+    data = changed(data, messages=messages)
+    settings = analysis.AnalysisSettings(statistics={"time_course_around": "word"})
+    context = Context(data, settings, "condition", window_ms=(0, 1500), around="word")
+    for section in (statistics, time_course):
+        assert "from the stimulus to the message" in section.run(context).summary[0]
+
+
+def test_loss_that_goes_with_the_pupil_between_people_makes_no_effect_within_them(tmp_path):
+    data = study(folder=tmp_path, participants=20)
+    trials = analysis.trial_table(data)
+    change = trials.groupby("participant")["pupil_change_mean_percent"].transform("mean")
+    losses = 0.12 - 0.02 * change + 0.04 * (trials["condition"] == "b")
+    for participant, path in data.sample_files.items():
+        samples = pd.read_parquet(path)
+        loss = samples["trial"].map(
+            losses.set_axis(trials["trial"])[(trials["participant"] == participant).to_numpy()]
+        )
+        samples.assign(tracked=samples["time_ms"] >= 3000 * loss).to_parquet(path)
+    assert not claims(time_course, data=data)[0]
+
+
+def test_where_a_picture_lay_is_nothing_for_a_classifier_to_claim(tmp_path):
+    data = study("position", design="items", folder=tmp_path)
+    found, tables = claims(prediction, data=data)
+    assert tables["prediction"]["ci_low"].max() > 0.5
+    assert not found

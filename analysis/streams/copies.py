@@ -52,9 +52,8 @@ class _Copy:
         if not own:
             return table
         self.rename(_replaced(self.path.stem, own))
-        for name in {columns["subject"], columns.get("recording")} & set(table):
-            table = table.assign(**{name: _replaced_in(table[name], own)})
-        return table
+        named = table.columns.intersection([columns["subject"], columns.get("recording")])
+        return table.assign(**{name: _replaced_in(table[name], own) for name in named})
 
     def rename(self, stem: str) -> None:
         if self.may_rename:

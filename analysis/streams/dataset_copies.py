@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from statistics import mode
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -238,7 +239,7 @@ def _viewings(
     main = main.set_axis(["phase", "onset_ms"], axis=1).set_axis(original.trials.index)
     tracks, main = [], main.join(original.trials[TRIAL_KEY])
     for who, own in screens.items():
-        samples = original.samples(who).merge(main)
+        samples = cast(pd.DataFrame, original.samples(who)).merge(main)
         t_s = (samples["time_ms"] - samples["onset_ms"]).to_numpy(float) / 1000
         # At the common resolution a pixel stays that pixel. At another, an angle stays that angle.
         read_on = {

@@ -287,6 +287,13 @@ class Logged:
                 screens = (_screen([p for p in puts if not p.time_ms >= ms]) for ms in limits_ms)
                 self.scenes.screens[row][phase.Index] = next(filter(None, screens), [])
             self.scenes.shown[row] = [*dict.fromkeys(chain(*self.scenes.screens[row].values()))]
+            source = self.sources[int(self.scenes.trials.at[row, "trial_source"])]
+            if len(self.scenes.screens[row]) > 1 and source.kind != "session":
+                self._trouble(
+                    "In the trials of {}, the images change, so each screen is a measured phase. "
+                    "To make a trial of each, add --start-message '!V IMGLOAD'.",
+                    source.path.name,
+                )
 
     def _place(self, load: ImageLoad, image: str, source: PartInfo) -> Rect | None:
         screen_px = source.resolution_px or self.scenes.resolution_px

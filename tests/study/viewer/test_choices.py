@@ -222,3 +222,20 @@ def test_a_line_and_a_shift_are_corrected_and_undone(view, tmp_path):
     page.keyboard.press("Control+z")
     expect(page.get_by_label("Line")).to_contain_text("Line 1, assigned")
     assert second_fixation()[["x_px", "aoi"]].equals(before[["x_px", "aoi"]])
+
+
+def test_the_next_stimulus_keeps_the_chosen_step_and_a_loss_needs_its_percent(view, tmp_path):
+    steps = """{ do = "show", name = "cue", text = "{word}", seconds = 0.5 },
+        { do = "show", name = "scene", image = "red.png", seconds = 0.5 }"""
+    folder = own_study(tmp_path, steps, "word\ncat\ndog\n").root
+    gazelab_study.simulate(folder, participants=1)
+    gazelab_study.export(folder)
+    page = view(folder, "stimuli?step=scene")
+    first = page.get_by_role("heading", level=2).inner_text()
+
+    page.keyboard.press("ArrowDown")
+
+    expect(page.get_by_role("heading", level=2)).not_to_have_text(first)
+    expect(page.get_by_label("Step")).to_have_value("scene")
+    page = view(folder, f"""stimuli?filter={quote('[["data_loss","≥","10"]]')}""")
+    expect(page.get_by_text("Write 10% for a percentage.")).to_be_visible()

@@ -5,6 +5,8 @@ from typing import NamedTuple
 from stimuli_tools.geometry import Screen
 
 FORMAT_VERSION = 3
+AREA_KINDS = ("aoi", "category", "aoi_is_private")
+"""The columns by which gaze on areas can be summed up."""
 TRIAL_KEY = ["participant", "task", "trial"]
 EVENT_TABLES = {kind: f"{kind}s" for kind in ("fixation", "saccade", "blink", "pursuit")}
 """The table of each kind of event."""

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from analysis.dataset.sample_files import sample_columns
+from analysis.dataset.schema import AREA_KINDS
 from analysis.dataset.tables import Dataset
 from analysis.events.timing import usual_step_ms
 from analysis.features.areas import split_names
@@ -28,7 +29,6 @@ from stimuli_tools.common.errors import InputError, UnsupportedError
 from stimuli_tools.common.settings import suggest
 from stimuli_tools.common.workers import Workers
 
-AREA_KINDS = ("aoi", "category", "aoi_is_private")
 MAX_ROWS = 20_000_000
 COMPACT_FROM_ROWS = 2_000_000
 _BATCH_ROWS = 250_000

@@ -6,7 +6,7 @@ from itertools import cycle
 import pandas as pd
 from matplotlib.axes import Axes
 
-from analysis.features.courses import AREA_KINDS
+from analysis.dataset.schema import AREA_KINDS
 from analysis.plot.colours import COLOURS, GREY, INK
 from analysis.stats.curves import mean_curves, mixes_areas
 from analysis.stats.rows import require_columns

@@ -6,11 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from analysis.dataset.schema import TRIAL_KEY
+from analysis.dataset.schema import AREA_KINDS, TRIAL_KEY
 from analysis.stats.rows import UntestableError, is_included, require_columns, require_level
 from stimuli_tools.common.errors import InputError
-
-AREA_COLUMNS = ("aoi", "category", "aoi_is_private")
 
 
 def included_rows(course: pd.DataFrame, dv: str, by: Sequence[str]) -> pd.DataFrame:
@@ -47,7 +45,7 @@ def unit_means(course: pd.DataFrame, dv: str, by: Sequence[str], unit: str) -> p
 def mixes_areas(course: pd.DataFrame, by: Sequence[str]) -> bool:
     """Tell whether a trial has several rows at one time, and `by` says nothing about them."""
     keys = [name for name in (*TRIAL_KEY, "time_ms") if name in course]
-    if not set(AREA_COLUMNS) & set(course) or "trial" not in course:
+    if not set(AREA_KINDS) & set(course) or "trial" not in course:
         return False
     count = course.groupby(keys, dropna=False).ngroups
     return count < len(course) and course.groupby([*keys, *by], dropna=False).ngroups == count

@@ -6,7 +6,8 @@ from typing import Any, get_args
 import numpy as np
 import pandas as pd
 
-from analysis.stats.curves import AREA_COLUMNS, mixes_areas
+from analysis.dataset.schema import AREA_KINDS
+from analysis.stats.curves import mixes_areas
 from analysis.stats.design import Frame, model_frame
 from analysis.stats.fitting import Family, Response
 from analysis.stats.formula import Formula
@@ -27,7 +28,7 @@ def model_rows(table: pd.DataFrame, formula: Formula, where: Where | None = None
     keep = is_included(table, (*formula.columns, *where))
     for name, wanted in where.items():
         keep &= _has_value(table[name], wanted)
-    if not set(where) & set(AREA_COLUMNS):
+    if not set(where) & set(AREA_KINDS):
         _require_term_for_areas(table[keep], formula)
     return table[keep]
 

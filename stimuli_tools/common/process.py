@@ -1,5 +1,6 @@
 """The process that gazelab runs in: what a command changes, and scripts that hide a package."""
 
+import atexit
 import gc
 import sys
 import warnings
@@ -16,10 +17,17 @@ ANNOUNCES_WAITS = ContextVar("announces_waits", default=False)
 """Whether work that takes unusually long, as compiling does, says so on stderr."""
 
 
+def collect_garbage_rarely() -> None:
+    """Nor is any collected at the exit, where that takes a second once PyTorch is loaded."""
+    gc.set_threshold(COLLECT_AFTER_OBJECTS)
+    atexit.unregister(gc.freeze)
+    atexit.register(gc.freeze)
+
+
 @contextmanager
 def rare_garbage_collection() -> Iterator[None]:
     earlier = gc.get_threshold()
-    gc.set_threshold(COLLECT_AFTER_OBJECTS)
+    collect_garbage_rarely()
     try:
         yield
     finally:

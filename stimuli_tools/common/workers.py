@@ -1,13 +1,13 @@
 """Independent pieces of work, on this machine's cores or on a Dask cluster."""
 
-import gc
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import TypeVar
 
@@ -18,7 +18,7 @@ from rich.progress import track
 
 from stimuli_tools.common.errors import GazelabWarning, InputError, require
 from stimuli_tools.common.extensions import Extensions, active_extensions
-from stimuli_tools.common.process import COLLECT_AFTER_OBJECTS, announce_waits
+from stimuli_tools.common.process import announce_waits, collect_garbage_rarely
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -38,6 +38,9 @@ class Workers:
     show_progress: bool = False
     show_warnings: bool = True
     """Whether other libraries' warnings show. gazelab's own always do."""
+    preload: tuple[str, ...] = ()
+    """Large modules that each process imports first, if they are installed. joblib would take a
+    later import for a leak of memory, and start the process again."""
 
     def map(self, work: Callable[[T], R], pieces: Iterable[T], description: str) -> list[R]:
         """Return `work(piece)` for each piece, in order."""
@@ -64,8 +67,8 @@ class Workers:
             jobs = self.jobs if n_pieces > 1 else 1
             # joblib renews a worker whose memory has grown, which loses nothing.
             warnings.filterwarnings("ignore", "A worker stopped while some jobs")
-            options = {"inner_max_num_threads": 1, "initializer": _start_worker}
-            with joblib.parallel_config("loky", n_jobs=jobs, **options):
+            start = {"initializer": _start_worker, "initargs": self.preload}
+            with joblib.parallel_config("loky", n_jobs=jobs, inner_max_num_threads=1, **start):
                 yield
             return
         require("distributed", "--scheduler")
@@ -90,9 +93,11 @@ class Workers:
                 yield
 
 
-def _start_worker() -> None:
-    """Collect garbage as seldom as the main process does, which speeds up the imports."""
-    gc.set_threshold(COLLECT_AFTER_OBJECTS)
+def _start_worker(*modules: str) -> None:
+    collect_garbage_rarely()
+    for module in modules:
+        with suppress(ImportError, OSError):  # The work that needs it says what is wrong.
+            import_module(module)
 
 
 def _without_library_warnings(work: Callable[[T], R], piece: T) -> R:

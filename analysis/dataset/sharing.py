@@ -124,6 +124,10 @@ REPLACED_IDS = "Left out, as they may be names: {}. Each got a random code, anew
 REASON_WITHHELD = "reason kept in the study"
 # How a dataset's notes list a session's correction, and a row of excluded.csv.
 _CORRECTION = re.compile(r" by .* on \d{4}-\d\d-\d\d \d\d:\d\d UTC| is excluded in excluded\.csv")
+# A root, a drive or a parent folder, and then names that may have blanks but are no file's.
+_FOLDERS = re.compile(
+    r"(?<![^\s('])(?:[A-Za-z]:|\.\.|~)?[\\/]+(?:(?:(?!\.\w+,? )[^\\/:\n])*[^\\/:\s][\\/])+"
+)
 
 
 class Shared(NamedTuple):
@@ -240,9 +244,10 @@ def without_records(dataset: Dataset) -> Dataset:
     """The dataset without the lab's own records, for a report.
 
     Corrections are counted, and no longer listed with their old values, logins and reasons. Who is
-    excluded stays the same, but not why. The time at which each session began is removed.
+    excluded stays the same, but not why. The time at which each session began is removed, and so
+    are the folders of the files that the notes name, which often hold a login.
     """
-    notes = [note for note in dataset.info.notes if not _CORRECTION.search(note)]
+    notes = [_FOLDERS.sub("", note) for note in dataset.info.notes if not _CORRECTION.search(note)]
     if corrections := len(dataset.info.notes) - len(notes):
         notes.append(
             f"The operator made {counted(corrections, 'correction')} (exclusions, notes, amended "

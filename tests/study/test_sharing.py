@@ -370,3 +370,21 @@ def test_a_copy_keeps_nothing_that_gaze_decided(saccades, gazelab, tmp_path):
     assert np.ptp(copy.samples("sim001").groupby("trial").size()) <= 1
     assert analysis.trial_table(copy)["fixation_count"].notna().all()
     assert strongest_link("--keep=stimulus_duration_ms")[1] > 0.95
+
+
+def test_the_report_of_an_import_names_files_without_their_folders(tmp_path):
+    folder = tmp_path / f"Anna {MARKER}"
+    folder.mkdir()
+    (folder / "p01.csv").write_text(
+        "trial,stimulus,x_px,y_px,duration_ms\n1,a,5,5,200\n2,a,9,9,300\n"
+    )
+    (folder / "areas.csv").write_text("stimulus,aoi,x,y,width,height\na,b,0,0,8,8\nc,b,0,0,8,8\n")
+    data = analysis.import_files(folder / "p01.csv", folder / "data", areas=folder / "areas.csv")
+    data = data.noting(rf"C:\Users\{MARKER} B\a.csv and \\lab\{MARKER}\b.csv differ in left/right.")
+
+    analysis.analyze(data, tmp_path / "results", only="quality", progress=False)
+
+    text = text_of(tmp_path / "results")
+    assert re.findall(f".{{0,40}}{MARKER}.{{0,20}}", text) == []
+    assert "areas.csv: it has areas for what no trial showed" in text
+    assert "a.csv and b.csv differ in left/right." in text

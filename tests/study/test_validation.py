@@ -103,12 +103,12 @@ def test_a_killed_session_resumes_and_keeps_the_answers_given(screen, study, gaz
     items = ValidationSet.load(study.validation).items["sim001"]
     assert answers["item"].tolist() == [item.id for item in items]
     assert not answers["prediction_right"].any()
-    assert set(answers["alignment"]) == {1}
     for item, (_, row) in zip(items, answers.iterrows(), strict=True):
         order = row["mapping_order"].split()
         shown = list(dict.fromkeys(item.reconstructions[name] for name in order))
         given = row[[f"preference_{name}" for name in order]]
-        assert given.tolist() == [2 + shown.index(item.reconstructions[name]) for name in order]
+        assert given.tolist() == [1 + shown.index(item.reconstructions[name]) for name in order]
+        assert row["alignment"] == 1 + len(shown)
 
 
 def test_each_question_is_about_what_is_on_its_screen(study, gazelab, questions):
@@ -146,7 +146,7 @@ def test_each_question_is_about_what_is_on_its_screen(study, gazelab, questions)
 
 @pytest.mark.parametrize("planted", ["exponential", "sigmoid"])
 def test_a_planted_mapping_comes_back(study, gazelab, planted):
-    edit(study.root / "study.toml", "items = 3", "items = 6")
+    edit(study.root / "study.toml", "items = 3", "items = 9")
     everyone = [f"sim{number:03}" for number in range(1, 7)]
     prepared = validation.prepare(Study(study.root), everyone, 0, Workers())
 

@@ -7,7 +7,7 @@ to be brighter, the pupil is smaller there, however they were drawn.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -33,7 +33,7 @@ OF_SESSION = (ORDER, TASK_ORDER, VERSION)
 """These can move any measure."""
 TITLES = {
     LENGTH: "Trial length (ms)",
-    LOSS: "Data loss (share)",
+    LOSS: "Data loss, or time in blinks (share)",
     ORDER: "Place in the task (trial)",
     TASK_ORDER: "Place of the task in the session",
     VERSION: "Version of the design",
@@ -49,22 +49,12 @@ BEND_LEVEL_SHARE = 0.1
 """Of the level, for a condition that has the middle or the ends of a confound, as in ABBA."""
 MIN_MESSAGE_RANGE_MS = 100
 MIN_PLACEMENT_RANGE_PX = 20
-LENGTH_LEVEL = 0.2
-"""Counts follow a trial's length so closely that even a doubtful difference in it matters."""
 MIN_CORRELATION = 0.05
 """About a tenth of a standard deviation between two groups, the usual limit of a balance."""
-SHORT_SHARE = 0.1
-"""This share of a condition's trials may be too short for the common stretch, and is left out."""
 FRAME_MS = 20
+MIN_SPAN_RATIO = 1.03
+"""Where no length is recorded, the events' span stands in. Their own durations move it a little."""
 MAX_GROUPS = 40
-
-
-class Stretch(NamedTuple):
-    """The time that nearly all trials of every condition lasted."""
-
-    window_ms: tuple[float, float]
-    trials: pd.DataFrame
-    """The keys of the tested trials that lasted so long."""
 
 
 def measure_confounds(context: Context) -> pd.DataFrame:
@@ -73,11 +63,10 @@ def measure_confounds(context: Context) -> pd.DataFrame:
     dwell_ms = fixations["duration_ms"].fillna(1)
     sums = fixations[["x_px", "y_px"]].mul(dwell_ms, axis="index").groupby(level=0).sum()
     position = sums.div(dwell_ms.groupby(level=0).sum(), axis="index").set_axis(POSITION, axis=1)
-    is_timed = trials["stimulus_duration_ms"].notna()
+    fixated_ms = context.gaze.each("fixations")["duration_ms"].sum(min_count=1)
     table = pd.DataFrame(
         {
-            # Where the length is not recorded, the events' span says more of them than of it.
-            LENGTH: 1000 * context.gaze.duration_s.where(is_timed),
+            LENGTH: (1000 * context.gaze.duration_s).fillna(fixated_ms),
             LOSS: np.fmax(loss_of_eye(trials).astype(float), _blink_shares(context)),
             ORDER: trials["trial"],
             TASK_ORDER: _task_places(trials),
@@ -161,7 +150,6 @@ def differs(
     values: pd.Series,
     predictor: pd.Series,
     participants: pd.Series,
-    level: float = LEVEL,
     min_correlation: float = MIN_CORRELATION,
 ) -> bool:
     """Whether the ranks of `values` go with `predictor`; within people, if it varies there."""
@@ -178,7 +166,7 @@ def differs(
         y = within(special.eval_legendre(degree, ranks), strata)
         share = min((x @ np.linalg.lstsq(x, y)[0]) @ y / max(y @ y, 1e-9), 1 - 1e-12)
         p = special.fdtrc(x.shape[1], df, max(share, 0) / x.shape[1] / ((1 - share) / df))
-        if p < level * (1 if degree == 1 else BEND_LEVEL_SHARE) and share >= min_correlation**2:
+        if p < LEVEL * (1 if degree == 1 else BEND_LEVEL_SHARE) and share >= min_correlation**2:
             return True
     return False
 
@@ -193,35 +181,24 @@ def strata_of(x: np.ndarray, participants: pd.Series) -> np.ndarray:
 def confounded_with(rows: pd.DataFrame, predictor: pd.Series, context: Context) -> list[str]:
     """The confounds that go with the `predictor` of these rows."""
     table = confounds_of(rows, context).drop(columns=str(predictor.name), errors="ignore")
-    if not _lengths_vary(table.get(LENGTH, pd.Series())):
-        table = table.drop(columns=LENGTH, errors="ignore")
+    if LENGTH in table and not lengths_matter(table[LENGTH], predictor, context):
+        table = table.drop(columns=LENGTH)
     return [name for name in table if differs(table[name], predictor, rows["participant"])]
 
 
-def _lengths_vary(lengths_ms: pd.Series) -> bool:
-    """By more than the frames of a timed display do."""
-    return bool(lengths_ms.quantile(0.98) > 1.01 * lengths_ms.quantile(0.02) + FRAME_MS)
+def has_lengths(context: Context) -> bool:
+    return bool(context.dataset.trials["stimulus_duration_ms"].count())
 
 
-def common_stretch(context: Context) -> Stretch | None:
-    """None unless the trials' length goes with the label, or with what else is compared."""
-    trials = context.viewing
-    lengths_ms = confounds_of(trials, context)[LENGTH]
-    if context.label in FEATURES or not _lengths_vary(lengths_ms):
-        return None
-    shortest_ms = [
-        lengths_ms.groupby(_conditions(trials[name]), observed=True).quantile(SHORT_SHARE).min()
-        for name in (context.label, *context.paradigm.predictors)
-        if differs(lengths_ms, trials[name], trials["participant"], LENGTH_LEVEL, 0)
-    ]
-    if not shortest_ms:
-        return None
-    start_ms, length_ms = (context.window_ms or (0,))[0], max(1, round(min(shortest_ms)))
-    is_covered = lengths_ms >= length_ms - FRAME_MS / 2
-    return Stretch((start_ms, start_ms + length_ms), trials.loc[is_covered, TRIAL_KEY])
+def lengths_matter(lengths_ms: pd.Series, predictor: pd.Series, context: Context) -> bool:
+    """Whether they vary by more than the frames of a timed display, or its last fixations, do."""
+    if has_lengths(context):
+        return bool(lengths_ms.quantile(0.98) > 1.01 * lengths_ms.quantile(0.02) + FRAME_MS)
+    means_ms = lengths_ms.groupby(conditions_of(predictor), observed=True).mean()
+    return bool(means_ms.max() > MIN_SPAN_RATIO * means_ms.min())
 
 
-def _conditions(predictor: pd.Series) -> pd.Series:
+def conditions_of(predictor: pd.Series) -> pd.Series:
     """The predictor's groups. Numbers with over two values are split at their median."""
     if not is_quantity(predictor) or predictor.nunique() <= 2:
         return predictor
@@ -238,7 +215,7 @@ def confound_table(
     `done` says for each what is done about it, where it differs.
     """
     table, found = confounds_of(rows, context), confounded_with(rows, rows[predictor], context)
-    means = table.groupby(_conditions(rows[predictor]), observed=True).mean()
+    means = table.groupby(conditions_of(rows[predictor]), observed=True).mean()
     is_constant = table.nunique() < 2
     return pd.DataFrame(
         {"predictor": predictor, "confound": TITLES[name], "differs": name in found}

@@ -16,6 +16,7 @@ from analysis.features.trials import renamed_columns
 from analysis.plot.scenes import ScenePlotter
 from analysis.sections import confounds
 from analysis.sections.paradigm import PARADIGMS, Paradigm
+from analysis.sections.stretch import common_stretch
 from analysis.settings import AnalysisSettings
 from analysis.tables import Measurements
 from stimuli_tools.common.cache import Cache
@@ -104,10 +105,10 @@ class Context:
 
         Most features grow with a trial's length, so the default tests and classifiers use this.
         """
-        stretch = confounds.common_stretch(self)
+        stretch = common_stretch(self)
         if stretch is None:
             return self
-        cut = replace(self, window_ms=stretch.window_ms)
+        cut = replace(self, dataset=stretch.dataset, window_ms=stretch.window_ms)
         cut.viewing = cut.viewing.merge(stretch.trials)
         cut.same_stretch = cut
         return cut
@@ -179,10 +180,14 @@ class Context:
     def measure_names(self) -> list[str]:
         """All features that vary in `viewing`: to be tested, but not all fit to predict from.
 
-        One in pixels is left out where its twin in degrees is there.
+        One in pixels is left out where its twin in degrees is there, as is the adjusted pupil where
+        nothing was adjusted.
         """
         varying = [name for name in FEATURES if self.viewing[name].nunique() > 1]
         twins = {name.removesuffix("_deg") + "_px" for name in varying if name.endswith("_deg")}
+        plain, adjusted = (f"pupil_change_{kind}_percent" for kind in ("mean", "adjusted"))
+        if self.viewing[plain].equals(self.viewing[adjusted]):
+            twins.add(adjusted)
         return [name for name in varying if name not in twins and name != self.label]
 
     @cached_property

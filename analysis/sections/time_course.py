@@ -77,9 +77,7 @@ def run(context: Context) -> Findings:
         except UnsupportedError as reason:
             findings.notes.append(str(reason))
     if not panels:
-        raise UnsupportedError(
-            "It takes areas of interest and timed gaze, or samples of the pupil."
-        )
+        raise UnsupportedError(" ".join(findings.notes))
     tested = [panel for panel in panels if panel.is_tested and panel.by]
     planned = [panel.name for panel in tested if panel.name != "areas" and _is_asked(by, context)]
     clusters: list[pd.DataFrame] = []
@@ -403,8 +401,9 @@ def draw(findings: Findings, context: Context) -> list[Block]:
         bottom.set_xlabel(f"Time from {zero} (ms)")
         blocks.append(Plot(f"time_course_{name}", figure, caption))
     if clusters is not None:
+        items = " and new items together" if clusters["n_items"].any() else ""
         caption = (
-            "Clusters of neighbouring bins, tested for new participants and new items together. "
+            f"Clusters of neighbouring bins, tested for new participants{items}. "
             "The adjusted p of an exploratory curve allows for the report's other such tests."
         )
         blocks.append(Table("time_course_clusters", clusters[_SHOWN], caption, folded=True))

@@ -87,7 +87,7 @@ def _add_confounds(findings: Findings, context: Context) -> None:
     done |= dict.fromkeys([confounds.LUMINANCE, *confounds.POSITION], f"{held} for the pupil")
     done |= dict.fromkeys(confounds.PLACEMENT, "Balanced for the classifiers")
     done[confounds.MESSAGE] = f"{held} in all that counts time from it"
-    done[ORDER] = f"{held}; in a time course, if the curves follow it"
+    done[ORDER] = f"{held} for the features. The finding on a time course says if it was there"
     done[confounds.LOSS] = "A finding must hold with and without it. Blinks are not explored"
     done[confounds.LENGTH] = "Nothing, as the label is itself a feature"
     if compared is not context:
@@ -114,7 +114,11 @@ def _usual_tests(primary: str, context: Context) -> Findings:
         try:
             hypotheses = comparison.hypotheses(context)
         except UnsupportedError as reason:
-            if name == "label" or name in context.paradigm.comparisons():
+            if name == "label" and not context.asks_label:
+                findings.notes.append(
+                    f"Nothing was asked. Name a column with --label{context.label_examples}."
+                )
+            elif name == "label" or name in context.paradigm.comparisons():
                 findings.notes.append(f"{title}: not tested, as {reason}")
             continue
         tables, refusals = _compare(name, comparison, hypotheses, context)
@@ -161,7 +165,7 @@ def _compare(
     for table in tables.values():
         if "finding" in table:
             is_asked = table["feature"].isin(
-                comparison.planned_features or [settings.primary_feature]
+                comparison.planned_features or [primary_feature(context)]
             )
             table["planned"] = is_asked & table.get("is_claim", True) & comparison.planned
         table.insert(0, "comparison", name)

@@ -253,3 +253,22 @@ def test_where_a_picture_lay_is_nothing_for_a_classifier_to_claim(tmp_path):
     found, tables = claims(prediction, data=data)
     assert tables["prediction"]["ci_low"].max() > 0.5
     assert not found
+
+
+@pytest.mark.parametrize("has_lengths", [True, False])
+@pytest.mark.parametrize("last", ["cut short", "left out", "without times"])
+def test_an_imported_tables_last_fixation_makes_no_effect_of_length(last, has_lengths):
+    data = study("length", participants=16)
+    fixations, trials = data.fixations, data.trials
+    if last == "left out":
+        fixations = fixations[~fixations["clipped"] | (fixations["start_ms"] == 0)]
+    if last == "without times":
+        fixations = fixations.assign(start_ms=np.nan)
+    if not has_lengths:
+        trials = trials.assign(stimulus_duration_ms=np.nan)
+    data = changed(
+        data, trials=trials, fixations=fixations.drop(columns="clipped"), blinks=data.blinks[:0]
+    )
+    whole = analysis.trial_table(data)
+    assert analysis.stats.default_test(whole, "fixation_count", "condition").p[0] < 1e-6
+    assert not claims(statistics, data=data)[0]

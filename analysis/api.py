@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import pandas as pd
 from analysis.dataset.store import load_dataset
 from analysis.dataset.tables import Dataset
 from analysis.features.epochs import checked_window
+from analysis.sections.builtin import wants_prediction
 from analysis.sections.context import Context
 from analysis.sections.runner import Outcome, run_sections
 from analysis.sections.section import Section
@@ -19,6 +21,7 @@ from stimuli_tools.common.errors import GazelabError, InputError, options_as_key
 from stimuli_tools.common.settings import suggest, validate
 from stimuli_tools.common.workers import Workers
 
+_MODULES_OF_MODELS = ("analysis.sections.builtin", "analysis.models.transformer")
 MIN_TRIALS_FOR_WORKERS = 600
 """With fewer, workers take longer to load the libraries than they save."""
 
@@ -138,6 +141,10 @@ def analyze(
         around,
         label_is_given=label is not None,
     )
+    asked = ",".join(_listed(only))
+    if "prediction" in asked or (not asked and wants_prediction(context)):
+        # Before anything is measured, since other workers would take the place of these.
+        context.workers = replace(context.workers, preload=_MODULES_OF_MODELS)
     left_out = _left_out(dataset, context)
     outcome = run_sections(context, Path(out), _listed(only), further, announce, left_out)
     if outcome.failed:

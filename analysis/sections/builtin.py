@@ -12,7 +12,7 @@ from analysis.sections.statistics import own_models
 from analysis.sections.statistics.draw import draw as draw_statistics
 
 
-def _wants_prediction(context: Context) -> bool:
+def wants_prediction(context: Context) -> bool:
     """Besides --only prediction, --full and a model of the user's own ask for it."""
     has_own_model = any(not origin.startswith("analysis.") for origin in MODELS.origins.values())
     return context.paradigm.predicts or context.full or has_own_model
@@ -44,7 +44,7 @@ register_section(
     prediction.run,
     draw_prediction,
     settings=["prediction"],
-    applies=_wants_prediction,
+    applies=wants_prediction,
 )
 register_section(
     "profiles",

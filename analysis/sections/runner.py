@@ -42,7 +42,6 @@ from stimuli_tools.common.files import refuse_target
 from stimuli_tools.common.settings import suggest
 from stimuli_tools.common.stored import versions
 
-MODULES_OF_MODELS = ("analysis.sections.builtin", "analysis.models.transformer")
 _UNFINISHED = "This report is unfinished. While the analysis runs, reload the page to see more."
 
 
@@ -83,8 +82,6 @@ def run_sections(
     is_watched_first_run = announce is not None and not results_in(out_dir).manifest.exists()
     sections, announce = [*all_sections(), *further], announce or (lambda title: None)
     chosen = _chosen(sections, only)
-    if any(s.name == "prediction" and (only or _applies(s, context)) for s in chosen):
-        context.workers = replace(context.workers, preload=MODULES_OF_MODELS)
     # What matters in other libraries' warnings is in the sections' notes.
     # More threads would only spin on matrices this small, and round otherwise than a worker does.
     with warnings.catch_warnings(action="ignore"), threadpool_limits(1, "blas"):

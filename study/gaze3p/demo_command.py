@@ -1,6 +1,5 @@
 """``gazelab demo``: from nothing to a report."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -18,11 +17,9 @@ def command(
     scheduler: options.Scheduler = None,
 ) -> None:
     """Run a whole study on simulated participants. Needs no screen, tracker or download."""
-    from analysis.sections.runner import MODULES_OF_MODELS
     from study.cli.analyze import run_analysis
     from study.gaze3p.demo import build_demo
 
-    # The same processes then serve the analysis too.
-    workers = replace(options.workers(jobs, scheduler), preload=MODULES_OF_MODELS)
+    workers = options.workers(jobs, scheduler)
     build_demo(folder, participants, workers, console.out.print)
     run_analysis(folder, workers=workers)

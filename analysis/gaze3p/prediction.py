@@ -145,7 +145,7 @@ def _gap_in_words(gaps: pd.DataFrame) -> list[str]:
         "The paper's split, whose people and images are also in training, changes the "
         f"{target} score by {gaps['gap'].mean():+z.3f} on average."
     )
-    return [Finding(text, minor=True)]
+    return [Finding(text, minor=True, table="prediction_split_gap")]
 
 
 def level_model(viewing: Viewing) -> LevelModel:

@@ -10,6 +10,7 @@ from pandas.api import types
 
 MISSING = "–"
 _P_VALUE = re.compile(r"p|p_\w+|\w+_p")
+_IN_CAPITALS = re.compile(r"\b(ci|sd|se|icc|rms|s2s|std)\b|^[fhu]$")
 _UNITS = {"_deg_s": " (°/s)", "_deg": " (°)", "_ms": " (ms)", "_px": " (px)", "_hz": " (Hz)"}
 
 
@@ -32,7 +33,7 @@ def _heading(name: str) -> str:
     for suffix, unit in _UNITS.items():
         if name.endswith(suffix):
             name = name.removesuffix(suffix) + unit
-    return re.sub(r"^ci ", "CI ", name.replace("_", " "))
+    return _IN_CAPITALS.sub(lambda word: word[0].upper(), name.replace("_", " "))
 
 
 def _is_number(values: pd.Series) -> bool:

@@ -146,8 +146,9 @@ def _lead(finding: str, blocks: Sequence[Block]) -> Lead:
     if not isinstance(finding, Finding):
         return Lead(text=finding)
     figures = {block.name for block in blocks if isinstance(block, Plot)}
-    rows = {name for block in blocks if isinstance(block, Table) for name in _row_anchors(block)}
-    row = _row_anchor(finding.table, finding.row)
+    tables = [block for block in blocks if isinstance(block, Table) and block.name == finding.table]
+    rows = [name for table in tables for name in _row_anchors(table)]
+    row = rows[0] if rows and finding.row is None else _row_anchor(finding.table, finding.row)
     unplanned = "descriptive" if finding.significant is None else "exploratory"
     return Lead(
         text=finding.text,

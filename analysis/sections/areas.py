@@ -132,7 +132,7 @@ def _in_words(shares: pd.DataFrame, tests: pd.DataFrame, context: Context) -> li
         parts = [f"{row['mean']:.0%} on {name}" for name, row in shares[:4].iterrows()]
         caveat = "Chance is unknown: it takes the places of areas and gaze, and several stimuli."
         text = f"Of the viewing time, people spent {', '.join(parts)}."
-        return [Finding(text, figure="area_shares", caveat=caveat)] if parts else []
+        return [Finding(text, figure="area_shares", caveat=caveat, table="area_summary")]
     findings: list[str] = []
     ranked = tests.sort_values(["significant", "excess_share"], key=abs, ascending=False)
     told = max(1, ranked["significant"].sum())
@@ -263,13 +263,17 @@ def draw(findings: Findings, context: Context) -> list[Block]:
             blocks.append(Table(name, shown, _CAPTIONS[name], folded=name != "area_summary"))
     if "reading_summary" in tables:
         words = context.areas.merge(context.viewing[TRIAL_KEY])
-        means = "Means of the participants. The last three measures are shares of the words"
+        means = (
+            "Means of the participants. Times are of the words that have them. Skipped and the "
+            "regressions are shares"
+        )
         blocks += [
             Heading("Reading"),
             Plot(
                 "reading_words",
                 _words(words),
-                "Means by the word's place, as far as a quarter of the texts go.",
+                f"Means by the word's place, for up to {MAX_WORDS} words and as far as a quarter of "
+                "the texts go.",
             ),
             Table("reading_summary", tables["reading_summary"], means),
         ]

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from analysis.dataset.schema import TRIAL_KEY
 from analysis.dataset.selection import stimulus_of
 from analysis.plot.gaze import screen_to_draw
-from analysis.plot.scenes import ScenePlotter
+from analysis.plot.scenes import MAX_FIXATIONS_IN_PANEL, ScenePlotter
 from analysis.report.blocks import Block, Finding, Heading, Plot, Table
 from analysis.report.style import PANEL_COLUMNS, panels, short
 from analysis.sections.context import Context
@@ -48,7 +48,9 @@ def run(context: Context) -> Findings:
     if viewing["fixation_duration_mean_ms"].count():
         count, duration_ms = viewing[["fixation_count", "fixation_duration_mean_ms"]].mean()
         text = f"The mean trial had {count:.1f} fixations of {duration_ms:.0f} ms."
-        findings.summary = [Finding(text, figure="gaze_scanpaths", minor=True)]
+        findings.summary = [
+            Finding(text, figure="gaze_scanpaths", minor=True, table="gaze_by_stimulus")
+        ]
     if not context.dataset.image_files():
         findings.notes.append("The dataset has no image files, so gaze is drawn on a blank screen.")
     elif missing := context.dataset.images["file"].count() - len(context.dataset.image_files()):
@@ -89,9 +91,7 @@ def _spread_over_ratings(trials: pd.DataFrame, count: int) -> pd.DataFrame:
 def draw(findings: Findings, context: Context) -> list[Block]:
     pictured = dict(list(findings.tables["gaze_pictured"].groupby("figure")))
     blocks: list[Block] = []
-    caption = (
-        "Fixation time on stimuli that were viewed most, from violet (little) to yellow (most)."
-    )
+    caption = "Fixation time on some of the stimuli, from violet (little) to yellow (most)."
     if context.viewing["rating"].count():
         caption += " They span the range of the ratings."
     captions = {"heat_maps": (None, caption)} | {
@@ -115,7 +115,8 @@ def draw(findings: Findings, context: Context) -> list[Block]:
     if not stimuli.empty:
         shown = stimuli.dropna(axis=1, how="all")
         blocks.append(Table("gaze_by_stimulus", shown, "Means for each stimulus", folded=True))
-    caption = f"Trials drawn at random. {SCANPATH_KEY}"
+    drawn = pictured["scanpaths"][TRIAL_KEY].merge(context.all_trials)
+    caption = f"Trials drawn at random. {scanpath_key(drawn)}"
     blocks += [
         Heading("Scanpaths"),
         Plot("gaze_scanpaths", scanpaths(context, pictured["scanpaths"]), caption),
@@ -125,6 +126,13 @@ def draw(findings: Findings, context: Context) -> list[Block]:
         caption = f"{gallery.caption} {SCANPATH_KEY}"
         blocks += [Heading(gallery.heading), Plot(f"gaze_{name}", figure, caption)]
     return blocks
+
+
+def scanpath_key(trials: pd.DataFrame) -> str:
+    """A scanpath that is cut short must not pass for someone who stopped looking."""
+    if trials["fixation_count"].max() > MAX_FIXATIONS_IN_PANEL:
+        return f"{SCANPATH_KEY} Only a trial's first {MAX_FIXATIONS_IN_PANEL} are drawn."
+    return SCANPATH_KEY
 
 
 def scanpaths(context: Context, trials: pd.DataFrame, columns: int = PANEL_COLUMNS) -> Figure:

@@ -9,6 +9,7 @@ from itertools import pairwise
 
 import pandas as pd
 
+from analysis.dataset.sample_files import read_samples, sample_columns
 from analysis.events.detect import DETECTORS
 from analysis.events.settings import EventSettings
 from analysis.features.courses import pupil_unit
@@ -52,10 +53,7 @@ def checklist(context: Context, kept: pd.DataFrame, exclusions: str) -> pd.DataF
         + (f" The usual procedure was relaxed: {relaxed}." if relaxed else ""),
         "B1 Signal latencies": f"Signal latency: {told('latency', 'that of tracker and screen')}.",
         "A11 Processing steps": f"{processing} {exclusions}",
-        "A10 Measurement uncertainty": "Accuracy in the last validation before a trial was "
-        f"{_mean(kept, 'accuracy_deg', '{:.2f}°')}. Precision within fixations was "
-        f"{_mean(kept, 'rms_s2s_deg', '{:.3f}°')} as RMS-S2S and "
-        f"{_mean(kept, 'std_deg', '{:.3f}°')} as STD.",
+        "A10 Measurement uncertainty": _uncertainty(context, kept),
         "A12 Data loss": f"Data loss during the {judged}, blinks included, was "
         f"{_mean(kept, 'data_loss', '{:.1%}')}.",
     }
@@ -89,6 +87,15 @@ def _mean(kept: pd.DataFrame, column: str, form: str) -> str:
     return form.format(means.mean()) + spread
 
 
+def _uncertainty(context: Context, kept: pd.DataFrame) -> str:
+    accuracy = _mean(kept, "accuracy_deg", "{:.2f}°")
+    text = f"Accuracy in the last validation before a trial was {accuracy}."
+    if not context.dataset.fixations["x_px"].count():
+        return text
+    rms, std = (_mean(kept, name, "{:.3f}°") for name in ("rms_s2s_deg", "std_deg"))
+    return f"{text} Precision within fixations was {rms} as RMS-S2S and {std} as STD."
+
+
 def _recorded(context: Context, kept: pd.DataFrame, pupil_measure: str) -> str:
     """Imported data may hold only the names of areas, or only the pupil."""
     parameters = []
@@ -107,14 +114,28 @@ def _eyes(context: Context) -> str:
         [table[["participant", "eye"]] for table in (dataset.fixations, dataset.saccades)]
     )
     eyes = events.dropna().drop_duplicates()
+    if eyes.empty and len(context.gaze.samples.pupil_course):
+        eyes = _eyes_with_pupils(context)
     binocular, everyone = eyes["participant"].duplicated().sum(), eyes["participant"].nunique()
     if not binocular:
         return f"The {_listed(sorted(eyes['eye'].unique()), 'left or right')} eye was recorded."
     whom = "" if binocular == everyone else f" in {binocular} of {everyone} participants"
+    if events.empty:
+        return f"Both eyes were recorded{whom}."
     return (
         f"Both eyes were recorded{whom}; each trial was analysed on the "
         f"{context.settings.features.preferred_eye} eye unless the other was tracked much better."
     )
+
+
+def _eyes_with_pupils(context: Context) -> pd.DataFrame:
+    """A row for each participant and eye, for data that have no events to tell by."""
+    rows = []
+    for participant, path in context.dataset.sample_files.items():
+        names = [name for name in sample_columns(path) if name in ("left_pupil", "right_pupil")]
+        counts = read_samples(path, names).count()
+        rows += [(participant, name.removesuffix("_pupil")) for name in names if counts[name]]
+    return pd.DataFrame(rows, columns=["participant", "eye"])
 
 
 def _screen(context: Context) -> str:
@@ -207,7 +228,7 @@ def _durations(context: Context) -> str:
     if whole_ms.empty:
         return ""
     limit_ms = made_with.get("min_fixation_ms", 0) if made_with.get("detector") in DETECTORS else 0
-    text = f" We set no least duration of a fixation; the shortest was {whole_ms.min():g} ms."
+    text = f" We set no minimum fixation duration; the shortest was {whole_ms.min():g} ms."
     if 0 < limit_ms <= whole_ms.min():
         text = f" The detector kept fixations of {limit_ms:g} ms or more."
     elif limit_ms:
@@ -230,7 +251,10 @@ def _pupil(context: Context) -> str:
         if (course["time_ms"] < 0).any()
         else f"first {min(settings.pupil_baseline_ms, LATENCY_MS):g} ms of"
     )
-    baseline = f"{baseline} the stimulus"
+    baseline, around = f"{baseline} the stimulus", context.settings.statistics.time_course_around
+    if around:
+        before = f"last {settings.pupil_baseline_ms:g} ms before '{around}'"
+        baseline = before if context.around else f"{baseline} or, for time courses, the {before}"
     if settings.pupil_baseline_window_ms:
         baseline = "window from {:g} to {:g} ms".format(*settings.pupil_baseline_window_ms)
     text = (
@@ -244,7 +268,9 @@ def _pupil(context: Context) -> str:
         text += f" It was low-pass filtered at {settings.pupil_smoothing_hz:g} Hz."
     if (course["change"] != course["corrected_change"]).any():
         text += " Time courses were corrected for gaze position, by its effect across saccades."
-    unit = "mm" if pupil_unit(context.dataset) == "mm" else "percent of each person's median one"
+    unit = (
+        "mm" if pupil_unit(context.dataset) == "mm" else "percent of each person's median baseline"
+    )
     return text + (
         f" The baseline was its median in the {baseline}. Features give the change in percent of "
         f"that baseline, and time courses the difference from it, in {unit}."

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from analysis.dataset.selection import stimulus_of
-from analysis.features.exclusion import is_main
+from analysis.features.exclusion import is_main, loss_of_eye
 from analysis.plot.scenes import ScenePlotter
 from analysis.report.blocks import Block, Heading, Paragraph, Plot, Table
 from analysis.report.page import FinishedPlot, Page
@@ -28,8 +28,9 @@ from analysis.report.style import (
 )
 from analysis.sections.context import Context
 from analysis.sections.findings import Findings
-from analysis.sections.gaze import SCANPATH_KEY, trial_title
+from analysis.sections.gaze import scanpath_key, trial_title
 from analysis.stats.rows import is_quantity
+from stimuli_tools.common.errors import counted
 
 MAX_PAGES = 200
 AGE_BAND_YEARS = 5
@@ -42,7 +43,7 @@ def run(context: Context) -> Findings:
     """Sum up everyone, excluded or not, and count the included by background and gender."""
     trials = context.all_trials.astype({"rating": float})
     people = trials.drop_duplicates("participant").set_index("participant")
-    main = trials[is_main(trials)]
+    main = _main_trials(context)
     each = main.groupby("participant")
     viewing = context.viewing.astype({"rating": float}).groupby("participant")
     measures = {
@@ -65,6 +66,12 @@ def run(context: Context) -> Findings:
     if len(summary) > MAX_PAGES:
         findings.notes.append(f"Only the first {MAX_PAGES} participants have a page.")
     return findings
+
+
+def _main_trials(context: Context) -> pd.DataFrame:
+    """With the data loss that the quality section gives, and that exclusions go by."""
+    trials = context.all_trials
+    return trials.assign(data_loss=loss_of_eye(trials))[is_main(trials)]
 
 
 def _counts(answers: pd.DataFrame) -> pd.DataFrame:
@@ -95,13 +102,12 @@ def draw(findings: Findings, context: Context) -> list[Block | Page]:
     blocks += [
         Heading("Each participant"),
         Table("participant_summary", shown, "One row for each participant", folded=True),
-        Paragraph("Choose a participant to open their page."),
     ]
     return blocks + _pages(people.head(MAX_PAGES), context)
 
 
 def _pages(people: pd.DataFrame, context: Context) -> list[Page]:
-    scenes, trials = context.scenes, context.all_trials[is_main(context.all_trials)]
+    scenes, trials = context.scenes, _main_trials(context)
     trials = trials.assign(stimulus=stimulus_of(trials))
     own = dict(list(trials.groupby("participant")))
     names = [name for name in people["participant"] if name in own]
@@ -117,7 +123,9 @@ def _pages(people: pd.DataFrame, context: Context) -> list[Page]:
         name = person["participant"]
         page: list[Block | FinishedPlot] = [Paragraph(_introduction(person))]
         if name in pictures:
-            caption = f"Main trials of {name}; excluded ones are crosses. {SCANPATH_KEY}"
+            caption = f"Main trials of {name}; excluded ones are crosses."
+            if own[name]["fixation_count"].sum():
+                caption += f" {scanpath_key(own[name])}"
             page.append(FinishedPlot(f"participant_{number:03}_{name}", pictures[name], caption))
         pages.append(Page(name, page))
     return pages
@@ -155,7 +163,7 @@ def _demographics(counts: pd.DataFrame) -> Figure:
 
 
 def _introduction(person: pd.Series) -> str:
-    facts = [f"{person['trials']} main trials"]
+    facts = [counted(person["trials"], "main trial")]
     if person["trials_excluded"]:
         facts[0] += (
             f", of which {person['trials_excluded']} excluded ({person['exclusion_reasons']})"
@@ -226,5 +234,5 @@ def _course(axes: Axes, trials: pd.DataFrame, column: str) -> None:
                 *place, short(task, 14), size=7, c=colour, ha="right", transform=axes.transAxes
             )
     axes.set(title=_PER_TRIAL[column], xlabel="Trial", ylim=(0, 1.3 * trials[column].max() or 1))
-    axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
+    axes.xaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
     axes.yaxis.set_major_locator(MaxNLocator(3))

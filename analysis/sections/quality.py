@@ -24,6 +24,7 @@ MEASURES = {
     "effective_rate_hz": "Effective rate (Hz)",
 }
 MAX_NAMED_PARTICIPANTS = 30
+_DEFINED = "The features that these trials have."
 
 
 def run(context: Context) -> Findings:
@@ -100,9 +101,12 @@ def _exclusion_sentence(exclusions: pd.DataFrame, context: Context) -> str:
     ]
     limits = exclusions[exclusions["rule"].str.match("validation error|data loss")]
     for row in limits[limits["trials_unchecked"] > 0].itertuples():
-        sentences.append(
-            f"{counted(row.trials_unchecked, 'trial')} could not be checked for {row.rule}."
-        )
+        if row.trials_unchecked < is_main(trials).sum():
+            sentences.append(
+                f"{counted(row.trials_unchecked, 'trial')} could not be checked for {row.rule}."
+            )
+        else:
+            sentences.append(f"The data allow no check for {row.rule}.")
     others = trials["task"][is_main(trials) & ~trials["task"].isin(context.tested_tasks)]
     unused = [
         *(counted(n, f"{kind} trial") for kind, n in _tally(trials["kind"][~is_main(trials)])),
@@ -172,7 +176,7 @@ def _summary(trials: pd.DataFrame, kept: pd.DataFrame, people: pd.DataFrame) -> 
             f"Most trials were left out, above all for: {trials['exclusion_reason'].mode()[0]}. "
             "The limits are under [analysis.exclusion] in the settings."
         )
-        return [Finding(counts, figure="quality_participants", caveat=caveat)]
+        return [Finding(counts, figure="quality_participants", caveat=caveat, table="exclusions")]
     means = kept.groupby("participant")[list(MEASURES)].mean().mean()
     wording = {
         "accuracy_deg": "accuracy {:.2f}°",
@@ -180,7 +184,8 @@ def _summary(trials: pd.DataFrame, kept: pd.DataFrame, people: pd.DataFrame) -> 
         "data_loss": "data loss {:.1%}",
     }
     known = [text.format(means[name]) for name, text in wording.items() if pd.notna(means[name])]
-    quality = Finding(f"On average: {', '.join(known)}.", figure="quality_participants", minor=True)
+    text = f"On average: {', '.join(known)}."
+    quality = Finding(text, figure="quality_participants", minor=True, table="quality_summary")
     kept_in_words = Finding(counts, table="exclusions", row=0)
     return [kept_in_words, quality] if known else [kept_in_words]
 
@@ -225,6 +230,7 @@ def draw(findings: Findings, context: Context) -> list[Block]:
         return [Table(name, tables[name].dropna(axis=1, how="all"), caption, folded)]
 
     people = tables.get("quality_participants", pd.DataFrame(columns=list(MEASURES)))
+    defined = tables["feature_definitions"].query("trials_defined > 0")
     plots: list[Block] = []
     if drawn := [name for name in list(MEASURES)[:4] if people[name].notna().any()]:
         caption = (
@@ -251,7 +257,7 @@ def draw(findings: Findings, context: Context) -> list[Block]:
         Heading("A draft of the methods"),
         *map(Paragraph, findings.files["methods.txt"].decode().strip().split("\n\n")),
         *table("methods_checklist", f"The items of {GUIDELINE}.", folded=True),
-        *table("feature_definitions", "The features of each trial.", folded=True),
+        *([Table("feature_definitions", defined, _DEFINED, folded=True)] if len(defined) else []),
     ]
 
 
@@ -276,7 +282,7 @@ def _participants(people: pd.DataFrame, measures: list[str], context: Context) -
         axes.grid(axis="y")
     every = -(-len(people) // MAX_NAMED_PARTICIPANTS)
     names = [short(name, 12) for name in people["participant"][::every]]
-    axes.set_xticks(places[::every], names, rotation=90)
+    axes.set_xticks(places[::every], names, rotation=90 * (len("".join(names)) > 60))
     return figure
 
 
@@ -291,5 +297,6 @@ def _pupil(course: pd.DataFrame) -> Figure:
         axes.plot(rows["time_ms"], mean, color=colour, label=short(str(task).replace("_", " ")))
     axes.axhline(0, color=GREY, linewidth=0.6)
     axes.set(xlabel="Time from stimulus onset (ms)", ylabel="Change from baseline (%)")
-    figure.legend(loc="outside right center")
+    if len(tasks) > 1:
+        figure.legend(loc="outside right center")
     return figure

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from analysis.events.detect import NOMINAL_PX_PER_DEG
 from analysis.features.first_saccade import MAX_ERROR_DEG, MIN_AMPLITUDE_DEG, MIN_LATENCY_MS
 from analysis.report.blocks import Block, Finding, Heading, Paragraph, Plot, Table
 from analysis.report.style import COLOURS, new_figure, short
@@ -34,8 +35,9 @@ def run(context: Context) -> Findings:
     sentences = []
     for task, row in table.iterrows():
         when = f", after {row.correct_latency_ms:.0f} ms" if row.correct_share else ""
+        where = f"In {task}, " if len(context.tested_tasks) > 1 else ""
         sentences.append(
-            f"In {task}, {row.correct_share:.0%} of the first saccades went the right way{when}."
+            f"{where}{row.correct_share:.0%} of the first saccades went the right way{when}."
         )
     # A study that names its places asks where gaze goes. In a search that is a side issue.
     placements = context.dataset.placements
@@ -59,7 +61,7 @@ def draw(findings: Findings, context: Context) -> list[Block]:
         ways = [own["saccade_latency_ms"][own["saccade_correct"] == way] for way in (True, False)]
         labels = "The right way", "The wrong way"
         axes.hist(ways, edges_ms, stacked=True, color=COLOURS[:2], label=labels)
-        axes.set(title=short(task), xlabel="Latency (ms)")
+        axes.set(title=short(task) if len(context.tested_tasks) > 1 else "", xlabel="Latency (ms)")
     grid[0, 0].set_ylabel("Trials")
     figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=2)
     text = (
@@ -68,6 +70,8 @@ def draw(findings: Findings, context: Context) -> list[Block]:
         f"or else of the target. One that began before {MIN_LATENCY_MS} ms is an anticipation, "
         "and no answer."
     )
+    if not all(context.dataset.screens()):
+        text += f" Where the screen is unknown, a degree is taken to be {NOMINAL_PX_PER_DEG:g} px."
     return [
         Heading("Latency and direction"),
         Plot("saccade_latencies", figure, "When the first saccade of each trial began."),

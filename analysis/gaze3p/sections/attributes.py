@@ -96,7 +96,8 @@ def run(context: Context) -> Findings:
     errors = _errors(viewing, scores, labels)
     if len(errors):
         tables["attributes_errors"] = errors
-    return Findings(tables, [Finding(_summary(table), minor=True)], viewing.notes)
+    finding = Finding(_summary(table), figure="attributes_each", minor=True, table="attributes")
+    return Findings(tables, [finding], viewing.notes)
 
 
 def _trains_networks(viewing: Viewing) -> bool:

@@ -38,12 +38,12 @@ from analysis.gaze3p.validation.similarity import (
 )
 from analysis.privacy.budgets import caveats
 from analysis.privacy.schemes import PLAIN
-from analysis.report.blocks import Block, Heading, Paragraph, Plot, Table
+from analysis.report.blocks import Block, Finding, Heading, Paragraph, Plot, Table
 from analysis.report.style import COLOURS, GREY, new_figure
 from analysis.sections.context import Context
 from analysis.sections.findings import Findings, UnsupportedError
 from analysis.stats.apa import p_value
-from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.errors import InputError, counted
 from stimuli_tools.gaze3p.validation_items import ValidationSet
 
 _SHOWN = {
@@ -132,7 +132,8 @@ def analyse_validation(
 def _attack_findings(prepared: ValidationSet, folder: Path) -> Findings:
     terms = read_stored(folder / GUARANTEES_FILE, {"model": "str"})
     found, too_weak = check_manipulation(prepared)
-    findings = Findings({"validation_guarantees": terms}, [found], too_weak)
+    check = Finding(found, figure="validation-manipulation", table="validation_manipulation")
+    findings = Findings({"validation_guarantees": terms}, [check], too_weak)
     if prepared.usefulness:
         findings.tables["validation_usefulness"] = usefulness_table(prepared)
     if prepared.attack == "informed":
@@ -140,7 +141,10 @@ def _attack_findings(prepared: ValidationSet, folder: Path) -> Findings:
     else:
         similarities = read_similarities(folder, list(prepared.items))
         findings.tables["validation_similarity"] = similarity_table(similarities)
-        findings.summary = [_similarity_in_words(similarities)]
+        text = _similarity_in_words(similarities)
+        findings.summary = [
+            Finding(text, figure="validation-similarity", table="validation_similarity")
+        ]
     return findings
 
 
@@ -222,9 +226,13 @@ def _overall(table: pd.DataFrame, *columns: str) -> pd.DataFrame:
 def _answers_in_words(tables: dict[str, pd.DataFrame]) -> str:
     right = _overall(tables["validation_correctness"], "model", "predicted_mapping").iloc[0]
     aligned = _overall(tables["validation_alignment"], "model", "rating").iloc[0]
-    return (
-        f"{right['participants']} returning participant(s) called {right['mean']:.0%} of the "
-        f"predictions right, and rated the match with their expectation {aligned['mean']:.1f} of 5."
+    people = counted(right["participants"], "returning participant")
+    text = (
+        f"{people} called {right['mean']:.0%} of the predictions right, and rated the match with "
+        f"their expectation {aligned['mean']:.1f} of 5."
+    )
+    return Finding(
+        text, figure="validation-answers", table="validation_correctness", row=right.name
     )
 
 
@@ -237,7 +245,17 @@ def _preferences_in_words(tables: dict[str, pd.DataFrame]) -> str:
         if np.isnan(test["p"])
         else f"Friedman χ²({test['df']}) = {test['chi_squared']:.2f}, {p_value(test['p'])}"
     )
-    return f"Their mean preferences were: {means} ({verdict})."
+    return Finding(
+        f"Their mean preferences were: {means} ({verdict}).",
+        figure="validation-answers",
+        planned=True,
+        significant=test["p"] < ALPHA,
+        measure="preference",
+        predictor="mapping",
+        p=test["p"],
+        table="validation_friedman",
+        row=test.name,
+    )
 
 
 def draw(findings: Findings, context: Context) -> list[Block]:

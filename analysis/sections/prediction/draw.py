@@ -32,7 +32,8 @@ def draw(findings: Findings, context: Context) -> list[Block]:
             "is the mean hit rate over the classes, so always naming the commonest class does "
             "not raise it above chance; majority is the plain accuracy of that guess. Intervals "
             "are 95%, from resampling participants, and images too where those are held out. "
-            "Draw conclusions from the split with unseen "
+            "Above chance asks more than the interval does: it allows for the number of models, "
+            "and for confounds. Draw conclusions from the split with unseen "
             "participants and images. Under any other, a model may score by recognising an image "
             "from the gaze that it draws."
         ),

@@ -58,7 +58,8 @@ def draw(findings: Findings, context: Context) -> list[Block]:
 def _confounds(table: pd.DataFrame) -> list[Block]:
     caption = (
         "The lowest and the highest mean over the conditions. A confound differs if it goes with "
-        "the predictor in these trials, by its ranks, and within participants if it can."
+        "the predictor in these trials, by its ranks, and within participants if it can. One that "
+        "the data do not tell is not listed."
     )
     return [Heading("What else differs between the conditions"), Table("confounds", table, caption)]
 

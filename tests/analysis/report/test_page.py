@@ -126,7 +126,7 @@ def test_photographs_are_compressed_and_huge_drawings_embedded_as_bitmaps():
 def test_a_findings_figure_is_in_the_open_and_the_rest_is_folded(tmp_path):
     plots = [Plot(name, new_figure(2, 1)[0], name) for name in ("main", "side")]
     findings = [
-        Finding("It rose.", figure="main", caveat="<Few> people."),
+        Finding("It rose.", figure="main", caveat="<Few> people.", planned=True),
         Finding("It also fell.", figure="side", minor=True),
     ]
     page = written(tmp_path, Chapter("Tests", [Heading("All"), *plots], findings=findings))
@@ -136,3 +136,12 @@ def test_a_findings_figure_is_in_the_open_and_the_rest_is_folded(tmp_path):
     assert page.select_one(lead.a["href"]).find_parent("details") is None
     minor = page.select_one(".findings details p")
     assert page.select_one(minor.a["href"]).find_parent("details") is not None
+
+
+def test_without_a_question_the_descriptions_lead_and_link_to_their_table(tmp_path):
+    table = Table("means", pd.DataFrame({"ms": [230, 240]}, index=[7, 8]), "Means")
+    findings = [Finding("Fixations lasted 230 ms.", minor=True, table="means")]
+    page = written(tmp_path, Chapter("Gaze", [table], findings=findings))
+
+    (lead,) = page.select(".findings > .finding p")
+    assert page.select_one(lead.a["href"]).text == "230"

@@ -137,13 +137,17 @@ def _summary(tables: dict[str, pd.DataFrame], source: BudgetSource, mapping: str
                 row=0,
             ),
             Finding(
-                f"The schemes' mean ranks, best first: {order}.", figure="privacy-ranks", minor=True
+                f"The schemes' mean ranks, best first: {order}.",
+                figure="privacy-ranks",
+                minor=True,
+                table="privacy_equal_budget_ranking",
             ),
         ]
-    summary.append(
+    text = (
         f"Under the {mapping} mapping, one participant's trials add up to as much as "
         f"ε = {rounded_up(total, 3)} in a single result."
     )
+    summary.append(Finding(text, table="privacy_participant_epsilon"))
     found = tables.get("privacy_under_protection")
     if found is not None:
         shares = found[found["mapping"] == mapping].set_index("budgets_from")["under_protected"]
@@ -151,5 +155,5 @@ def _summary(tables: dict[str, pd.DataFrame], source: BudgetSource, mapping: str
             f"Gaze gives {shares['gaze']:.0%} of the trials a larger ε than their stated rating "
             f"would, and {shares['cautious_gaze']:.0%} at the cautious quantile."
         )
-        summary.append(Finding(text, minor=True))
+        summary.append(Finding(text, minor=True, table="privacy_under_protection"))
     return summary

@@ -162,7 +162,7 @@ def _guarantee_blocks(
             "whole; at 1, nothing is promised for them.",
         ),
         Table(
-            "privacy",
+            "privacy_participant_epsilon",
             totals.reset_index(),
             "The largest ε that one participant's trials add up to in a single result. Above "
             'about 7 it means no real protection; unit = "participant" protects people as a whole.',

@@ -272,8 +272,8 @@ def draw(findings: Findings, context: Context) -> list[Block]:
             Plot(
                 "reading_words",
                 _words(words),
-                f"Means by the word's place, for up to {MAX_WORDS} words and as far as a quarter of "
-                "the texts go.",
+                f"Means by the word's place, for up to {MAX_WORDS} words and as far as a quarter "
+                "of the texts go.",
             ),
             Table("reading_summary", tables["reading_summary"], means),
         ]

@@ -151,7 +151,9 @@ def validation_sections(study: Study) -> list[Section]:
         Section(
             "validation",
             "Validation study",
-            lambda _: analyse_validation(answers, study.validation, failed),
+            lambda context: analyse_validation(
+                answers, study.validation, failed, context.settings.statistics.alpha
+            ),
             draw,
             inputs=inputs,
         )

@@ -69,7 +69,7 @@ _INVERSION = (
 
 
 def analyse_validation(
-    answers: pd.DataFrame, folder: Path, failed_check: Sequence[str] = ()
+    answers: pd.DataFrame, folder: Path, failed_check: Sequence[str] = (), alpha: float = 0.05
 ) -> Findings:
     """Summarise the validation study. Participants, not items, are the observations.
 
@@ -83,6 +83,8 @@ def analyse_validation(
         What `prepare_validation` wrote.
     failed_check
         Participants who never passed the check of understanding. Their answers are left out.
+    alpha
+        The level of the test of their preferences.
     """
     prepared = ValidationSet.load(folder)
     if not any(prepared.items.values()):
@@ -123,7 +125,7 @@ def analyse_validation(
         return findings
     findings.tables["validation_preference"] = preference_table(preferences)
     findings.tables["validation_friedman"] = friedman_table(preferences)
-    findings.summary.append(_preferences_in_words(findings.tables))
+    findings.summary.append(_preferences_in_words(findings.tables, alpha))
     if prepared.budgets:
         _add_fitted_mapping(findings, rows, prepared)
     return findings
@@ -236,7 +238,7 @@ def _answers_in_words(tables: dict[str, pd.DataFrame]) -> str:
     )
 
 
-def _preferences_in_words(tables: dict[str, pd.DataFrame]) -> str:
+def _preferences_in_words(tables: dict[str, pd.DataFrame], alpha: float) -> str:
     liked = _overall(tables["validation_preference"], "rating").sort_values("mean", ascending=False)
     test = _overall(tables["validation_friedman"], "rating").iloc[0]
     means = ", ".join(f"{row.mapping} {row.mean:.2f}" for row in liked.itertuples())
@@ -249,7 +251,7 @@ def _preferences_in_words(tables: dict[str, pd.DataFrame]) -> str:
         f"Their mean preferences were: {means} ({verdict}).",
         figure="validation-answers",
         planned=True,
-        significant=test["p"] < ALPHA,
+        significant=test["p"] < alpha,
         measure="preference",
         predictor="mapping",
         p=test["p"],
@@ -396,7 +398,10 @@ def _points(axes: Axes, x: np.ndarray, rows: pd.DataFrame, **style: object) -> N
 
 def _answers(alignment: pd.DataFrame, preference: pd.DataFrame) -> Figure:
     figure, (left, right) = new_figure(9, 2.9, 1, 2, sharey=True, width_ratios=[2, 3])
-    alignment, preference = (table[table["rating"] != ALL] for table in (alignment, preference))
+    alignment, preference = (
+        table[table["rating"] != ALL].astype({"rating": int}).sort_values("rating", kind="stable")
+        for table in (alignment, preference)
+    )
     _points(left, alignment["rating"].to_numpy(int), alignment, marker="o", color=GREY)
     mappings = preference.groupby("mapping", sort=False)
     styles = zip(cycle("osD^v"), cycle(COLOURS))

@@ -8,8 +8,10 @@ from matplotlib.figure import Figure
 
 from analysis.report.style import COLOURS, FAINT, GREY, INK, new_figure, short
 from analysis.sections.statistics.wording import describe, unit_of
+from analysis.stats.rows import is_quantity
 
 MAX_GROUPS = 12
+MAX_TERMS = 4
 
 
 def boxes(descriptives: pd.DataFrame, features: list[str]) -> Figure:
@@ -53,28 +55,30 @@ def forest(tests: pd.DataFrame, scale: str) -> Figure:
     return figure
 
 
-def marginal_means(means: pd.DataFrame, outcome: str) -> Figure:
+def model_means(panels: list[tuple[str, pd.DataFrame]], outcome: str) -> Figure:
     """A panel for each of a model's first terms. A second factor's levels get colours."""
-    terms = list(means.groupby("term", sort=False))[:3]
-    figure, grid = new_figure(3 * len(terms) + 0.5, 2.8, 1, len(terms), squeeze=False, sharey=True)
-    columns = ["estimate", "ci_low", "ci_high"]
-    for name in {"probability", "mean"} & set(means):
-        columns = [name, f"{name}_ci_low", f"{name}_ci_high"]
-    for axes, (term, rows) in zip(grid[0], terms, strict=True):
-        levels = list(rows["level"].unique())
+    panels = panels[:MAX_TERMS]
+    width_in = min(9, 3.2 * len(panels) + 0.6)
+    figure, grid = new_figure(width_in, 2.8, 1, len(panels), squeeze=False, sharey=True)
+    for axes, (term, rows) in zip(grid[0], panels, strict=True):
+        is_number, levels = is_quantity(rows["level"]), list(rows["level"].unique())
         series = rows.groupby(rows.get("by", rows["term"]).fillna(""), sort=False)
         for n, (name, own) in enumerate(series):
-            middle, low, high = own[columns].to_numpy().T
-            places = np.arange(len(own)) + 0.4 * (n - (series.ngroups - 1) / 2) / series.ngroups
-            axes.errorbar(places, middle, (middle - low, high - middle), fmt="o", label=short(name))
+            middle, low, high = own[["estimate", "ci_low", "ci_high"]].to_numpy().T
+            aside = 0.4 * (n - (series.ngroups - 1) / 2) / series.ngroups
+            x = own["level"] if is_number else np.arange(len(own)) + aside
+            style = "o-" if is_number else "o"
+            axes.errorbar(x, middle, (middle - low, high - middle), fmt=style, label=short(name))
         first, _, second = term.partition(":")
         if series.ngroups > 1:
             axes.legend(title=short(second))
-        slant = {"rotation": 45, "ha": "right"} if len("".join(levels)) > 30 else {}
-        axes.set_xticks(range(len(levels)), [short(level, 18) for level in levels], **slant)
-        axes.set(xlabel=short(first), xlim=(-0.6, len(levels) - 0.4))
+        if not is_number:
+            slant = {"rotation": 45, "ha": "right"} if len("".join(levels)) > 30 else {}
+            axes.set_xticks(range(len(levels)), [short(level, 18) for level in levels], **slant)
+            axes.set_xlim(-0.6, len(levels) - 0.4)
+        axes.set_xlabel(short(first))
         axes.grid(axis="y")
-    grid[0, 0].set_ylabel(short(outcome, 36))
+    grid[0, 0].set_ylabel(textwrap.fill(short(outcome, 80), 36))
     return figure
 
 
@@ -88,5 +92,5 @@ def coefficients(table: pd.DataFrame) -> Figure:
     axes.hlines(places, rows["ci_low"], rows["ci_high"], color=COLOURS[0])
     axes.plot(rows["estimate"], places, "o", color=COLOURS[0])
     axes.set_yticks(places, [short(term, 40) for term in rows["term"]])
-    axes.set(xlabel="Estimate", ylim=(len(rows) - 0.4, -0.6))
+    axes.set(xlabel="Coefficient", ylim=(len(rows) - 0.4, -0.6))
     return figure

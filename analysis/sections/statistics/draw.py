@@ -5,7 +5,7 @@ import pandas as pd
 from analysis.report.blocks import Block, Heading, Paragraph, Plot, Table
 from analysis.sections.context import Context
 from analysis.sections.findings import Findings
-from analysis.sections.statistics import charts, own_models, summary
+from analysis.sections.statistics import charts, model_page, summary
 from analysis.sections.statistics.compute import comparisons
 from analysis.sections.statistics.hypotheses import Results, primary_feature
 from analysis.stats import apa
@@ -26,7 +26,7 @@ _RANK_TABLES = {
 
 
 def draw(findings: Findings, context: Context) -> list[Block]:
-    blocks, context = own_models.draw(findings), context.same_stretch
+    blocks, context = model_page.draw(findings), context.same_stretch
     if "confounds" in findings.tables:
         blocks += _confounds(findings.tables["confounds"])
     if findings.tables.keys() & {"statistics", *_RANK_TABLES}:

@@ -1,23 +1,23 @@
-"""The user's own mixed models: fitted, put into words, tabled and drawn."""
+"""The user's own mixed models: fitted, checked and tabled."""
 
-import math
 from collections import defaultdict
 
 import numpy as np
 import pandas as pd
 
+from analysis.dataset.layout import is_word
 from analysis.dataset.schema import TRIAL_KEY
+from analysis.dataset.tables import Dataset
 from analysis.features.exclusion import is_main
 from analysis.features.table import FEATURES
-from analysis.report.blocks import Block, Finding, Heading, Paragraph, Plot, Table
+from analysis.report.blocks import Finding
 from analysis.sections import confounds
 from analysis.sections.context import Context
 from analysis.sections.findings import Findings
-from analysis.sections.statistics import charts
-from analysis.sections.statistics.wording import describe, in_unit
+from analysis.sections.statistics.model_page import observed_means, sentence
 from analysis.stats import apa
 from analysis.stats.corrections import corrected
-from analysis.stats.formula import Formula, Term, parse, term_name
+from analysis.stats.formula import Formula, parse, term_name
 from analysis.stats.mixed import MixedModel
 from analysis.stats.model_data import model_rows
 from analysis.stats.nuisances import VERSION, independent_part, nuisance_columns
@@ -27,14 +27,6 @@ from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.names import prefixed
 
 MAX_PAIRED_LEVELS = 12
-_KINDS = {"gaussian": "linear", "binomial": "logistic", "poisson": "Poisson", "gamma": "Gamma"}
-_CAPTIONS = {
-    "mixed_tests": "One test for each term (type III)",
-    "mixed_means": "Marginal means",
-    "mixed_contrasts": "Pairs of levels: group2 minus group1; p is adjusted within each factor",
-    "mixed_coefficients": "Coefficients: each level against the first, averaged over other factors",
-    "mixed_variances": "Random effects",
-}
 MIN_SAMPLED_IMAGES = 3
 """Two displays, such as a cue on the left and on the right, are conditions and no sample."""
 
@@ -67,7 +59,7 @@ def run(context: Context) -> Findings:
         rows = rows.dropna(subset=formula.columns)
         confounded, omitted = _confounds(rows, formula, context)
         cautions = _with_confounds_held(omitted, tests, rows, asked, context)
-        cautions += left_out(rows, formula) + lost_by_correction(tests, settings)
+        cautions += left_out(rows, formula, context.dataset) + lost_by_correction(tests, settings)
         cautions += _ambiguous_names(formula, context)
         earlier = sum(map(len, pieces["mixed_tests"]))
         for row, test in enumerate(tests.itertuples()):
@@ -90,6 +82,8 @@ def run(context: Context) -> Findings:
         about = {"formula": asked.formula, "where": _conditions(asked), "fitted": model.formula}
         counts = {"family": model.family, "n": model.n, "n_dropped": model.n_dropped}
         tables = _tables(model, formula, settings.correction)
+        if len(observed := observed_means(rows, formula, model, settings.alpha)):
+            tables["mixed_observed"] = observed
         tables["mixed_models"] = pd.DataFrame(
             [about | counts | {"notes": " ".join(model.notes + cautions)}]
         )
@@ -181,39 +175,6 @@ def _ambiguous_names(formula: Formula, context: Context) -> list[str]:
     ]
 
 
-def draw(findings: Findings) -> list[Block]:
-    blocks: list[Block] = []
-    for model in findings.tables.get("mixed_models", pd.DataFrame()).itertuples():
-        tables = {
-            name: rows.drop(columns="model").dropna(axis="columns", how="all")
-            for name in _CAPTIONS
-            if name in findings.tables
-            and len(rows := findings.tables[name][findings.tables[name]["model"] == model.model])
-        }
-        kind = _KINDS[model.family]
-        among = f" where {model.where}" if model.where else ""
-        dropped = f"; {model.n_dropped} more lacked a value" if model.n_dropped else ""
-        blocks += [
-            Heading(f"Model {model.model}: {model.formula}"),
-            *map(Paragraph, tables.get("mixed_tests", {}).get("finding", [])),
-            Paragraph(
-                f"The {kind} mixed model {model.fitted} was fitted to {model.n} rows{among}"
-                f"{dropped}. The tests are not corrected for their number. {model.notes}"
-            ),
-        ]
-        if "mixed_means" in tables:
-            figure = charts.marginal_means(tables["mixed_means"], model.fitted.partition(" ~")[0])
-            caption = "Marginal means. Two can differ although their intervals overlap."
-        else:
-            figure = charts.coefficients(tables["mixed_coefficients"])
-            caption = "The coefficients, with their intervals."
-        blocks.append(Plot(f"statistics_model_{model.model}", figure, caption))
-        for name, rows in tables.items():
-            shown = rows.drop(columns=["apa", "finding"], errors="ignore")
-            blocks.append(Table(name, shown, _CAPTIONS[name], folded=True))
-    return blocks
-
-
 def models_of(context: Context) -> list[ModelSettings]:
     models = context.settings.statistics.models
     return [ModelSettings(formula=model) if isinstance(model, str) else model for model in models]
@@ -269,41 +230,6 @@ def _tables(model: MixedModel, formula: Formula, correction: str) -> dict[str, p
     return tables
 
 
-def sentence(model: MixedModel, formula: Formula, term: Term, alpha: float) -> str:
-    test = model.tests.set_index("term").loc[term_name(term)]
-    outcome, names = describe(str(formula.outcome)), [str(variable) for variable in term]
-    is_found = test.p < alpha
-    if len(term) > 1:
-        verb = "depended" if is_found else "did not depend significantly"
-        return f"The effect of {names[0]} {verb} on {' and '.join(names[1:])} ({test.apa})."
-    is_factor = names[0] in model.factors
-    if not is_found:
-        verb = "differ significantly by" if is_factor else "change significantly with"
-        return f"{outcome} did not {verb} {names[0]} ({test.apa})."
-    if is_factor:
-        means = model.marginal_means(names).sort_values("estimate")
-        low, high = (means.iloc[i] for i in (0, -1))
-        if model.family == "binomial":
-            sizes = [f"{row.probability:.0%}" for row in (high, low)]
-        else:
-            values = [row.get("mean", row.estimate) for row in (high, low)]
-            sizes = [in_unit(value, str(formula.outcome)) for value in values]
-        return (
-            f"{outcome} was {'highest' if len(means) > 2 else 'higher'} where {names[0]} was "
-            f"{high.iloc[0]}: {sizes[0]}, against {sizes[1]} for {low.iloc[0]} ({test.apa})."
-        )
-    slope = model.coefficients.set_index("term")["estimate"].get(names[0])
-    if slope is None:  # A polynomial has several.
-        return f"{outcome} changed with {term[0].column} ({test.apa})."
-    size = in_unit(abs(slope), str(formula.outcome))
-    if model.family == "binomial":
-        size = f"{apa.measure(abs(slope))} in log odds"
-    elif model.family != "gaussian":
-        size = f"{apa.measure(100 * abs(math.expm1(slope)))}%"
-    verb = "rose" if slope > 0 else "fell"
-    return f"{outcome} {verb} by {size} per unit of {names[0]} ({test.apa})."
-
-
 def lost_by_correction(tests: pd.DataFrame, settings: StatisticsSettings) -> list[str]:
     """Each term has its own p, as is usual. A finding that depends on this says so."""
     is_lost = corrected(tests["p"], settings.correction) >= settings.alpha
@@ -313,15 +239,26 @@ def lost_by_correction(tests: pd.DataFrame, settings: StatisticsSettings) -> lis
     ]
 
 
-def left_out(rows: pd.DataFrame, formula: Formula) -> list[str]:
+def _signs(dataset: Dataset) -> pd.Index:
+    """The stimuli that are only shapes or single characters, which nobody takes for a sample."""
+    placements, areas = dataset.placements, dataset.aois
+    is_character = is_word(areas) & areas["aoi"].str.fullmatch(r"1 \W*\w?")
+    characters = is_character.groupby(areas["image"]).all()
+    is_sign = placements["shape"].notna() | placements["image"].isin(characters.index[characters])
+    are_signs = is_sign.groupby(placements["stimulus"]).all()
+    return are_signs.index[are_signs]
+
+
+def left_out(rows: pd.DataFrame, formula: Formula, dataset: Dataset) -> list[str]:
     """What trials share, and the formula leaves out. Each makes p too small if it matters."""
     groups = [{variable.column for variable in random.group} for random in formula.random]
     lacking = []
     shown = rows.get("stimulus")  # In a search, many displays share a target.
     images = shown if shown is not None and shown.count() else image_column(rows)
-    units = {"participants": rows["participant"], "images": images}
+    images = None if images is None else images.mask(images.isin(_signs(dataset)))
+    units = {"participants": rows["participant"], "stimuli": images}
     for name, unit in units.items():
-        least = MIN_SAMPLED_IMAGES if name == "images" else 2
+        least = MIN_SAMPLED_IMAGES if name == "stimuli" else 2
         if unit is None or unit.nunique() < least or not unit.dropna().duplicated().any():
             continue
         # Another column may stand for the unit, as an item does for its image.

@@ -39,7 +39,7 @@ def unit_of(feature: str) -> str:
 def with_unit(text: str, feature: str) -> str:
     """Add a column's unit, where that is a short word."""
     unit = unit_of(feature)
-    return f"{text} {unit}" if unit in _SHORT_UNITS else text
+    return f"{text}{'' if unit == '%' else ' '}{unit}" if unit in _SHORT_UNITS else text
 
 
 def in_unit(value: float, feature: str) -> str:

@@ -152,7 +152,7 @@ def test_a_users_models_lead_the_findings_and_match_the_library(dataset):
     first, second, third = " ".join(findings.summary[:3]), *findings.summary[3:5]
     assert "duration was higher where is_private was True" in first
     assert "too small" not in first
-    assert "no random effect of images and no random slope of rating by participant" in second
+    assert "no random effect of stimuli and no random slope of rating by participant" in second
     assert "was not fitted, as no row has a value" in third
     assert "statistics_model_1" in [getattr(b, "name", "") for b in draw.draw(findings, context)]
 
@@ -175,6 +175,28 @@ def test_an_effect_that_varies_within_images_needs_their_slope(dataset):
     without, with_it = own_models.run(with_models(dataset, *models)).summary
     assert "no random slope of rating by stimulus" in without.caveat
     assert "slope" not in with_it.caveat
+
+
+def test_a_logarithm_is_told_in_its_unit_and_a_slope_is_drawn_along_its_number(dataset):
+    context = with_models(dataset, f"log({DURATION}) ~ task", f"log({DURATION}) ~ scale(trial)")
+    findings, trials = own_models.run(context), context.included("search", "free_viewing")
+
+    logs = np.log(trials[DURATION])
+    geometric_ms = np.exp(logs.groupby(trials["task"]).mean()).max()
+    slope = np.polyfit(trials["trial"] / trials["trial"].std(), logs, 1)[0]
+    assert f": {geometric_ms:.0f} ms, against" in findings.summary[0]
+    assert findings.summary[1].estimate == pytest.approx(slope, rel=0.01)
+    plots = [block for block in draw.draw(findings, context) if hasattr(block, "figure")]
+    axes = plots[1].figure.axes[0]
+    assert (axes.get_xlabel(), axes.get_ylabel()) == ("trial", "Mean fixation duration (ms)")
+    assert axes.lines[0].get_ydata().mean() == pytest.approx(np.exp(logs.mean()), rel=0.05)
+
+
+def test_shapes_are_no_sample_of_stimuli(dataset):
+    shapes = replace(dataset, placements=dataset.placements.assign(shape="ellipse"))
+    for data, is_named in ((dataset, True), (shapes, False)):
+        (found,) = own_models.run(with_models(data, f"{DURATION} ~ task")).summary
+        assert ("random effect of stimuli" in found.caveat) == is_named
 
 
 def test_a_term_that_a_correction_would_lose_says_so():

@@ -48,9 +48,7 @@ def run(context: Context) -> Findings:
     if viewing["fixation_duration_mean_ms"].count():
         count, duration_ms = viewing[["fixation_count", "fixation_duration_mean_ms"]].mean()
         text = f"The mean trial had {count:.1f} fixations of {duration_ms:.0f} ms."
-        findings.summary = [
-            Finding(text, figure="gaze_scanpaths", minor=True, table="gaze_by_stimulus")
-        ]
+        findings.summary = [Finding(text, figure="gaze_scanpaths", minor=True)]
     if not context.dataset.image_files():
         findings.notes.append("The dataset has no image files, so gaze is drawn on a blank screen.")
     elif missing := context.dataset.images["file"].count() - len(context.dataset.image_files()):

@@ -96,8 +96,7 @@ def run(context: Context) -> Findings:
     errors = _errors(viewing, scores, labels)
     if len(errors):
         tables["attributes_errors"] = errors
-    finding = Finding(_summary(table), figure="attributes_each", minor=True, table="attributes")
-    return Findings(tables, [finding], viewing.notes)
+    return Findings(tables, [_summary(table)], viewing.notes)
 
 
 def _trains_networks(viewing: Viewing) -> bool:
@@ -260,10 +259,12 @@ def _summary(table: pd.DataFrame) -> str:
     sound = table[(table["split"] == "unseen_both") & (table["model"] == "network")]
     words = {"gaze": "gaze", "stimulus": "the image", "gaze_stimulus": "both"}
     parts = [f"{row.c_map:.2f} from {words[row.inputs]}" for row in sound.itertuples()]
-    return (
+    text = (
         f"For unseen participants and images, a network for {table['n_attributes'][0]} "
         f"attributes scored a C-MAP of {', '.join(parts)} (chance {table['chance'][0]:.2f})."
     )
+    row = sound.index.min()
+    return Finding(text, figure="attributes_each", minor=True, table="attributes", row=row)
 
 
 def draw(findings: Findings, context: Context) -> list[Block]:

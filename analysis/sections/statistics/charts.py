@@ -67,11 +67,11 @@ def model_means(panels: list[tuple[str, pd.DataFrame]], outcome: str) -> Figure:
             middle, low, high = own[["estimate", "ci_low", "ci_high"]].to_numpy().T
             aside = 0.4 * (n - (series.ngroups - 1) / 2) / series.ngroups
             x = own["level"] if is_number else np.arange(len(own)) + aside
-            style = "o-" if is_number else "o"
-            axes.errorbar(x, middle, (middle - low, high - middle), fmt=style, label=short(name))
+            style = {"fmt": "o-" if is_number else "o", "c": None if series.ngroups > 1 else INK}
+            axes.errorbar(x, middle, (middle - low, high - middle), label=short(name), **style)
         first, _, second = term.partition(":")
         if series.ngroups > 1:
-            axes.legend(title=short(second))
+            axes.legend(title=short(second), loc="lower left", bbox_to_anchor=(0, 1), ncols=3)
         if not is_number:
             slant = {"rotation": 45, "ha": "right"} if len("".join(levels)) > 30 else {}
             axes.set_xticks(range(len(levels)), [short(level, 18) for level in levels], **slant)

@@ -178,11 +178,13 @@ def test_an_effect_that_varies_within_images_needs_their_slope(dataset):
 
 
 def test_a_logarithm_is_told_in_its_unit_and_a_slope_is_drawn_along_its_number(dataset):
-    context = with_models(dataset, f"log({DURATION}) ~ task", f"log({DURATION}) ~ scale(trial)")
+    context = with_models(
+        dataset, f"log({DURATION}) ~ is_private", f"log({DURATION}) ~ scale(trial)"
+    )
     findings, trials = own_models.run(context), context.included("search", "free_viewing")
 
     logs = np.log(trials[DURATION])
-    geometric_ms = np.exp(logs.groupby(trials["task"]).mean()).max()
+    geometric_ms = np.exp(logs.groupby(trials["is_private"]).mean()).max()
     slope = np.polyfit(trials["trial"] / trials["trial"].std(), logs, 1)[0]
     assert f": {geometric_ms:.0f} ms, against" in findings.summary[0]
     assert findings.summary[1].estimate == pytest.approx(slope, rel=0.01)

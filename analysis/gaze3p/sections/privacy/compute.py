@@ -155,5 +155,6 @@ def _summary(tables: dict[str, pd.DataFrame], source: BudgetSource, mapping: str
             f"Gaze gives {shares['gaze']:.0%} of the trials a larger ε than their stated rating "
             f"would, and {shares['cautious_gaze']:.0%} at the cautious quantile."
         )
-        summary.append(Finding(text, minor=True, table="privacy_under_protection"))
+        row = (found["mapping"] == mapping).idxmax()
+        summary.append(Finding(text, minor=True, table="privacy_under_protection", row=row))
     return summary

@@ -248,7 +248,7 @@ def _preferences_in_words(tables: dict[str, pd.DataFrame], alpha: float) -> str:
         else f"Friedman χ²({test['df']}) = {test['chi_squared']:.2f}, {p_value(test['p'])}"
     )
     return Finding(
-        f"Their mean preferences were: {means} ({verdict}).",
+        f"Returning participants' mean preferences were: {means} ({verdict}).",
         figure="validation-answers",
         planned=True,
         significant=test["p"] < alpha,

@@ -19,7 +19,7 @@ from analysis.features.exclusion import loss_of_eye
 from analysis.features.measures import effective_luminance
 from analysis.features.table import FEATURES
 from analysis.stats.nuisances import ORDER, TASK_ORDER, VERSION
-from analysis.stats.rows import is_quantity, numbers, within
+from analysis.stats.rows import is_quantity, median_cut, numbers, within
 
 if TYPE_CHECKING:
     from analysis.sections.context import Context
@@ -203,7 +203,7 @@ def conditions_of(predictor: pd.Series) -> pd.Series:
     if not is_quantity(predictor) or predictor.nunique() <= 2:
         return predictor
     values = predictor.astype(float)
-    limit = min(values.median(), values[values < values.max()].max())
+    limit = median_cut(values)
     return pd.cut(values, [-np.inf, limit, np.inf], labels=[f"up to {limit:g}", f"above {limit:g}"])
 
 

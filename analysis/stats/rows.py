@@ -125,5 +125,10 @@ def is_quantity(column: pd.Series) -> bool:
     return types.is_numeric_dtype(column) and not types.is_bool_dtype(column)
 
 
+def median_cut(values: pd.Series) -> float:
+    """Where to split numbers in two: at the median, or below it if nothing lies above it."""
+    return min(values.median(), values[values < values.max()].max())
+
+
 def numbers(column: pd.Series) -> np.ndarray:
     return column.to_numpy(dtype=float, na_value=np.nan)

@@ -10,6 +10,7 @@ from analysis.models.inputs import Inputs
 from analysis.models.splits import SPLITS
 from analysis.sections.context import Context
 from analysis.sections.prediction.viewing import Viewing
+from analysis.stats.rows import median_cut
 from stimuli_tools.common.errors import UnsupportedError
 from stimuli_tools.common.seeds import generator
 
@@ -92,8 +93,7 @@ def label_target(viewing: Viewing) -> Target:
     if values.isna().all():
         raise UnsupportedError(f"The column '{name}' is empty; name another column with --label.")
     if types.is_numeric_dtype(values) and values.nunique() > MAX_NUMERIC_CLASSES:
-        # Where the median is the largest value, nothing would lie above it.
-        cut = min(values.median(), values[values < values.max()].max())
+        cut = median_cut(values)
         values = (
             (values > cut)
             .map({False: f"{cut:g} or less", True: f"above {cut:g}"})

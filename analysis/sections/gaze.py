@@ -1,5 +1,6 @@
 """The gaze section: what each stimulus drew, with heat maps and scanpaths."""
 
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -143,10 +144,15 @@ def scanpaths(context: Context, trials: pd.DataFrame, columns: int = PANEL_COLUM
 def trial_title(trial: pd.DataFrame, names: Mapping[str, str]) -> str:
     row = trial.iloc[0]
     about = [
-        short(names.get(name, name), 22) for name in row[["attribute", "stimulus"]].dropna()[:1]
+        short(_titled(name, names), 22) for name in row[["attribute", "stimulus"]].dropna()[:1]
     ]
     about += [f"rated {row['rating']}"] if pd.notna(row["rating"]) else []
     return f"{short(row['participant'], 16)}, trial {row['trial']}\n{', '.join(about)}".strip()
+
+
+def _titled(name: str, names: Mapping[str, str]) -> str:
+    """Without the hashes that tell drawn texts and arrangements apart."""
+    return re.sub(r"[-@][0-9a-f]{10}\b", "", names.get(name, name))
 
 
 def _pooled(context: Context) -> Plot:
@@ -194,4 +200,4 @@ def _plotter(context: Context, rows: pd.Index) -> ScenePlotter:
 def _stimulus_title(trials: pd.DataFrame, names: Mapping[str, str]) -> str:
     name = trials["attribute"].fillna(trials["stimulus"]).iloc[0]
     rated = f", mean rating {trials['rating'].mean():.1f}" if trials["rating"].count() else ""
-    return f"{short(names.get(name, name))}\n{counted(len(trials), 'trial')}{rated}"
+    return f"{short(_titled(name, names))}\n{counted(len(trials), 'trial')}{rated}"

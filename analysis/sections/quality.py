@@ -239,7 +239,10 @@ def draw(findings: Findings, context: Context) -> list[Block]:
         )
         plots.append(Plot("quality_participants", _participants(people, drawn, context), caption))
     if "pupil_course" in tables:
-        caption = "Pupil size over the included trials: mean of participants, ± standard error."
+        caption = (
+            "Pupil size over the included trials: mean of participants, ± standard error. It may "
+            "jump where shorter trials end."
+        )
         plots.append(Plot("pupil_course", _pupil(tables["pupil_course"]), caption))
     return [
         Heading("Accuracy, precision and loss"),

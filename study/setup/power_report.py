@@ -10,11 +10,14 @@ from analysis.report.page import Chapter, write_report
 from analysis.report.results import replacing_results
 from analysis.report.style import COLOURS, GREY, new_figure, report_style
 from analysis.sections.statistics.wording import describe, with_unit
+from stimuli_tools.common.csv_text import write_csv
 from stimuli_tools.common.stored import versions
 from study.folder import Study
 from study.setup.power_inputs import SIMULATED
+from study.setup.power_model import DEFAULT
 
 WANTED_POWER = 0.8
+_SHOWN = ["model", "coefficient", "effect", "size", "participants", "power", "ci_low", "ci_high"]
 _TEST = ["model", "predictor"]
 
 
@@ -24,6 +27,7 @@ def write_power_report(
     """Replace the study's ``power`` folder, and return the report's summary."""
     summary, alpha = _summarise(table, variation), study.settings.analysis.statistics.alpha
     with replacing_results(study.power) as draft, report_style():
+        write_csv(table, draft / "power.csv")
         write_report(
             draft,
             title=f"Power: {study.settings.title}",
@@ -88,9 +92,13 @@ def _blocks(power: pd.DataFrame, variation: pd.DataFrame, alpha: float) -> list[
     return [
         Paragraph(
             "Each cohort has this study's design, and is drawn from a mixed model with the planted "
-            "effects and the standard deviations below. It gets the test that the table names. "
+            "effects and the standard deviations below. "
             "Choose the effect by its size in the measure's own unit, and add participants for "
             "those who will be excluded."
+        ),
+        *(
+            Paragraph(f"Model {model}: {'the default test' if test == DEFAULT else test}.")
+            for model, test in power.groupby("model")["test"].first().items()
         ),
         Plot(
             "power",
@@ -98,7 +106,7 @@ def _blocks(power: pd.DataFrame, variation: pd.DataFrame, alpha: float) -> list[
             f"Power at alpha = {alpha:g}, with 95% Wilson intervals. "
             "At effect 0 it is the rate of false alarms.",
         ),
-        Table("power", power, "Power for each test, effect and number of participants."),
+        Table("power", power[_SHOWN], "Power for each test, effect and number of participants."),
         Table(
             "variation",
             variation,

@@ -58,7 +58,7 @@ def sentence(model: MixedModel, formula: Formula, term: Term, alpha: float) -> s
     slope = model.coefficients.set_index("term")["estimate"].get(str(term[0]))
     if slope is None:  # A polynomial has several.
         return f"{outcome} changed with {term[0].column} ({test.apa})."
-    size = in_unit(abs(slope), measure)
+    size = in_unit(abs(slope), measure).replace("%", " percentage points")
     if model.family == "binomial":
         size = f"{apa.measure(abs(slope))} in log odds"
     elif is_log or model.family != "gaussian":
@@ -104,7 +104,8 @@ def observed_means(
         parts[numbers[0].column] = table.reset_index(names=["by", "level"]).assign(term=name)
     if not parts:
         return pd.DataFrame()
-    return pd.concat(parts.values(), ignore_index=True)[["term", "by", "level", *_LIMITS]]
+    table = pd.concat(parts.values(), ignore_index=True)[["term", "by", "level", *_LIMITS]]
+    return table.assign(by=table["by"].mask(table["by"] == ""))
 
 
 def draw(findings: Findings) -> list[Block]:

@@ -119,7 +119,9 @@ def _populations(study: Study, pilot: Path | None, workers: Workers) -> list[Pop
         data = analysis.load_dataset(find_workspace(pilot).data)
         context = Context(data, settings.analysis, workers=workers)
     # On Windows, the study's files have no relative path to another drive's temporary folder.
-    with TemporaryDirectory(prefix=".power-", dir=study.root) as scratch:
+    with TemporaryDirectory(
+        prefix=".power-", dir=study.root, ignore_cleanup_errors=True
+    ) as scratch:
         found = populations(simulate_sessions(study, Path(scratch), workers), context)
     if not found:
         raise InputError(

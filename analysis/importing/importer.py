@@ -13,12 +13,12 @@ from typing import Any, ParamSpec
 
 import pandas as pd
 
+from analysis.dataset.bids.manifest import is_gazelab_bids
 from analysis.dataset.drawn_areas import with_drawn_areas
 from analysis.dataset.reimport import save_import
 from analysis.dataset.schema import TABLES
 from analysis.dataset.store import load_dataset
 from analysis.dataset.tables import Dataset, DatasetInfo, conform
-from analysis.importing.bids.restore import is_gazelab_bids, restore_dataset
 from analysis.importing.bids.runs import read_participants
 from analysis.importing.options import ImportOptions, as_texts
 from analysis.importing.parts import Part, PartInfo, assemble, files_of
@@ -359,6 +359,8 @@ def _restore(
             f"{next(filter(is_gazelab_bids, paths))} holds a whole gazelab dataset, whose trials "
             "are cut. Import it by itself, without options on messages, images or areas."
         )
+    from analysis.importing.bids.restore import restore_dataset  # Only BIDS needs polars.
+
     dataset = restore_dataset(paths[0], cache, workers)
     info, trials = dataset.info, dataset.trials
     settings.check_resolution(paths[0], info.resolution_px)

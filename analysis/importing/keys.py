@@ -1,5 +1,6 @@
 """The IDs of participants and trials: how they are spelled, matched and numbered."""
 
+import numpy as np
 import pandas as pd
 
 from stimuli_tools.common.errors import InputError, some
@@ -11,13 +12,29 @@ SOURCE_KEY = ["participant", "task", "trial_id", "trial_showing"]
 
 def trial_ids(texts: pd.Series) -> pd.Series:
     """Spell trial numbers one way: 03, 3.0 and Data Viewer's "Trial: 3" are all 3."""
-    return texts.str.replace(r"^(?:Trial: *)?0*(\d+)(?:[.,]0+)?$", r"\1", regex=True)
+    return _replaced(texts, {r"^(?:Trial: *)?0*(\d+)(?:[.,]0+)?$": r"\1"})
 
 
 def participant_ids(texts: pd.Series) -> pd.Series:
     """Take off the ending that Data Viewer's DATA_FILE has, and the .0 that software adds."""
-    texts = texts.str.replace(r"(?i)\.edf$", "", regex=True)
-    return texts.str.replace(r"^(\d+)\.0$", r"\1", regex=True)
+    return _replaced(texts, {r"(?i)\.edf$": "", r"^(\d+)\.0$": r"\1"})
+
+
+def _replaced(texts: pd.Series, patterns: dict[str, str]) -> pd.Series:
+    """Each distinct text is looked at once, since a table of samples repeats its IDs."""
+    codes, distinct = pd.factorize(texts, use_na_sentinel=False)
+    for pattern, replacement in patterns.items():
+        distinct = distinct.str.replace(pattern, replacement, regex=True)
+    return pd.Series(distinct.array.take(codes), texts.index, name=texts.name)
+
+
+def group_numbers(keys: pd.DataFrame) -> pd.Series:
+    """Number the distinct rows from 0 as they appear, looking only where a run of them begins."""
+    begins = np.arange(len(keys)) == 0
+    for _, column in keys.items():
+        begins[1:] |= np.asarray(column.array[1:] != column.array[:-1])
+    numbers = keys[begins].groupby(list(keys), sort=False).ngroup().to_numpy()
+    return pd.Series(numbers[begins.cumsum() - 1], keys.index)
 
 
 def comparable(values: pd.Series) -> pd.Series:

@@ -11,7 +11,6 @@ from analysis.dataset.cuts import matcher
 from analysis.dataset.schema import TRIAL_KEY
 from analysis.dataset.spans import BEFORE, TrialSpan, find_trials
 from analysis.dataset.tidy import tidy_recording, write_samples
-from analysis.importing.bids.read import read_run
 from analysis.importing.bids.runs import Run
 from analysis.importing.keys import number_trials, read_key, trial_ids
 from analysis.importing.parts import Part, PartInfo
@@ -63,6 +62,8 @@ def read_tracker_file(
 
 def read_bids_run(run: Run, settings: ReadSettings, folder: Path, note: Note) -> Part:
     """Read one run of somebody else's BIDS dataset, and write its samples into `folder`."""
+    from analysis.importing.bids.read import read_run  # Only BIDS needs polars.
+
     read = read_run(run, settings.screen, settings.start_message, settings.end_message, note)
     info = PartInfo(path=run.path, kind="recording", resolution_px=read.resolution_px)
     info.screen, info.equipment = read.screen, read.equipment

@@ -5,11 +5,14 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import compute
 
 _PLAIN = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
 EITHER_MARK = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
 """1.234 and 1,234 are each a little over one, or over a thousand."""
 _DECIMAL = re.compile(r"(\d+)[.,](0*[1-9]\d*)")
+_TELLING_CELLS = 1000
 _OTHER_MARK = {".": ",", ",": "."}
 
 
@@ -27,6 +30,9 @@ def parse_numbers(cells: pd.Series, is_decimal: Callable[[str], bool]) -> pd.Ser
     A column has one decimal mark. Where its own cells do not show which, `is_decimal(mark)`
     says whether the mark may be taken as one.
     """
+    plain_values = _plain_numbers(cells) if len(cells) > _TELLING_CELLS else None
+    if plain_values is not None:
+        return pd.Series(plain_values, index=cells.index, name=cells.name)
     codes, distinct = pd.factorize(cells)
     written = pd.Series(distinct, dtype="str")
     texts = _without_typography(written)
@@ -48,6 +54,27 @@ def parse_numbers(cells: pd.Series, is_decimal: Callable[[str], bool]) -> pd.Ser
     if np.isinf(values).any():
         raise NotANumberError(written[np.isinf(values)].iloc[0], "is too large. Correct it.")
     return pd.Series(np.append(values, np.nan)[codes], index=cells.index, name=cells.name)
+
+
+def has_only_numerals(cells: pd.Series) -> bool:
+    """Whether no cell holds anything but digits, marks and minus signs. It is a quick test."""
+    rest = compute.ascii_ltrim(pa.array(cells, pa.large_string()), "0123456789.,-")
+    return not compute.max(compute.binary_length(rest)).as_py()
+
+
+def _plain_numbers(cells: pd.Series) -> np.ndarray | None:
+    """The usual case, read by Arrow: whole numbers, or a point that the first cells show is one."""
+    texts = pa.array(cells, pa.large_string())
+    try:
+        values = texts.cast(pa.float64())
+    except pa.ArrowInvalid:
+        return None
+    if compute.all(compute.is_finite(values)).as_py() is False:
+        return None
+    has_point = decimal_marks(cells.iloc[:_TELLING_CELLS]) == {"."}
+    if has_point or not compute.any(compute.match_substring(texts, ".")).as_py():
+        return np.array(values)
+    return None
 
 
 def are_codes(cells: Iterable[str]) -> bool:

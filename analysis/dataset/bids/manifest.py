@@ -47,5 +47,10 @@ class BidsManifest(BaseModel):
     runs: list[WrittenRun]
 
 
+def is_gazelab_bids(path: Path) -> bool:
+    """Whether `path` is the root of a dataset from `write_bids`."""
+    return (path / MANIFEST).is_file()
+
+
 def load_manifest(root: Path) -> BidsManifest:
     return load_json(root / MANIFEST, BidsManifest, FORMAT_VERSION)

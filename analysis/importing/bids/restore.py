@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
-from analysis.dataset.bids.manifest import DERIVATIVE, MANIFEST, WrittenRun, load_manifest
+from analysis.dataset.bids.manifest import DERIVATIVE, WrittenRun, load_manifest
 from analysis.dataset.bids.subject import further_columns
 from analysis.dataset.bids.tsv import read_packed
 from analysis.dataset.store import load_dataset
@@ -22,11 +22,6 @@ from stimuli_tools.common.workers import Workers
 
 _POLARS_TYPE = {"float32": pl.Float32, "category": pl.String, "str": pl.String}
 _REMEDY = f"Restore it, or delete {DERIVATIVE.as_posix()} to import the BIDS files as they are."
-
-
-def is_gazelab_bids(path: Path) -> bool:
-    """Whether `path` is the root of a dataset from `write_bids`."""
-    return (path / MANIFEST).is_file()
 
 
 def restore_dataset(root: Path, cache: Cache, workers: Workers) -> Dataset:

@@ -118,6 +118,8 @@ class GazeTable:
 
     def eyes(self) -> pd.Series:
         """Each row's eye: left, right, or empty text where the table names neither."""
+        if not self.has("eye"):
+            return pd.Series("", self.index, "str")
         eyes = self.cells("eye").str.lower().map(_EYES).astype("str")
         unknown = eyes.isna() & self.cells("eye").notna()
         if unknown.any():

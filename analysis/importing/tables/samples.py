@@ -9,7 +9,7 @@ import pandas as pd
 from analysis.dataset.schema import EVENT_TABLES, STIMULUS, TRIAL_KEY
 from analysis.dataset.spans import TrialSpan
 from analysis.dataset.tidy import tidy_recording, write_samples
-from analysis.importing.keys import SOURCE_KEY
+from analysis.importing.keys import SOURCE_KEY, group_numbers
 from analysis.importing.parts import Part, PartInfo
 from analysis.importing.recordings import note_missing_baselines, start_messages
 from analysis.importing.screens import with_screens
@@ -34,6 +34,7 @@ from analysis.importing.variables import stack
 from analysis.io.recording import EYES, Recording
 from analysis.io.segments import Segment, rows_of_segments
 from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.table_numbers import has_only_numerals
 from stimuli_tools.geometry import Screen
 
 NEEDS = (
@@ -72,7 +73,7 @@ def read_sample_table(whole: GazeTable, folder: Path) -> Part:
     gaze = in_trials(gaze, time_ms[gaze.index])
     times = pd.DataFrame({"eye": "", "start_ms": time_ms, "end_ms": time_ms}).loc[gaze.index]
     rows = find_row_trials(gaze, times, NEEDS)
-    rows["segment"] = rows.groupby(SOURCE_KEY, sort=False).ngroup() + 1
+    rows["segment"] = group_numbers(rows[SOURCE_KEY]) + 1
     is_alone = ~rows["segment"].duplicated(keep=False)
     if is_alone.any():
         gaze.table.note(
@@ -227,7 +228,7 @@ def _read_eye(gaze: GazeTable, prefix: str) -> pd.DataFrame:
     is_valid, pupil = gaze.is_valid(prefix), gaze.pupil(prefix)
     if not gaze.has("validity", f"{prefix}validity") and (pupil > 0).any():
         is_valid = pupil != 0
-    eye = pd.DataFrame({"x": np.nan, "y": np.nan, "pupil": pupil.where((pupil > 0) & is_valid)})
+    eye = pupil.where((pupil > 0) & is_valid).to_frame("pupil").assign(x=np.nan, y=np.nan)
     if gaze.has(f"{prefix}x_px"):
         # What stands in the position of an invalid sample need not be a position.
         for ours in (f"{prefix}x_px", f"{prefix}y_px"):
@@ -241,6 +242,8 @@ def _without_odd_cells(gaze: GazeTable, prefix: str) -> GazeTable:
     """A few cells such as #VALUE! are lost gaze. Many are refused when they are read."""
     for ours in filter(gaze.has, (f"{prefix}x_px", f"{prefix}y_px", f"{prefix}pupil")):
         cells = gaze.cells(ours)
+        if has_only_numerals(cells):
+            continue
         odd = cells.str.contains(r"[A-DF-Za-df-z#?]") & ~gaze.is_marked_lost(ours)
         # A spreadsheet's 1. Jan has damaged other decimals too, and is refused as such.
         if 0 < odd.mean() <= MAX_ODD_SHARE and not cells[odd].str.match(r"\d+\. ?\D").any():

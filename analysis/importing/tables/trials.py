@@ -11,6 +11,7 @@ from analysis.importing.columns import IMAGE_PLACE
 from analysis.importing.keys import (
     SOURCE_KEY,
     comparable,
+    group_numbers,
     number_trials,
     participant_ids,
     trial_ids,
@@ -62,6 +63,7 @@ def find_row_trials(gaze: GazeTable, times: pd.DataFrame, needs: str) -> pd.Data
     `times` has each row's ``eye``, ``start_ms`` and ``end_ms``, NaN where they are unknown.
     """
     rows = times.assign(participant=participant_ids(gaze.key("participant")), task=_tasks(gaze))
+    rows["sequence"] = group_numbers(rows[["participant", "task", "eye"]])
     if gaze.has("trial"):
         rows["trial_id"] = trial_ids(gaze.key("trial"))
         rows["trial_showing"] = _showings(gaze, "trial", rows)
@@ -70,7 +72,7 @@ def find_row_trials(gaze: GazeTable, times: pd.DataFrame, needs: str) -> pd.Data
         gaze.table.require_apart(rows["participant"])
         rows["trial_id"] = gaze.key("stimulus")
         rows["trial_showing"] = _showings(gaze, "stimulus", rows)
-        order = rows.groupby(SOURCE_KEY, sort=False).ngroup()
+        order = group_numbers(rows[SOURCE_KEY])
         numbers = order.groupby([rows["participant"], rows["task"]]).rank("dense")
     else:
         numbers = _count_trials(gaze, rows, needs)
@@ -85,7 +87,7 @@ def split_trials(
     Returns the trials, each row's trial key, and the user's columns that vary within a trial.
     """
     table, is_report = gaze.table, gaze.format is DATA_VIEWER
-    place = keys.groupby(SOURCE_KEY, sort=False).ngroup()
+    place = group_numbers(keys[SOURCE_KEY])
     table.require_apart(place)
     is_first = ~place.duplicated()
     trials = keys[is_first].assign(trial=number_trials(keys[is_first]), trial_is_counted=False)
@@ -150,7 +152,7 @@ def _tasks(gaze: GazeTable) -> pd.Series | str:
 
 def _sequences(rows: pd.DataFrame) -> list[pd.Series]:
     """Within each of these groups, one thing happens after another."""
-    return [rows["participant"], rows["task"], rows["eye"]]
+    return [rows["sequence"]]
 
 
 def _changes(labels: pd.Series, rows: pd.DataFrame) -> pd.Series:
@@ -224,7 +226,7 @@ def _split_by_stimulus(gaze: GazeTable, keys: pd.DataFrame) -> pd.DataFrame:
     """Where most trials show several stimuli, one after the other, each becomes a trial."""
     if not gaze.has("stimulus"):
         return keys
-    trials = keys.groupby(SOURCE_KEY, sort=False).ngroup()
+    trials = group_numbers(keys[SOURCE_KEY])
     stimuli = gaze.cells("stimulus").groupby(trials).ffill().groupby(trials).bfill().fillna("")
     begins = stimuli != stimuli.groupby(trials).shift()
     counts = begins.groupby(trials).sum()

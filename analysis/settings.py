@@ -2,11 +2,10 @@
 
 import os
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from pydantic import BaseModel, create_model
 
-from analysis.dataset.tables import Dataset
 from analysis.events.settings import EventSettings
 from analysis.features.settings import ExclusionSettings, FeatureSettings
 from analysis.models.settings import PredictionSettings
@@ -15,6 +14,9 @@ from analysis.stats.settings import StatisticsSettings
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.files import STUDY_FILE
 from stimuli_tools.common.settings import load_toml
+
+if TYPE_CHECKING:  # Reading the settings should not wait for pandas.
+    from analysis.dataset.tables import Dataset
 
 
 class AnalysisSettings(PaperSettings):
@@ -50,7 +52,9 @@ def read_settings(study_file: Path, kind: type[S]) -> S:
     return dict(load_toml(study_file, whole))["analysis"]
 
 
-def checked_dataset(data: object) -> Dataset:
+def checked_dataset(data: object) -> "Dataset":
+    from analysis.dataset.tables import Dataset
+
     if not isinstance(data, Dataset):
         raise InputError(
             f"Give a Dataset, not a {type(data).__name__}. load_dataset opens a folder."
@@ -58,7 +62,7 @@ def checked_dataset(data: object) -> Dataset:
     return data
 
 
-def settings_for(data: Dataset, given: SettingsOrFile, kind: type[S]) -> S:
+def settings_for(data: "Dataset", given: SettingsOrFile, kind: type[S]) -> S:
     """The `given` settings or study.toml, or else those of the study that holds the dataset."""
     folder = checked_dataset(data).folder.absolute()
     if isinstance(given, AnalysisSettings):

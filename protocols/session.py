@@ -24,6 +24,7 @@ from protocols.tasks.settings import Task
 from protocols.tracker.base import TrackerError
 from protocols.trial import Apparatus, FixationBroken, LiveTrial
 from protocols.triggers import TriggerError
+from stimuli_tools.common.settings import build_validators
 
 _DEVICE_ERRORS = TrackerError, TriggerError, SoundError
 
@@ -63,6 +64,7 @@ class Session:
 
     def run(self, equipment: Mapping[str, str]) -> None:
         """Go on until the end, or until the operator stops; ``journal.ended`` tells which."""
+        build_validators()
         self._journal.start_run({**self._recorder.tracker.equipment, **equipment})
         try:
             with self._stage.stopping_on_ctrl_c():

@@ -19,7 +19,6 @@ from stimuli_tools.geometry import Rect
 from stimuli_tools.listed_media import prepare_path, prepare_sound, prepare_video
 from stimuli_tools.placing import sources_of
 from stimuli_tools.saliency import save_saliency
-from stimuli_tools.sources.area_table import read_areas
 from stimuli_tools.sources.folder import (
     SOUND_SUFFIXES,
     VIDEO_SUFFIXES,
@@ -202,6 +201,8 @@ def picture_makers(
 
 def areas_of_files(table: Path, root: Path, files: Collection[str]) -> dict[str, list[Area]]:
     """Read a table of areas, which may also describe other images in the folders of `files`."""
+    from stimuli_tools.sources.area_table import read_areas
+
     folders = {PurePath(file).parent for file in files}
     near = [(folder / p.name).as_posix() for folder in folders for p in (root / folder).glob("*")]
     return read_areas(table, SourceFolder(root, {*files, *near}, with_videos=True))

@@ -12,7 +12,6 @@ from pydantic import Field, model_validator
 from stimuli_tools.catalogue import Clip, Picture
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.settings import Settings, Sparse
-from stimuli_tools.common.user_table import read_table
 from stimuli_tools.geometry import Screen
 
 MAX_PATH_ROWS = 100_000
@@ -111,6 +110,8 @@ class Trajectory:
 
 def read_path(file: Path) -> Clip:
     """Read a user's table of times and positions."""
+    from stimuli_tools.common.user_table import read_table
+
     names = ("time_ms", "time_s", "x_deg", "y_deg", "x_px", "y_px")
     table = read_table(file, expect=names)
     unit = "px" if table.find("x_px") else "deg"

@@ -16,7 +16,7 @@ from analysis.dataset.freshness import correction_note, stamp_sources, why_stale
 from analysis.dataset.gaze_corrections import with_gaze_corrections
 from analysis.dataset.package import load_package
 from analysis.dataset.schema import EVENT_TABLES, TRIAL_KEY
-from analysis.dataset.store import PACKAGE_FILE, dataset_in, save_dataset
+from analysis.dataset.store import dataset_in, save_dataset
 from analysis.dataset.tables import Dataset, DatasetInfo, conform
 from analysis.dataset.tidy import write_samples
 from analysis.events.settings import EventSettings
@@ -25,7 +25,7 @@ from protocols.storage.records import Started
 from stimuli_tools.catalogue import Picture
 from stimuli_tools.common import cache
 from stimuli_tools.common.errors import GazelabWarning, InputError, is_installed, warn
-from stimuli_tools.common.files import file_sha256, refuse_target
+from stimuli_tools.common.files import PACKAGE_FILE, file_sha256, refuse_target
 from stimuli_tools.common.stored import versions
 from stimuli_tools.common.workers import Workers
 from study.design.descriptions import Descriptions

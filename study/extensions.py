@@ -6,11 +6,10 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from analysis.dataset.store import PACKAGE_FILE
 from analysis.settings import AnalysisSettings, MeasuringSettings, read_settings
 from stimuli_tools.common.errors import warn
 from stimuli_tools.common.extensions import Extensions, activate, active_extensions
-from stimuli_tools.common.files import STUDY_FILE
+from stimuli_tools.common.files import PACKAGE_FILE, STUDY_FILE
 from stimuli_tools.common.process import warn_of_scripts_in
 from stimuli_tools.common.settings import Scale, load_toml
 from study.settings import StudySettings

@@ -12,8 +12,6 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
-from analysis.dataset.freshness import study_of
-from analysis.dataset.store import PACKAGE_FILE, dataset_identity
 from analysis.settings import AnalysisSettings
 from protocols.display.pages import Pages
 from protocols.storage.migrations import measured_as_begun
@@ -21,8 +19,8 @@ from protocols.storage.records import recording_prefix
 from stimuli_tools.catalogue import CATALOGUE_FILE, Picture, load_catalogue
 from stimuli_tools.common.cache import Cache
 from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.files import PACKAGE_FILE, append_line, replacing_file, study_of
 from stimuli_tools.common.files import STUDY_FILE as STUDY_FILE
-from stimuli_tools.common.files import append_line, replacing_file
 from stimuli_tools.common.settings import load_toml
 from stimuli_tools.common.stored import load_json
 from study.extensions import load_analysis_settings, load_study_settings, study_settings_for
@@ -100,6 +98,8 @@ class Study:
     def identity(self) -> str:
         """What the study, its copies and their datasets share. It is made when first needed."""
         if not (self.outputs / IDENTITY_FILE).exists():
+            from analysis.dataset.store import dataset_identity
+
             self.give_identity(dataset_identity(self.data) or uuid.uuid4().hex)
         try:
             return load_json(self.outputs / IDENTITY_FILE, _Identity, newest=1).identity

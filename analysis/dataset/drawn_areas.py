@@ -17,7 +17,8 @@ from stimuli_tools.catalogue import Area
 from stimuli_tools.common.csv_text import write_csv
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.files import STUDY_FILE, replacing_file
-from stimuli_tools.common.user_table import BLANK, UserTable, read_table
+from stimuli_tools.common.table_rows import BLANK
+from stimuli_tools.common.user_table import UserTable, read_table
 from stimuli_tools.drawings import Drawing, Drawings
 from stimuli_tools.sources.area_table import areas_by_line, named_apart
 

@@ -17,12 +17,12 @@ from pydantic import BaseModel
 from analysis.dataset.drawn_areas import with_drawn_areas
 from analysis.dataset.exclusions import Subject, with_reasons
 from analysis.dataset.gaze_corrections import GAZE_ACTIONS, GazeCorrections, read_gaze_file
-from analysis.dataset.package import PACKAGE_FILE, load_package
+from analysis.dataset.package import load_package
 from analysis.dataset.tables import Dataset, DatasetInfo
 from analysis.events.settings import EventSettings
 from stimuli_tools.common.corrections import CORRECTIONS_FOLDER, Correction, read_corrections
 from stimuli_tools.common.errors import InputError, warn, without_warnings
-from stimuli_tools.common.files import STUDY_FILE, file_sha256, safe_name
+from stimuli_tools.common.files import PACKAGE_FILE, STUDY_FILE, file_sha256, safe_name, study_of
 from stimuli_tools.common.settings import load_toml, validate
 from stimuli_tools.common.stored import read_json
 
@@ -40,14 +40,6 @@ class _Analysis(BaseModel):
 
 class _StudyFile(BaseModel):
     analysis: _Analysis = _Analysis()
-
-
-def study_of(folder: Path) -> Path | None:
-    """The study whose ``data`` this folder is. Either of the two may be a link."""
-    for whole in (Path(os.path.normpath(folder.absolute())), folder.resolve()):
-        if whole.name == "data" and (whole.parent / STUDY_FILE).is_file():
-            return whole.parent
-    return None
 
 
 def correction_note(participant: str, correction: Correction) -> str:

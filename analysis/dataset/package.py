@@ -9,10 +9,9 @@ from analysis.dataset.migrations import migrate_description
 from analysis.dataset.schema import FORMAT_VERSION, TABLES
 from analysis.dataset.tables import DatasetInfo
 from stimuli_tools.common.drafts import stays_inside
+from stimuli_tools.common.files import PACKAGE_FILE
 from stimuli_tools.common.settings import validate
 from stimuli_tools.common.stored import check_version, read_json
-
-PACKAGE_FILE = "datapackage.json"
 
 
 class _Field(BaseModel):

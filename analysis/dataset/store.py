@@ -25,14 +25,13 @@ from analysis.dataset.freshness import (
     with_study_corrections,
 )
 from analysis.dataset.gaze_corrections import with_gaze_corrections
-from analysis.dataset.package import PACKAGE_FILE as PACKAGE_FILE
 from analysis.dataset.package import Package, Resource, load_package
 from analysis.dataset.schema import DTYPE_OF_TYPE, FILE_COLUMNS, SAMPLES, TABLES, Column
 from analysis.dataset.tables import Dataset
 from stimuli_tools.common.csv_text import guard, read_csv, unguard, write_csv
 from stimuli_tools.common.drafts import await_whole_folder
 from stimuli_tools.common.errors import GazelabWarning, InputError
-from stimuli_tools.common.files import file_sha256, safe_name
+from stimuli_tools.common.files import PACKAGE_FILE, file_sha256, safe_name
 from stimuli_tools.common.outputs import Hashes, Output
 
 _REMEDY = "Mend that, or make the dataset again with `gazelab export` or `gazelab import`."

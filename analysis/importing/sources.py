@@ -10,7 +10,6 @@ from difflib import SequenceMatcher
 from itertools import groupby
 from pathlib import Path
 
-from analysis.dataset.package import PACKAGE_FILE
 from analysis.importing.bids.runs import Run, find_root, find_runs
 from analysis.importing.parts import Part
 from analysis.importing.recordings import read_bids_run, read_tracker_file
@@ -23,7 +22,7 @@ from analysis.importing.tables.samples import holds_samples, read_sample_table
 from analysis.io.reader import file_start
 from stimuli_tools.common.cache import fill
 from stimuli_tools.common.errors import GazelabError, InputError, Note
-from stimuli_tools.common.files import file_sha256
+from stimuli_tools.common.files import PACKAGE_FILE, file_sha256
 from stimuli_tools.common.user_table import UnlikeFilesError
 
 SMALL_TABLE_BYTES = 300_000

@@ -10,7 +10,8 @@ from analysis.importing.columns import IMAGE_PLACE
 from analysis.importing.settings import ReadSettings
 from stimuli_tools.common.errors import InputError, Note, some
 from stimuli_tools.common.names import prefixed
-from stimuli_tools.common.user_table import MISSING, UserTable
+from stimuli_tools.common.table_rows import MISSING
+from stimuli_tools.common.user_table import UserTable
 
 MOST_GROUPS = 30
 KINDS = ("practice", "main", "attention")

@@ -13,7 +13,6 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from analysis.dataset.sharing import TYPED, origin_of
-from analysis.dataset.store import PACKAGE_FILE
 from analysis.features.table import FEATURES
 from analysis.models.classifiers import MODELS
 from analysis.report.page import (
@@ -38,7 +37,7 @@ from analysis.sections.record import SectionResult
 from analysis.sections.section import Section
 from stimuli_tools.common.errors import GazelabError, GazelabWarning, InputError, MissingExtraError
 from stimuli_tools.common.extensions import active_extensions
-from stimuli_tools.common.files import refuse_target
+from stimuli_tools.common.files import PACKAGE_FILE, refuse_target
 from stimuli_tools.common.settings import suggest
 from stimuli_tools.common.stored import versions
 

@@ -15,7 +15,7 @@ import pyarrow as pa
 from analysis.dataset.layout import BOX, Layout
 from analysis.dataset.schema import TRIAL_KEY
 from analysis.dataset.sharing import without_excluded
-from analysis.dataset.store import PACKAGE_FILE, load_dataset
+from analysis.dataset.store import load_dataset
 from analysis.dataset.tables import Dataset
 from analysis.importing.columns import ColumnMap, Units
 from analysis.io.recording import EYES
@@ -35,6 +35,7 @@ from analysis.streams.tracks import (
 from stimuli_tools.areas import contains
 from stimuli_tools.catalogue import Area
 from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.files import PACKAGE_FILE
 from stimuli_tools.common.settings import suggest
 from stimuli_tools.common.user_table import UserTable, read_table
 from stimuli_tools.common.workers import Workers

@@ -1,12 +1,12 @@
 """Reading a study's lists: a row for each trial, with its steps filled in."""
 
+from __future__ import annotations
+
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import cast, get_args
-
-import pandas as pd
+from typing import TYPE_CHECKING, cast, get_args
 
 from protocols.planning.planned import PlannedTrial, Row
 from protocols.settings import ProtocolSettings
@@ -27,9 +27,14 @@ from protocols.tasks.settings import MAX_VISITS, ListTask
 from stimuli_tools.catalogue import Catalogue, Kind
 from stimuli_tools.common.errors import Faults, InputError
 from stimuli_tools.common.names import free_names
-from stimuli_tools.common.user_table import UserTable, code_columns, read_table
 from stimuli_tools.content import file_name
 from stimuli_tools.listed import Originals
+
+# Only reading a list needs pandas, for which a command such as `status` should not wait.
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from stimuli_tools.common.user_table import UserTable
 
 MAX_ROWS = 20_000
 MAX_TRIALS = 5_000
@@ -50,6 +55,8 @@ def read_lists(settings: ProtocolSettings, root: Path, catalogue: Catalogue | No
 
     With a `catalogue`, the tasks that generate their rows from it are among the result.
     """
+    from stimuli_tools.common.user_table import code_columns
+
     spellings: dict[str, str] = {}
     tasks = {n: task for n, task in settings.active_tasks.items() if isinstance(task, ListTask)}
     tables = {name: _read_table(task, root) for name, task in tasks.items() if task.list}
@@ -131,6 +138,8 @@ def _read_task(name: str, task: ListTask, settings: ProtocolSettings, cells: _Ce
 
 
 def _read_table(task: ListTask, root: Path) -> UserTable:
+    from stimuli_tools.common.user_table import read_table
+
     try:
         path = root / Originals(root).find(file_name(task.list))
     except InputError as error:

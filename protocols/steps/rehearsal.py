@@ -5,7 +5,6 @@ import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from unittest.mock import patch
 
 from protocols.planning.planned import PlannedTrial
 from protocols.settings import ProtocolSettings
@@ -115,6 +114,8 @@ def rehearse_planned(
 @contextmanager
 def _devices_muted() -> Iterator[None]:
     """A task that writes to a port or a stream by itself must not do so in a rehearsal."""
+    from unittest.mock import patch
+
     with ExitStack() as patches:
         for module, owner, method in _DEVICE_WRITES:
             if device := getattr(sys.modules.get(module), owner, None):

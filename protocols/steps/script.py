@@ -15,7 +15,7 @@ from protocols.steps.show import NAMES_STAY
 from stimuli_tools.catalogue import Kind
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.settings import suggest, validate
-from stimuli_tools.common.user_table import MISSING
+from stimuli_tools.common.table_rows import MISSING
 from stimuli_tools.content import ScreenItem
 from stimuli_tools.motion import Move
 from stimuli_tools.sound import Sound

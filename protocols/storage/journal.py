@@ -5,7 +5,6 @@ run's file, and that line is ignored. No file is ever rewritten. The operator's 
 beside them, and a `Journal` shows the session with them applied.
 """
 
-import json
 import re
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
@@ -13,6 +12,7 @@ from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 from pydantic import BaseModel, TypeAdapter
+from pydantic_core import from_json
 
 from protocols.planning.planned import SessionPlan
 from protocols.storage.records import (
@@ -84,9 +84,9 @@ class Visit(NamedTuple):
 class Journal(Generic[H]):
     """What has happened in a session so far. Only the holder of its lock may add to it."""
 
-    def __init__(self, folder: Path, header_type: type[H]) -> None:
+    def __init__(self, folder: Path, header_type: type[H], header: H | None = None) -> None:
         self.folder = folder
-        self.header = load_json(folder / HEADER_FILE, header_type, FORMAT_VERSION)
+        self.header = header or load_json(folder / HEADER_FILE, header_type, FORMAT_VERSION)
         self.runs = [_read_run(path) for path in self.run_files()]
         self.records = [record for run in self.runs for record in run.records]
         self.corrections = read_corrections(folder)
@@ -308,7 +308,7 @@ def _read_run(path: Path) -> RunFile:
     for number, line in enumerate(lines, start=1):
         try:
             if line.strip():
-                record, time = _RECORD.validate_json(line), json.loads(line).get("at")
+                record, time = _RECORD.validate_json(line), from_json(line).get("at")
                 times += [datetime.fromisoformat(time)] if time else []
                 records.append(record)
         except (ValueError, TypeError):

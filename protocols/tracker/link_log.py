@@ -8,7 +8,6 @@ import os
 from pathlib import Path
 
 import numpy as np
-from numpy.lib.recfunctions import structured_to_unstructured
 
 from protocols.tracker.base import NO_SAMPLES, SAMPLE_COLUMNS
 from stimuli_tools.common.errors import InputError
@@ -72,7 +71,7 @@ def read_link_tail(folder: Path, name: str, count: int) -> tuple[np.ndarray, lis
     except FileNotFoundError:
         return NO_SAMPLES, []
     texts = [line.partition("\t")[2] for line in lines]
-    return structured_to_unstructured(records, dtype=float), texts
+    return _as_columns(records), texts
 
 
 def read_link_log(folder: Path, name: str) -> tuple[np.ndarray, list[tuple[float, str]]]:
@@ -87,4 +86,8 @@ def read_link_log(folder: Path, name: str) -> tuple[np.ndarray, list[tuple[float
         raise InputError(f"{messages_path}: the link log cannot be read ({error}).") from None
     if first != _FIRST_LINE:
         raise InputError(f"{messages_path}: this gazelab does not know '{first}'. Upgrade it.")
-    return structured_to_unstructured(records, dtype=float), timed
+    return _as_columns(records), timed
+
+
+def _as_columns(records: np.ndarray) -> np.ndarray:
+    return np.column_stack([records["time_ms"], records["gaze"]])

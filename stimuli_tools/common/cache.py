@@ -21,8 +21,6 @@ from stimuli_tools.common.files import (
 
 WAIT_S = 3600
 """How long another command may take over the same entry."""
-LARGE_BYTES = 200_000
-"""What is worked out from a smaller JSON file is quicker to make again than to keep."""
 
 
 @dataclass(frozen=True)

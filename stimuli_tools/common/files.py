@@ -20,12 +20,21 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 STUDY_FILE = "study.toml"
+PACKAGE_FILE = "datapackage.json"
 RAW_FOLDERS = ("sessions", "validation-sessions")
 UNFINISHED = "gazelab-unfinished"
 """Begins the name of whatever is still being written, so that a killed command hides nothing."""
 MAX_NAME_CHARS = 80
 RETRY_DELAYS_S = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6)
 _WINDOWS_DEVICES = re.compile(r"con|prn|aux|nul|com\d|lpt\d", re.IGNORECASE)
+
+
+def study_of(folder: Path) -> Path | None:
+    """The study whose ``data`` this folder is. Either of the two may be a link."""
+    for whole in (Path(os.path.normpath(folder.absolute())), folder.resolve()):
+        if whole.name == "data" and (whole.parent / STUDY_FILE).is_file():
+            return whole.parent
+    return None
 
 
 def safe_name(text: str) -> str:

@@ -48,7 +48,11 @@ class Settings(BaseModel):
     """A group of settings. The docstring under each field becomes its comment in the file."""
 
     model_config = ConfigDict(
-        extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False
+        extra="forbid",
+        frozen=True,
+        use_attribute_docstrings=True,
+        allow_inf_nan=False,
+        defer_build=True,  # A command uses few of the validators, and each is slow to build.
     )
 
     @model_validator(mode="before")
@@ -122,7 +126,7 @@ def _describe(fault: Any) -> str:
     return f"{place} is {fault['input']!r}. {fault['msg']}."
 
 
-class Sparse(BaseModel, frozen=True):
+class Sparse(BaseModel, frozen=True, defer_build=True):
     """Leaves out the fields that have their default, so that a stored plan stays readable."""
 
     @model_serializer(mode="wrap")
@@ -133,6 +137,14 @@ class Sparse(BaseModel, frozen=True):
             for name, value in handler(self).items()
             if getattr(self, name) != fields[name].default
         }
+
+
+def build_validators(*bases: type[BaseModel]) -> None:
+    """Build now what each model would at its first use, where that must not delay a frame."""
+    for base in bases or (Settings, Sparse):
+        base.model_rebuild()
+        for model in base.__subclasses__():
+            build_validators(model)
 
 
 class Scale(Settings):

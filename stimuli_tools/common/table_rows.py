@@ -23,6 +23,8 @@ MAX_BYTES = 300_000_000
 MAX_LINES = 20_000_000
 HEAD_ROWS = 60
 """The header is looked for among this many filled rows."""
+BLANK = ("", ".")
+MISSING = (*BLANK, "NA", "N/A", "n/a", "NaN", "nan", "#N/A", "#NV", "UNDEFINED", "UNDEFINEDnull")
 SEPARATORS = "\t;,|"
 _NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?")
 

@@ -23,15 +23,14 @@ from stimuli_tools.common.table_numbers import (
     NotANumberError,
     are_codes,
     decimal_marks,
+    has_only_numerals,
     parse_numbers,
 )
-from stimuli_tools.common.table_rows import Rows, name_key, read_rows
+from stimuli_tools.common.table_rows import BLANK, MISSING, Rows, name_key, read_rows
 from stimuli_tools.common.workbook import FormattedCell, Row
 
 MAX_COLUMNS = 5000
 MAX_CELLS = 100_000_000
-BLANK = ("", ".")
-MISSING = (*BLANK, "NA", "N/A", "n/a", "NaN", "nan", "#N/A", "#NV", "UNDEFINED", "UNDEFINEDnull")
 _TRUTH = {"true": True, "false": False, "wahr": True, "falsch": False}
 FLAGS = _TRUTH | dict.fromkeys(["1", "1.0", "1,0", "yes", "y", "ja"], True)
 FLAGS |= dict.fromkeys(["0", "0.0", "0,0", "no", "n", "nein"], False)
@@ -375,6 +374,8 @@ def _fit_width(path: Path, line: int, cells: list[str], width: int) -> list[str]
 
 
 def _clean(cells: pd.Series) -> pd.Series:
+    if has_only_numerals(cells):
+        return cells
     cells = cells.str.strip()
     # Accents have two spellings, and gazelab's own files guard text that looks like a formula.
     is_plain = compute.ascii_is_printable(pa.array(cells))

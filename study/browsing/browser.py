@@ -16,7 +16,6 @@ from analysis.dataset.browsing import LARGE_TABLES, Events
 from analysis.dataset.drawn_areas import DRAWN_FILE, read_drawings, save_drawing
 from analysis.dataset.exclusions import EXCLUDED_FILE, GAZE_FILE
 from analysis.dataset.layout import BOX
-from analysis.dataset.package import PACKAGE_FILE
 from analysis.dataset.schema import TRIAL_KEY
 from analysis.dataset.tables import Dataset
 from analysis.features.exclusion import loss_of_eye, trial_accuracy
@@ -27,6 +26,7 @@ from stimuli_tools.catalogue import CATALOGUE_FILE, Area
 from stimuli_tools.clips import has_sound
 from stimuli_tools.common.corrections import CORRECTIONS_FOLDER
 from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.files import PACKAGE_FILE
 from stimuli_tools.common.settings import load_toml
 from stimuli_tools.common.workers import Workers
 from stimuli_tools.drawings import Drawings, name_of_replaced, text_hash

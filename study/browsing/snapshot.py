@@ -12,12 +12,12 @@ from analysis.dataset.drawn_areas import as_drawings, with_drawn_areas, without_
 from analysis.dataset.freshness import gaze_corrections_of
 from analysis.dataset.gaze_corrections import GazeCorrections, with_gaze_corrections
 from analysis.dataset.layout import BOX, as_area
-from analysis.dataset.package import PACKAGE_FILE
 from analysis.dataset.schema import FILE_COLUMNS
 from analysis.dataset.store import load_outline
 from analysis.dataset.tables import Dataset, DatasetInfo
 from stimuli_tools.catalogue import CATALOGUE_FILE, Picture, load_catalogue
 from stimuli_tools.common.errors import InputError
+from stimuli_tools.common.files import PACKAGE_FILE
 from stimuli_tools.drawings import Drawing, name_of_replaced, plain_name
 from stimuli_tools.layout import Stimulus
 from study.design.descriptions import with_marked_areas

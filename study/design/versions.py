@@ -15,7 +15,7 @@ from protocols.planning.planner import Planner
 from protocols.storage.journal import Visit
 from protocols.storage.records import Conditions
 from stimuli_tools.catalogue import CATALOGUE_FILE, load_catalogue
-from stimuli_tools.common.cache import LARGE_BYTES, cached_text
+from stimuli_tools.common.cache import cached_text
 from stimuli_tools.common.errors import GazelabError, InputError, some
 from stimuli_tools.common.files import file_sha256
 from stimuli_tools.content import file_name
@@ -23,7 +23,6 @@ from stimuli_tools.listed import Originals
 from study.design.conditions import conditions_of, current_conditions
 from study.design.differences import design_differences
 from study.folder import AREAS_FILE, Study
-from study.running.planning import study_surface
 from study.sessions.inventory import SessionJournal, is_real, real_or_pilots, take_inventory
 
 SCREEN_MEASURES = ("distance_mm", "width_mm", "height_mm")
@@ -206,9 +205,14 @@ def design_files(study: Study) -> list[Path]:
 
 
 def _todays_conditions(study: Study) -> Conditions | None:
-    """The stimuli need not be up to date for this. None while a list is half edited."""
+    """The stimuli need not be up to date for this. None while a list is half edited.
+
+    Even those of a short list are cached, since reading any list loads pandas.
+    """
 
     def make() -> str:
+        from study.running.planning import study_surface
+
         catalogue = load_catalogue(study.stimuli)
         lists = read_lists(study.settings, study.root, catalogue)
         planner = Planner(study.settings, catalogue, study_surface(study), lists)
@@ -216,8 +220,6 @@ def _todays_conditions(study: Study) -> Conditions | None:
 
     try:
         files = [path for path in design_files(study) if path.is_file()]
-        if sum(path.stat().st_size for path in files) < LARGE_BYTES:
-            return json.loads(make())
         hashes = {path.name: file_sha256(path) for path in files}
         inputs = hashes, study.settings.model_dump(mode="json"), study.rig.model_dump(mode="json")
         return json.loads(cached_text(study.cache.pooled("design"), inputs, make))

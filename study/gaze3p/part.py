@@ -1,5 +1,7 @@
 """The validation study in the upkeep of a study."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Callable
 from contextlib import suppress
@@ -20,11 +22,11 @@ from stimuli_tools.gaze3p.validation_items import (
 from study.folder import Study
 from study.parts import StudyPart
 from study.sessions.inventory import Inventory, take_inventory, take_validation_inventory
-from study.upkeep.copies import Copy, listed_files
-from study.upkeep.merging import Merge, plan_sessions
 
 if TYPE_CHECKING:
     from analysis.sections.section import Section
+    from study.upkeep.copies import Copy
+    from study.upkeep.merging import Merge
 
 _PARTICIPANTS_FILE = re.compile(r"trial-.*\.(png|jpg)|similarity\.csv")
 
@@ -35,12 +37,15 @@ class ValidationStudy(StudyPart):
     def follow_ups(self, study: Study) -> dict[str, Inventory[Header]]:
         return {"Validation study": take_validation_inventory(study)}
 
-    def sections(self, study: Study) -> "list[Section]":
+    def sections(self, study: Study) -> list[Section]:
         from study.gaze3p.validation import validation_sections  # It loads the analysis.
 
         return validation_sections(study)
 
     def merge(self, target: Study, source: Study, outcome: Merge) -> dict[Path, list[Copy]]:
+        from study.upkeep.copies import listed_files
+        from study.upkeep.merging import Merge, plan_sessions
+
         mine, theirs = take_validation_inventory(target), take_validation_inventory(source)
         headers = [session.header for session in take_inventory(source).sessions]
         gone = {h.participant for h in headers if target.tombstone(h.token).exists()}

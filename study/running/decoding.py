@@ -56,9 +56,11 @@ def _exit_without(marker: Path) -> None:
 def _decode(study: Study) -> None:
     threading.Thread(target=_exit_without, args=[study.decoding_marker], daemon=True).start()
     from study.exporting import cache_ended_sessions
+    from study.sessions.status import prepare_status
 
     with study.lock("decoding"):
         if study.decoding_marker.exists():
+            prepare_status(study)
             cache_ended_sessions(study)
 
 

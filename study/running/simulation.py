@@ -37,6 +37,7 @@ from study.sessions.inventory import (
     read_sessions,
     take_inventory,
 )
+from study.sessions.status import prepare_status
 
 MAX_PARTICIPANTS = 2000
 MAX_EFFECT = 5
@@ -93,9 +94,12 @@ def simulate(
             f"Simulate 1 to {MAX_PARTICIPANTS:,} participants, with an effect of 0 to {MAX_EFFECT}."
         )
     workers = Workers(jobs, scheduler, show_progress=progress)
-    return simulate_cohort(
-        open_study(study), participants, seed=seed, effect=effect, rate_hz=rate, workers=workers
+    folder = open_study(study)
+    names = simulate_cohort(
+        folder, participants, seed=seed, effect=effect, rate_hz=rate, workers=workers
     )
+    prepare_status(folder)
+    return names
 
 
 def simulate_cohort(

@@ -60,7 +60,7 @@ class _Showing:
 def recover(session: SessionJournal) -> Recovery:
     """Add to `session` what its recordings show and its journal lacks. No file changes."""
     recovery, planned = Recovery(), {trial.key: trial for trial in session.header.plan.trials}
-    for name in _unconfirmed_recordings(session):
+    for name in unconfirmed_recordings(session):
         showings = [showing for showing in _showings(session.folder, name) if showing.was_seen]
         if any(showing.key not in planned for showing in showings):
             recovery.problems.append(
@@ -84,7 +84,7 @@ def recover(session: SessionJournal) -> Recovery:
     return recovery
 
 
-def _unconfirmed_recordings(session: SessionJournal) -> list[str]:
+def unconfirmed_recordings(session: SessionJournal) -> list[str]:
     """The session's recordings, but for those whose own run's journal goes on to their transfer."""
     whole = set()
     for run in session.runs:

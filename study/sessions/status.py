@@ -1,26 +1,31 @@
 """How the cohort stands."""
 
 import math
+import warnings
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 from pathlib import Path
 from statistics import fmean
-from typing import Literal, NamedTuple, cast
+from typing import TYPE_CHECKING, Literal, NamedTuple, cast
 
-import pandas as pd
 from pydantic import BaseModel
 
 from protocols.calibration import fallbacks
 from protocols.gaze_checks import mean_errors_deg
 from protocols.operator_desk import attention_results
 from protocols.storage.records import RecordingOpened, Validated
+from stimuli_tools.common.errors import GazelabError
 from study.design.versions import design_history
 from study.folder import Study, StudyLike, is_running, open_study
 from study.parts import follow_ups
 from study.sessions.inventory import SessionJournal, take_inventory
 from study.sessions.outline import Outline, forget_others, read_outline
 from study.sessions.recovery import Recovery, recover
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 State = Literal["running", "interrupted", "to return", "complete", "excluded"]
 
@@ -74,8 +79,10 @@ class Status:
     """Each names a session whose data may be missing, and the remedy."""
 
     @property
-    def table(self) -> pd.DataFrame:
+    def table(self) -> "pd.DataFrame":
         """The rows as a table."""
+        import pandas as pd
+
         return pd.DataFrame(self.rows, columns=list(Standing._fields))
 
 
@@ -123,6 +130,12 @@ def status(study: StudyLike) -> Status:
     return Status(rows, folder.settings.n_blocks, design, remarks, problems)
 
 
+def prepare_status(study: Study) -> None:
+    """Fill the cache that `status` reads, so that its first call after a session is quick too."""
+    with suppress(GazelabError, OSError), warnings.catch_warnings(action="ignore"):
+        status(study)
+
+
 class _Summary(BaseModel):
     row: Standing
     recovery: Recovery
@@ -136,7 +149,8 @@ def _read_outline(study: Study, folder: Path) -> Outline[_Summary]:
         return _Summary(row=standing(study, session), recovery=recovery, is_running=running)
 
     outline = read_outline(study, folder, _Summary, summarise)
-    if outline.summary.is_running != is_running(study, outline.header.participant):
+    is_outdated = outline.summary.is_running != is_running(study, outline.header.participant)
+    if is_outdated or outline.summary.recovery.problems:  # These name the folder, which may move.
         return read_outline(study, folder, _Summary, summarise, anew=True)
     return outline
 

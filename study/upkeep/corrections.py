@@ -3,15 +3,6 @@
 import re
 from pathlib import Path
 
-from analysis.dataset.exclusions import (
-    EXCLUDED_FILE,
-    Exclusion,
-    read_exclusions,
-    subjects_of,
-    write_exclusions,
-)
-from analysis.dataset.reimport import with_trial_identifiers
-from analysis.dataset.store import read_stored
 from protocols.questionnaire import Question
 from protocols.storage.records import Value
 from stimuli_tools.common.corrections import Correction
@@ -318,6 +309,16 @@ def _free_id(study: Study, session: SessionJournal, typed: str) -> str:
 
 def _exclude_in_dataset(folder: Path, participant: str, correction: Correction) -> Correction:
     """An imported dataset has no sessions, and keeps its exclusions in ``excluded.csv``."""
+    from analysis.dataset.exclusions import (
+        EXCLUDED_FILE,
+        Exclusion,
+        read_exclusions,
+        subjects_of,
+        write_exclusions,
+    )
+    from analysis.dataset.reimport import with_trial_identifiers
+    from analysis.dataset.store import read_stored
+
     subject = participant, correction.trial
     named = _named(*subject)
     with lock_in(folder, "excluded"):

@@ -7,7 +7,7 @@ import pytest
 
 import analysis
 import study as gazelab_study
-from analysis.dataset.store import PACKAGE_FILE
+from stimuli_tools.common.files import PACKAGE_FILE
 from study.running.simulation import simulate_cohort
 from tests.own_study import own_study
 

@@ -10,6 +10,8 @@ import pytest
 from analysis import load_dataset
 from protocols.calibration import describe_calibrations
 from protocols.display.scene import Photo, Text
+from study import export
+from study.running.decoding import decode_in_background
 from tests.own_study import own_study
 from tests.protocols.on_pylink.eyelink_lab import ADDRESS, EyeLinkLab, at
 from tests.small_study import SCREEN, TRIALS, edit
@@ -183,6 +185,25 @@ def test_export_takes_the_link_samples_when_files_are_missing_or_corrupt(lab, ga
     )
     assert lab.run().status == 0
     assert lab.session().unsaved_recordings == []
+
+
+def test_a_session_that_has_ended_is_decoded_while_the_operator_goes_on(lab, monkeypatch):
+    started = []
+
+    def start(study):
+        started.append(decode_in_background(study))
+
+    monkeypatch.setattr("study.running.decoding.decode_in_background", start)
+
+    assert lab.run().status == 0
+
+    [decoder] = started
+    assert decoder.poll() is None
+    assert decoder.wait() == 0
+    exported = export(lab.root)
+    assert exported.made_anew == 0
+    assert exported.dataset.trials["recording"].str.endswith(".edf").all()
+    assert len(exported.dataset.fixations) > len(exported.dataset.trials)
 
 
 def test_an_exception_in_a_calibration_callback_ends_the_session_in_order(lab):

@@ -21,7 +21,7 @@ from analysis.features.trial_events import TrialEvents
 from analysis.features.trials import described_trials, with_features
 from analysis.settings import AnalysisSettings, MeasuringSettings, SettingsOrFile, settings_for
 from stimuli_tools.common.cache import Cache
-from stimuli_tools.common.errors import GazelabWarning, InputError
+from stimuli_tools.common.errors import GazelabWarning, InputError, UnsupportedError
 from stimuli_tools.common.names import prefixed
 from stimuli_tools.common.workers import Workers
 
@@ -365,7 +365,7 @@ def time_course(
         baseline or half of its bins is left out.
         Where several steps are measured, ``phase`` is the
         last that had begun, and an area has bins only in the steps that show it.
-        With over 2 million rows, texts are categorical and whole numbers have 32 bits if they fit.
+        With over 2 million rows, texts are categorical, and counts and measures have 32 bits.
 
     Examples
     --------
@@ -387,7 +387,12 @@ def time_course(
         text = _missing_onset_note(len(data.trials) - len(zeros_ms), data, around)
         warnings.warn(f"{text} They are left out.", GazelabWarning, stacklevel=2)
     bins = courses.Bins(bin_ms, zeros_ms, window_ms)
-    table = Measurements(data, own, window_ms, around).time_course(measure, bins, per, baseline)
+    try:
+        table = Measurements(data, own, window_ms, around).time_course(measure, bins, per, baseline)
+    except MemoryError:
+        raise UnsupportedError(
+            f"The time course does not fit into this computer's free memory. {courses.FEWER_ROWS}"
+        ) from None
     table.attrs = {"around": around, "simulated": data.info.simulated}
     if measure == "pupil":
         table.attrs |= {"unit": courses.pupil_unit(data, baseline), "baseline": baseline}

@@ -72,6 +72,8 @@ def large_study(run: Run, folder: Path, scale: float) -> Iterator[tuple[str, tup
 
 def small_study(run: Run, folder: Path, scale: float) -> Iterator[tuple[str, tuple]]:
     study = _reading_study(run, folder, n_sentences=20, n_sessions=4)
+    shutil.rmtree(study / "cache", ignore_errors=True)
+    yield "`status`, 4 sessions of 20 sentences, with an empty cache", (*GAZELAB, "status", study)
     yield "`status`, 4 sessions of 20 sentences", (*GAZELAB, "status", study)
 
 
@@ -113,6 +115,22 @@ def time_course(run: Run, folder: Path, scale: float) -> Iterator[tuple[str, tup
     yield f"`time_course` of {n_people * 40 * 150 * 82 / 1e6:.1f} million rows", call
 
 
+def pupil_course(run: Run, folder: Path, scale: float) -> Iterator[tuple[str, tuple]]:
+    """Each person has 100 trials of 4.9 s at 1000 Hz. All are copies of the first under new IDs."""
+    n_people, rng = round(39 * scale), np.random.default_rng(0)
+    if not (folder / "data").exists():
+        trial, time_ms = np.indices((100, 5100)).reshape(2, -1)
+        pupil = (1000 + rng.normal(0, 0.3, len(trial)).cumsum() / 9).round(1)
+        table = pd.DataFrame({"trial": trial + 1, "time_ms": time_ms - 200, "left_pupil": pupil})
+        text = table.assign(participant="who").to_csv(index=False)
+        for number in range(n_people):
+            (folder / f"p{number}.csv").write_text(text.replace("who", f"p{number}"))
+        run(*_import(folder, *sorted(folder.glob("p*.csv"))))
+    load = f"import analysis; data = analysis.load_dataset({str(folder / 'data')!r})"
+    call = "-c", f"{load}; analysis.time_course(data, 'pupil', 1)"
+    yield f"`time_course` of the pupil, {n_people * 0.51:.1f} million rows", call
+
+
 def _call(run: Run, folder: Path, n_people: int, call: str) -> tuple:
     """Each person reads 40 pages of 150 words, with 200 fixations in 50 s."""
     rng, word = np.random.default_rng(0), np.arange(150)
@@ -148,10 +166,8 @@ def analyze(run: Run, folder: Path, scale: float) -> Iterator[tuple[str, tuple]]
     yield f"`analyze` of Gaze3P, {n_people} people", (*GAZELAB, "analyze", study, "--jobs", 1)
 
 
-JOBS = {
-    job.__name__: job
-    for job in (small_tables, large_study, small_study, samples, area_table, time_course, analyze)
-}
+_IMPORTS, _STUDIES = (small_tables, samples), (large_study, small_study, analyze)
+JOBS = {job.__name__: job for job in (*_IMPORTS, *_STUDIES, area_table, time_course, pupil_course)}
 
 
 def main() -> None:

@@ -36,13 +36,12 @@ def locate_in_images(fixations: pd.DataFrame, layout: Layout) -> pd.DataFrame:
         within_px = points_px[own] - shift_px - boxes[item, :2]
         is_on = ((within_px >= 0) & (within_px < boxes[item, 2:])).all(1) & (item > topmost[own])
         topmost[own[is_on]], shifts_px[own[is_on]] = item, shift_px[is_on]
-    found = items.reindex(topmost)
-    offsets_px = points_px - shifts_px - found[BOX[:2]].to_numpy(float)
-    image_x, image_y = (offsets_px / found[BOX[2:]].to_numpy(float)).T
+    found = np.vstack([boxes, np.full(4, np.nan)]).take(topmost, axis=0)
+    image_x, image_y = ((points_px - shifts_px - found[:, :2]) / found[:, 2:]).T
     return fixations.assign(
         item=topmost,
-        image=found["image"].array,
-        is_target=found["is_target"].array,
+        image=items["image"].array.take(topmost, allow_fill=True),
+        is_target=items["is_target"].array.take(topmost, allow_fill=True),
         image_x=image_x,
         image_y=image_y,
     )
@@ -73,7 +72,10 @@ def area_hits(fixations: pd.DataFrame, layout: Layout) -> pd.DataFrame:
         pairs.append(np.column_stack([own[is_on], np.full(is_on.sum(), number)]))
     fixation, part = np.concatenate(pairs).T
     hits = pd.DataFrame({"fixation": fixation, "area": parts["area"].to_numpy(int)[part]})
-    hits = pd.concat([hits, _hits_by_name(fixations, layout)])
+    if fixations["aoi"].count():
+        hits = pd.concat([hits, _hits_by_name(fixations, layout)])
+    elif parts["area"].is_unique:
+        return hits
     return hits.drop_duplicates(ignore_index=True)
 
 
@@ -141,11 +143,12 @@ def _in_boxes(
         for batch in np.array_split(alike, len(alike) * count // _MAX_PAIRS + 1):
             own, y_px = first[batch], points_px[batch, 1:]
             is_level = (tops_px[own] <= y_px) & (y_px < bottoms_px[own])
-            place, box = np.divmod(np.flatnonzero(is_level), count)
-            fixation, box = batch[place], own[place] + box
-            x_px = points_px[fixation, 0]
-            is_inside = (left_px[box] <= x_px) & (x_px < right_px[box])
-            yield fixation[is_inside], box[is_inside]
+            pairs = np.flatnonzero(is_level)
+            place = pairs // count
+            box = pairs + (own - count * np.arange(len(own))).take(place)
+            x_px = points_px[batch, 0].take(place)
+            inside = np.flatnonzero((left_px.take(box) <= x_px) & (x_px < right_px.take(box)))
+            yield batch[place[inside]], box[inside]
 
 
 def _hits_by_name(fixations: pd.DataFrame, layout: Layout) -> pd.DataFrame:

@@ -1,11 +1,12 @@
 """Looks and pupil size in bins of time, counted from stimulus onset, a step or a message."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionArray
 
 from analysis.dataset.sample_files import sample_columns
 from analysis.dataset.schema import AREA_KINDS
@@ -32,7 +33,9 @@ from stimuli_tools.common.workers import Workers
 MAX_ROWS = 20_000_000
 COMPACT_FROM_ROWS = 2_000_000
 _BATCH_ROWS = 250_000
+_PUPIL_BATCH_ROWS = 1_000_000
 _NO_GAZE = "No gaze has both a time and a place to follow."
+FEWER_ROWS = "Choose wider bins, a window, fewer trials, or categories in place of single areas."
 BASELINES = ("subtract", "percent", "divide", "none")
 _SIGNS_OF_AN_EYE = ("left_x_px", "right_x_px", "left_pupil", "right_pupil")
 MAX_SACCADE_GAP_MS = 100
@@ -79,16 +82,11 @@ def looks(events: TrialEvents, bins: Bins, per: str = "aoi") -> pd.DataFrame:
     kinds = areas.drop_duplicates("kind").set_index("kind")
     n_bins = _require_few(kinds["row"], events, bins)
 
-    # A long course is worked out a few trials at a time, into columns that grow in place.
     batch_of_row = (n_bins.groupby(level=0).sum().cumsum() // _BATCH_ROWS).astype(int)
-    is_long = n_bins.sum() > COMPACT_FROM_ROWS
-    buffers: dict[tuple[str, np.dtype], bytearray] = defaultdict(bytearray)
-    for _, own in areas.groupby(areas["row"].map(batch_of_row)):
-        for name, values in _looks_of_trials(events, own, bins, is_long).items():
-            buffers[name, values.dtype] += values.tobytes()
-    if not buffers:
+    batches = areas.groupby(areas["row"].map(batch_of_row))
+    columns = _joined((_looks_of_trials(events, own, bins) for _, own in batches), n_bins.sum())
+    if not columns:
         raise UnsupportedError(_NO_GAZE)
-    columns = {name: np.frombuffer(buffers.pop((name, dtype)), dtype) for name, dtype in [*buffers]}
     rows, of_kinds = columns.pop("row"), repeated(kinds[about].sort_index(), columns.pop("kind"))
     table = pd.DataFrame(
         {"time_ms": columns.pop("time_ms"), **dict(of_kinds.items()), **columns}, copy=False
@@ -96,9 +94,19 @@ def looks(events: TrialEvents, bins: Bins, per: str = "aoi") -> pd.DataFrame:
     return table.set_axis(pd.Index(rows, copy=False))
 
 
-def _looks_of_trials(
-    events: TrialEvents, areas: pd.DataFrame, bins: Bins, is_long: bool
-) -> dict[str, np.ndarray]:
+def _joined(batches: Iterable[pd.DataFrame], n_rows: float) -> dict[str, np.ndarray]:
+    """Put batches of trials together in columns that grow in place; a long course's in 32 bits."""
+    buffers: dict[tuple[str, np.dtype], bytearray] = defaultdict(bytearray)
+    for batch in batches:
+        for name, column in batch.items():
+            values = column.to_numpy()
+            if n_rows > COMPACT_FROM_ROWS and name != "time_ms":
+                values = values.astype(np.float32 if values.dtype.kind == "f" else np.int32)
+            buffers[str(name), values.dtype] += values.tobytes()
+    return {name: np.frombuffer(buffer, dtype) for (name, dtype), buffer in buffers.items()}
+
+
+def _looks_of_trials(events: TrialEvents, areas: pd.DataFrame, bins: Bins) -> pd.DataFrame:
     """The numbers of `looks` for the trials of `areas`, with each one's ``row`` and ``kind``."""
     row_of_kind = areas.drop_duplicates("kind").set_index("kind")["row"]
     placed = events.whole_looks.index[events.whole_looks["x_px"].notna()].unique()
@@ -109,18 +117,18 @@ def _looks_of_trials(
     sampled = row_of_kind[np.array([part[0, 0] for part in parts], int)]
     parts += _looks_of_fixations(events, areas[~areas["row"].isin(sampled.unique())], bins)
     if not parts:
-        return {}
+        return pd.DataFrame()
     table = stacked(parts, ["time_ms", "looks", "samples_on", "samples_tracked"], _NO_GAZE)
     table = table.assign(row=row_of_kind[table.index].to_numpy()).reset_index(names="kind")
     if events.layout.has_several_phases:
-        table["scene"] = _scenes(events, bins, table["row"], table["time_ms"])
+        table["scene"] = _scenes(events, bins, table["row"].to_numpy(), table["time_ms"].to_numpy())
         table = table.merge(areas[["kind", "scene"]].drop_duplicates()).drop(columns="scene")
     whole = ["row", "kind", "samples_on", "samples_tracked"]
-    table = table.astype(dict.fromkeys(whole, "int32" if is_long else "int64"))
+    table = table.astype(dict.fromkeys(whole, "int64"))
     table = table.sort_values(["row", "time_ms", "kind"])
     on, tracked = table["samples_on"], table["samples_tracked"]
     table["elog"] = np.log((on + 0.5) / (tracked - on + 0.5)).where(tracked > 0)
-    return {str(name): column.to_numpy() for name, column in table.items()}
+    return table
 
 
 def repeated(table: pd.DataFrame, positions: np.ndarray | pd.Index) -> pd.DataFrame:
@@ -129,32 +137,62 @@ def repeated(table: pd.DataFrame, positions: np.ndarray | pd.Index) -> pd.DataFr
         whole = table.select_dtypes("integer").abs().max().fillna(0)
         table = table.astype(dict.fromkeys(whole.index[whole < 2**31], "Int32"))
         table = table.astype(dict.fromkeys(table.select_dtypes("str"), "category"))
-    places = np.asarray(positions, np.intp)
-    columns = {name: column.array.take(places) for name, column in table.items()}
-    return pd.DataFrame(columns, pd.RangeIndex(len(places)), copy=False)
+    columns = {
+        name: pd.concat(
+            [pd.Series(column.array.take(own), copy=False) for own in _in_batches(positions)],
+            ignore_index=True,
+        )
+        for name, column in table.items()
+    }
+    return pd.DataFrame(columns, pd.RangeIndex(len(positions)), copy=False)
+
+
+def _in_batches(values: np.ndarray | pd.Index | pd.Series) -> list[np.ndarray]:
+    return np.array_split(np.asarray(values), len(values) // _BATCH_ROWS + 1)
 
 
 def pupil_sizes(events: TrialEvents, bins: Bins, baseline: str | None = None) -> pd.DataFrame:
     """The pupil against the baseline of each trial's zero, in `pupil_unit`. Indexed by row."""
-    _require_few(bins.zeros_ms.index.to_series(), events, bins)
-    workers, baseline = events.workers or Workers(), _baseline(events.dataset, baseline)
-    table = pupil_course(events.dataset, events.eye, bins, events.settings, workers)
-    if baseline != "none":
-        table = table[table["baseline"] > 0]
-    if table.empty:
+    n_bins = _require_few(bins.zeros_ms.index.to_series(), events, bins)
+    baseline = _baseline(events.dataset, baseline)
+    columns = _joined(_pupil_batches(events, bins, n_bins, baseline), n_bins.sum())
+    rows = columns.pop("row")
+    if not len(rows):
         raise UnsupportedError("The pupil cannot be followed: no trial has a baseline of it.")
-    size, before = table["corrected"], table["corrected_baseline"]
+    size, before = columns["pupil"], columns["pupil_baseline"]
     if baseline == "percent":
-        people = events.dataset.trials["participant"]
-        usual = before.groupby(level=0).first().groupby(people).transform("median")
-        size = 100 * (size - before) / usual[table.index]
+        starts = np.flatnonzero(np.r_[True, rows[1:] != rows[:-1]])
+        people = events.dataset.trials["participant"].to_numpy()[rows[starts]]
+        usual = pd.Series(before[starts]).groupby(people).transform("median").to_numpy()
+        size = 100 * (size - before) / usual.repeat(np.diff(starts, append=len(rows)))
     elif baseline == "divide":
         size = 100 * (size / before - 1)
     elif baseline == "subtract":
         size = size - before
-    return table[["time_ms"]].assign(
-        pupil=size, pupil_baseline=before, interpolated=table["interpolated"]
-    )
+    return pd.DataFrame(columns | {"pupil": size}, pd.Index(rows, copy=False), copy=False)
+
+
+def _pupil_batches(
+    events: TrialEvents, bins: Bins, n_bins: pd.Series, baseline: str
+) -> Iterator[pd.DataFrame]:
+    """The course of some participants at a time."""
+    people = events.dataset.trials["participant"][n_bins.index]
+    bins_before = n_bins.cumsum().shift(fill_value=0).where(people != people.shift()).ffill()
+    workers, lack, has_any = events.workers or Workers(), None, False
+    for _, zeros_ms in bins.zeros_ms.groupby(bins_before // _PUPIL_BATCH_ROWS):
+        own = Bins(bins.width_ms, zeros_ms, bins.window_ms)
+        try:
+            table = pupil_course(events.dataset, events.eye, own, events.settings, workers)
+        except UnsupportedError as reason:
+            lack = reason
+            continue
+        has_any = True
+        table = table if baseline == "none" else table[table["baseline"] > 0]
+        names = {"corrected": "pupil", "corrected_baseline": "pupil_baseline"}
+        table = table[["time_ms", *names, "interpolated"]].rename(columns=names)
+        yield table.reset_index(names="row")
+    if not has_any:
+        raise lack or UnsupportedError("The pupil cannot be followed: there is no trial.")
 
 
 def pupil_unit(dataset: Dataset, baseline: str | None = None) -> str:
@@ -171,14 +209,15 @@ def _baseline(dataset: Dataset, asked: str | None) -> str:
     return asked or ("subtract" if dataset.info.equipment.get("pupil_unit") == "mm" else "percent")
 
 
-def phases_of(course: pd.DataFrame, events: TrialEvents, bins: Bins) -> np.ndarray:
+def phases_of(course: pd.DataFrame, events: TrialEvents, bins: Bins) -> ExtensionArray:
     """For each row of a course: the last measured phase that had begun by its bin's middle."""
-    scenes = _scenes(events, bins, course.index, course["time_ms"])
-    return events.layout.scenes["phase"].to_numpy()[scenes]
+    batches = zip(_in_batches(course.index), _in_batches(course["time_ms"]), strict=True)
+    scenes = [_scenes(events, bins, rows, time_ms).astype(np.int32) for rows, time_ms in batches]
+    return repeated(events.layout.scenes[["phase"]], np.concatenate(scenes))["phase"].array
 
 
-def _scenes(events: TrialEvents, bins: Bins, rows: pd.Series, time_ms: pd.Series) -> np.ndarray:
-    from_onset_ms = time_ms.to_numpy() + bins.zeros_ms[rows].to_numpy()
+def _scenes(events: TrialEvents, bins: Bins, rows: np.ndarray, time_ms: np.ndarray) -> np.ndarray:
+    from_onset_ms = time_ms + bins.zeros_ms[rows].to_numpy()
     return events.layout.scene_of(rows, events.layout.order_at(rows, from_onset_ms))
 
 
@@ -191,8 +230,8 @@ def _require_few(rows: pd.Series, events: TrialEvents, bins: Bins) -> pd.Series:
     count = n_bins.sum()
     if count > MAX_ROWS:
         raise UnsupportedError(
-            f"The time course would have {count:,.0f} rows, and the limit is {MAX_ROWS:,}. Choose "
-            "wider bins, a window, fewer trials, or categories in place of single areas."
+            f"The time course would have {count:,.0f} rows, and the limit is {MAX_ROWS:,}. "
+            f"{FEWER_ROWS}"
         )
     return n_bins
 

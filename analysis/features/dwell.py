@@ -73,8 +73,7 @@ class AreaGaze:
         if self.per == "aoi" and is_word(table).any():
             parts.append(reading_measures(events, table))
         if chance:
-            means = pd.concat([seen[:0], *self.draws]).groupby(level=0).mean().astype(float)
-            parts += [table["size_share"], means.add_prefix("chance_")]
+            parts += [table["size_share"], self._chance_means().add_prefix("chance_")]
         measured = pd.concat(parts, axis=1)
         if self.per == "aoi":
             own = events.layout.own_values.iloc[table["area"]].set_axis(table.index)
@@ -83,6 +82,16 @@ class AreaGaze:
             measured = measured.join(own.rename(columns=free_names(own.columns, taken)))
         keys = events.dataset.trials[TRIAL_KEY].iloc[table["row"]]
         return pd.concat([keys, measured.set_axis(keys.index)], axis=1)
+
+    def _chance_means(self) -> pd.DataFrame:
+        """The mean over the `draws` in which each measure is defined."""
+        sums, counts = np.zeros((2, len(MEASURES), len(self.shown)))
+        for draw in self.draws:
+            values = draw.reindex(self.shown.index).to_numpy(float).T
+            is_known = ~np.isnan(values)
+            np.add(sums, values, out=sums, where=is_known)
+            counts += is_known
+        return pd.DataFrame((sums / np.where(counts, counts, np.nan)).T, columns=MEASURES)
 
     @cached_property
     def draws(self) -> list[pd.DataFrame]:
@@ -168,17 +177,17 @@ class AreaGaze:
         return fixations.assign(step=self._step_of_scene[fixations["scene"]])
 
     def _with_kinds(self, hits: pd.DataFrame) -> pd.DataFrame:
-        """Of overlapping areas, the smallest comes first."""
+        is_lone = self.events.layout.areas["is_lone"].to_numpy()[hits["area"]]
+        hits = hits.assign(kind=self._kinds[hits["area"]], is_lone=is_lone)
+        return hits[hits["kind"] != OUTSIDE]
+
+    def _moves(self, fixations: pd.DataFrame, hits: pd.DataFrame) -> pd.Series:
+        """Of overlapping areas, a move is to the smallest."""
         layout = self.events.layout
         hits = innermost_first(hits, layout)
         if self.per != "aoi":  # A move to a price is one to the item, not to the word inside it.
             is_item_text = is_word(layout.areas) & layout.areas["inside"].notna()
             hits = hits.iloc[is_item_text.to_numpy()[hits["area"]].argsort(kind="stable")]
-        is_lone = layout.areas["is_lone"].to_numpy()[hits["area"]]
-        hits = hits.assign(kind=self._kinds[hits["area"]], is_lone=is_lone)
-        return hits[hits["kind"] != OUTSIDE]
-
-    def _moves(self, fixations: pd.DataFrame, hits: pd.DataFrame) -> pd.Series:
         return transition_counts(self._with_steps(fixations), self._with_kinds(hits))
 
     def _measured(

@@ -72,6 +72,10 @@ def main(arguments: list[str] | None = None) -> None:
         remedy = "Check the path, its permissions and the free space, and close the file elsewhere."
         err.print(f"Error: {place}{error.strerror or error}. {remedy}", style="red")
         sys.exit(2)
+    except MemoryError:
+        remedy = "Close other programs, give --jobs 1, or take a part of the data at a time."
+        err.print(f"Error: the computer ran out of memory. {remedy}", style="red")
+        sys.exit(2)
     finally:
         activate(Extensions())
 

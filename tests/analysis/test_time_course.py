@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 
 import analysis
 from analysis.dataset.tables import Dataset, DatasetInfo
+from analysis.features import courses
 from analysis.sections import time_course as section
 from analysis.sections.context import Context
 from analysis.settings import AnalysisSettings
@@ -130,7 +131,7 @@ def test_the_report_draws_each_panel(made_up):
 
 
 def test_the_report_skips_data_without_areas_or_samples(made_up):
-    with pytest.raises(UnsupportedError, match="It takes areas"):
+    with pytest.raises(UnsupportedError, match="no areas of interest"):
         section.run(Context(replace(made_up, aois=made_up.aois[:0], sample_files={})))
 
 
@@ -161,3 +162,24 @@ def test_the_pupil_widens_for_each_talker(shared_data, tmp_path):
     assert set(curves) == set(data.trials["talker"])
     for time_ms, change in (points.T for points in curves.values()):
         assert abs(change[time_ms == -75]) < 0.5 < change[time_ms > 500].max()
+
+
+@pytest.mark.parametrize("measure", ["looks", "pupil"])
+def test_a_long_course_has_the_same_values_in_less_memory(measure, tmp_path, monkeypatch):
+    data = made_up_dataset(tmp_path, participants=3, trials=4, rate_hz=100)
+    plain = analysis.time_course(data, measure, 100)
+    for limit in ("COMPACT_FROM_ROWS", "_BATCH_ROWS", "_PUPIL_BATCH_ROWS"):
+        monkeypatch.setattr(courses, limit, 70)
+
+    compact = analysis.time_course(data, measure, 100)
+
+    assert len(plain) > 300
+    assert (compact["participant"].dtype, compact[measure].dtype) == ("category", "float32")
+    assert compact.memory_usage(deep=True).sum() < plain.memory_usage(deep=True).sum() / 2
+    pd.testing.assert_frame_equal(compact.astype(plain.dtypes), plain, atol=1e-4)
+
+
+def test_a_course_that_does_not_fit_into_memory_is_explained(one_trial, monkeypatch):
+    monkeypatch.setattr(courses, "repeated", lambda *_: bytearray(2**60))
+    with pytest.raises(UnsupportedError, match=r"free memory\. Choose wider bins"):
+        analysis.time_course(one_trial, "looks", 100)

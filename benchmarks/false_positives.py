@@ -1,7 +1,8 @@
 """How often each test rejects when there is no effect, and how often it finds one.
 
 Cohorts are drawn at the feature level. Unless a case says otherwise, 24 participants each see one
-of 4 blocks of 50 images in 7 attributes, which carry half of the images' variance.
+of 4 blocks of 50 images in 7 attributes, which carry half of the images' variance. The cases whose
+names begin with "kept" also run on release 0.2.0, if PYTHONPATH names its folder.
 """
 
 import sys
@@ -59,6 +60,13 @@ def power(number, formula, **design):
     }
 
 
+def kept_power(number, predictor="rating", shift=0.0, test=default_test, **design):
+    """There is an effect and no nuisance, though the test is given the trials' order."""
+    trials = draw(number, {"drift": 1e-9} | design)
+    trials["gaze"] += shift * trials[predictor]
+    return {test.__name__: test(trials, "gaze", predictor).p[0] < 0.05}
+
+
 CASES = {
     "nested": partial(null, others=True),
     "100-half": partial(null, participants=100, others=True),
@@ -84,6 +92,16 @@ CASES = {
     "power": partial(power, formula=INTERCEPTS, effect=0.06),
     "power-slopes": partial(power, formula=SLOPES, effect=0.085, slopes=0.1),
     "power-100": partial(power, formula=INTERCEPTS, effect=0.032, participants=100),
+    "kept-slope": partial(kept_power, effect=0.06),
+    "kept-slopes": partial(kept_power, effect=0.085, slopes=0.1),
+    "kept-same-image": partial(kept_power, test=same_image_test, effect=0.075),
+    "kept-images": partial(kept_power, predictor="is_private", shift=0.25, nested=None),
+    "kept-12-12": partial(kept_power, predictor="expert", shift=0.7, experts=0.5, images=20),
+    "kept-12-88": partial(
+        kept_power, predictor="expert", shift=0.5, participants=100, experts=0.12, images=20
+    ),
+    "kept-6-18": partial(kept_power, predictor="expert", shift=0.8, images=20),
+    "kept-3-21": partial(kept_power, predictor="expert", shift=1.1, experts=0.125, images=20),
 }
 
 if __name__ == "__main__":

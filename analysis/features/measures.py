@@ -7,6 +7,8 @@ from analysis.features.scanpaths import similarity_to_others
 from analysis.features.trial_events import TrialEvents
 
 MIN_TRIALS_FOR_LUMINANCE = 8
+STRAY_LUMINANCE = 0.01
+"""A black screen still gives about this much of the light of a white one."""
 MIN_LUMINANCE_RANGE = 0.004
 """Of the whole screen. This is one grey level of 255 around the middle."""
 MIN_LONG_FIXATIONS = 10
@@ -98,15 +100,23 @@ def effective_luminance(events: TrialEvents) -> pd.Series:
 def pupil_change_beyond_luminance(events: TrialEvents) -> pd.Series:
     """Pupil change corrected for gaze position, and at the mean luminance where that is known.
 
-    The effect of luminance is one regression for each participant and task.
+    The effect of luminance is one regression for each participant and task. The pupil responds
+    more among dark images than among bright ones, so the logarithm is a second predictor.
     """
     series = pd.Index(events.dataset.trials.groupby(["participant", "task"]).ngroup())
     change = events.each("pupil")["corrected_change"].mean().reindex(events.rows).set_axis(series)
     light = effective_luminance(events).set_axis(series).where(change.notna())
-    enough = light.groupby(level=0).count() >= MIN_TRIALS_FOR_LUMINANCE
-    response = slope(light, change).where(enough).reindex(series)
-    adjusted = change - response * (light - light.groupby(level=0).transform("mean"))
+    counts = light.groupby(level=0).transform("count")
+    adjusted = change - _explained(light, change).where(counts >= MIN_TRIALS_FOR_LUMINANCE)
+    log_light = np.log(light + STRAY_LUMINANCE)
+    bend = (log_light - _explained(light, log_light)).round(9)
+    adjusted -= _explained(bend, change).where(counts >= 2 * MIN_TRIALS_FOR_LUMINANCE).fillna(0)
     return (adjusted if light.nunique() > 1 else change).set_axis(events.rows)
+
+
+def _explained(x: pd.Series, y: pd.Series) -> pd.Series:
+    """What the `slope` adds to the mean of `y` in each row."""
+    return slope(x, y).reindex(x.index) * (x - x.groupby(level=0).transform("mean"))
 
 
 def scanpath_similarity(events: TrialEvents) -> pd.Series:

@@ -260,7 +260,7 @@ def in_bins(time_ms: np.ndarray, pupil: np.ndarray) -> tuple[np.ndarray, np.ndar
 
 
 def is_mostly_known(pupil: np.ndarray) -> bool:
-    return len(pupil) > 0 and np.count_nonzero(np.isfinite(pupil)) >= MIN_KNOWN_SHARE * len(pupil)
+    return int(np.count_nonzero(np.isfinite(pupil))) >= max(1, MIN_KNOWN_SHARE * len(pupil))
 
 
 @cache

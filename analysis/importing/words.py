@@ -23,8 +23,6 @@ _WIDEST_WORD_PX = 250
 """For the median of words without labels."""
 _MOST_ROLES = 16
 """More areas than this, numbered and labelled each differently, are no pictures of a display."""
-_LONGEST_SKIP = 100
-"""After a longer gap in the numbers, an area begins another series, such as that of the buttons."""
 NUMBERED_COLUMNS = {"_aoi_number": "number", "_aoi_label": "label", "_aoi_as_word": "as_word"}
 """What a report's fixations carry until all files are joined."""
 _CHARACTER = re.compile(r"REGION CHAR (\d+) \d+ (.*?) ?(-?\d+) (-?\d+) (-?\d+) (-?\d+)\s*")
@@ -92,19 +90,6 @@ def with_numbered_words(
     fixations["aoi"] = table["aoi"].mask(is_read, table["as_word"])
     named = pd.concat([named[~of_trials(named, words)], words.drop_duplicates([*TRIAL_KEY, "aoi"])])
     return {"fixations": fixations, "named_areas": named}
-
-
-def whole_text(words: pd.DataFrame, first: float) -> pd.DataFrame:
-    """A report names only the words that were fixated. Add those between, by their numbers alone.
-
-    `first` is the number at which texts begin.
-    """
-    known = words.drop_duplicates("word_number").set_index("word_number").sort_index()
-    steps = pairwise([first - 1, *known.index])
-    lacking = [np.arange(a + 1, b) for a, b in steps if b - a <= _LONGEST_SKIP]
-    text = known.reindex(np.sort(np.concatenate([known.index, *lacking]))).reset_index()
-    text["aoi"] = text["aoi"].fillna(text["word_number"].map("{:.0f}".format))
-    return text[["aoi", "word_number", "word"]].assign(category=WORD)
 
 
 def _are_read_in_order(fixations: pd.DataFrame) -> bool:

@@ -56,7 +56,7 @@ def run(context: Context) -> Findings:
     words = words[texts["aoi"].transform("size") >= MIN_WORDS]
     if len(words):
         findings.tables["reading_summary"] = table = _reading(words)
-        findings.summary += _reading_in_words(table.iloc[0], context.viewing)
+        findings.summary += _reading_in_words(table.iloc[0], words, context.viewing)
     if not findings.tables:
         raise UnsupportedError("The only areas are single words, which areas.csv measures.")
     return findings
@@ -191,11 +191,17 @@ def _reading(words: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _reading_in_words(means: pd.Series, trials: pd.DataFrame) -> list[str]:
+def _reading_in_words(means: pd.Series, words: pd.DataFrame, trials: pd.DataFrame) -> list[str]:
     if pd.isna(means["gaze_duration_ms"]):
         return []
+    skipped = f"Readers skipped {means['skipped']:.0%} of the words."
+    if words["x_px"].isna().all():
+        skipped = (
+            "Of the words that the file names, which somebody fixated at some time, readers first "
+            f"skipped {means['skipped']:.0%}."
+        )
     text = (
-        f"Readers skipped {means['skipped']:.0%} of the words. On the others, the first pass took "
+        f"{skipped} On the others, the first pass took "
         f"{means['gaze_duration_ms']:.0f} ms, and {means['regression_out']:.0%} ended in a "
         "regression."
     )

@@ -57,7 +57,8 @@ class _Piece(NamedTuple):
 
 def run(context: Context, *, by_attribute: bool = True) -> Findings:
     """Cluster the participants' mean gaze features, with k chosen by the highest silhouette."""
-    viewing, overall = Viewing.in_same_stretch(context), (OVERALL, None)
+    viewing = Viewing.in_same_stretch(context)
+    overall: tuple[str, str | None] = (OVERALL, None)
     groups = _groups(viewing) if by_attribute else {overall: viewing.trials}
     z = {
         key: _standardised_means(trials, viewing.context.feature_names)

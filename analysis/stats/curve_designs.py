@@ -18,7 +18,7 @@ import pandas as pd
 from scipy import stats
 
 from analysis.stats.curves import row_weights
-from analysis.stats.rows import UntestableError, is_quantity
+from analysis.stats.rows import UntestableError, is_quantity, levels_of
 
 MAX_CONDITIONS = 20
 MIN_WITHIN_SHARE = 0.1
@@ -47,7 +47,7 @@ class Cells:
         cls, rows: pd.DataFrame, dv: str, between: str, unit: str, items: pd.Series | None
     ) -> "Cells":
         """Rows without an item share the number -1."""
-        x, levels = pd.factorize(rows[between], sort=True)
+        x, levels = levels_of(rows[between])
         is_slope = is_quantity(rows[between]) and len(levels) > 2
         if not is_slope and not 2 <= len(levels) <= MAX_CONDITIONS:
             raise UntestableError(
@@ -67,8 +67,8 @@ class Cells:
         return cls(
             first["unit"].to_numpy(),
             first["item"].to_numpy(),
-            levels.to_numpy(float)[x] if is_slope else x,
-            [] if is_slope else levels.tolist(),
+            np.array(levels, float)[x] if is_slope else x,
+            [] if is_slope else levels,
             times_ms,
             counts,
             sums / counts.clip(1),

@@ -295,7 +295,7 @@ def _matrices(response: Response, x: np.ndarray, effects: list[Effects]) -> Mode
     offset = np.zeros(rows) if response.offset is None else response.offset
     names = [f"x{n}" for n in range(x.shape[1])]
     return ModelMatrices(
-        response.y, x, z, names, structures, *x.shape, width, np.ones(rows), offset
+        response.y, x, z, names, structures, rows, len(names), width, np.ones(rows), offset
     )
 
 
@@ -325,7 +325,7 @@ def _run_generalised(
         columns |= z | {f"g{number}": each.codes}
     data = pd.DataFrame(columns | {"y": response.y, "attempts": response.attempts})
     formula = f"{'y' if response.attempts is None else 'y / attempts'} ~ {' + '.join(parts)}"
-    family = {"binomial": Binomial, "poisson": Poisson, "gamma": Gamma}[response.family]()
+    family = {"binomial": Binomial(), "poisson": Poisson(), "gamma": Gamma()}[response.family]
     glmer = partial(mixedlm.glmer, formula, data, family, start=start, offset=response.offset)
     return _with_best_shape(glmer) if response.family == "gamma" else glmer()
 

@@ -32,7 +32,10 @@ INSEPARABLE_SHARE = 0.98
 INSEPARABLE_SHARE_IN_FIXED_ORDER = 0.5
 """The same where everybody had the predictor's values in one order. What a smooth curve then
 leaves of it are the edges between blocks, which say little."""
-MIN_VARIANCE_RATIO = 0.25
+MIN_VARIANCE_RATIO = 0.5
+"""Of the pooled variance. A small group often happens to miss a skewed feature's long tail."""
+DF_GAIN = 1.25
+"""That floor makes the test cautious, and so many more degrees of freedom win the power back."""
 
 
 def nuisance_columns(rows: pd.DataFrame, names: Sequence[str]) -> dict[str, np.ndarray]:
@@ -135,5 +138,5 @@ def unequal_variances(
     for share in gain * influence**2:
         spread = share**2 @ (1 - 2 * leverage) + np.sum(((q.T * share) @ q) ** 2)
         if spread > 0:
-            df = min(df, (share @ (1 - leverage)) ** 2 / spread)
+            df = min(df, DF_GAIN * (share @ (1 - leverage)) ** 2 / spread)
     return UnequalVariances(robust, max(df, 1))

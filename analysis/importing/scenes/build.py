@@ -20,7 +20,7 @@ from analysis.importing.scenes.logged import Logged
 from analysis.importing.scenes.placing import check_placement, place_images
 from analysis.importing.scenes.scene import Scenes, open_folder
 from analysis.importing.variables import stack
-from analysis.importing.words import whole_text
+from analysis.importing.words import WORD
 from stimuli_tools.common.errors import InputError, Note
 from stimuli_tools.common.files import file_sha256
 from stimuli_tools.common.user_table import UserTable, read_table
@@ -69,7 +69,14 @@ def scene_tables(
     place_images(scenes, given.placement)
     add_given_areas(scenes, {p: root for p, root in files.items() if p not in logged.used_files})
     scenes.named = _named_areas(dataset.trials, named)
-    return scenes.tables()
+    tables = scenes.tables()
+    aois = tables["aois"].reindex(columns=["word_number", "x_px"])
+    if (aois["word_number"].notna() & aois["x_px"].isna()).any():
+        note(
+            "A report names only the words that were fixated, so a word that nobody fixated has no "
+            "row, and does not count as skipped. For all words, give their .ias files with --areas."
+        )
+    return tables
 
 
 def _named_areas(trials: pd.DataFrame, named: pd.DataFrame) -> dict[int, list[dict[str, Any]]]:
@@ -91,11 +98,10 @@ def _named_areas(trials: pd.DataFrame, named: pd.DataFrame) -> dict[int, list[di
         names[row].add(name)
     areas = {row: [{"aoi": name} for name in sorted(own)] for row, own in names.items()}
     of_text = dict(list(words.drop_duplicates(["stimulus", "word_number"]).groupby("stimulus")))
-    lowest = words["word_number"].min()
-    first = 1 if 1 <= lowest < 100 else lowest
     for row, own in words.groupby("row"):
-        text = pd.concat([own, of_text.get(own["stimulus"].iloc[0])])
-        areas[row] = whole_text(text, first).to_dict("records")
+        text = pd.concat([own, of_text.get(own["stimulus"].iloc[0])]).drop_duplicates("word_number")
+        text = text[["aoi", "word_number", "word"]].sort_values("word_number")
+        areas[row] = text.assign(category=WORD).to_dict("records")
     return areas
 
 

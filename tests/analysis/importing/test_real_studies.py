@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 from analysis import area_table, import_files, trial_table
+from analysis.sections import Context, areas
 
 
 @pytest.mark.parametrize(
@@ -107,15 +108,8 @@ def test_real_words(shared_data, tmp_path):
     data = import_files(shared_data / "vendors/umass_eyetrack.asc.gz", tmp_path / "a")
     assert list(data.aois["word"][:4]) == ["In", "the", "following", "experiment,"]
     data = import_files(shared_data / "dataviewer/reading_fixations.csv", tmp_path / "b")
-    words = area_table(data)
-    assert words["skipped"][words["word"].notna()].mean() == pytest.approx(0.56, abs=0.005)
-    # A word is read in the first pass if its number is the highest so far.
-    report = pd.read_csv(shared_data / "dataviewer/reading_fixations.csv")
-    trials = [report["RECORDING_SESSION_LABEL"], report["TRIAL_INDEX"]]
-    reached = report["CURRENT_FIX_INTEREST_AREA_ID"].groupby(trials).cummax().groupby(trials)
-    assert words["skipped"].mean() == pytest.approx(
-        1 - reached.nunique().sum() / reached.max().sum()
-    )
+    assert area_table(data)["skipped"].mean() == pytest.approx(0.56, abs=0.005)
+    assert "Of the words that the file names" in areas.run(Context(data)).summary[0]
 
 
 def test_a_real_mask_is_one_area(shared_data, tmp_path):

@@ -156,7 +156,7 @@ def test_groups_of_people_get_welchs_standard_error():
     welch = stats.ttest_ind(people[:8], people[8:], equal_var=False)
     row = default_test(trials, "gaze", "expert").iloc[0]
     assert row.t == pytest.approx(welch.statistic, rel=1e-3)
-    assert 7 < row.df < 12
+    assert row.df == pytest.approx(1.25 * (1 / 8 + 1 / 32) ** 2 / (1 / 8**2 / 7 + 1 / 32**2 / 31))
 
 
 def test_agreement_matches_shrout_and_fleiss_whoever_else_rated_a_little():

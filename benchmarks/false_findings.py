@@ -48,6 +48,7 @@ STAND_INS = {
 """For the outcomes that need words, saccades or pursuit, which the cohorts lack."""
 TIMED = ("scene-memory", "visual-world")
 """Their trials cannot differ in length. In the `ALIKE` designs it is fixed, or what is asked."""
+WITHOUT_AREAS = ("repeated", "graded")
 OF_GROUPS = ("unequal", "version")
 OF_PUPIL = ("light", "position")
 UNUSED = ("transformer", "stimulus", "unseen_participants", "paper", "person_specific")
@@ -118,7 +119,9 @@ def simulated(design, nuisances, options, number):
     with tempfile.TemporaryDirectory() as folder:
         rng, folder = np.random.default_rng([11, number]), Path(folder) if has_pupil else None
         data = null_study(rng, folder, design, nuisances, options.participants, options.effect)
-        if design != "gaze3p":
+        if design in WITHOUT_AREAS:
+            data = replace(data, aois=data.aois[:0])
+        elif design != "gaze3p":
             data = with_alike_areas(data, rng)
         label = "rating" if models or design == "gaze3p" else "condition"
         return claims_of(Context(data, settings(options, models), label, seed=number), options)

@@ -54,13 +54,13 @@ def null_study(rng, folder, design="gaze3p", nuisances=(), participants=24, effe
     who, number = np.indices((participants, IMAGES)).reshape(2, -1) + np.array([[0], [1]])
     is_expert = rng.permutation(participants) < participants // 4
     # A drift matters only if the second condition tends to come at another time.
-    people, images = np.indices((participants, IMAGES))
+    person, image = np.indices((participants, IMAGES))
     second = {
-        "latin": (images + people) % 2,
-        "repeated": images % 4 == 0,
-        "graded": images % 3 / 2,
-    }.get(design, images % 2)
-    early = {"items": 0.4 * has["time"], "blocked": 2 - 4 * (people % 2)}.get(design, 0)
+        "latin": (image + person) % 2,
+        "repeated": image % 4 == 0,
+        "graded": image % 3 / 2,
+    }.get(design, image % 2)
+    early = {"items": 0.4 * has["time"], "blocked": 2 - 4 * (person % 2)}.get(design, 0)
     order = np.argsort(rng.random(second.shape) - early * second, axis=1).ravel()
     what = order + IMAGES * (who % blocks)
     kind = order % ATTRIBUTES + ATTRIBUTES * (who % blocks) if is_gaze3p else what
@@ -71,9 +71,9 @@ def null_study(rng, folder, design="gaze3p", nuisances=(), participants=24, effe
     def varying(of_people, of_images, of_trials):
         people = rng.normal(size=participants)
         if has["skew"]:
-            people = np.exp(0.5 * people) / 0.6 + 4 * (np.arange(participants) == 0)
-            people -= np.exp(0.125) / 0.6 + 4 / participants  # Its mean, so that groups stay alike.
-        people *= 1 + has["unequal"] * is_expert
+            people = (np.exp(0.5 * people) - 1) / 0.6 + 4 * (np.arange(participants) == 0)
+        # Scaling a skewed spread would move the smaller group's median.
+        people += has["unequal"] * is_expert * rng.normal(0, np.sqrt(3), participants)
         images = (by(what, of_images) + by(kind, of_images)) / np.sqrt(2) * (design not in ALIKE)
         return of_people * people[who] + images + rng.normal(0, of_trials, len(who))
 

@@ -98,7 +98,7 @@ def write_report(
     """Write report.html, each figure as SVG, and each table that has no CSV file in `folder` yet.
 
     `summary` holds the findings that open the page, and `record` the settings, seed and versions.
-    To replace earlier results, take `folder` from `analysis.report.results.replacing_results`.
+    To replace earlier results, take `folder` from `Output.replacing`.
     """
     rendered = [render_part(part, folder, simulated=simulated) for part in parts]
     return write_page(

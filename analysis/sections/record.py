@@ -12,12 +12,12 @@ from pydantic import BaseModel
 
 from analysis.dataset.tables import Dataset
 from analysis.report.page import RenderedPart
-from analysis.report.results import untouched_results
 from analysis.sections.context import Context
 from analysis.sections.migrations import with_leads
 from analysis.sections.paradigm import PARADIGMS
 from stimuli_tools.common.extensions import active_extensions
 from stimuli_tools.common.files import file_sha256
+from stimuli_tools.common.outputs import results_in
 from stimuli_tools.common.stored import load_json, versions
 
 RECORD_FILE = "record.json"
@@ -46,7 +46,7 @@ class _Sections(BaseModel):
 
 def earlier_sections(folder: Path) -> dict[str, SectionResult]:
     """The sections that ran when `folder` was last written. An edited file is no longer theirs."""
-    untouched = untouched_results(folder)
+    untouched = results_in(folder).untouched()
     if SECTIONS_FILE not in untouched:
         return {}
     sections = load_json(folder / SECTIONS_FILE, _Sections, newest=1).sections

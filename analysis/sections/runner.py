@@ -27,7 +27,6 @@ from analysis.report.page import (
     table_file,
     write_page,
 )
-from analysis.report.results import files_in, replacing_results, results_in, untouched_results
 from analysis.report.style import report_style
 from analysis.sections import record
 from analysis.sections.builtin import all_sections
@@ -37,7 +36,8 @@ from analysis.sections.record import SectionResult
 from analysis.sections.section import Section
 from stimuli_tools.common.errors import GazelabError, GazelabWarning, InputError, MissingExtraError
 from stimuli_tools.common.extensions import active_extensions
-from stimuli_tools.common.files import PACKAGE_FILE, refuse_target
+from stimuli_tools.common.files import PACKAGE_FILE, files_in, refuse_target
+from stimuli_tools.common.outputs import results_in
 from stimuli_tools.common.settings import suggest
 from stimuli_tools.common.stored import versions
 
@@ -98,9 +98,9 @@ def run_sections(
         ran: dict[str, SectionResult] = {}
         published: set[str] = set()
         for stage in _stages(chosen) if is_watched_first_run else [chosen]:
-            with replacing_results(out_dir) as draft:
+            with results_in(out_dir).replacing() as draft:
                 results = _carry_over(others, inputs, out_dir, draft)
-                _copy(published & untouched_results(out_dir) if ran else (), out_dir, draft)
+                _copy(published & results_in(out_dir).untouched() if ran else (), out_dir, draft)
                 _save_features(context, draft)
                 for section in stage:
                     announce(section.title)

@@ -196,3 +196,8 @@ def _is_same(draft: Path, folder: Path, name: str, old: Collection[str]) -> bool
 def _free_name(path: Path) -> Path:
     names = (path.with_stem(f"{path.stem}.yours-{number}") for number in count(1))
     return next(name for name in names if not is_taken(name))
+
+
+def results_in(folder: Path) -> Output:
+    """The results of an analysis, which may lie among files of the user's."""
+    return Output(folder, "results")

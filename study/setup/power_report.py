@@ -7,10 +7,10 @@ import pandas as pd
 
 from analysis.report.blocks import Block, Paragraph, Plot, Table
 from analysis.report.page import Chapter, write_report
-from analysis.report.results import replacing_results
 from analysis.report.style import COLOURS, GREY, new_figure, report_style
 from analysis.sections.statistics.wording import describe, with_unit
 from stimuli_tools.common.csv_text import write_csv
+from stimuli_tools.common.outputs import results_in
 from stimuli_tools.common.stored import versions
 from study.folder import Study
 from study.setup.power_inputs import SIMULATED
@@ -26,7 +26,7 @@ def write_power_report(
 ) -> list[str]:
     """Replace the study's ``power`` folder, and return the report's summary."""
     summary, alpha = _summarise(table, variation), study.settings.analysis.statistics.alpha
-    with replacing_results(study.power) as draft, report_style():
+    with results_in(study.power).replacing() as draft, report_style():
         write_csv(table, draft / "power.csv")
         write_report(
             draft,

@@ -8,7 +8,6 @@ from pathlib import Path
 import pandas as pd
 
 from analysis.report.page import save_table, write_report
-from analysis.report.results import replacing_results
 from analysis.report.style import report_style
 from analysis.sections.findings import Findings
 from analysis.streams.attackers.matching import MIN_PEOPLE, chimera
@@ -31,6 +30,7 @@ from analysis.streams.reading import MAX_NUMBERS, Recordings
 from analysis.streams.slider import DMM_FOLDER, MASK_FILE, SLIDER_FILE, LevelRanges, Range, Sliders
 from analysis.streams.tracks import Track, by_kind
 from stimuli_tools.common.errors import InputError, is_installed, require
+from stimuli_tools.common.outputs import results_in
 from stimuli_tools.common.seeds import generator
 from stimuli_tools.common.stored import versions
 from study.streams.audit_page import page_parts
@@ -72,7 +72,7 @@ def write_audit(
         streams, rng = by_kind(tracks), generator(options.seed, "chimera")
         tracks = chimera(streams.get("gaze", []), streams.get("body", []), rng)
         notes.append("The identities are chimeric: one person's gaze with another's body.")
-    with replacing_results(out) as draft:
+    with results_in(out).replacing() as draft:
         notes += _provide_mask(tracks, weights.mask, draft / MASK_FILE, options.seed)
         used = draft / MASK_FILE if (draft / MASK_FILE).exists() else None
         if weights.dmm:  # The slider may need them, wherever the audit's folder goes.

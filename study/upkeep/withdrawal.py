@@ -19,7 +19,6 @@ from analysis.dataset.exclusions import EXCLUDED_FILE, GAZE_FILE, read_exclusion
 from analysis.dataset.reimport import tombstone, without_participant
 from analysis.dataset.schema import TABLES
 from analysis.dataset.store import dataset_in, read_stored, save_dataset
-from analysis.report.results import results_in
 from protocols.storage.journal import HEADER_FILE, Journal
 from protocols.storage.records import recording_prefix
 from protocols.tracker.kinds import DEFAULT_TRACKER, TRACKERS
@@ -29,7 +28,7 @@ from stimuli_tools.common.csv_text import read_csv
 from stimuli_tools.common.drafts import locked_work_folder, remove_empty
 from stimuli_tools.common.errors import GazelabError, InputError, warn, without_warnings
 from stimuli_tools.common.files import PACKAGE_FILE, UNFINISHED, delete_file, files_in, safe_name
-from stimuli_tools.common.outputs import Output
+from stimuli_tools.common.outputs import Output, results_in
 from stimuli_tools.common.settings import suggest
 from stimuli_tools.common.stored import read_json
 from stimuli_tools.common.workers import Workers

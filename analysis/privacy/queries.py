@@ -198,6 +198,23 @@ def private_query(
     >>> answer.value, answer.guarantee.largest_epsilon
     (4.0, 200.0)
     """
+    options = mechanism, bounds, step, threshold, participants, unit, allow_missing
+    return checked_query(query, values, budgets, *options)()
+
+
+def checked_query(
+    query: str,
+    values: ArrayLike,
+    budgets: ArrayLike,
+    mechanism: str,
+    bounds: tuple[float, float] | None,
+    step: float,
+    threshold: float | None,
+    participants: ArrayLike | None,
+    unit: Unit,
+    allow_missing: bool = False,
+) -> Callable[[], Answer]:
+    """`private_query` up to its noise, for an evaluation. Each call spends the budgets anew."""
     one_of(QUERIES, query, "query")
     chosen = look_up(MECHANISMS, mechanism, "mechanism")
     values = finite(values, "values", allow_missing=allow_missing)
@@ -211,11 +228,10 @@ def private_query(
         values = np.where(np.isnan(values), np.nan, nearest(values, candidates))
     t = record_threshold(protected, threshold, smallest=mechanism == "minimum")
     shares = protected.shares
-    value = chosen.answer(
-        QueryInput(query, values, shares, candidates, t, allow_missing), current_noise()
-    )
+    given = QueryInput(query, values, shares, candidates, t, allow_missing)
     neighbours = REPLACE if threshold is None else chosen.neighbours
-    return Answer(float(value), protected.pure_guarantee(chosen.spent(shares, t), neighbours))
+    guarantee = protected.pure_guarantee(chosen.spent(shares, t), neighbours)
+    return lambda: Answer(float(chosen.answer(given, current_noise())), guarantee)
 
 
 def record_threshold(

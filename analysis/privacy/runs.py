@@ -7,7 +7,7 @@ import numpy as np
 from analysis.privacy.guarantee import Guarantee, Protected
 from analysis.privacy.learners import LEARNERS
 from analysis.privacy.noise import insecure_noise
-from analysis.privacy.queries import QUERIES, private_query
+from analysis.privacy.queries import QUERIES, Answer, checked_query
 from analysis.privacy.schemes import PLAIN, Scheme
 from analysis.privacy.search_intent import Training
 from analysis.privacy.settings import PrivacySettings
@@ -60,19 +60,14 @@ class QueryCell(CellSetup):
         if self.scheme is None:
             return Runs({"absolute_error": np.zeros(1), "answer": np.array([truth])})
         deal, scheme = self.generator("deal"), self.scheme
-        answers = [
-            private_query(
-                self.benchmark,
-                self.values,
-                scheme.draw(deal),
-                mechanism=self.mechanism,
-                bounds=(0, self.settings.max_fixations),
-                threshold=scheme.smallest if self.mechanism == "minimum" else scheme.threshold,
-                participants=self.owners,
-                unit=self.settings.unit,
-            )
-            for _ in range(self.repeats)
-        ]
+        bounds, unit = (0, self.settings.max_fixations), self.settings.unit
+        threshold = scheme.smallest if self.mechanism == "minimum" else scheme.threshold
+        options = self.mechanism, bounds, 1.0, threshold, self.owners, unit
+        answers: list[Answer] = []
+        for _ in range(self.repeats):
+            if not answers or scheme.dealt_among is not None:
+                ask = checked_query(self.benchmark, self.values, scheme.draw(deal), *options)
+            answers.append(ask())
         values = np.array([answer.value for answer in answers])
         metrics = {"absolute_error": np.abs(values - truth), "answer": values}
         return Runs(metrics, [answer.guarantee for answer in answers])

@@ -13,15 +13,20 @@ from analysis.report.blocks import Finding
 from analysis.sections import confounds
 from analysis.sections.context import Context
 from analysis.sections.findings import Findings, UnsupportedError
-from analysis.sections.prediction.grid import Cell, plan_cells, predict_cells
+from analysis.sections.prediction.grid import HEADLINE_SPLITS, Cell, plan_cells, predict_cells
 from analysis.sections.prediction.importance import feature_importance
-from analysis.sections.prediction.targets import UNKNOWN, Target, figure_name, find_targets
+from analysis.sections.prediction.targets import (
+    UNKNOWN,
+    Target,
+    figure_name,
+    find_targets,
+    with_findings,
+)
 from analysis.sections.prediction.viewing import Viewing
 from analysis.stats.nuisances import nuisance_columns
 
 KEY = ["target", "split", "inputs", "model"]
 MAX_CONFUSION_CLASSES = 30
-_HEADLINE_SPLITS = ("unseen_both", "unseen_participants")
 
 
 class _Result(NamedTuple):
@@ -66,8 +71,7 @@ def run(context: Context) -> Findings:
 def headlines(context: Context) -> list[str]:
     """The planned findings of `run`, from only the fits that they rest on."""
     viewing = Viewing.in_same_stretch(context)
-    with_goal = [target for target in find_targets(viewing) if target.goal]
-    targets = with_goal[:1] + [target for target in with_goal[1:] if not target.about_people]
+    targets = with_findings(find_targets(viewing))
     cells = [cell for cell in plan_cells(viewing, targets) if cell.variant == "gaze"]
     return _cross_validate(viewing, targets, cells)[2]
 
@@ -234,13 +238,13 @@ def _summary(
     scores: pd.DataFrame, targets: list[Target], balances: dict[str, _Balance], context: Context
 ) -> list[str]:
     """The best score on new people and new images. Any other split lets images be recognised."""
-    gaze = scores[(scores["inputs"] == "gaze") & scores["split"].isin(_HEADLINE_SPLITS)]
+    gaze = scores[(scores["inputs"] == "gaze") & scores["split"].isin(HEADLINE_SPLITS)]
     findings: list[str] = []
     for target in targets:
         rows = gaze[gaze["target"] == target.name]
         if rows.empty or not target.goal or (findings and target.about_people):
             continue
-        rows = rows[rows["split"] == min(rows["split"], key=_HEADLINE_SPLITS.index)]
+        rows = rows[rows["split"] == min(rows["split"], key=HEADLINE_SPLITS.index)]
         findings.append(
             _headline(rows, target, balances[target.name], context, minor=bool(findings))
         )

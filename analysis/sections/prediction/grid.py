@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,7 +18,7 @@ from analysis.models.inputs import Inputs, prepare
 from analysis.models.settings import DEFAULT_TREES, FULL_NETWORKS, PredictionSettings
 from analysis.models.splits import SPLITS, Fold, make_folds
 from analysis.sections.context import Context
-from analysis.sections.prediction.targets import UNKNOWN, Target
+from analysis.sections.prediction.targets import UNKNOWN, Target, with_findings
 from analysis.sections.prediction.variants import VARIANTS
 from analysis.sections.prediction.viewing import Viewing
 from stimuli_tools.common.cache import Cache, fill, is_filled
@@ -29,7 +29,9 @@ from stimuli_tools.common.stored import versions
 
 _FILE = "predictions.parquet"
 SLOW_MODELS = ("random_forest", "transformer")
-"""Each is slower than the other four together. The control and `person_specific` go without."""
+"""Each is slower than the other four together."""
+HEADLINE_SPLITS = ("unseen_both", "unseen_participants")
+"""A finding rests on the first of these that the data support."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ def plan_cells(viewing: Viewing, targets: list[Target]) -> list[Cell]:
     """The cells that the data support. The others are named in the notes."""
     _check_skipped(viewing.settings)
     models, variants = _available_models(viewing), _available_variants(viewing, targets)
-    cells, only_in_full = [], dict[str, None]()
+    cells = []
     left_out: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
     for target in targets:
         suited = _suited_models(viewing, target, models)
@@ -79,19 +81,32 @@ def plan_cells(viewing: Viewing, targets: list[Target]) -> list[Cell]:
                     folds_of[trials] = []
                     name = target.name if variant == "gaze" else f"{target.name} from {variant}"
                     left_out[split, str(reason)].append(name)
-            is_main = viewing.context.full or (variant == "gaze" and split != "person_specific")
-            chosen = tuple(name for name in suited if is_main or name not in SLOW_MODELS)
-            if chosen and folds_of[trials]:
-                cells.append(Cell(target, split, variant, inputs, folds_of[trials], chosen))
-            if folds_of[trials]:
-                only_in_full |= dict.fromkeys(name for name in suited if name not in chosen)
-    if only_in_full:
-        viewing.notes.append(
-            f"--full adds {' and '.join(only_in_full)} for the stimulus and for person_specific."
-        )
+            if suited and folds_of[trials]:
+                cells.append(Cell(target, split, variant, inputs, folds_of[trials], tuple(suited)))
     for (split, why), names in left_out.items():
         viewing.notes.append(f"The split {split} is left out for {', '.join(names)}: {why}.")
-    return cells
+    return cells if viewing.context.full else _sparing_slow_models(viewing, targets, cells)
+
+
+def _sparing_slow_models(viewing: Viewing, targets: list[Target], cells: list[Cell]) -> list[Cell]:
+    """They stay where a finding rests on them, and under the paper's split, for comparison."""
+    of_gaze = [cell.key for cell in cells if cell.variant == "gaze"]
+    needed = [key for key in of_gaze if key["split"] == "paper"]
+    for target in with_findings(targets):
+        own = {key["split"]: key for key in of_gaze if key["target"] == target.name}
+        needed += [own[split] for split in HEADLINE_SPLITS if split in own][:1]
+    spared = {
+        name for c in cells if c.key not in needed for name in c.models if name in SLOW_MODELS
+    }
+    if spared:
+        viewing.notes.append(f"--full adds {' and '.join(sorted(spared))} where they are missing.")
+    cells = [
+        cell
+        if cell.key in needed
+        else replace(cell, models=tuple(name for name in cell.models if name not in spared))
+        for cell in cells
+    ]
+    return [cell for cell in cells if cell.models]
 
 
 def _suited_models(viewing: Viewing, target: Target, models: list[str]) -> list[str]:

@@ -67,6 +67,12 @@ def find_targets(viewing: Viewing) -> list[Target]:
     return targets
 
 
+def with_findings(targets: list[Target]) -> list[Target]:
+    """A trait of the participant gets a finding only if no other target has one."""
+    with_goal = [target for target in targets if target.goal]
+    return with_goal[:1] + [target for target in with_goal[1:] if not target.about_people]
+
+
 def make_target(name: str, values: pd.Series, viewing: Viewing) -> Target:
     truth, found = pd.factorize(values, sort=True)
     classes = tuple(f"{value:g}" if types.is_float(value) else str(value) for value in found)

@@ -92,7 +92,9 @@ def test_the_tables_agree_with_each_other(planted, dataset):
 def test_without_an_effect_gaze_is_at_chance_for_every_model(tmp_path):
     null = made_up_dataset(tmp_path, participants=16, effect=0)
     people = null.participants[["participant", "block"]]
-    context = context_of(changed(null, participants=people), skip=only(MODELS, splits=SOUND))
+    context = context_of(
+        changed(null, participants=people), skip=only(MODELS, splits=SOUND), full=True
+    )
     scores = prediction_section.run(context).tables["prediction"]
     assert len(scores) == 24
     assert (scores["balanced_accuracy"] - scores["chance"]).abs().max() < 0.08
@@ -126,8 +128,11 @@ def test_the_default_grid_and_the_full_one(dataset, monkeypatch):
     table_3 = (3 + 1) * 5
     assert {inputs for _, _, inputs, _ in default} == {"gaze", "stimulus"}
     assert ("binary", "unseen_both", "stimulus", "random_forest") in full - default
-    of_gaze, of_control = 3 * (3 * 6 + 4), 3 * 2 * 4
-    assert len(default) == of_gaze + of_control + table_3
+    assert {cell[:3] for cell in default if cell[3] == "random_forest" and cell[1] != "paper"} == {
+        (target, "unseen_both", "gaze") for target in ("binary", "level")
+    }
+    assert {cell[:3] for cell in default if cell[3] == "svm"} == {cell[:3] for cell in default}
+    assert ("contextual", "paper", "gaze", "transformer") in default
     assert len(full) == (6 * 3 + 1) * 4 * 6 + table_3
 
 

@@ -230,7 +230,7 @@ def _add_agreement(findings: Findings, context: Context) -> None:
 def _notes_on_features(primary: str, context: Context) -> list[str]:
     chosen, notes = context.settings.statistics.primary_feature, []
     if primary != chosen:
-        notes.append(f"{chosen} is missing or constant, so {primary} is shown instead.")
+        notes.append(f"{chosen} is missing or constant, so {primary} is planned instead.")
     constant = [name for name in FEATURES if context.viewing[name].nunique() == 1]
     if constant:
         notes.append(f"Not tested, as they never vary: {', '.join(constant)}.")

@@ -80,7 +80,10 @@ class Measurements:
         events, layout = self.events, self.events.layout
         located = events.located
         hits = innermost_first(events.hits, layout).join(layout.areas["aoi"], on="area")
-        all_names = hits.groupby("fixation")["aoi"].agg(AOI_SEPARATOR.join).astype("str")
+        names = hits.set_index("fixation")["aoi"]
+        is_shared = names.index.duplicated(keep=False)
+        joined = names[is_shared].groupby(level=0).agg(AOI_SEPARATOR.join)
+        all_names = pd.concat([names[~is_shared], joined]).astype("str")
         of_area = layout.areas[["category", "inside"]].reindex(located["area"])
         table = located[TRIAL_KEY].assign(
             fixation=0,

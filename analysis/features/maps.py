@@ -3,6 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+_MOST_SINGLY, _FINE_CELLS = 20_000, 2048
+"""More fixations are first added up on a fine grid, which bounds the time and the memory."""
+
 
 def gaze_map(
     x: ArrayLike,
@@ -42,8 +45,13 @@ def gaze_map(
     usable = (x >= 0) & (x <= 1) & (y >= 0) & (y <= 1) & (weights > 0)
     if not usable.any():
         return np.full((height, width), 1 / (width * height))
-    across, down = _bells(x[usable], width, blur * width), _bells(y[usable], height, blur * width)
-    density = (down.T * weights[usable]) @ across
+    x, y, weights, sd_cells = x[usable], y[usable], weights[usable], blur * width
+    if len(x) <= _MOST_SINGLY:
+        density = (_bells(y, height, sd_cells).T * weights) @ _bells(x, width, sd_cells)
+    else:
+        sums = np.histogram2d(y, x, _FINE_CELLS, [(0, 1), (0, 1)], weights=weights)[0]
+        centres = (np.arange(_FINE_CELLS) + 0.5) / _FINE_CELLS
+        density = _bells(centres, height, sd_cells).T @ sums @ _bells(centres, width, sd_cells)
     return density / density.sum()
 
 

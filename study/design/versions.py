@@ -23,7 +23,13 @@ from stimuli_tools.listed import Originals
 from study.design.conditions import conditions_of, current_conditions
 from study.design.differences import design_differences
 from study.folder import AREAS_FILE, Study
-from study.sessions.inventory import SessionJournal, is_real, real_or_pilots, take_inventory
+from study.sessions.inventory import (
+    SessionJournal,
+    is_real,
+    real_or_pilots,
+    skim_session,
+    take_inventory,
+)
 
 SCREEN_MEASURES = ("distance_mm", "width_mm", "height_mm")
 """What an operator measures by hand, and so can amend."""
@@ -147,7 +153,7 @@ def point_to_amend(study: Study, sessions: Iterable[SessionJournal]) -> Iterator
 
 def design_history(study: Study, sessions: Sequence[SessionJournal] | None = None) -> list[str]:
     """The versions so far and the next one. Pilots count only while there is no real session."""
-    sessions = take_inventory(study).sessions if sessions is None else sessions
+    sessions = take_inventory(study, skim_session).sessions if sessions is None else sessions
     sessions = real_or_pilots(sessions)
     if not sessions:
         return []
@@ -167,7 +173,7 @@ def design_history(study: Study, sessions: Sequence[SessionJournal] | None = Non
 
 def next_design(study: Study, planner: Planner, *, among_real: bool) -> list[str]:
     """The version of the session that is about to begin, among the real ones or the pilots."""
-    peers = [s for s in take_inventory(study).sessions if is_real(s) == among_real]
+    peers = [s for s in take_inventory(study, skim_session).sessions if is_real(s) == among_real]
     versions = design_versions(peers)
     upcoming = version_for(current_conditions(study, planner), versions)
     lines = list(describe_next(upcoming, versions, "This session"))

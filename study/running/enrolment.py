@@ -20,6 +20,7 @@ from study.sessions.inventory import (
     find_session,
     is_real,
     read_sessions,
+    skim_session,
     take_inventory,
 )
 from study.sessions.recovery import recover
@@ -44,7 +45,7 @@ def enrol(
     planner = load_planner(study, catalogue)
     with study.lock("enrolment"):
         real = tracker_kind(source).is_real
-        peers = [s for s in read_sessions(study) if is_real(s) == real]
+        peers = [s for s in read_sessions(study, skim_session) if is_real(s) == real]
         conditions = current_conditions(study, planner)
         version = version_for(conditions, design_versions(peers))
         taken = [place_of(s.header) for s in peers if not s.exclusion_reason]
@@ -93,7 +94,7 @@ def begin_visit(study: Study, session: SessionJournal, list_name: str | None = N
     plan = planner.plan(header.participant, place, header.plan.visit + 1, header.plan.trials)
     check_images(study, plan.pictures.values())
     conditions = current_conditions(study, planner)
-    others = [] if header.observer else take_inventory(study).sessions
+    others = [] if header.observer else take_inventory(study, skim_session).sessions
     peers = [s for s in others if is_real(s) == is_real(session)] or [session]
     session.begin_visit(plan, conditions, version_for(conditions, design_versions(peers)).number)
 

@@ -35,6 +35,7 @@ from study.sessions.inventory import (
     has_real_sessions,
     is_complete,
     read_sessions,
+    skim_session,
     take_inventory,
 )
 from study.sessions.status import prepare_status
@@ -132,7 +133,7 @@ def simulate_cohort(
         s for s in existing if s.header.observer and not (is_complete(s) or s.exclusion_reason)
     ][:participants]
     # An ID makes the token, so one that was amended is not given out again.
-    places = take_inventory(study).places
+    places = take_inventory(study, skim_session).places
     taken = {str(name).casefold() for p in places for name in (p.participant, *p.former_ids)}
     taken |= {path.name.casefold() for path in study.sessions.glob("*")}
     free = (name for number in count(1) if (name := f"sim{number:03}") not in taken)

@@ -11,7 +11,7 @@ from typing import Generic, NamedTuple, TypeVar
 from pydantic_core import from_json
 
 from protocols.storage.journal import HEADER_FILE, Journal
-from protocols.storage.records import Header, SessionHeader
+from protocols.storage.records import FORMAT_VERSION, Header, SessionHeader
 from stimuli_tools.common.corrections import CORRECTIONS_FOLDER, Correction, read_corrections
 from stimuli_tools.common.drafts import await_whole_folder
 from stimuli_tools.common.errors import InputError, warn
@@ -32,6 +32,9 @@ from study.sessions.files import (
 
 H = TypeVar("H", bound=Header)
 SessionJournal = Journal[SessionHeader]
+LARGE_BYTES = 200_000
+"""From this size on, a header is worth skimming."""
+_OF_TRIAL = ("task", "trial", "kind", "visit")
 _ID_WITHIN_BYTES = 1000
 """A header names its participant near its beginning."""
 _COPY_SUFFIX = re.compile(" .*")
@@ -107,6 +110,25 @@ def take_inventory(
         text = "this participant has withdrawn, and is left out. Run `gazelab withdraw` again."
         inventory.note(session.folder, text, is_problem=True)
     return inventory
+
+
+def is_large(folder: Path) -> bool:
+    return (folder / HEADER_FILE).stat().st_size >= LARGE_BYTES
+
+
+def skim_session(folder: Path) -> SessionJournal:
+    """Open a session; a large one without its trials' rows and screens, which take long to read.
+
+    It is read whole to migrate it, or to say what is damaged.
+    """
+    with suppress(ValueError, KeyError, TypeError, AttributeError):
+        stored = from_json((folder / HEADER_FILE).read_bytes()) if is_large(folder) else {}
+        if stored.get("format_version") == FORMAT_VERSION and "lists" in stored["conditions"]:
+            plan = stored["plan"]
+            trials = [{k: each[k] for k in _OF_TRIAL if k in each} for each in plan["trials"]]
+            header = SessionHeader(**stored | {"plan": plan | {"trials": trials, "pictures": {}}})
+            return Journal(folder, SessionHeader, header)
+    return Journal(folder, SessionHeader)
 
 
 def take_validation_inventory(study: Study) -> Inventory[Header]:
@@ -284,9 +306,11 @@ def clean_id(typed: str) -> str:
     return participant
 
 
-def read_sessions(study: Study) -> list[SessionJournal]:
+def read_sessions(
+    study: Study, read: Callable[[Path], SessionJournal] | None = None
+) -> list[SessionJournal]:
     """Every session that can be used. Whatever else there is gets a warning, and stops nothing."""
-    inventory = take_inventory(study)
+    inventory = take_inventory(study, read)
     inventory.warn()
     return inventory.sessions
 
@@ -300,7 +324,7 @@ def session_of(study: Study, typed: str) -> SessionJournal:
     participant = clean_id(typed)
     session = find_session(study, participant)
     if session is None or session.header.participant != participant:
-        known = [session.header.participant for session in take_inventory(study).sessions]
+        known = [each.header.participant for each in take_inventory(study, skim_session).sessions]
         hint = suggest(participant, known) if known else ""
         raise InputError(f"{study.sessions}: there is no session of '{participant}'. {hint}")
     return session
@@ -323,6 +347,6 @@ def is_complete(session: SessionJournal) -> bool:
 
 def has_real_sessions(study: Study) -> bool:
     """Whatever cannot be placed counts as real, to be safe, and is named in a warning."""
-    inventory = take_inventory(study)
+    inventory = take_inventory(study, skim_session)
     inventory.warn()
     return any(map(is_real, inventory.sessions)) or bool(inventory.problems)

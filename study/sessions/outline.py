@@ -13,24 +13,20 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from pydantic import BaseModel
-from pydantic_core import from_json
 
 from protocols.planning.planned import SessionPlan
-from protocols.storage.journal import HEADER_FILE, Journal, RunFile, Visit
-from protocols.storage.records import FORMAT_VERSION, SessionHeader, Started
+from protocols.storage.journal import Journal, RunFile, Visit
+from protocols.storage.records import SessionHeader, Started
 from stimuli_tools.common.cache import cached_text
 from stimuli_tools.common.corrections import read_corrections
 from stimuli_tools.common.files import file_sha256, files_in
 from study.design.conditions import conditions_of
 from study.folder import Study
 from study.sessions.files import is_session_file, recording_of
-from study.sessions.inventory import SessionJournal
+from study.sessions.inventory import SessionJournal, is_large, skim_session
 from study.sessions.recovery import unconfirmed_recordings
 
 S = TypeVar("S", bound=BaseModel)
-LARGE_BYTES = 200_000
-"""A session with a smaller header is quicker to read again than to keep."""
-_OF_TRIAL = ("task", "trial", "kind", "visit")
 _parse_conditions = lru_cache(maxsize=4)(json.loads)
 """Most sessions have the same conditions, and so share one copy."""
 
@@ -71,10 +67,11 @@ def read_outline(
 ) -> Outline[S]:
     """`summarise` is called again only if a file of the session has changed, or `anew`."""
     stored = _Stored[kind]  # type: ignore[valid-type]
-    is_large = (folder / HEADER_FILE).stat().st_size >= LARGE_BYTES
 
     def make() -> _Stored[S]:
-        session = (_skim(folder) if is_large else None) or Journal(folder, SessionHeader)
+        session = skim_session(folder)
+        if unconfirmed_recordings(session):  # Restoring trials needs their steps.
+            session = Journal(folder, SessionHeader)
         short = {"plan": _shortened(session.header.plan), "conditions": {}}
         return stored(
             header=session.header.model_copy(update=short),
@@ -89,26 +86,10 @@ def read_outline(
             summary=summarise(session),
         )
 
-    if anew or not is_large:
+    if anew or not is_large(folder):
         return Outline(folder, make())
     text = cached_text(_entry(study, folder), _contents(folder), lambda: make().model_dump_json())
     return Outline(folder, stored.model_validate_json(text))
-
-
-def _skim(folder: Path) -> SessionJournal | None:
-    """The session without its trials' screens, which are most of its header.
-
-    None if it must be read whole: to migrate it, to restore trials, or to say what is damaged.
-    """
-    with suppress(ValueError, KeyError, TypeError):
-        stored = from_json((folder / HEADER_FILE).read_bytes())
-        if stored["format_version"] == FORMAT_VERSION and "lists" in stored["conditions"]:
-            plan = stored["plan"]
-            trials = [{k: each[k] for k in _OF_TRIAL if k in each} for each in plan["trials"]]
-            header = SessionHeader(**stored | {"plan": plan | {"trials": trials, "pictures": {}}})
-            session = Journal(folder, SessionHeader, header)
-            return None if unconfirmed_recordings(session) else session
-    return None
 
 
 def forget_others(study: Study, folders: list[Path]) -> None:

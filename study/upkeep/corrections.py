@@ -23,9 +23,9 @@ from study.parts import parts
 from study.sessions.inventory import (
     SessionJournal,
     clean_id,
+    find_session,
     rename_folder_to_id,
     session_of,
-    take_inventory,
 )
 from study.sessions.recovery import recover
 
@@ -297,7 +297,7 @@ def _answer(question: Question, typed: str) -> Value:
 
 def _free_id(study: Study, session: SessionJournal, typed: str) -> str:
     new, old = clean_id(typed), session.header.participant
-    other = take_inventory(study).find(new)
+    other = find_session(study, new)
     if other and other.folder != session.folder:
         raise InputError(f"{other.folder} has the ID '{new}' already. Choose another.")
     places = {k: v for part in parts() for k, v in part.counting_by_id(study, old).items()}

@@ -9,7 +9,7 @@ import pytest
 from study import note, simulate, status
 from study.design import versions
 from study.folder import lock_participant
-from study.sessions import outline
+from study.sessions import inventory, outline
 from tests.small_study import edit
 
 pytestmark = pytest.mark.slow
@@ -17,10 +17,10 @@ pytestmark = pytest.mark.slow
 
 def test_a_cached_status_follows_every_change(recorded, tmp_path, monkeypatch):
     uncached = status(recorded.root)
-    monkeypatch.setattr(outline, "LARGE_BYTES", 0)
+    monkeypatch.setattr(inventory, "LARGE_BYTES", 0)
     assert status(recorded.root) == uncached
     with monkeypatch.context() as patch:
-        patch.setattr(outline, "Journal", None)
+        patch.setattr(outline, "skim_session", None)
         patch.setattr(versions, "read_lists", None)
         assert status(recorded.root) == uncached
         copy = shutil.copytree(recorded.root, tmp_path / "copy", copy_function=shutil.copy)
@@ -50,7 +50,7 @@ def test_a_skimmed_session_is_read_whole_to_restore_trials_or_name_damage(record
     header = recorded.sessions / "sim002/session.json"
     header.write_bytes(header.read_bytes().replace(b'"trial": 2', b'"trial": "two"'))
     whole = status(recorded.root)
-    monkeypatch.setattr(outline, "LARGE_BYTES", 0)
+    monkeypatch.setattr(inventory, "LARGE_BYTES", 0)
 
     assert status(recorded.root) == whole
     assert "restored" in whole.remarks[0]
@@ -65,3 +65,13 @@ def test_after_simulating_status_and_note_load_no_large_library(study):
     )
     command = [sys.executable, "-c", script, study.root]
     assert subprocess.run(command, capture_output=True, text=True, check=True).stdout == "\n"
+
+
+def test_skimmed_sessions_give_the_next_participant_the_same_place(recorded, tmp_path, monkeypatch):
+    copy = shutil.copytree(recorded.root, tmp_path / "copy")
+    simulate(copy, 1)
+    monkeypatch.setattr(inventory, "LARGE_BYTES", 0)
+    simulate(recorded.root, 1)
+
+    header = "sessions/sim003/session.json"
+    assert (recorded.root / header).read_bytes() == (copy / header).read_bytes()

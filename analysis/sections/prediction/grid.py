@@ -95,9 +95,8 @@ def _sparing_slow_models(viewing: Viewing, targets: list[Target], cells: list[Ce
     for target in with_findings(targets):
         own = {key["split"]: key for key in of_gaze if key["target"] == target.name}
         needed += [own[split] for split in HEADLINE_SPLITS if split in own][:1]
-    spared = {
-        name for c in cells if c.key not in needed for name in c.models if name in SLOW_MODELS
-    }
+    others = {name for cell in cells if cell.key not in needed for name in cell.models}
+    spared = others.intersection(SLOW_MODELS)
     if spared:
         viewing.notes.append(f"--full adds {' and '.join(sorted(spared))} where they are missing.")
     cells = [

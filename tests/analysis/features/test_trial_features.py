@@ -186,3 +186,12 @@ def test_a_trial_that_the_operator_excluded_does_not_count_towards_the_mean_loss
     table = trial_table(tiny(trials=trials))
 
     assert table["excluded"].tolist() == [False, True]
+
+
+def test_a_map_of_very_many_fixations_is_the_sum_of_its_parts():
+    rng = np.random.default_rng(0)
+    x, y, weights = rng.beta(2, 5, 30_000), rng.beta(5, 1, 30_000), rng.uniform(1, 9, 30_000)
+    parts = zip(*(np.split(each, 3) for each in (x, y, weights)), strict=True)
+    summed = sum(part[2].sum() * gaze_map(*part, (40, 30)) for part in parts) / weights.sum()
+
+    np.testing.assert_allclose(gaze_map(x, y, weights, (40, 30)), summed, atol=summed.max() / 1000)

@@ -277,9 +277,9 @@ def _prepare_table(
 
 
 def _prepare_plot(name: str, picture: RenderedFigure, caption: str, folder: Path) -> dict[str, Any]:
-    file = f"figures/{safe_name(name)}.svg"
+    file = f"figures/{safe_name(name)}.{'svg' if picture.svg else 'webp'}"
     (folder / "figures").mkdir(exist_ok=True)
-    (folder / file).write_bytes(picture.svg)
+    (folder / file).write_bytes(picture.svg or picture.embedded)
     return {
         "kind": "plot",
         "anchor": _figure_anchor(name),

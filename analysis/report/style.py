@@ -61,6 +61,7 @@ class RenderedFigure(NamedTuple):
     """A finished figure."""
 
     svg: bytes
+    """Empty for a figure that is only a bitmap."""
     embedded: bytes
     """What the page shows: the SVG, or a bitmap where that is much smaller."""
     media_type: str
@@ -107,7 +108,7 @@ def short(text: object, max_chars: int = MAX_LABEL_CHARS) -> str:
 def finish(figure: Figure, *, simulated: bool, as_bitmap: bool = False) -> RenderedFigure:
     """Render a figure, with all of its text taken literally.
 
-    The page embeds a bitmap if `as_bitmap` is set or the SVG is very large.
+    The page embeds a bitmap if the SVG is very large. With `as_bitmap`, no SVG is made.
     """
     # matplotlib warns of glyphs that its own font lacks, and of layouts that it finds too tight.
     with report_style(), warnings.catch_warnings(action="ignore", category=UserWarning):
@@ -119,10 +120,12 @@ def finish(figure: Figure, *, simulated: bool, as_bitmap: bool = False) -> Rende
         if engine := figure.get_layout_engine():  # Saving would draw everything once more for it.
             engine.execute(figure)
             figure.set_layout_engine(None)
-        text = _save(figure, size_in, "svg", metadata={"Date": None}).decode()
-        svg = _EMBEDDED_PNG.sub(_compressed, _NOT_IN_XML.sub(" ", text)).encode()
-        if len(svg) <= _MAX_EMBEDDED_SVG_BYTES and not as_bitmap:
-            return RenderedFigure(svg, svg, "image/svg+xml", size_in)
+        svg = b""
+        if not as_bitmap:
+            text = _save(figure, size_in, "svg", metadata={"Date": None}).decode()
+            svg = _EMBEDDED_PNG.sub(_compressed, _NOT_IN_XML.sub(" ", text)).encode()
+            if len(svg) <= _MAX_EMBEDDED_SVG_BYTES:
+                return RenderedFigure(svg, svg, "image/svg+xml", size_in)
         bitmap = _save(figure, size_in, "webp", pil_kwargs={"quality": 80, "method": 2})
         return RenderedFigure(svg, bitmap, "image/webp", size_in)
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-_MOST_SINGLY, _FINE_CELLS = 20_000, 2048
+_MOST_SINGLY, _FINE_CELLS = 12_000, 2048
 """More fixations are first added up on a fine grid, which bounds the time and the memory."""
 
 

@@ -7,7 +7,7 @@ from analysis.models.settings import PredictionSettings
 from analysis.privacy.settings import PrivacySettings
 from analysis.settings import AnalysisSettings
 from protocols.gaze3p.settings import Gaze3PTasks
-from protocols.gaze3p.tasks import Search
+from protocols.gaze3p.tasks import FreeViewing, Search
 from protocols.gaze3p.validation_settings import ValidationSettings
 from stimuli_tools.catalogue import CATALOGUE_FILE
 from stimuli_tools.common.errors import GazelabError, InputError
@@ -25,9 +25,12 @@ from study.templates import create_study
 
 SETTINGS = StudySettings(
     title="gazelab demo",
-    # Half of the paper's blocks, and fewer searches, to save time and disk.
+    # Half of the paper's blocks, and fewer trials, to save time and disk.
     design=Design(blocks=Design().blocks[:2]),
-    tasks=Gaze3PTasks(search=Search(trials=30)),
+    tasks=Gaze3PTasks(
+        free_viewing=FreeViewing(trials=40, practice_trials=1, attention_checks=2),
+        search=Search(trials=24, practice_trials=1, attention_checks=2),
+    ),
     # Smaller models and fewer runs than a real study's, to save time. The report says so.
     analysis=AnalysisSettings(
         prediction=PredictionSettings(forest_trees=20, transformer_epochs=3),

@@ -32,9 +32,9 @@ from protocols.triggers import SerialLine, Triggers
 from stimuli_tools.catalogue import load_catalogue
 from stimuli_tools.geometry import GAZE3P_SCREEN
 from study.folder import Study
+from study.rig import Rig
 from study.running.enrolment import enrol
 from study.running.planning import study_surface
-from study.settings import Rig
 from study.setup.stimuli import prepare_stimuli
 from study.templates import as_toml
 

@@ -24,8 +24,9 @@ from analysis.dataset.store import save_dataset
 from stimuli_tools.gaze3p.design import Design
 from stimuli_tools.geometry import GAZE3P_SCREEN
 from study.exporting import export_study
+from study.rig import Rig
 from study.running.simulation import simulate_cohort
-from study.settings import Rig, StudySettings
+from study.settings import StudySettings
 from study.setup.stimuli import prepare_stimuli
 from study.templates import create_study
 

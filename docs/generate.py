@@ -26,7 +26,8 @@ from protocols.tasks.settings import ListTask
 from stimuli_tools.motion import Move
 from stimuli_tools.sound import Sound
 from study.cli.app import build_app
-from study.settings import Rig, StudySettings
+from study.rig import Rig
+from study.settings import StudySettings
 
 FOLDER = Path(__file__).parent / "reference"
 MARK = "<!-- `python -m docs.generate` writes the rest of this page. Edit the code instead. -->"

@@ -11,7 +11,8 @@ import pydantic
 import typer
 
 from study.cli.app import build_app
-from study.settings import Rig, StudySettings
+from study.rig import Rig
+from study.settings import StudySettings
 
 PACKAGES = ("analysis", "protocols", "stimuli_tools", "study")
 

@@ -24,7 +24,8 @@ from stimuli_tools.common.files import STUDY_FILE as STUDY_FILE
 from stimuli_tools.common.settings import load_toml
 from stimuli_tools.common.stored import load_json
 from study.extensions import load_analysis_settings, load_study_settings, study_settings_for
-from study.settings import Rig, StudySettings
+from study.rig import Rig
+from study.settings import StudySettings
 
 RIG_FILE = "rig.toml"
 AREAS_FILE = "areas.csv"

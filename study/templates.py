@@ -19,7 +19,8 @@ from stimuli_tools.common.files import save_image
 from stimuli_tools.geometry import GAZE3P_SCREEN
 from study.folder import RIG_FILE, STUDY_FILE, Study
 from study.registration import DEFAULT_TEMPLATE
-from study.settings import Rig, StudySettings
+from study.rig import Rig
+from study.settings import StudySettings
 
 _WIDTH = 98
 

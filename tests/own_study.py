@@ -16,9 +16,9 @@ from protocols.tracker.software import SoftwareTracker
 from protocols.trial import Apparatus, LiveTrial
 from stimuli_tools.catalogue import load_catalogue
 from study.folder import Study
+from study.rig import Rig
 from study.running.enrolment import enrol
 from study.running.planning import study_surface
-from study.settings import Rig
 from study.setup.stimuli import prepare_stimuli
 from study.templates import as_toml
 from tests.small_study import SCREEN

@@ -3,7 +3,8 @@
 from stimuli_tools.common.workers import Workers
 from stimuli_tools.gaze3p.prepare import prepare_synthetic
 from stimuli_tools.geometry import Screen
-from study.settings import Rig, StudySettings
+from study.rig import Rig
+from study.settings import StudySettings
 from study.templates import create_study
 
 SCREEN = Screen(width_px=1024, height_px=768, width_mm=400, height_mm=300, distance_mm=700)

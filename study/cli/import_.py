@@ -23,12 +23,13 @@ def command(jobs: int | None, **given: Any) -> None:
     """Make a dataset from recordings and tables of other software."""
     from analysis.importing.importer import run_import
     from stimuli_tools.common.settings import load_toml
-    from study.extensions import load_without_code
-    from study.settings import Rig
+    from study.rig import Rig
 
     options = ImportOptions(**{name: value for name, value in given.items() if value is not None})
     # The import reads only a part of each, and would not notice a misspelt table.
     if options.settings:
+        from study.extensions import load_without_code
+
         load_without_code(Path(options.settings))
     if options.rig:
         load_toml(Path(options.rig), Rig)

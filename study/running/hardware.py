@@ -44,8 +44,8 @@ from stimuli_tools.common.errors import GazelabError
 from stimuli_tools.common.files import replacing_file
 from stimuli_tools.common.stored import versions
 from study.folder import Study
+from study.rig import Rig
 from study.running.lab import REFRESH_TOLERANCE, Check, open_window
-from study.settings import Rig
 
 FILE_NAME = "GZCHECK"
 """Each check writes over the last one's file on the Host PC. No session has a name this short."""

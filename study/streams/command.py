@@ -287,7 +287,7 @@ def _read_options(
 ) -> "ReadOptions":
     from analysis.streams.reading import ReadOptions
     from stimuli_tools.common.settings import load_toml
-    from study.settings import Rig
+    from study.rig import Rig
 
     screen = load_toml(rig, Rig).screen if rig else None
     return ReadOptions.parse(columns or (), units or (), screen, centimetres)

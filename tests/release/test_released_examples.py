@@ -17,7 +17,8 @@ import analysis
 from docs.surface import public_objects
 from study import templates
 from study.cli.app import build_app
-from study.settings import Rig, StudySettings
+from study.rig import Rig
+from study.settings import StudySettings
 from tests.release.examples import commands_in, stored_examples
 from tests.small_study import SCREEN
 

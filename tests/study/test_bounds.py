@@ -6,7 +6,8 @@ from pydantic import BaseModel
 from stimuli_tools.common.errors import InputError
 from stimuli_tools.common.settings import validate
 from stimuli_tools.geometry import GAZE3P_SCREEN
-from study.settings import Rig, StudySettings
+from study.rig import Rig
+from study.settings import StudySettings
 from tests.small_study import edit
 
 

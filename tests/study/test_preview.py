@@ -9,8 +9,8 @@ from bs4 import BeautifulSoup
 from PIL import Image
 
 from study.folder import Study
+from study.rig import Rig
 from study.running.preflight import preflight
-from study.settings import Rig
 from study.setup.stimuli import prepare_stimuli
 from study.templates import as_toml
 from tests.small_study import SCREEN, edit

@@ -63,7 +63,12 @@ def test_the_newest_version_of_each_format_has_its_file():
 
 
 @pytest.mark.parametrize(
-    ("folder", "caveat"), [("results-0.1.0", ""), ("results", "All are simulated."), ("results-0.3.0", "All are simulated.")]
+    ("folder", "caveat"),
+    [
+        ("results-0.1.0", ""),
+        ("results", "All are simulated."),
+        ("results-0.3.0", "All are simulated."),
+    ],
 )
 def test_stored_results_keep_their_findings_and_files(folder, caveat):
     (section,) = earlier_sections(STORED / folder).values()
@@ -80,7 +85,9 @@ def test_a_stored_finding_keeps_its_test():
     assert (lead.kind, lead.significant, lead.estimate, lead.p) == ("planned", True, 9, 0.01)
 
 
-@pytest.mark.parametrize(("folder", "eyes"), [("level_model", "one"), ("level_model-0.3.0", "both")])
+@pytest.mark.parametrize(
+    ("folder", "eyes"), [("level_model", "one"), ("level_model-0.3.0", "both")]
+)
 def test_a_stored_level_model_keeps_how_it_measured_the_pupil(folder, eyes):
     assert load_model(STORED / folder / "level_model.skops").info.features.pupil_eyes == eyes
 

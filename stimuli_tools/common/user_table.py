@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from array import array
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -104,7 +104,8 @@ class UserTable:
 
     def find(self, *names: str) -> str | None:
         """The column with the first of these names, whatever its case, blanks and punctuation."""
-        for name, key in product(names, (str, str.casefold, name_key)):
+        keys: list[Callable[[str], str]] = [str, str.casefold, name_key]
+        for name, key in product(names, keys):
             found = [column for column in self.columns if key(column) == key(name)]
             if len(found) > 1:
                 raise InputError(

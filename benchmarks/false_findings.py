@@ -114,8 +114,9 @@ def claims_of(context, options):
 
 
 def simulated(design, nuisances, options, number):
-    models = models_of(design, "length" in nuisances)
     has_pupil = set(OF_PUPIL) & set(nuisances) or options.pupil
+    models = models_of(design, "length" in nuisances)
+    models = [model for model in models if has_pupil or "pupil" not in model["formula"]]
     with tempfile.TemporaryDirectory() as folder:
         rng, folder = np.random.default_rng([11, number]), Path(folder) if has_pupil else None
         data = null_study(rng, folder, design, nuisances, options.participants, options.effect)

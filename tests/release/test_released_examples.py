@@ -28,7 +28,9 @@ pytestmark = [
 ]
 
 ROOT = Path(__file__).parents[2]
-EXAMPLES = list(stored_examples())
+VERSION = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["version"]
+EXAMPLES = [example for example in stored_examples() if example.release != VERSION]
+"""Those of the present version are the manual's, which has its own tests."""
 GONE = ("crossed_test", "crossed_pairs")
 """Names that were broken on purpose. The changelog must give the upgrade step of each."""
 EDITS_OF_THE_SOURCE = ("class Glimpse(Task)", '"long_fixation_share": Feature(')

@@ -13,7 +13,7 @@ from analysis.report.blocks import Finding
 from analysis.sections import confounds
 from analysis.sections.context import Context
 from analysis.sections.findings import Findings, UnsupportedError
-from analysis.sections.prediction.grid import HEADLINE_SPLITS, Cell, plan_cells, predict_cells
+from analysis.sections.prediction.grid import Cell, plan_cells, predict_cells
 from analysis.sections.prediction.importance import feature_importance
 from analysis.sections.prediction.targets import (
     UNKNOWN,
@@ -27,6 +27,8 @@ from analysis.stats.nuisances import nuisance_columns
 
 KEY = ["target", "split", "inputs", "model"]
 MAX_CONFUSION_CLASSES = 30
+HEADLINE_SPLITS = ("unseen_both", "unseen_participants")
+"""A finding rests on the first of these that the data support."""
 
 
 class _Result(NamedTuple):

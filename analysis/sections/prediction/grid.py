@@ -18,7 +18,7 @@ from analysis.models.inputs import Inputs, prepare
 from analysis.models.settings import DEFAULT_TREES, FULL_NETWORKS, PredictionSettings
 from analysis.models.splits import SPLITS, Fold, make_folds
 from analysis.sections.context import Context
-from analysis.sections.prediction.targets import UNKNOWN, Target, with_findings
+from analysis.sections.prediction.targets import UNKNOWN, Target
 from analysis.sections.prediction.variants import VARIANTS
 from analysis.sections.prediction.viewing import Viewing
 from stimuli_tools.common.cache import Cache, fill, is_filled
@@ -30,8 +30,6 @@ from stimuli_tools.common.stored import versions
 _FILE = "predictions.parquet"
 SLOW_MODELS = ("random_forest", "transformer")
 """Each is slower than the other four together."""
-HEADLINE_SPLITS = ("unseen_both", "unseen_participants")
-"""A finding rests on the first of these that the data support."""
 
 
 @dataclass(frozen=True)
@@ -85,16 +83,12 @@ def plan_cells(viewing: Viewing, targets: list[Target]) -> list[Cell]:
                 cells.append(Cell(target, split, variant, inputs, folds_of[trials], tuple(suited)))
     for (split, why), names in left_out.items():
         viewing.notes.append(f"The split {split} is left out for {', '.join(names)}: {why}.")
-    return cells if viewing.context.full else _sparing_slow_models(viewing, targets, cells)
+    return cells if viewing.context.full else _sparing_slow_models(viewing, cells)
 
 
-def _sparing_slow_models(viewing: Viewing, targets: list[Target], cells: list[Cell]) -> list[Cell]:
-    """They stay where a finding rests on them, and under the paper's split, for comparison."""
-    of_gaze = [cell.key for cell in cells if cell.variant == "gaze"]
-    needed = [key for key in of_gaze if key["split"] == "paper"]
-    for target in with_findings(targets):
-        own = {key["split"]: key for key in of_gaze if key["target"] == target.name}
-        needed += [own[split] for split in HEADLINE_SPLITS if split in own][:1]
+def _sparing_slow_models(viewing: Viewing, cells: list[Cell]) -> list[Cell]:
+    """The control goes without them, and so does the split that has a model for each person."""
+    needed = [c.key for c in cells if c.variant == "gaze" and c.split != "person_specific"]
     others = {name for cell in cells if cell.key not in needed for name in cell.models}
     spared = others.intersection(SLOW_MODELS)
     if spared:

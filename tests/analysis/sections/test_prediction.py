@@ -128,8 +128,8 @@ def test_the_default_grid_and_the_full_one(dataset, monkeypatch):
     table_3 = (3 + 1) * 5
     assert {inputs for _, _, inputs, _ in default} == {"gaze", "stimulus"}
     assert ("binary", "unseen_both", "stimulus", "random_forest") in full - default
-    assert {cell[:3] for cell in default if cell[3] == "random_forest" and cell[1] != "paper"} == {
-        (target, "unseen_both", "gaze") for target in ("binary", "level")
+    assert {cell[:3] for cell in default if cell[3] == "random_forest"} == {
+        cell[:3] for cell in default if cell[2] == "gaze" and cell[1] != "person_specific"
     }
     assert {cell[:3] for cell in default if cell[3] == "svm"} == {cell[:3] for cell in default}
     assert ("contextual", "paper", "gaze", "transformer") in default

@@ -7,7 +7,6 @@ listed here or the export records its origin in ``info.origins``.
 
 import re
 import secrets
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -113,12 +112,8 @@ _WHY_LEFT_OUT = {
 LONGEST_UPTIME_MS = 1e10
 """A tracker's clock that reads more than these 116 days counts from a date, such as 1970."""
 
-_CODE = re.compile(
-    r"(?i)([a-z]{0,3}|subj(ect)?|part(icipant)?|pilot|user|player)[-_ .]?\d{1,4}[a-z]?|[a-z]"
-)
-_FEWEST_ALIKE = 3
-_MOST_DIGITS = 5
-"""A longer number may be a date, or a student's number."""
+_PERSONAL = re.compile(r"([A-ZÀ-Þ][a-zß-ÿ]+[-_ .]?){2}|@|\d{8}|\d{4}-\d\d-\d\d")
+"""A first and a last name, a mail address, or a number as long as a date or an account's."""
 REPLACED_IDS = "Left out, as they may be names: {}. Each got a random code, anew for this copy."
 
 REASON_WITHHELD = "reason kept in the study"
@@ -144,16 +139,11 @@ class Shared(NamedTuple):
 
 
 def aliases_of(ids: Iterable[str]) -> dict[str, str]:
-    """A random code for each ID that is not plainly one.
+    """A random code for each ID that plainly names its person.
 
-    P07 is a code, and so is gaze2_07 if several IDs differ only in their numbers.
+    All others are the lab's codes, by which it finds a person in the copy if they withdraw.
     """
-    ids = list(dict.fromkeys(ids))
-    numbered = [each for each in ids if 0 < sum(map(str.isdigit, each)) <= _MOST_DIGITS]
-    stems = {each: re.sub(r"\d+", "0", each.casefold()) for each in numbered}
-    counts = Counter(stems.values())
-    names = (e for e in ids if not _CODE.fullmatch(e) and counts[stems.get(e, "")] < _FEWEST_ALIKE)
-    return {each: f"x{secrets.token_hex(4)}" for each in names}
+    return {each: f"x{secrets.token_hex(4)}" for each in ids if _PERSONAL.search(each)}
 
 
 def under_aliases(dataset: Dataset, aliases: Mapping[str, str]) -> Dataset:

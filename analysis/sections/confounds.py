@@ -66,7 +66,7 @@ def measure_confounds(context: Context) -> pd.DataFrame:
     fixated_ms = context.gaze.each("fixations")["duration_ms"].sum(min_count=1)
     table = pd.DataFrame(
         {
-            LENGTH: (1000 * context.gaze.duration_s).fillna(fixated_ms),
+            LENGTH: 1000 * context.gaze.duration_s if _is_timed(context) else fixated_ms,
             LOSS: np.fmax(loss_of_eye(trials).astype(float), _blink_shares(context)),
             ORDER: trials["trial"],
             TASK_ORDER: _task_places(trials),
@@ -187,7 +187,13 @@ def confounded_with(rows: pd.DataFrame, predictor: pd.Series, context: Context) 
 
 
 def has_lengths(context: Context) -> bool:
-    return bool(context.dataset.trials["stimulus_duration_ms"].count())
+    return _is_timed(context) and bool(context.dataset.trials["stimulus_duration_ms"].count())
+
+
+def _is_timed(context: Context) -> bool:
+    """Fixations that have only durations are measured along the sum of those."""
+    fixations = context.dataset.fixations
+    return fixations.empty or bool(fixations["start_ms"].count())
 
 
 def lengths_matter(lengths_ms: pd.Series, predictor: pd.Series, context: Context) -> bool:

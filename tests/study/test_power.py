@@ -101,7 +101,9 @@ def test_each_family_and_a_transform_recover_what_was_planted(tmp_path):
     # From 88% right to 58%, and from about 1,080 ms to 1,480.
     logistic, logarithm, gamma, poisson = table["estimate"]
     assert logistic == pytest.approx(logit(0.58) - logit(0.88), abs=0.5)
-    assert [logarithm, gamma, poisson] == pytest.approx([np.log(1480 / 1080)] * 3, abs=0.12)
+    assert [logarithm, gamma] == pytest.approx([np.log(1480 / 1080)] * 2, abs=0.12)
+    # A fixation begins about every 290 ms, and one is there from the start.
+    assert poisson == pytest.approx(np.log((1 + 1480 / 290) / (1 + 1080 / 290)), abs=0.12)
     assert "give --pilot" in table.attrs["summary"][-1]
 
 

@@ -289,8 +289,10 @@ def test_a_studys_ledger_survives_a_new_export_and_refuses_past_the_cap(gazelab,
 
 def test_a_count_of_a_studys_trials(gazelab, study):
     def count(column, *options):
-        return gazelab("release", study, "--query", "count", "--column", column, *options, *EXACT)
+        return gazelab("release", study, "--query", "count", "--column", column, *options, *exact)
 
+    # A person has 32 rows, so at ε = 200 the noise would still be 1 in about one count of 250.
+    exact = "--epsilon", 2000, "--cap", 1e6
     assert value(count("is_private")) == 32
     assert (
         value(count("rating", "--equals", 4)) == (load_dataset(study).trials["rating"] == 4).sum()

@@ -62,7 +62,7 @@ def model_means(panels: list[tuple[str, pd.DataFrame]], outcome: str) -> Figure:
     figure, grid = new_figure(width_in, 2.8, 1, len(panels), squeeze=False, sharey=True)
     for axes, (term, rows) in zip(grid[0], panels, strict=True):
         is_number, levels = is_quantity(rows["level"]), list(rows["level"].unique())
-        series = rows.groupby(rows.get("by", rows["term"]).fillna(""), sort=False)
+        series = rows.groupby(rows.get("by", rows["term"]).astype("str").fillna(""), sort=False)
         for n, (name, own) in enumerate(series):
             middle, low, high = own[["estimate", "ci_low", "ci_high"]].to_numpy().T
             aside = 0.4 * (n - (series.ngroups - 1) / 2) / series.ngroups

@@ -80,7 +80,7 @@ def test_a_study_that_asks_nothing_is_described_and_told_how_to_ask(tmp_path):
 
 
 def test_longer_trials_are_compared_in_the_time_that_all_share():
-    data = study("length")
+    data = study("length", participants=12)
     whole = analysis.trial_table(data)
     assert analysis.stats.default_test(whole, "fixation_count", "condition").p[0] < 1e-6
     found, tables = claims(statistics, prediction, data=data)
@@ -248,7 +248,8 @@ def test_loss_that_goes_with_the_pupil_between_people_makes_no_effect_within_the
     assert not claims(time_course, data=data)[0]
 
 
-def test_where_a_picture_lay_is_nothing_for_a_classifier_to_claim(tmp_path):
+def test_where_a_picture_lay_is_nothing_for_a_classifier_to_claim(tmp_path, monkeypatch):
+    monkeypatch.setattr("null_study.LOWER_PX", 900)
     data = study("position", design="items", folder=tmp_path)
     found, tables = claims(prediction, data=data)
     assert tables["prediction"]["ci_low"].max() > 0.5

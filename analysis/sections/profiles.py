@@ -257,7 +257,7 @@ def draw(findings: Findings, context: Context) -> list[Block]:
             "Each participant is the mean of their gaze features, made symmetric and "
             "standardised. The number of "
             "profiles is the one with the highest silhouette. Since k-means divides any data, "
-            f"that silhouette is compared with those of {NULL_COHORTS} cohorts that are drawn "
+            f"that silhouette is compared with those of up to {NULL_COHORTS} cohorts drawn "
             "from one Gaussian cloud of the same shape."
         ),
         Table("profiles_test", findings.tables["profiles_test"], "Are the profiles distinct?"),

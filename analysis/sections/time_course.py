@@ -23,7 +23,7 @@ from analysis.stats.default import default_test
 from analysis.stats.formula import parse
 from analysis.stats.nuisances import IN_WORDS, ORDER, VERSION, is_inseparable, nuisance_columns
 from analysis.stats.permutation import cluster_test
-from analysis.stats.rows import UntestableError, image_column, is_quantity, median_cut, within
+from analysis.stats.rows import UntestableError, image_column, is_quantity, within
 
 MAX_CURVES = 8
 _OF_THESE_ITEMS = "The items are unknown or too few, so this may not hold for others."
@@ -155,9 +155,7 @@ def _conditions(context: Context, trials: pd.DataFrame) -> tuple[str, pd.Series]
         if values.nunique() <= MAX_CURVES:
             return name, values.astype("category").cat.rename_categories(str)
         if is_quantity(values):
-            limit = median_cut(values)
-            words = f"up to {limit:g}", f"above {limit:g}"
-            return name, pd.cut(values.astype(float), [-np.inf, limit, np.inf], labels=words)
+            return name, confounds.conditions_of(values)
     return "", pd.Series("all trials", trials.index, "category")
 
 

@@ -88,18 +88,16 @@ def plan_cells(viewing: Viewing, targets: list[Target]) -> list[Cell]:
 
 def _sparing_slow_models(viewing: Viewing, cells: list[Cell]) -> list[Cell]:
     """The control goes without them, and so does the split that has a model for each person."""
-    needed = [c.key for c in cells if c.variant == "gaze" and c.split != "person_specific"]
-    others = {name for cell in cells if cell.key not in needed for name in cell.models}
-    spared = others.intersection(SLOW_MODELS)
+    kept, spared = [], set[str]()
+    for cell in cells:
+        is_main = cell.variant == "gaze" and cell.split != "person_specific"
+        models = tuple(name for name in cell.models if is_main or name not in SLOW_MODELS)
+        spared |= set(cell.models) - set(models)
+        if models:
+            kept.append(replace(cell, models=models))
     if spared:
         viewing.notes.append(f"--full adds {' and '.join(sorted(spared))} where they are missing.")
-    cells = [
-        cell
-        if cell.key in needed
-        else replace(cell, models=tuple(name for name in cell.models if name not in spared))
-        for cell in cells
-    ]
-    return [cell for cell in cells if cell.models]
+    return kept
 
 
 def _suited_models(viewing: Viewing, target: Target, models: list[str]) -> list[str]:

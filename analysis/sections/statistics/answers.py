@@ -25,7 +25,7 @@ from analysis.stats.rank_tests import (
     mann_whitney,
     r_intervals,
 )
-from analysis.stats.rows import UntestableError, is_quantity
+from analysis.stats.rows import IMAGE_COLUMNS, UntestableError, is_quantity
 from analysis.stats.settings import StatisticsSettings
 from stimuli_tools.common.workers import Workers
 
@@ -83,7 +83,8 @@ def _with_confounds(hypothesis: Hypothesis, context: Context) -> tuple[Hypothesi
         columns = columns.drop(columns=confounds.LOSS)
     # Each test copies its rows, which is quicker without the table's hundred other columns.
     used = ["participant", ORDER, predictor, *hypothesis.covariates, *context.unit_columns]
-    data = data.filter(dict.fromkeys([*used, "is_private", "attribute", *hypothesis.features]))
+    used += [*IMAGE_COLUMNS, "is_private", "attribute", *hypothesis.features]
+    data = data.filter(dict.fromkeys(used))
     data = data.assign(**columns.drop(columns=[predictor, ORDER], errors="ignore"))
     features = [name for name in hypothesis.features if name not in withheld]
     return replace(hypothesis, data=data, features=features), withheld
